@@ -1,0 +1,11 @@
+#pragma once
+
+#include <stdbool.h>
+
+/* Replaces, in place, each byte of a control character or of invalid UTF-8 by '?'. */
+char *text_clean(char *text);
+
+/* NULL equals only NULL. */
+bool text_equal(const char *a, const char *b);
+
+const char *text_or(const char *text, const char *if_null);
