@@ -1,0 +1,23 @@
+/* What a GPU's worker learns about it through CUDA. The fields' meanings are in inventory.c. */
+#pragma once
+
+#include "record/layout.h"
+
+struct inventory {
+    char *compute_capability;
+    struct fact sms;
+    struct fact memory_bytes;
+    struct fact memory_clock_khz;
+    struct fact memory_bus_bits;
+    bool integrated;
+    bool mps_client;
+};
+
+struct coverage {
+    struct fact free_bytes;
+    struct fact swept_bytes;
+    char *headroom_reason;
+    struct fact sms_tested;
+};
+
+extern const struct layout inventory_layout, coverage_layout;
