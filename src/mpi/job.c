@@ -1,0 +1,170 @@
+#include "mpi/job.h"
+
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "util/alloc.h"
+
+/* Other traffic on MPI_COMM_WORLD must use other tags. */
+enum {
+    MESSAGE_TAG = 0
+};
+
+struct transfer {
+    MPI_Request request;
+    char *bytes;
+    int length;
+    int peer;
+    bool complete;
+};
+typedef LIST(struct transfer) transfer_list;
+
+static struct job job = {.size = 1,
+                         .local_size = 1,
+                         .local_ranks = (int[]){0},
+                         .node_count = 1,
+                         .nodes = (struct job_node[1]){{0}}};
+static transfer_list sends, receives;
+
+const struct job *job_get(void)
+{
+    return &job;
+}
+
+static void learn_nodes(MPI_Comm node, const char *host)
+{
+    MPI_Comm firsts;
+    MPI_Comm_split(MPI_COMM_WORLD, job.local_rank ? MPI_UNDEFINED : 0, job.rank, &firsts);
+    if (job.local_rank == 0) {
+        MPI_Comm_rank(firsts, &job.node);
+        MPI_Comm_size(firsts, &job.node_count);
+    }
+    int place[] = {job.node, job.node_count};
+    MPI_Bcast(place, COUNT_OF(place), MPI_INT, 0, node);
+    job.node = place[0];
+    job.node_count = place[1];
+
+    struct job_node mine = {.first_rank = job.rank};
+    snprintf(mine.host, sizeof mine.host, "%s", host);
+    job.nodes = xcalloc(job.node_count, sizeof mine);
+    if (job.local_rank == 0) {
+        MPI_Allgather(&mine, sizeof mine, MPI_BYTE, job.nodes, sizeof mine, MPI_BYTE, firsts);
+        MPI_Comm_free(&firsts);
+    }
+    MPI_Bcast(job.nodes, job.node_count * (int)sizeof mine, MPI_BYTE, 0, node);
+}
+
+void job_join(const char *host)
+{
+    /* Funnelled: the watchdog is a thread, but makes no MPI call. */
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &(int){0});
+    job.joined = true;
+    MPI_Comm_rank(MPI_COMM_WORLD, &job.rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &job.size);
+
+    MPI_Comm node;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, job.rank, MPI_INFO_NULL, &node);
+    MPI_Comm_rank(node, &job.local_rank);
+    MPI_Comm_size(node, &job.local_size);
+    job.local_ranks = xcalloc(job.local_size, sizeof *job.local_ranks);
+    MPI_Allgather(&job.rank, 1, MPI_INT, job.local_ranks, 1, MPI_INT, node);
+    learn_nodes(node, host);
+    MPI_Comm_free(&node);
+}
+
+int job_highest(int value)
+{
+    if (job.size > 1)
+        MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
+    return value;
+}
+
+void job_send(int rank, const json_t *message)
+{
+    struct transfer *send = LIST_ADD(sends);
+    send->bytes = json_dumps(message, JSON_COMPACT);
+    MPI_Isend(send->bytes, (int)strlen(send->bytes), MPI_BYTE, rank, MESSAGE_TAG, MPI_COMM_WORLD,
+              &send->request);
+}
+
+static bool is_complete(struct transfer *transfer)
+{
+    int done = transfer->complete;
+    if (!done)
+        MPI_Test(&transfer->request, &done, MPI_STATUS_IGNORE);
+    return transfer->complete = done;
+}
+
+bool job_all_sent(void)
+{
+    size_t kept = 0;
+    LIST_EACH(struct transfer, send, sends) {
+        if (is_complete(send))
+            free(send->bytes);
+        else
+            sends.at[kept++] = *send;
+    }
+    sends.count = kept;
+    return kept == 0;
+}
+
+/* Receives never block either: a sender can freeze in the middle of a long message. */
+static void start_receives(void)
+{
+    for (;;) {
+        int found;
+        MPI_Status status;
+        MPI_Iprobe(MPI_ANY_SOURCE, MESSAGE_TAG, MPI_COMM_WORLD, &found, &status);
+        if (!found)
+            return;
+        struct transfer *receive = LIST_ADD(receives);
+        MPI_Get_count(&status, MPI_BYTE, &receive->length);
+        receive->peer = status.MPI_SOURCE;
+        receive->bytes = xcalloc(receive->length, 1);
+        MPI_Irecv(receive->bytes, receive->length, MPI_BYTE, receive->peer, MESSAGE_TAG,
+                  MPI_COMM_WORLD, &receive->request);
+    }
+}
+
+static bool first_from_its_peer(const struct transfer *receive)
+{
+    for (const struct transfer *earlier = receives.at; earlier < receive; earlier++)
+        if (earlier->peer == receive->peer)
+            return false;
+    return true;
+}
+
+json_t *job_receive(int *from)
+{
+    if (job.size == 1)
+        return NULL;
+    job_all_sent();
+    start_receives();
+    LIST_EACH(struct transfer, receive, receives) {
+        if (!is_complete(receive) || !first_from_its_peer(receive))
+            continue;
+        json_t *message = json_loadb(receive->bytes, receive->length, 0, NULL);
+        *from = receive->peer;
+        free(receive->bytes);
+        receives.count--;
+        memmove(receive, receive + 1, (receives.at + receives.count - receive) * sizeof *receive);
+        return message;
+    }
+    return NULL;
+}
+
+void job_leave(void)
+{
+    if (job.joined)
+        MPI_Finalize();
+}
+
+_Noreturn void job_abort(int status)
+{
+    if (job.size > 1)
+        MPI_Abort(MPI_COMM_WORLD, status);
+    _exit(status);
+}

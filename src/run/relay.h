@@ -1,0 +1,19 @@
+/* A rank's own workers, run on behalf of its node's leader. crew.h is the other end. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+/* Carries out a "hire", "order" or "dismiss" message. */
+void relay_obey(const json_t *message);
+
+/* The next message for the leader, or NULL. */
+json_t *relay_next_report(void);
+
+/* Sleeps, but wakes as soon as a worker answers. */
+void relay_sleep(double seconds);
+
+void relay_dismiss_all(void);
+
+/* Gives dismissed workers a moment to leave, so that the next program finds the GPUs free. */
+void relay_await_departures(void);

@@ -1,0 +1,205 @@
+#include "run/roster.h"
+
+#include <stdlib.h>
+
+#include "mpi/job.h"
+#include "util/alloc.h"
+#include "util/clock.h"
+
+enum {
+    BEATS_PER_DEADLINE = 8
+};
+/* A node gets longer than a rank, so that its next rank can take over in time. */
+static const double NODE_PATIENCE = 1.5;
+
+struct contact {
+    double heard_at;
+    bool silent;
+    bool absent; /* of a node */
+    int speaker; /* of a node: the rank that last spoke for it */
+};
+
+static struct {
+    double deadline;
+    double next_beat_at;
+    int leader;
+    int collector_node; /* node_count once every first rank has been given up */
+    struct contact *ranks;
+    struct contact *nodes;
+} roster;
+
+void roster_start(double deadline)
+{
+    const struct job *job = job_get();
+    double now = clock_attentive();
+    roster.deadline = deadline;
+    roster.next_beat_at = now + deadline / BEATS_PER_DEADLINE;
+    roster.ranks = xcalloc(job->local_size, sizeof *roster.ranks);
+    roster.nodes = xcalloc(job->node_count, sizeof *roster.nodes);
+    for (int i = 0; i < job->local_size; i++)
+        roster.ranks[i].heard_at = now;
+    for (int i = 0; i < job->node_count; i++)
+        roster.nodes[i] = (struct contact){.heard_at = now, .speaker = job->nodes[i].first_rank};
+}
+
+int roster_leader(void)
+{
+    return roster.leader;
+}
+
+int roster_collector(void)
+{
+    const struct job *job = job_get();
+    return roster.collector_node < job->node_count ? job->nodes[roster.collector_node].first_rank
+                                                   : job->local_ranks[roster.leader];
+}
+
+bool roster_leading(void)
+{
+    return roster.leader == job_get()->local_rank;
+}
+
+bool roster_collecting(void)
+{
+    return roster_collector() == job_get()->rank;
+}
+
+bool roster_rank_silent(int local_rank)
+{
+    return roster.ranks && roster.ranks[local_rank].silent;
+}
+
+bool roster_node_silent(int node)
+{
+    return roster.nodes && roster.nodes[node].silent;
+}
+
+int roster_node_speaker(int node)
+{
+    return roster.nodes[node].speaker;
+}
+
+void roster_node_finished(int node)
+{
+    if (roster.nodes)
+        roster.nodes[node].absent = true;
+}
+
+bool roster_node_absent(int node)
+{
+    return roster.nodes && roster.nodes[node].absent;
+}
+
+void roster_heard(int rank, int node, const json_t *message)
+{
+    const struct job *job = job_get();
+    double now = clock_attentive();
+    if (node == job->node) {
+        for (int i = 0; i < job->local_size; i++)
+            if (job->local_ranks[i] == rank)
+                roster.ranks[i].heard_at = now;
+        return;
+    }
+    struct contact *contact = &roster.nodes[node];
+    contact->heard_at = now;
+    contact->speaker = rank;
+    contact->absent |= rank != job->nodes[node].first_rank;
+
+    size_t i;
+    json_t *absent;
+    json_array_foreach(json_object_get(message, "absent"), i, absent)
+        roster.nodes[json_integer_value(absent)].absent = true;
+}
+
+static void beat_to_nodes(json_t *beat)
+{
+    const struct job *job = job_get();
+    json_t *absent = json_array();
+    for (int i = 0; i < job->node_count; i++)
+        if (roster.nodes[i].absent)
+            json_array_append_new(absent, json_integer(i));
+    json_object_set_new(beat, "absent", absent);
+    for (int i = 0; i < job->node_count; i++)
+        if (i != job->node && !roster.nodes[i].silent)
+            job_send(roster.nodes[i].speaker, beat);
+}
+
+static void send_beats(void)
+{
+    const struct job *job = job_get();
+    json_t *beat = json_pack("{sssi}", "kind", "beat", "node", job->node);
+    if (roster_leading()) {
+        for (int i = roster.leader + 1; i < job->local_size; i++)
+            if (!roster.ranks[i].silent)
+                job_send(job->local_ranks[i], beat);
+        if (roster_collecting())
+            beat_to_nodes(beat);
+        else
+            job_send(roster_collector(), beat);
+    } else {
+        job_send(job->local_ranks[roster.leader], beat);
+    }
+    json_decref(beat);
+}
+
+/* Those who had no reason to write to us so far get their full time from now on. */
+static void restart_timers(struct contact *contacts, int from, int count, double now)
+{
+    for (int i = from; i < count; i++)
+        contacts[i].heard_at = now;
+    roster.next_beat_at = now;
+}
+
+static void watch_leader(double now)
+{
+    const struct job *job = job_get();
+    if (now - roster.ranks[roster.leader].heard_at <= roster.deadline)
+        return;
+    roster.ranks[roster.leader++].silent = true;
+    roster.nodes[job->node].absent = true;
+    restart_timers(roster.ranks, roster.leader, job->local_size, now);
+    restart_timers(roster.nodes, 0, job->node_count, now);
+}
+
+static void watch_collector(double now)
+{
+    const struct job *job = job_get();
+    struct contact *collector = &roster.nodes[roster.collector_node];
+    bool was_our_leader = roster.collector_node == job->node;
+    bool replaced = collector->speaker != roster_collector();
+    if (!was_our_leader && !replaced && now - collector->heard_at <= roster.deadline)
+        return;
+    collector->absent = true;
+    restart_timers(roster.nodes, ++roster.collector_node, job->node_count, now);
+}
+
+static void watch_as_leader(double now)
+{
+    const struct job *job = job_get();
+    for (int i = roster.leader + 1; i < job->local_size; i++)
+        roster.ranks[i].silent |= now - roster.ranks[i].heard_at > roster.deadline;
+    if (!roster_collecting()) {
+        watch_collector(now);
+        return;
+    }
+    for (int i = 0; i < job->node_count; i++) {
+        struct contact *node = &roster.nodes[i];
+        node->silent = i != job->node && now - node->heard_at > NODE_PATIENCE * roster.deadline;
+        node->absent |= node->silent;
+    }
+}
+
+void roster_tick(void)
+{
+    if (!roster.ranks)
+        return;
+    double now = clock_attentive();
+    if (roster_leading())
+        watch_as_leader(now);
+    else
+        watch_leader(now);
+    if (now >= roster.next_beat_at) {
+        roster.next_beat_at = now + roster.deadline / BEATS_PER_DEADLINE;
+        send_beats();
+    }
+}

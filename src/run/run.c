@@ -1,0 +1,151 @@
+#include "run/run.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+#include "launch/launcher.h"
+#include "mpi/job.h"
+#include "run/collect.h"
+#include "run/muster.h"
+#include "run/relay.h"
+#include "run/roster.h"
+#include "run/schedule.h"
+#include "run/team.h"
+#include "run/watchdog.h"
+#include "util/clock.h"
+#include "util/status.h"
+
+/* What one rank may have against starting. Every rank learns the gravest. */
+enum objection {
+    OBJECTION_NONE,
+    OBJECTION_CANNOT_SAVE,
+    OBJECTION_BAD_INPUT,
+};
+
+/* Static, as the watchdog's thread reports from it. */
+static struct {
+    struct launcher launcher;
+    struct rank self;
+    struct node node;
+    struct rig rig;
+    int status;
+} run;
+
+static int report_failed_start(void)
+{
+    text_set(&run.node.interruption, "MPI_Init did not return: a rank is missing or cut off");
+    if (run.launcher.rank <= 0)
+        return collect_give_up(true);
+    if (run.launcher.local_rank == 0)
+        collect_give_up(false);
+    clock_sleep(2); /* the first rank to leave ends the job, and rank 0 must report first */
+    return STATUS_INCOMPLETE;
+}
+
+static int leave_without_finalize(void)
+{
+    complain("MPI_Finalize did not return; the report stands");
+    return run.status;
+}
+
+static void describe_self(const struct run_request *request)
+{
+    run.node.host = launcher_host();
+    run.node.started = (double)time(NULL);
+    run.node.settings = request->settings;
+    launcher_describe(&run.node.launch);
+    launcher_describe_rank(&run.self);
+    run.rig.node = &run.node;
+}
+
+static enum objection prepare(struct run_request *request)
+{
+    struct error error;
+    bool first = run.launcher.rank <= 0, first_here = first || run.launcher.local_rank == 0;
+    if (first && expectations_load(&request->expectations, &error) < 0) {
+        complain("%s", error.text);
+        return OBJECTION_BAD_INPUT;
+    }
+    if (!first_here)
+        return OBJECTION_NONE;
+    bool saved = collect_try_outputs(first);
+    muster_begin(&run.rig, !run.launcher.starts_mpi || run.launcher.local_size == 1);
+    return saved ? OBJECTION_NONE : OBJECTION_CANNOT_SAVE;
+}
+
+static enum objection join(enum objection objection)
+{
+    launcher_warn_before_mpi(&run.launcher);
+    if (!run.launcher.starts_mpi)
+        return objection;
+    watchdog_arm(settings_start_deadline(&run.node.settings), report_failed_start);
+    job_join(run.node.host);
+    objection = job_highest(objection);
+    watchdog_disarm();
+    return objection;
+}
+
+/* Serves the node's leader. Returns true if this rank has had to take its place. */
+static bool follow(void)
+{
+    if (roster_leading())
+        return true;
+    relay_dismiss_all();
+    run.rig = (struct rig){.node = &run.node};
+    for (int leader = -1; !roster_leading(); team_wait()) {
+        if (collect_heard_done())
+            return false;
+        if (leader != roster_leader())
+            muster_report(&run.self);
+        leader = roster_leader();
+    }
+    return true;
+}
+
+static void lead(enum objection objection)
+{
+    const struct settings *settings = &run.node.settings;
+    run.node.launch.mpi_ranks = job_get()->size;
+    /* A short run is worth its text report alone; a long one would be lost work. */
+    bool long_run = settings->level == LEVEL_DEEP || settings->burn_s > 0;
+    if (objection == OBJECTION_CANNOT_SAVE && long_run) {
+        text_set(&run.node.interruption, "it was not started, as its results could not be saved");
+    } else {
+        muster_finish(&run.rig, &run.self);
+        schedule_run(&run.rig);
+        run.node.finished = true;
+    }
+    run.status = collect_finish();
+}
+
+static int leave(void)
+{
+    relay_dismiss_all();
+    watchdog_arm(settings_step_deadline(&run.node.settings), leave_without_finalize);
+    job_leave();
+    watchdog_disarm();
+    relay_await_departures();
+    return run.status;
+}
+
+int run_job(struct run_request *request)
+{
+    run.launcher = launcher_detect();
+    /* Without MPI each task would test the same GPUs and print its own report. */
+    if (!run.launcher.starts_mpi && run.launcher.rank > 0)
+        return STATUS_PASS;
+    describe_self(request);
+    collect_start(&run.node, request);
+
+    enum objection objection = join(prepare(request));
+    bool singleton = job_get()->size == 1 && run.launcher.rank > 0;
+    if (singleton || objection == OBJECTION_BAD_INPUT) {
+        run.status = singleton || job_get()->rank > 0 ? STATUS_PASS : STATUS_USAGE;
+        return leave();
+    }
+    roster_start(settings_step_deadline(&request->settings));
+    collect_keep_saving();
+    if (follow())
+        lead(objection);
+    return leave();
+}

@@ -1,0 +1,16 @@
+/* The main job: test the allocation. */
+#pragma once
+
+#include "fleet/expectations.h"
+#include "record/settings.h"
+#include "report/publish.h"
+
+struct run_request {
+    struct settings settings;
+    struct expectations expectations;
+    struct output output;
+    const char *spool;
+};
+
+/* Every rank calls it. Gives this rank's exit status; only the one that reports can fail. */
+int run_job(struct run_request *request);

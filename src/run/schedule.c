@@ -1,0 +1,93 @@
+#include "run/schedule.h"
+
+#include "checks/check.h"
+#include "links/links.h"
+#include "mpi/job.h"
+#include "run/collect.h"
+#include "state/watch.h"
+
+/* Checks that need no other node come first, so a lost rank elsewhere cannot cost them. */
+static const enum check_id first_checks[] = {
+    CHECK_CONTEXT,
+    CHECK_ALLOCATION,
+    CHECK_IDENTITY,
+    CHECK_VECTOR_ADD,
+    CHECK_STRUCT_WRITE,
+    CHECK_MEMORY_SWEEP,
+    CHECK_MEMORY_BANDWIDTH,
+    CHECK_HOST_BANDWIDTH,
+    CHECK_LATENCY,
+    CHECK_SM,
+    CHECK_GEMM,
+};
+static const enum check_id later_checks[] = {CHECK_PEER, CHECK_MEMORY_PATTERNS, CHECK_SUSTAINED};
+/* The threads check needs the GPUs to itself, so it dismisses their workers. */
+static const enum check_id job_checks[] = {CHECK_NETWORK, CHECK_NIC, CHECK_NCCL, CHECK_BURN,
+                                           CHECK_THREADS};
+
+static void run_check(struct rig *rig, enum check_id id)
+{
+    if (!rig->node->settings.wanted[id])
+        return;
+    const struct check *check = checks[id];
+    if (check->heavy)
+        watch_neighbours(rig);
+    if (check->conduct)
+        check->conduct(rig);
+    else
+        rig_run_together(rig, id, NULL);
+}
+
+static void run_checks(struct rig *rig, const enum check_id *ids, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        run_check(rig, ids[i]);
+}
+
+/*
+ * Any GPU may turn out a suspect, even later, beside other runs. So each is measured a second
+ * time, with the rest of the node idle, and the better figure counts.
+ */
+static void measure_again(struct rig *rig)
+{
+    LIST_EACH(struct station, station, rig->stations)
+        for (int id = 0; id < CHECK_COUNT; id++) {
+            if (!checks[id]->timed || station->halted ||
+                station->gpu->checks[id].outcome != OUTCOME_PASSED)
+                continue;
+            station_order(rig, station, id, json_pack("{sb}", "again", true));
+            json_decref(station_collect(station));
+        }
+}
+
+static void dismiss_everyone(struct rig *rig)
+{
+    LIST_EACH(struct station, station, rig->stations)
+        if (station->hand)
+            hand_dismiss(station->hand);
+    for (size_t i = 0; i < rig->node->ranks.count; i++)
+        if (rig->scouts[i])
+            hand_dismiss(rig->scouts[i]);
+}
+
+void schedule_run(struct rig *rig)
+{
+    links_begin(rig);
+    watch_neighbours(rig);
+    run_checks(rig, first_checks, COUNT_OF(first_checks));
+    measure_again(rig);
+    run_checks(rig, later_checks, COUNT_OF(later_checks));
+    if (job_get()->node_count > 1)
+        collect_save();
+    run_checks(rig, job_checks, COUNT_OF(job_checks));
+    watch_end(rig);
+    dismiss_everyone(rig);
+    links_end(rig);
+
+    /* The one check that a rank runs itself, and so the one that can cost the rest. */
+    if (rig->node->settings.wanted[CHECK_MPI_GPU]) {
+        collect_save();
+        crew_await_departures();
+        run_check(rig, CHECK_MPI_GPU);
+    }
+}

@@ -1,0 +1,7 @@
+/* A deadline for calls that cannot be given one: MPI_Init and MPI_Finalize. */
+#pragma once
+
+/* After `seconds`, another thread calls `last_words` and ends the process with its result. */
+void watchdog_arm(double seconds, int (*last_words)(void));
+
+void watchdog_disarm(void);
