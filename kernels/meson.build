@@ -1,0 +1,2 @@
+# SKELETON: generated C files that hold the fatbins.
+kernel_images = []

@@ -1,0 +1,9 @@
+/* SKELETON */
+#include "checks/check.h"
+
+static void conduct(struct rig *rig)
+{
+    (void)rig;
+}
+
+const struct check check_latency = {.conduct = conduct};

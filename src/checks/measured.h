@@ -1,0 +1,16 @@
+/* What a GPU's worker sends back for each order. */
+#pragma once
+
+#include "record/checks.h"
+#include "record/inventory.h"
+#include "record/result.h"
+
+struct measured {
+    struct result result;              /* of this order; it starts as passed */
+    struct fact metrics[METRIC_COUNT]; /* of this order; the record keeps the best */
+    struct inventory inventory;        /* lasts from order to order */
+    struct coverage coverage;          /* likewise */
+    bool halt;                         /* the GPU can do no more in this process */
+};
+
+extern const struct layout measured_layout;

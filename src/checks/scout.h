@@ -1,0 +1,9 @@
+#pragma once
+
+#include <jansson.h>
+
+/*
+ * Task "scout": starts CUDA and answers with a struct view. With "warm_up" and a single device it
+ * also creates the context, which takes as long again.
+ */
+json_t *scout_task(const json_t *order);

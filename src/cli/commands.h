@@ -1,0 +1,15 @@
+/* Each takes its own name as argv[0] and gives the exit status. */
+#pragma once
+
+int command_run(int argc, char **argv);
+int command_exec(int argc, char **argv);
+int command_plan(int argc, char **argv);
+int command_health(int argc, char **argv);
+int command_report(int argc, char **argv);
+int command_explain(int argc, char **argv);
+
+/* Lists them, for --help. */
+void commands_print(void);
+
+/* Runs the one that argv[1] names; without one, the main job. */
+int commands_dispatch(int argc, char **argv);

@@ -1,0 +1,7 @@
+/* SKELETON */
+#include "diagnose/rules.h"
+
+void rules_driver(struct verdict *verdict)
+{
+    (void)verdict;
+}

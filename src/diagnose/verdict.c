@@ -1,0 +1,201 @@
+#include "diagnose/verdict.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "diagnose/rules.h"
+#include "util/status.h"
+#include "util/text.h"
+
+static void (*const families[])(struct verdict *) = {
+    rules_presence, rules_driver, rules_launch, rules_census,       rules_state,
+    rules_results,  rules_speed,  rules_links,  rules_expectations, rules_coverage,
+};
+
+static struct node_findings *findings_of(const struct verdict *verdict, const struct node *node)
+{
+    return &verdict->by_node[node - verdict->record->nodes.at];
+}
+
+struct finding *verdict_add(struct verdict *verdict, enum cause_id cause, const struct node *node,
+                            const struct gpu *gpu, const char *evidence, ...)
+{
+    va_list args;
+    va_start(args, evidence);
+    struct finding *finding = xcalloc(1, sizeof *finding);
+    *finding = (struct finding){
+        .cause = cause,
+        .severity = causes[cause].severity,
+        .drains = causes[cause].drains,
+        .node = node,
+        .gpu = gpu,
+        .bus_id = gpu ? gpu->bus_id : 0,
+        .evidence = xvasprintf(evidence, args),
+        .fix = xstrdup(causes[cause].fix),
+    };
+    va_end(args);
+    struct node_findings *here = findings_of(verdict, node);
+    *LIST_ADD(here->all) = finding;
+    return finding;
+}
+
+static bool concerns(const struct finding *finding, const struct gpu *gpu)
+{
+    if (!gpu || finding->gpu)
+        return !gpu || finding->gpu == gpu;
+    if (finding->bus_id)
+        return finding->bus_id == gpu->bus_id;
+    return !finding->nic && !finding->peer;
+}
+
+struct finding *verdict_find(const struct verdict *verdict, enum cause_id cause,
+                             const struct node *node, const struct gpu *gpu)
+{
+    LIST_EACH(struct finding *, finding, findings_of(verdict, node)->all)
+        if ((*finding)->cause == cause && concerns(*finding, gpu))
+            return *finding;
+    return NULL;
+}
+
+/* Findings on a whole node that say nothing about any one of its GPUs. */
+static bool spares_gpus(const struct finding *finding)
+{
+    switch (finding->cause) {
+    case CAUSE_GPU_MISSING:
+    case CAUSE_NODE_SILENT:
+    case CAUSE_NETWORK_SLOW:
+    case CAUSE_NETWORK_CORRUPT:
+    case CAUSE_COLLECTIVE_FAILED:
+        return true;
+    default:
+        return causes[finding->cause].owner == OWNER_LAUNCH;
+    }
+}
+
+enum severity verdict_severity(const struct verdict *verdict, const struct node *node,
+                               const struct gpu *gpu)
+{
+    enum severity gravest = SEVERITY_NONE;
+    LIST_EACH(struct finding *, each, findings_of(verdict, node)->all) {
+        const struct finding *finding = *each;
+        bool counts = !gpu || (concerns(finding, gpu) && (finding->gpu || !spares_gpus(finding)));
+        if (counts && finding->severity > gravest)
+            gravest = finding->severity;
+    }
+    return gravest;
+}
+
+bool verdict_drains(const struct verdict *verdict, const struct node *node)
+{
+    LIST_EACH(struct finding *, finding, findings_of(verdict, node)->all)
+        if ((*finding)->severity == SEVERITY_FAIL && (*finding)->drains)
+            return true;
+    return false;
+}
+
+void verdict_add_gap(struct verdict *verdict, const struct node *node, const struct gpu *gpu,
+                     const char *reason, ...)
+{
+    va_list args;
+    va_start(args, reason);
+    *LIST_ADD(verdict->gaps) = (struct gap){node, gpu, xvasprintf(reason, args)};
+    va_end(args);
+}
+
+void verdict_add_untested(struct verdict *verdict, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *text = xvasprintf(format, args);
+    va_end(args);
+    LIST_EACH(char *, known, verdict->not_tested)
+        if (strcmp(*known, text) == 0) {
+            free(text);
+            return;
+        }
+    *LIST_ADD(verdict->not_tested) = text;
+}
+
+static int compare_findings(const void *left, const void *right)
+{
+    const struct finding *a = *(struct finding *const *)left, *b = *(struct finding *const *)right;
+    if (a->severity != b->severity)
+        return a->severity > b->severity ? -1 : 1;
+    if (a->cause != b->cause)
+        return a->cause < b->cause ? -1 : 1;
+    if (a->node != b->node)
+        return a->node < b->node ? -1 : 1;
+    if (a->bus_id != b->bus_id)
+        return a->bus_id < b->bus_id ? -1 : 1;
+    int by_nic = strcmp(text_or(a->nic, ""), text_or(b->nic, ""));
+    return by_nic ? by_nic : strcmp(a->evidence, b->evidence);
+}
+
+static void conclude(struct verdict *verdict)
+{
+    verdict->kind = verdict->gaps.count ? VERDICT_INCOMPLETE : VERDICT_PASS;
+    LIST_EACH(const struct node, node, verdict->record->nodes) {
+        LIST_EACH(struct finding *, finding, findings_of(verdict, node)->all)
+            *LIST_ADD(verdict->findings) = *finding;
+        enum severity severity = verdict_severity(verdict, node, NULL);
+        if (severity == SEVERITY_FAIL || (severity == SEVERITY_WARN && node->settings.strict))
+            verdict->kind = VERDICT_FAIL;
+        else if (severity == SEVERITY_WARN && verdict->kind == VERDICT_PASS)
+            verdict->kind = VERDICT_WARN;
+    }
+    if (verdict->findings.count)
+        qsort(verdict->findings.at, verdict->findings.count, sizeof *verdict->findings.at,
+              compare_findings);
+}
+
+struct verdict *diagnose(const struct record *record)
+{
+    struct verdict *verdict = xcalloc(1, sizeof *verdict);
+    verdict->record = record;
+    verdict->by_node = xcalloc(record->nodes.count, sizeof *verdict->by_node);
+    for (size_t i = 0; i < COUNT_OF(families); i++)
+        families[i](verdict);
+    conclude(verdict);
+    return verdict;
+}
+
+void verdict_destroy(struct verdict *verdict)
+{
+    LIST_EACH(struct finding *, finding, verdict->findings) {
+        free((*finding)->nic);
+        free((*finding)->peer);
+        free((*finding)->evidence);
+        free((*finding)->fix);
+        free(*finding);
+    }
+    LIST_EACH(struct gap, gap, verdict->gaps)
+        free(gap->reason);
+    LIST_EACH(char *, text, verdict->not_tested)
+        free(*text);
+    LIST_EACH(struct figure, figure, verdict->figures) {
+        free(figure->label);
+        free(figure->group);
+        free(figure->values.at);
+    }
+    for (size_t i = 0; i < verdict->record->nodes.count; i++)
+        free(verdict->by_node[i].all.at);
+    free(verdict->findings.at);
+    free(verdict->gaps.at);
+    free(verdict->not_tested.at);
+    free(verdict->figures.at);
+    free(verdict->by_node);
+    free(verdict);
+}
+
+const char *verdict_kind_name(int value)
+{
+    static const char *const names[] = {"pass", "warn", "incomplete", "fail"};
+    return NAME_AT(names, value);
+}
+
+int verdict_exit_status(const struct verdict *verdict)
+{
+    if (verdict->kind == VERDICT_FAIL)
+        return STATUS_FAIL;
+    return verdict->kind == VERDICT_INCOMPLETE ? STATUS_INCOMPLETE : STATUS_PASS;
+}

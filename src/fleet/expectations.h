@@ -1,0 +1,23 @@
+/* What the user says should be there: --expect-gpus, --profile, --baseline and --strict. */
+#pragma once
+
+#include "cli/options.h"
+#include "record/record.h"
+
+struct expectations {
+    int gpus;
+    bool strict;
+    const char *profile_path;
+    const char *baseline_path;
+};
+
+struct option_group expectations_options(struct expectations *expectations);
+
+/* Reads the files. */
+int expectations_load(struct expectations *expectations, struct error *error);
+
+/*
+ * Writes what was loaded into the record, so that diagnosis needs nothing else and a saved run is
+ * judged as the live one was. It may be called again on the same record.
+ */
+void expectations_apply(const struct expectations *expectations, struct record *record);

@@ -1,0 +1,12 @@
+#include <string.h>
+
+#include "cli/commands.h"
+#include "worker/channel.h"
+#include "worker/serve.h"
+
+int main(int argc, char **argv)
+{
+    if (argc == 2 && strcmp(argv[1], WORKER_ARGUMENT) == 0)
+        worker_serve();
+    return commands_dispatch(argc, argv);
+}

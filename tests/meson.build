@@ -1,0 +1,6 @@
+subdir('sim')
+
+check = dependency('check', version: '>= 0.12', required: get_option('tests'), include_type: 'system')
+if check.found()
+  subdir('unit')
+endif
