@@ -1,9 +1,155 @@
-/* SKELETON */
-#include "checks/check.h"
+/* The sustained and burn checks: all GPUs under load together, slice after slice. */
+#include <math.h>
+#include <stdlib.h>
 
-static void conduct(struct rig *rig)
+#include "checks/load.h"
+#include "links/links.h"
+#include "run/progress.h"
+#include "run/roster.h"
+#include "run/series.h"
+#include "state/watch.h"
+#include "util/clock.h"
+
+static const double SLICE_SECONDS = 1, SHORTEST_SLICE = 0.05;
+enum {
+    SUSTAINED_SLICES = 20
+};
+
+struct gpu_load {
+    struct series series;
+    double tflop, seconds;
+};
+
+struct node_load {
+    struct rig *rig;
+    enum check_id check;
+    enum metric_id metric;
+    double began_at;
+    struct progress progress;
+    struct gpu_load *gpus;        /* for each station */
+    struct state_sample *samples; /* likewise; of the latest slice */
+};
+
+static struct node_load begin(struct rig *rig, enum check_id check, enum metric_id metric,
+                              double seconds)
 {
-    (void)rig;
+    /* A burn's curve replaces that of the shorter load before it. */
+    LIST_EACH(struct station, station, rig->stations)
+        station->gpu->series.count = 0;
+    return (struct node_load){
+        .rig = rig,
+        .check = check,
+        .metric = metric,
+        .began_at = clock_now(),
+        .progress = {check_name(check), seconds, 0},
+        .gpus = xcalloc(rig->stations.count, sizeof(struct gpu_load)),
+        .samples = xcalloc(rig->stations.count, sizeof(struct state_sample)),
+    };
 }
 
-const struct check check_burn = {.conduct = conduct};
+static void end(struct node_load *load)
+{
+    if (roster_collecting())
+        progress_end();
+    free(load->gpus);
+    free(load->samples);
+}
+
+static bool any_at_work(const struct rig *rig)
+{
+    LIST_EACH(const struct station, station, rig->stations)
+        if (!station->halted)
+            return true;
+    return false;
+}
+
+static void show_progress(struct node_load *load)
+{
+    double slowest = NAN, power = NAN, hottest = NAN;
+    int failed = 0;
+    for (size_t i = 0; i < load->rig->stations.count; i++) {
+        slowest = fmin(slowest, fact_or(load->samples[i].tflop_s, NAN));
+        power = fmax(power, fact_or(load->samples[i].power_w, NAN));
+        hottest = fmax(hottest, fact_or(load->samples[i].temperature_c, NAN));
+        failed += load->rig->stations.at[i].gpu->checks[load->check].outcome == OUTCOME_FAILED;
+    }
+    char *status = NULL;
+    if (!isnan(slowest))
+        text_append(&status, ", ", "%.0f TFLOP/s", slowest);
+    if (!isnan(power))
+        text_append(&status, ", ", "%.0f W", power);
+    if (!isnan(hottest))
+        text_append(&status, ", ", "%.0f C", hottest);
+    text_append(&status, ", ", "%d failed here", failed);
+    progress_show(&load->progress, clock_now() - load->began_at, status);
+    free(status);
+}
+
+static struct fact collect_rate(struct node_load *load, size_t index, double seconds)
+{
+    struct station *station = &load->rig->stations.at[index];
+    json_t *answer = station_collect(station);
+    const json_t *rate = json_object_get(answer, "tflop_s");
+    struct fact fact = json_is_number(rate) ? fact_of(json_number_value(rate)) : (struct fact){0};
+    json_decref(answer);
+    if (fact_known(fact)) {
+        struct gpu_load *gpu = &load->gpus[index];
+        gpu->tflop += fact.value * seconds;
+        gpu->seconds += seconds;
+        station->gpu->metrics[load->metric] = fact_of(gpu->tflop / gpu->seconds);
+    }
+    return fact;
+}
+
+static void run_slice(struct node_load *load, double seconds, bool last)
+{
+    struct rig *rig = load->rig;
+    size_t count = rig->stations.count;
+    LIST_EACH(struct station, station, rig->stations)
+        station_order(rig, station, load->check,
+                      json_pack("{sfsb}", "seconds", seconds, "last", last));
+    struct fact *rates = xcalloc(count, sizeof *rates);
+    for (size_t i = 0; i < count; i++) {
+        rates[i] = collect_rate(load, i, seconds);
+        load->samples[i] = (struct state_sample){0};
+    }
+    watch_sample(rig, load->samples);
+    for (size_t i = 0; i < count; i++) {
+        load->samples[i].at_s = clock_now() - load->began_at;
+        load->samples[i].tflop_s = rates[i];
+        if (!rig->stations.at[i].halted)
+            series_add(&load->gpus[i].series, rig->stations.at[i].gpu, &load->samples[i]);
+    }
+    free(rates);
+    if (roster_collecting())
+        show_progress(load);
+}
+
+/* With every GPU halted, one more slice records the check as not run, with the reason. */
+static void conduct_sustained(struct rig *rig)
+{
+    struct node_load load =
+        begin(rig, CHECK_SUSTAINED, METRIC_SUSTAINED, SUSTAINED_SLICES * SLICE_SECONDS);
+    bool last = false;
+    for (int slice = 1; !last; slice++) {
+        last = slice == SUSTAINED_SLICES || !any_at_work(rig);
+        run_slice(&load, SLICE_SECONDS, last);
+    }
+    end(&load);
+}
+
+static void conduct_burn(struct rig *rig)
+{
+    double duration = rig->node->settings.burn_s;
+    struct node_load load = begin(rig, CHECK_BURN, METRIC_BURN, duration);
+    for (bool last = false; !last;) {
+        double left = load.began_at + duration - clock_now();
+        last = left < 1.5 * SLICE_SECONDS || !any_at_work(rig);
+        run_slice(&load, last ? fmax(left, SHORTEST_SLICE) : SLICE_SECONDS, last);
+        links_burn_round(rig, last);
+    }
+    end(&load);
+}
+
+const struct check check_sustained = {.run = load_run, .conduct = conduct_sustained, .heavy = true};
+const struct check check_burn = {.run = load_run, .conduct = conduct_burn, .heavy = true};

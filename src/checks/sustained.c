@@ -1,9 +1,0 @@
-/* SKELETON */
-#include "checks/check.h"
-
-static void conduct(struct rig *rig)
-{
-    (void)rig;
-}
-
-const struct check check_sustained = {.conduct = conduct};
