@@ -23,3 +23,6 @@ int publish(const struct output *output, const struct record *record);
 int publish_files(const struct output *output, const struct record *record);
 
 int publish_json_file(const char *path, const struct record *record, struct error *error);
+
+/* Complains and gives -1 if what was printed did not all reach standard output. */
+int publish_flush(void);

@@ -1,0 +1,10 @@
+/* The renderers, one file each. They only render; whoever owns the stream checks it for errors. */
+#pragma once
+
+#include <stdio.h>
+
+#include "diagnose/verdict.h"
+
+typedef void renderer(FILE *out, const struct verdict *verdict);
+
+renderer render_json;
