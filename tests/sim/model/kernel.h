@@ -1,0 +1,49 @@
+/* Between the stand-in libcuda and what computes on a simulated GPU. */
+#pragma once
+
+#include "model/model.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SIM_EXPORT __attribute__((visibility("default")))
+
+/* Device pointers are ordinary addresses of this process. */
+struct sim_launch {
+    unsigned grid[3], block[3], shared_bytes;
+    const void *argument; /* the one struct that the kernel takes by value */
+    struct sim_gpu *gpu;
+    int ordinal; /* of the GPU that runs it, which wrong-device makes another than was chosen */
+    int sms;     /* fewer than the model has, in a MIG slice */
+    /*
+     * Gives stuck bits their value again; pass it the launch. libcuda does so after each launch,
+     * so only a kernel that reads what it has itself written needs it.
+     */
+    void (*settle)(const struct sim_launch *launch);
+};
+
+/* A launch takes bytes / the memory's rate + seconds, in modelled time. */
+struct sim_cost {
+    double bytes;
+    double seconds;
+};
+
+struct sim_kernel {
+    const char *name;
+    struct sim_cost (*run)(const struct sim_launch *launch); /* the whole grid; any thread */
+};
+
+/* compute/libsim-kernels.so defines this table, which ends with a NULL name. */
+SIM_EXPORT extern const struct sim_kernel sim_kernels[];
+
+/* The stand-in libcuda defines these for the stand-ins of cuBLAS and NCCL. */
+struct CUstream_st;
+/* The GPU of this thread's context, or NULL. */
+SIM_EXPORT struct sim_gpu *sim_cuda_gpu(void);
+/* Accounts for work just done on the stream. Gives the context's CUresult, or hangs with it. */
+SIM_EXPORT int sim_cuda_spend(struct CUstream_st *stream, double seconds);
+
+#ifdef __cplusplus
+}
+#endif
