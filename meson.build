@@ -9,16 +9,42 @@ add_project_arguments('-D_GNU_SOURCE', '-DMGPU_VERSION="@0@"'.format(meson.proje
 add_project_arguments('-Wshadow', '-Wformat=2', '-Wno-format-nonliteral', '-Wstrict-prototypes',
                       '-Wmissing-prototypes', '-Wvla', language: 'c')
 
-nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc')
-cuda_headers = declare_dependency(compile_args: ['-isystem/usr/local/cuda/include', '-isystem/opt/nvml/targets/x86_64-linux/include']) # SKELETON
-mpi = dependency('mpi', language: 'c', include_type: 'system')
-hwloc = dependency('hwloc', version: '>= 2.1', include_type: 'system')
-jansson = dependency('jansson', version: '>= 2.11', include_type: 'system')
-system_libraries = [dependency('threads'), cc.find_library('m'), cc.find_library('dl')]
+fs = import('fs')
+library_folders = []
+subdir('meson/cuda')
+subdir('meson/mpi')
+
+hwloc = dependency('hwloc', version: '>= 2.1', include_type: 'system', required: false)
+jansson = dependency('jansson', version: '>= 2.11', include_type: 'system', required: false)
+if not hwloc.found()
+  error('hwloc 2.1 or newer is missing. Install libhwloc-dev (apt), hwloc-devel (dnf) or ' +
+        'libhwloc (conda-forge), or run scripts/setup.')
+elif not jansson.found()
+  error('jansson 2.11 or newer is missing. Install libjansson-dev (apt), jansson-devel (dnf) or ' +
+        'jansson (conda-forge), or run scripts/setup.')
+endif
+foreach library : [hwloc, jansson]
+  library_folders += library.get_variable(pkgconfig: 'libdir', default_value: '/usr/lib')
+endforeach
+
+# Hooks run with no modules loaded, so the binary remembers where its libraries are. With new
+# dtags, LD_LIBRARY_PATH still comes first.
+system_folders = ['/usr/lib', '/usr/lib64', '/usr/lib/@0@-linux-gnu'.format(host_machine.cpu())]
+run_path = []
+link_flags = ['-Wl,--enable-new-dtags']
+foreach folder : library_folders
+  if fs.is_dir(folder) and folder not in system_folders + run_path and fs.name(folder) != 'stubs'
+    run_path += folder
+    link_flags += '-Wl,-rpath,' + folder
+  endif
+endforeach
+system_libraries = [dependency('threads'), cc.find_library('m'), cc.find_library('dl'),
+                    declare_dependency(link_args: link_flags)]
 includes = include_directories('.', 'src')
 
 subdir('kernels')
 subdir('src')
-mgpu_bench = executable('mgpu-bench', 'src/main.c', dependencies: core, install: true)
+mgpu_bench = executable('mgpu-bench', 'src/main.c', dependencies: core, install: true,
+                        install_rpath: ':'.join(run_path))
 subdir('slurm')
 subdir('tests')
