@@ -1,0 +1,267 @@
+#include "support/synthetic.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    CPUS_PER_SOCKET = 56,
+    BURN_SAMPLES = 120,
+    DEEP_PARTNERS = 32,
+};
+static const double FIXED_DAY = 1800000000;
+static const char MODEL[] = "NVIDIA H100 80GB HBM3";
+
+static const double usual_figures[METRIC_COUNT] = {
+    [METRIC_MEMORY] = 3060,
+    [METRIC_SWEEP] = 3036,
+    [METRIC_H2D] = 55,
+    [METRIC_D2H] = 55.3,
+    [METRIC_BIDIRECTIONAL] = 101,
+    [METRIC_H2D_TOGETHER] = 51,
+    [METRIC_D2H_TOGETHER] = 50,
+    [METRIC_BIDIRECTIONAL_TOGETHER] = 82,
+    [METRIC_LAUNCH_LATENCY] = 5.5,
+    [METRIC_COPY_LATENCY] = 7.5,
+    [METRIC_GEMM_FP64] = 61,
+    [METRIC_GEMM_FP32] = 51,
+    [METRIC_GEMM_TF32] = 390,
+    [METRIC_GEMM_FP16] = 760,
+    [METRIC_GEMM_BF16] = 790,
+    [METRIC_GEMM_FP8] = 1400,
+    [METRIC_SUSTAINED] = 680,
+    [METRIC_BURN] = 680,
+    [METRIC_PEER] = 370,
+};
+
+struct builder {
+    struct synthetic plan;
+    unsigned short random[3];
+    int index; /* of the node */
+};
+
+static struct fact noisy(struct builder *builder, double usual)
+{
+    double radius = sqrt(-2 * log(1 - erand48(builder->random)));
+    double normal = radius * cos(2 * M_PI * erand48(builder->random));
+    return fact_of(round(usual * (1 + builder->plan.noise * normal) * 1000) / 1000);
+}
+
+static char *host_name(int index)
+{
+    return xasprintf("n%05d", index + 1);
+}
+
+static struct result passed(double seconds)
+{
+    return (struct result){.outcome = OUTCOME_PASSED, .seconds = seconds};
+}
+
+static void pass_checks(const struct node *node, bool of_node, struct result *results)
+{
+    for (int id = 0; id < CHECK_COUNT; id++) {
+        if (!node->settings.wanted[id] || check_infos[id].of_node != of_node)
+            continue;
+        double seconds = id == CHECK_BURN ? node->settings.burn_s : 0.125;
+        results[id] = passed(id == CHECK_STATE ? node->seconds : seconds);
+    }
+}
+
+static struct settings make_settings(const struct synthetic *plan)
+{
+    struct settings settings = {.level = plan->deep ? LEVEL_DEEP : LEVEL_STANDARD,
+                                .burn_s = plan->burn_s};
+    for (int id = 0; id < CHECK_COUNT; id++)
+        settings.wanted[id] = check_infos[id].level <= settings.level;
+    settings.wanted[CHECK_BURN] = settings.named[CHECK_BURN] = plan->burn_s > 0;
+    return settings;
+}
+
+static struct inventory make_inventory(void)
+{
+    return (struct inventory){
+        .compute_capability = xstrdup("9.0"),
+        .sms = fact_of(132),
+        .memory_bytes = fact_of(85017493504),
+        .memory_clock_khz = fact_of(2619000),
+        .memory_bus_bits = fact_of(5120),
+    };
+}
+
+static struct device_state make_state(int slot)
+{
+    return (struct device_state){
+        .nvml_index = fact_of(slot),
+        .minor = fact_of(slot),
+        .vbios = xstrdup("96.00.99.00.01"),
+        .ecc_enabled = fact_of(1),
+        .power_limit_w = fact_of(700),
+        .pcie = {.generation = fact_of(5),
+                 .width = fact_of(16),
+                 .max_generation = fact_of(5),
+                 .max_width = fact_of(16)},
+        .nvlinks_active = fact_of(18),
+        .nvlink_gb_s = fact_of(26.562),
+        .nvlink_errors = fact_of(0),
+        .nvlink_errors_grown = fact_of(0),
+        .on_nvswitch = true,
+    };
+}
+
+static void measure(struct builder *builder, const struct node *node, struct gpu *gpu)
+{
+    for (int id = 0; id < METRIC_COUNT; id++) {
+        enum check_id check = metric_infos[id].check;
+        bool deep_only = check == CHECK_GEMM && id != METRIC_GEMM_BF16;
+        bool alone = check == CHECK_PEER && builder->plan.gpus == 1;
+        if (node->settings.wanted[check] && (builder->plan.deep || !deep_only) && !alone)
+            gpu->metrics[id] = noisy(builder, usual_figures[id]);
+    }
+    for (int i = 1; builder->plan.burn_s > 0 && i <= BURN_SAMPLES; i++) {
+        struct state_sample *sample = LIST_ADD(gpu->series);
+        sample->at_s = builder->plan.burn_s * i / BURN_SAMPLES;
+        sample->power_w = noisy(builder, 695);
+        sample->temperature_c = fact_of(round(72 - 35 * exp(-i / 10.0)));
+        sample->sm_clock_mhz = fact_of(round(noisy(builder, 1500).value));
+        sample->tflop_s = noisy(builder, usual_figures[METRIC_BURN]);
+    }
+}
+
+static void add_gpu(struct builder *builder, struct node *node, int slot)
+{
+    int first_cpu = 2 * slot / builder->plan.gpus * CPUS_PER_SOCKET;
+    struct gpu *gpu = LIST_ADD(node->gpus);
+    *gpu = (struct gpu){
+        .bus_id = pci_make(slot / 8, 0x18 + 0x1c * (slot % 8), 0, 0),
+        .uuid = xasprintf("GPU-%08x-5e7d-4c1b-9a3f-%012x", builder->index + 1, slot),
+        .name = xstrdup(MODEL),
+        .serial = xasprintf("165292%05d%02d", builder->index + 1, slot),
+        .local_rank = slot,
+        .inventory = make_inventory(),
+        .coverage = {.free_bytes = fact_of(84462796800),
+                     .swept_bytes = fact_of(84326481920),
+                     .sms_tested = fact_of(132)},
+        .locality = {.cpus = xasprintf("%d-%d", first_cpu, first_cpu + CPUS_PER_SOCKET - 1),
+                     .uplink_sharers = fact_of(1)},
+        .state = make_state(slot),
+    };
+    pass_checks(node, false, gpu->checks);
+    measure(builder, node, gpu);
+}
+
+static void add_rank(const struct builder *builder, struct node *node, int slot)
+{
+    int gpus = builder->plan.gpus, on_first = (gpus + 1) / 2;
+    int share = CPUS_PER_SOCKET / on_first;
+    int first_cpu = slot / on_first * CPUS_PER_SOCKET + slot % on_first * share;
+    struct rank *rank = LIST_ADD(node->ranks);
+    *rank = (struct rank){
+        .rank = builder->index * gpus + slot,
+        .cpus = xasprintf("%d-%d", first_cpu, first_cpu + share - 1),
+        .gpu = node->gpus.at[slot].bus_id,
+        .view = {.library = xstrdup("/usr/lib/x86_64-linux-gnu/libcuda.so.1"),
+                 .driver_cuda = fact_of(13000),
+                 .build_cuda = fact_of(13000)},
+    };
+    LIST_EACH(const struct gpu, gpu, node->gpus)
+        *LIST_ADD(rank->view.devices) = (struct cuda_device){
+            .uuid = xstrdup(gpu->uuid), .bus_id = gpu->bus_id, .name = xstrdup(gpu->name)};
+}
+
+static void add_peers(struct builder *builder, struct node *node, const struct gpu *from)
+{
+    LIST_EACH(const struct gpu, to, node->gpus) {
+        if (to == from)
+            continue;
+        struct peer_path *path = LIST_ADD(node->links.peers);
+        path->from = xstrdup(from->uuid);
+        path->to = xstrdup(to->uuid);
+        path->gb_s = noisy(builder, usual_figures[METRIC_PEER]);
+        path->both_ways_gb_s = noisy(builder, 2 * usual_figures[METRIC_PEER]);
+        path->latency_us = noisy(builder, 2.5);
+        path->result = passed(0);
+    }
+}
+
+static void add_port(const struct builder *builder, struct node *node, int slot)
+{
+    *LIST_ADD(node->links.ports) = (struct rdma_port){
+        .name = xasprintf("mlx5_%d:1", slot),
+        .bus_id = pci_make(slot / 8, 0x1a + 0x1c * (slot % 8), 0, 0),
+        .active = true,
+        .rate_gbit_s = fact_of(400),
+        .result = {.outcome = builder->plan.deep ? OUTCOME_PASSED : OUTCOME_NONE},
+    };
+}
+
+static void add_path(struct builder *builder, struct node *node, int peer, const char *nic)
+{
+    struct node_path *path = LIST_ADD(node->links.paths);
+    path->peer = host_name(peer);
+    path->nic = xstrdup(nic);
+    path->gb_s = noisy(builder, 48);
+    path->latency_us = noisy(builder, 1.8);
+    path->result = passed(0);
+}
+
+/* The partners are the nearest on both sides in a ring of the nodes. */
+static void add_paths(struct builder *builder, struct node *node)
+{
+    int nodes = builder->plan.nodes, reach = builder->plan.deep ? DEEP_PARTNERS / 2 : 1;
+    for (int step = 1; step <= reach && 2 * step <= nodes; step++) {
+        int peers[] = {(builder->index + step) % nodes, (builder->index + nodes - step) % nodes};
+        for (int side = 0; side < (peers[0] == peers[1] ? 1 : 2); side++) {
+            add_path(builder, node, peers[side], NULL);
+            for (size_t i = 0; builder->plan.deep && step == 1 && i < node->links.ports.count; i++)
+                add_path(builder, node, peers[side], node->links.ports.at[i].name);
+        }
+    }
+}
+
+static void build_node(struct builder *builder, struct node *node)
+{
+    const struct synthetic *plan = &builder->plan;
+    *node = (struct node){
+        .host = host_name(builder->index),
+        .started = plan->started,
+        .seconds = (plan->deep ? 55 : 2) + plan->burn_s,
+        .finished = true,
+        .simulated = true,
+        .settings = make_settings(plan),
+        .launch = {.launcher = xstrdup("mpirun"),
+                   .tasks = plan->nodes * plan->gpus,
+                   .mpi_ranks = plan->nodes * plan->gpus,
+                   .whole_node = true},
+        .system = {.boot_id = xasprintf("%08x-0b00-4d1d-8e55-3f6c2a917b04", builder->index + 1),
+                   .kernel = xstrdup("6.8.0-52-generic"),
+                   .driver_version = xstrdup("580.65.06")},
+        .links = {.mpi_library = xstrdup("Open MPI v4.1.6")},
+    };
+    pass_checks(node, true, node->checks);
+    for (int slot = 0; slot < plan->gpus; slot++)
+        add_gpu(builder, node, slot);
+    for (int slot = 0; slot < plan->gpus; slot++) {
+        add_rank(builder, node, slot);
+        add_peers(builder, node, &node->gpus.at[slot]);
+        add_port(builder, node, slot);
+    }
+    add_paths(builder, node);
+}
+
+struct record synthetic_record(struct synthetic plan)
+{
+    plan.nodes = plan.nodes ? plan.nodes : 1;
+    plan.gpus = plan.gpus ? plan.gpus : 8;
+    plan.started = plan.started > 0 ? plan.started : FIXED_DAY;
+    struct builder builder = {.plan = plan, .random = {0x330e, plan.seed, plan.seed >> 16}};
+    struct record record = {0};
+    for (; builder.index < plan.nodes; builder.index++)
+        build_node(&builder, LIST_ADD(record.nodes));
+    return record;
+}
+
+void synthetic_scale(struct gpu *gpu, enum check_id check, double factor)
+{
+    for (int id = 0; id < METRIC_COUNT; id++)
+        if (metric_infos[id].check == check)
+            gpu->metrics[id].value *= factor;
+}
