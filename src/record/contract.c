@@ -2,7 +2,12 @@
 
 static const struct field contract_fields[] = {
     FIELD(struct contract, name, "The profile's node type"),
+    FIELD_SPARSE(struct contract, unmatched, "The profile has no type for this node"),
     FIELD(struct contract, gpus, "GPUs in the node"),
+    FIELD(struct contract, model, "The GPU models that are allowed, as a list of patterns"),
+    FIELD(struct contract, driver, "The driver versions, likewise"),
+    FIELD(struct contract, vbios, "The VBIOS versions, likewise"),
+    FIELD(struct contract, kernel, "The Linux releases, likewise"),
     FIELD(struct contract, pcie_width, "Of each GPU's link"),
     FIELD(struct contract, pcie_generation, "Of each GPU's link"),
     FIELD(struct contract, nvlinks, "Active on each GPU"),
@@ -10,11 +15,50 @@ static const struct field contract_fields[] = {
     FIELD(struct contract, nic_gbit_s, "The rate of each"),
     FIELD(struct contract, peer_gb_s, "The least for a copy between two GPUs"),
     FIELD(struct contract, network_gb_s, "The least between two nodes"),
+    FIELD_AT(struct contract, limits, "The least for each rate and the most for each latency",
+             .shape = SHAPE_KEYED, .names = metric_name, .kind = VALUE_FACT),
 };
 const struct layout contract_layout = LAYOUT(contract, contract_fields);
 
+static const struct field counter_fields[] = {
+    FIELD(struct counter, name, "What is counted"),
+    FIELD(struct counter, count, "How many there were"),
+};
+static const struct layout counter_layout = LAYOUT(counter, counter_fields);
+
 static const struct field baseline_fields[] = {
+    FIELD(struct baseline, replaced, "The UUID of another GPU that was in this slot"),
+    FIELD(struct baseline, driver, "The driver's version"),
+    FIELD(struct baseline, vbios, "The VBIOS version"),
+    FIELD(struct baseline, kernel, "The Linux release"),
+    FIELD(struct baseline, power_limit_w, "The enforced power limit"),
     FIELD_AT(struct baseline, metrics, "This GPU's figures in the earlier run",
              .shape = SHAPE_KEYED, .names = metric_name, .kind = VALUE_FACT),
+    FIELD_LIST(struct baseline, counters, counter_layout, "Its error counters"),
 };
 const struct layout baseline_layout = LAYOUT(baseline, baseline_fields);
+
+static const struct field past_run_fields[] = {
+    FIELD(struct past_run, started, "Seconds since 1970"),
+    FIELD(struct past_run, seconds, "How long it took"),
+    FIELD_SPARSE(struct past_run, finished, "It reached its end"),
+    FIELD_SPARSE(struct past_run, passive, "It only read, as the health command does"),
+    FIELD_STRUCT(struct past_run, settings, settings_layout, "What was asked"),
+};
+static const struct layout past_run_layout = LAYOUT(past_run, past_run_fields);
+
+static const struct field past_gpu_fields[] = {
+    FIELD(struct past_gpu, uuid, "Its UUID"),
+    FIELD(struct past_gpu, bus_id, "Where it was"),
+};
+static const struct layout past_gpu_layout = LAYOUT(past_gpu, past_gpu_fields);
+
+static const struct field history_fields[] = {
+    FIELD_LIST(struct history, runs, past_run_layout, "The runs that were merged, oldest first"),
+    FIELD_LIST(struct history, vanished, past_gpu_layout,
+               "GPUs of an earlier run whose slot a later run found empty"),
+    FIELD_LIST(struct history, baseline_only, past_gpu_layout,
+               "GPUs of the baseline whose slot is now empty"),
+    FIELD_SPARSE(struct history, not_in_baseline, "The baseline has none of this node's GPUs"),
+};
+const struct layout history_layout = LAYOUT(history, history_fields);
