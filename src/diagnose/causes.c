@@ -231,6 +231,10 @@ const struct cause causes[CAUSE_COUNT] = {
     [CAUSE_GPU_REPLACED] = {"gpu-replaced", OWNER_HARDWARE, SEVERITY_NOTE, false,
                             "Another GPU is in a slot than in the baseline.",
                             "If that is meant, save a new baseline."},
+    [CAUSE_FAILED_EARLIER] =
+        {"failed-earlier", OWNER_HARDWARE, SEVERITY_NOTE, false,
+         "A check failed in an earlier run, and has since passed a rerun at least as long.",
+         "If nothing was repaired in between, the fault comes and goes: run a long --burn."},
 };
 
 const char *severity_name(int value)

@@ -14,10 +14,22 @@ static bool all_zero(const char *bytes, size_t size)
     return bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0;
 }
 
+/* Six digits or three decimals, whichever is more: short to read, and exact when read back. */
+static double shorten(double value)
+{
+    if (value == trunc(value))
+        return value;
+    double scale = 1e3;
+    while (fabs(value) * scale < 1e5 && scale < 1e15)
+        scale *= 10;
+    return round(value * scale) / scale;
+}
+
 static json_t *encode_number(double value)
 {
     if (!isfinite(value))
         return NULL;
+    value = shorten(value);
     bool whole = value == trunc(value) && fabs(value) < 0x1p63;
     return whole ? json_integer((json_int_t)value) : json_real(value);
 }

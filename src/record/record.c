@@ -46,6 +46,8 @@ static const struct field node_fields[] = {
              .names = check_name, .kind = VALUE_STRUCT, .layout = &result_layout),
     FIELD_STRUCT(struct node, links, links_layout, "Paths between GPUs and to other nodes"),
     FIELD_STRUCT(struct node, contract, contract_layout, "What the profile asks of this node"),
+    FIELD_STRUCT(struct node, history, history_layout,
+                 "What earlier runs add, where saved runs were merged"),
 };
 const struct layout node_layout = LAYOUT(node, node_fields);
 

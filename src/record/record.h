@@ -48,6 +48,7 @@ struct node {
     struct result checks[CHECK_COUNT];
     struct links links;
     struct contract contract;
+    struct history history;
 };
 
 struct record {

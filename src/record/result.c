@@ -51,6 +51,7 @@ static const struct field result_fields[] = {
     FIELD_ENUM(struct result, outcome, outcome_name, "How the check ended"),
     FIELD(struct result, reason, "Why it was not run or does not apply"),
     FIELD_SPARSE(struct result, seconds, "How long it ran"),
+    FIELD_SPARSE(struct result, started, "Where runs were merged, the start of this result's run"),
     FIELD_SPARSE(struct result, runs, "Merged runs that made this check"),
     FIELD_SPARSE(struct result, failed_runs, "Those in which it failed"),
     FIELD_STRUCT(struct result, failure, failure_layout, "The first call that failed"),

@@ -51,7 +51,8 @@ struct result {
     enum outcome outcome;
     char *reason; /* why it was not run or does not apply */
     double seconds;
-    int runs, failed_runs; /* set only where saved runs were merged */
+    double started; /* this and the two counts are set only where saved runs were merged */
+    int runs, failed_runs;
     struct failure failure;
     LIST(struct mismatch) mismatches;
 };

@@ -72,6 +72,12 @@ static void make_room(void)
     collect.is_final = xcalloc(job->node_count, sizeof *collect.is_final);
 }
 
+static void store(struct node *node, const json_t *json)
+{
+    layout_release(&node_layout, node);
+    layout_decode(&node_layout, json, node, &(struct error){0});
+}
+
 /* The whole job as far as it is known. */
 static const struct record *assemble(void)
 {
@@ -81,8 +87,10 @@ static const struct record *assemble(void)
     for (int i = 0; i < job->node_count; i++) {
         struct node *node = &collect.all.nodes.at[i];
         if (i == job->node) {
-            layout_release(&node_layout, node);
-            layout_copy(&node_layout, collect.own, node);
+            /* Through JSON like the others, so that it is judged just as it will be saved. */
+            json_t *own = layout_encode(&node_layout, collect.own);
+            store(node, own);
+            json_decref(own);
             continue;
         }
         if (!node->host) {
@@ -136,9 +144,7 @@ static void take_records(void)
     for (json_t *note; (note = team_take(&from, "record")); from = -1) {
         make_room();
         int index = (int)json_integer_value(json_object_get(note, "index"));
-        struct node *node = &collect.all.nodes.at[index];
-        layout_release(&node_layout, node);
-        layout_decode(&node_layout, json_object_get(note, "node"), node, &(struct error){0});
+        store(&collect.all.nodes.at[index], json_object_get(note, "node"));
         collect.changed = true;
         if (json_is_true(json_object_get(note, "final"))) {
             collect.is_final[index] = true;

@@ -1,7 +1,6 @@
 #include "run/run.h"
 
 #include <stdlib.h>
-#include <time.h>
 
 #include "launch/launcher.h"
 #include "mpi/job.h"
@@ -51,7 +50,7 @@ static int leave_without_finalize(void)
 static void describe_self(const struct run_request *request)
 {
     run.node.host = launcher_host();
-    run.node.started = (double)time(NULL);
+    run.node.started = clock_date();
     run.node.settings = request->settings;
     launcher_describe(&run.node.launch);
     launcher_describe_rank(&run.self);

@@ -3,6 +3,9 @@
 /* Seconds on a clock that never goes back. */
 double clock_now(void);
 
+/* Seconds since 1970. */
+double clock_date(void);
+
 void clock_sleep(double seconds);
 
 /*

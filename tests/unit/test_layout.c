@@ -100,7 +100,7 @@ START_TEST(any_record_survives_json_and_copying)
         layout_release(&node_layout, &read);
         char *again = dump(&copy);
         ck_assert(strcmp(text, again) == 0);
-        ck_assert_double_eq(copy.seconds, node.seconds);
+        ck_assert_double_eq_tol(copy.seconds, node.seconds, 1e-3);
         ck_assert_uint_eq(copy.gpus.count, node.gpus.count);
         layout_release(&node_layout, &node);
         layout_release(&node_layout, &copy);
