@@ -1,0 +1,13 @@
+/* RDMA ports as /sys shows them. It only reads, so it is safe beside running jobs. */
+#pragma once
+
+#include "record/links.h"
+
+/* Adds the node's ports, and whether a module for GPUDirect RDMA is loaded. */
+void ports_read(struct links *links);
+
+/* Reads the same ports again: their state now, and how far their error counters have grown. */
+void ports_refresh(struct links *links);
+
+/* The port's counter of bytes sent. */
+struct fact port_sent_bytes(const struct rdma_port *port);
