@@ -1,4 +1,5 @@
 subdir('sim')
+subdir('support')
 
 check = dependency('check', version: '>= 0.12', required: get_option('tests'), include_type: 'system')
 if check.found()
