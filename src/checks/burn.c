@@ -4,9 +4,11 @@
 
 #include "checks/load.h"
 #include "links/links.h"
+#include "mpi/job.h"
 #include "run/progress.h"
 #include "run/roster.h"
 #include "run/series.h"
+#include "run/team.h"
 #include "state/watch.h"
 #include "util/clock.h"
 
@@ -144,8 +146,12 @@ static void conduct_burn(struct rig *rig)
     struct node_load load = begin(rig, CHECK_BURN, METRIC_BURN, duration);
     for (bool last = false; !last;) {
         double left = load.began_at + duration - clock_now();
-        last = left < 1.5 * SLICE_SECONDS || !any_at_work(rig);
+        bool idle = !any_at_work(rig);
+        last = left < 1.5 * SLICE_SECONDS || (idle && job_get()->node_count == 1);
         run_slice(&load, last ? fmax(left, SHORTEST_SLICE) : SLICE_SECONDS, last);
+        /* With no GPU left, the node still carries its share of the network's traffic. */
+        for (double until = clock_now() + SLICE_SECONDS; idle && !last && clock_now() < until;)
+            team_wait();
         links_burn_round(rig, last);
     }
     end(&load);

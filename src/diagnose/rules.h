@@ -10,10 +10,10 @@
 void rules_presence(struct verdict *verdict);
 /* No GPU, or CUDA cannot start or open one: the driver, limits, other users. */
 void rules_driver(struct verdict *verdict);
-/* Visibility, grants and binding. */
-void rules_launch(struct verdict *verdict);
 /* Missing GPUs. */
 void rules_census(struct verdict *verdict);
+/* Visibility, grants and binding. */
+void rules_launch(struct verdict *verdict);
 /* What NVML and /sys say: lost GPUs, ECC, Xids, throttling, power, PCIe, drift. */
 void rules_state(struct verdict *verdict);
 /* Hangs, crashes, failed allocations and wrong data. */

@@ -8,7 +8,7 @@
 #include "util/text.h"
 
 static void (*const families[])(struct verdict *) = {
-    rules_presence, rules_driver, rules_launch, rules_census,       rules_state,
+    rules_presence, rules_driver, rules_census, rules_launch,       rules_state,
     rules_results,  rules_speed,  rules_links,  rules_expectations, rules_coverage,
 };
 

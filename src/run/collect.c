@@ -270,6 +270,7 @@ int collect_finish(void)
 {
     const struct job *job = job_get();
     collect.final = true;
+    roster_node_finished(job->node);
     collect_save();
 
     bool released = false;

@@ -21,9 +21,9 @@ static const enum check_id first_checks[] = {
     CHECK_GEMM,
 };
 static const enum check_id later_checks[] = {CHECK_PEER, CHECK_MEMORY_PATTERNS, CHECK_SUSTAINED};
-/* The threads check needs the GPUs to itself, so it dismisses their workers. */
-static const enum check_id job_checks[] = {CHECK_NETWORK, CHECK_NIC, CHECK_NCCL, CHECK_BURN,
-                                           CHECK_THREADS};
+/* The last two need fresh workers and the GPUs to themselves, so they dismiss the others. */
+static const enum check_id job_checks[] = {CHECK_NETWORK, CHECK_NCCL, CHECK_BURN, CHECK_THREADS,
+                                           CHECK_NIC};
 
 static void run_check(struct rig *rig, enum check_id id)
 {
