@@ -1,7 +1,7 @@
 # Finds nvcc and the vendor's headers. No vendor library is linked: all are opened at run time.
 # Gives nvcc, cuda_version and cuda_headers, and adds to library_folders.
 
-nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: false)
+nvcc = find_program(get_option('nvcc'), '/usr/local/cuda/bin/nvcc', required: false)
 if not nvcc.found()
   error('nvcc is missing. Load a CUDA module or install the toolkit (cuda-toolkit from NVIDIA, ' +
         'cuda-nvcc from conda-forge), or run scripts/setup.')

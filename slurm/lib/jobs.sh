@@ -1,0 +1,120 @@
+# shellcheck shell=bash
+# Submits jobs for mgpu-submit and waits for them. A job is named by its nodes, as in "n1,n2".
+
+declare -A partition_of gpus_of state_of
+declare -A live_jobs=() # job id -> nodes
+declare -a backlog=()   # jobs that a limit on submissions holds back
+declare -a queued=()    # nodes whose job had not started when the wait ended
+declare -i submitted=0
+
+# Fills the three tables. A node of several partitions goes by the default one, else the first.
+read_nodes() { # SINFO-OPTION...
+    local lines node partition state gres rest
+    lines=$(sinfo --noheader --Node --format='%N %P %T %G' "$@") || die "sinfo failed"
+    while read -r node partition state gres; do
+        [[ -n $node && (-z ${partition_of[$node]:-} || $partition == *\*) ]] || continue
+        partition_of[$node]=${partition%\*} state_of[$node]=$state gpus_of[$node]=0 rest=,$gres
+        while [[ $rest =~ ,gpu(:[^:,\(]+)?:([0-9]+)([\(,].*)?$ ]]; do
+            gpus_of[$node]=$((${gpus_of[$node]} + BASH_REMATCH[2])) rest=${BASH_REMATCH[3]}
+        done
+    done <<<"$lines"
+}
+
+# A star marks a node that does not respond.
+out_of_service() { [[ $1 =~ ^(down|drain|fail|inval|unknown|future)|\*$ ]]; }
+
+# The batch script is wrapped so that its #SBATCH lines, made for use by hand, are not read.
+job_command() { # FOLDER NODES; sets `command`
+    local first=${2%%,*} commas=${2//[^,]/} script
+    local count=$((${#commas} + 1)) gpus=${gpus_of[$first]}
+    command=(sbatch --parsable --job-name=mgpu-submit --exclusive --no-requeue
+        --partition="${partition_of[$first]}" --nodelist="$2" --nodes="$count"
+        --time="${time_limit:?}" --output="${results//%/%%}/logs/$first-%j.out")
+    local given=" ${sbatch_options[*]:-}"
+    [[ $given =~ \ (-n|--ntasks) ]] || command+=(--ntasks="$count")
+    [[ $gpus == 0 || $given =~ \ (-G|--gpus|--gres[=\ ]) ]] || command+=(--gres="gpu:$gpus")
+    script=$(quote exec env "MGPU_BENCH=${program:?}" "MGPU_SPOOL=$results/$1" \
+        bash "${home:?}/mgpu-bench.sbatch" "${test_options[@]:?}")
+    command+=("${sbatch_options[@]}" --wrap="$script")
+}
+
+# For sh, which runs the wrapped command and lacks the $'...' that printf %q may write.
+quote() {
+    local word words=()
+    for word; do
+        [[ $word =~ ^[[:alnum:]_./:,=+@%-]+$ ]] || word=\'${word//\'/\'\\\'\'}\'
+        words+=("$word")
+    done
+    echo "${words[*]}"
+}
+
+submit_backlog() { # FOLDER
+    local command answer
+    while ((${#backlog[@]} > 0)); do
+        job_command "$1" "${backlog[0]}"
+        # Some sites' filters print a banner before the job's id.
+        if answer=$("${command[@]}" 2>&1 </dev/null); then
+            live_jobs[$(grep -Eo '^[0-9]+(;|$)' <<<"$answer" | tail -n 1 | tr -d ';')]=${backlog[0]}
+            submitted+=1
+        elif [[ $answer =~ MaxSubmit|submit\ limit && ${#live_jobs[@]} -gt 0 ]]; then
+            return
+        elif ((submitted == 0 && ${#backlog[@]} == 1)); then
+            die "no job was accepted: $answer"
+        else
+            [[ $answer == "${last_refusal:-}" ]] || say "the job for ${backlog[0]} was refused: $answer"
+            last_refusal=$answer
+        fi
+        backlog=("${backlog[@]:1}")
+    done
+}
+
+cancel_jobs() { # ID...
+    local id
+    (($# == 0)) || scancel --quiet "$@" || true
+    for id; do unset "live_jobs[$id]"; done
+}
+
+# Forgets the jobs that ended, and cancels those that wait for a node that has left service. A job
+# that is completing has ended: a process stuck in the driver can keep it so for ever.
+poll_jobs() { # sets `pending`
+    local jobs nodes id state node stranded=()
+    local -A job_states=()
+    jobs=$(squeue --all --noheader --user="$UID" --name=mgpu-submit --format='%i %T') || return 0
+    nodes=$(sinfo --all --noheader --Node --format='%N %T') || return 0
+    while read -r id state; do [[ -z $id ]] || job_states[$id]=$state; done <<<"$jobs"
+    while read -r node state; do state_of[$node]=$state; done <<<"$nodes"
+    pending=()
+    for id in "${!live_jobs[@]}"; do
+        case ${job_states[$id]:-COMPLETING} in
+        COMPLETING) unset "live_jobs[$id]" ;;
+        PENDING)
+            for node in ${live_jobs[$id]//,/ }; do
+                out_of_service "${state_of[$node]}" && stranded+=("$id") && continue 2
+            done
+            pending+=("$id")
+            ;;
+        esac
+    done
+    cancel_jobs "${stranded[@]}"
+}
+
+give_up_waiting() { # ID...
+    local id job
+    for id; do backlog+=("${live_jobs[$id]}"); done
+    cancel_jobs "$@"
+    for job in "${backlog[@]}"; do IFS=, read -ra nodes <<<"$job" && queued+=("${nodes[@]}"); done
+    backlog=()
+}
+
+# Returns when every job has ended or been given up. Their records go to FOLDER, under the results.
+run_jobs() { # FOLDER JOB...
+    local start=$SECONDS pending=() pause
+    backlog=("${@:2}")
+    while submit_backlog "$1" && ((${#live_jobs[@]} > 0)); do
+        # Short jobs are noticed soon, and long ones cost the controller little.
+        pause=$(((SECONDS - start) / 10 + 1))
+        sleep $((pause < 30 ? pause : 30))
+        poll_jobs
+        ((SECONDS - start < ${queue_seconds:?})) || give_up_waiting "${pending[@]}"
+    done
+}
