@@ -7,4 +7,4 @@
 
 typedef void renderer(FILE *out, const struct verdict *verdict);
 
-renderer render_json;
+renderer render_text, render_verbose_text, render_json;

@@ -127,8 +127,8 @@ int publish_flush(void)
 
 static int print_report(const struct output *output, const struct verdict *verdict)
 {
-    (void)output;
-    render_json(stdout, verdict);
+    renderer *text = output->verbose ? render_verbose_text : render_text;
+    (output->json ? render_json : text)(stdout, verdict);
     return publish_flush();
 }
 

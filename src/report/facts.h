@@ -1,0 +1,25 @@
+/* Any struct of the record, read through its layout, so that a new field needs no new code here. */
+#pragma once
+
+#include "report/places.h"
+#include "report/table.h"
+
+/*
+ * A labelled row for the object's own values and for each struct within it. `left_out` holds the
+ * names of members to pass over, and ends with NULL.
+ */
+struct table facts_table(const struct layout *layout, const void *object,
+                         const char *const *left_out);
+
+/* A struct, wherever in a node it lies. */
+struct sighting {
+    struct place place;
+    const char *name; /* its key or field; a result or a failure goes by its holder's */
+    const struct layout *layout;
+    const void *object;
+};
+
+typedef void sighting_visitor(const struct sighting *sighting, void *context);
+
+/* Visits each struct within the node, outer ones first. */
+void facts_visit(const struct node *node, sighting_visitor *visit, void *context);

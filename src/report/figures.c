@@ -1,0 +1,132 @@
+#include "report/figures.h"
+
+#include <stdlib.h>
+
+#include "report/places.h"
+#include "report/words.h"
+#include "util/text.h"
+
+enum importance {
+    OUT_OF_BOUNDS,
+    MAIN,
+    OTHER,
+    IMPORTANCE_COUNT,
+};
+
+bool figure_lower_is_better(const struct figure *figure)
+{
+    return text_equal(figure->unit, "us");
+}
+
+static enum importance importance_of(const struct figure *figure)
+{
+    if (figure->severity >= SEVERITY_WARN)
+        return OUT_OF_BOUNDS;
+    switch (figure->metric) {
+    case METRIC_MEMORY:
+    case METRIC_H2D:
+    case METRIC_D2H:
+    case METRIC_GEMM_BF16:
+    case METRIC_SUSTAINED:
+    case METRIC_BURN:
+    case METRIC_PEER:
+        return MAIN;
+    default:
+        return figure->metric < 0 && !figure_lower_is_better(figure) ? MAIN : OTHER;
+    }
+}
+
+static bool *choose(const struct verdict *verdict, size_t limit)
+{
+    bool *chosen = xcalloc(verdict->figures.count, sizeof *chosen);
+    for (enum importance importance = 0; importance < IMPORTANCE_COUNT; importance++)
+        for (size_t i = 0; i < verdict->figures.count && limit; i++)
+            if (importance_of(&verdict->figures.at[i]) == importance) {
+                chosen[i] = true;
+                limit--;
+            }
+    return chosen;
+}
+
+static void add_limit(struct row *row, const struct figure *figure)
+{
+    bool fails = fact_or(figure->fail_limit, 0) > 0;
+    double limit = fact_or(fails ? figure->fail_limit : figure->warn_limit, 0);
+    if (limit <= 0) {
+        row_add(row, "%s", "");
+        return;
+    }
+    row_add(row, "%s %s %s (%s)", fails ? "fails" : "warns",
+            figure_lower_is_better(figure) ? ">" : "<", number_words(limit).text,
+            text_or(figure->limit_basis, "limit"));
+}
+
+static void add_figure(struct table *table, const struct figure *figure, const char *indent)
+{
+    struct row *row = table_add_row(table);
+    row->severity = figure->severity;
+    row_add(row, "%s%s, %s", indent, text_or(figure->label, ""), text_or(figure->unit, ""));
+    row_add(row, "%s%c", number_words(figure->worst).text,
+            figure->severity >= SEVERITY_WARN ? '!' : ' ');
+    row_add(row, "%s", number_words(figure->median).text);
+    row_add(row, "%s", number_words(figure->best).text);
+    add_limit(row, figure);
+    struct place worst = place_of(figure->worst_node, figure->worst_gpu);
+    char *where = places_describe(&(place_list){&worst, figure->count > 1}, UNLIMITED);
+    row_add(row, "%s", where);
+    free(where);
+}
+
+/* A group needs a heading only where some figure was taken over more than one. */
+static bool needs_headings(const struct verdict *verdict, const bool *chosen)
+{
+    struct bundles labels = {0};
+    bool repeated = false;
+    for (size_t i = 0; i < verdict->figures.count; i++) {
+        const struct figure *figure = &verdict->figures.at[i];
+        if (!chosen[i])
+            continue;
+        char *label = xasprintf("%s %s", text_or(figure->label, ""), text_or(figure->unit, ""));
+        size_t before = labels.all.count;
+        bundles_add(&labels, label, (struct place){0});
+        repeated |= labels.all.count == before;
+        free(label);
+    }
+    bundles_release(&labels);
+    return repeated;
+}
+
+/* Adds the chosen figures of the group that figure `first` is in, and unchooses them. */
+static void add_group(struct table *table, const struct verdict *verdict, bool *chosen,
+                      size_t first)
+{
+    const char *group = verdict->figures.at[first].group;
+    if (group && *group)
+        row_add(table_add_row(table), "%s", group);
+    for (size_t i = first; i < verdict->figures.count; i++)
+        if (chosen[i] && text_equal(verdict->figures.at[i].group, group)) {
+            add_figure(table, &verdict->figures.at[i], group && *group ? "  " : "");
+            chosen[i] = false;
+        }
+}
+
+struct table figures_table(const struct verdict *verdict, size_t limit)
+{
+    static const char *const headings[] = {"", "worst ", "median", "best", "limit", "worst at"};
+    struct table table = {.alignment = "lrrrll"};
+    if (!verdict->figures.count)
+        return table;
+    table_add_headings(&table, headings);
+
+    bool *chosen = choose(verdict, limit), grouped = needs_headings(verdict, chosen);
+    for (size_t i = 0; i < verdict->figures.count; i++)
+        if (chosen[i] && grouped)
+            add_group(&table, verdict, chosen, i);
+        else if (chosen[i])
+            add_figure(&table, &verdict->figures.at[i], "");
+    free(chosen);
+    if (verdict->figures.count > limit)
+        row_add(table_add_row(&table), "and %s (-v shows all)",
+                counted(verdict->figures.count - limit, "more figure").text);
+    return table;
+}

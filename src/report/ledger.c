@@ -1,0 +1,189 @@
+#include "report/ledger.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "report/facts.h"
+#include "report/ranks.h"
+#include "report/words.h"
+#include "util/hostlist.h"
+#include "util/text.h"
+
+enum {
+    PLACES_ROOM = 60
+};
+
+struct incidents {
+    struct bundles calls, reruns;
+    bool detailed;
+};
+
+static void note_incident(const struct sighting *sighting, void *context)
+{
+    struct incidents *incidents = context;
+    const struct failure *failure = sighting->object;
+    const struct result *result = sighting->object;
+    char *text = NULL;
+    if (sighting->layout == &failure_layout && failure->kind != FAILURE_NONE) {
+        /* Details hold sizes and times, which would keep equal calls apart. */
+        struct failure shown = *failure;
+        shown.detail = incidents->detailed ? failure->detail : NULL;
+        text = failure_describe(&shown);
+        bundles_add(&incidents->calls, text, sighting->place);
+    } else if (sighting->layout == &result_layout && result->failed_runs > 0 && result->runs > 1) {
+        text = xasprintf("%s failed %d of %d runs%s", sighting->name, result->failed_runs,
+                         result->runs, result->outcome == OUTCOME_PASSED ? ", then passed" : "");
+        bundles_add(&incidents->reruns, text, sighting->place);
+    }
+    free(text);
+}
+
+/* Releases the bundles. */
+static void add_bundles(struct table *table, const char *label, struct bundles *bundles,
+                        size_t limit)
+{
+    for (size_t i = 0; i < bundles->all.count && i < limit; i++) {
+        const struct bundle *bundle = &bundles->all.at[i];
+        char *where = places_describe(&bundle->places, limit == UNLIMITED ? limit : PLACES_ROOM);
+        table_add_pair(table, i ? "" : label, "%s%s%s", where, *where ? ": " : "", bundle->text);
+        free(where);
+    }
+    if (bundles->all.count > limit)
+        table_add_pair(table, "", "and %s more (-v shows all)",
+                       count_words(bundles->all.count - limit).text);
+    bundles_release(bundles);
+}
+
+static void add_incidents(struct table *table, const struct verdict *verdict, size_t limit)
+{
+    struct incidents incidents = {.detailed = limit == UNLIMITED};
+    LIST_EACH(const struct node, node, verdict->record->nodes)
+        facts_visit(node, note_incident, &incidents);
+    struct bundles gaps = {0};
+    LIST_EACH(const struct gap, gap, verdict->gaps)
+        bundles_add(&gaps, text_or(gap->reason, ""), place_of(gap->node, gap->gpu));
+    add_bundles(table, "Failed calls", &incidents.calls, limit);
+    add_bundles(table, "Reruns", &incidents.reruns, limit);
+    add_bundles(table, "Gaps", &gaps, limit);
+}
+
+static void add_tally(struct table *table, const char *label, struct tally tally)
+{
+    static const char *const words[] = {"passed", "failed", "not run", "not applicable"};
+    const int counts[] = {tally.passed, tally.failed, tally.not_run, tally.not_applicable};
+    char *text = NULL;
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        if (counts[i])
+            text_append(&text, ", ", "%s %s", count_words(counts[i]).text, words[i]);
+    if (text)
+        table_add_pair(table, label, "%s", text);
+    free(text);
+}
+
+static struct tally sum_checks(const struct verdict *verdict)
+{
+    struct tally sum = {0};
+    for (int id = 0; id < CHECK_COUNT; id++) {
+        sum.passed += verdict->checks[id].passed;
+        sum.failed += verdict->checks[id].failed;
+        sum.not_applicable += verdict->checks[id].not_applicable;
+        sum.not_run += verdict->checks[id].not_run;
+    }
+    return sum;
+}
+
+static void keep_least(double *least, struct fact part, struct fact whole)
+{
+    if (fact_known(part) && fact_or(whole, 0) > 0)
+        *least = fmin(*least, part.value / whole.value);
+}
+
+/* Rounded down, so that 100% is never claimed for less. */
+static double percent(double share)
+{
+    return floor(1000 * fmax(fmin(share, 1), 0)) / 10;
+}
+
+static void add_coverage(struct table *table, const struct record *record)
+{
+    double of_free = NAN, of_total = NAN, sms = 0, sms_tested = 0;
+    size_t swept = 0;
+    LIST_EACH(const struct node, node, record->nodes)
+        LIST_EACH(const struct gpu, gpu, node->gpus) {
+            const struct coverage *coverage = &gpu->coverage;
+            keep_least(&of_free, coverage->swept_bytes, coverage->free_bytes);
+            keep_least(&of_total, coverage->swept_bytes, gpu->inventory.memory_bytes);
+            swept += fact_known(coverage->swept_bytes);
+            if (fact_known(coverage->sms_tested)) {
+                sms_tested += coverage->sms_tested.value;
+                sms += fact_or(gpu->inventory.sms, 0);
+            }
+        }
+    char *text = NULL;
+    if (!isnan(of_free) && !isnan(of_total))
+        text = xasprintf("%s%g%% of free memory, %g%% of all memory", swept > 1 ? "at least " : "",
+                         percent(of_free), percent(of_total));
+    if (sms > 0)
+        text_append(&text, "; ", "%s of %s SMs", whole_words(sms_tested).text,
+                    whole_words(sms).text);
+    if (text)
+        table_add_pair(table, "Covered", "%s", text);
+    free(text);
+}
+
+static void add_mpi(struct table *table, const struct record *record)
+{
+    const char *library = NULL;
+    bool rdma = false, tcp = false;
+    LIST_EACH(const struct node, node, record->nodes)
+        LIST_EACH(const struct node_path, path, node->links.paths) {
+            library = text_or(library, node->links.mpi_library);
+            rdma |= !path->nic && path->transport == TRANSPORT_RDMA;
+            tcp |= !path->nic && path->transport == TRANSPORT_TCP;
+        }
+    const char *transport = rdma && tcp ? "over RDMA and TCP"
+                            : rdma      ? "over RDMA"
+                            : tcp       ? "over TCP"
+                                        : "transport unknown";
+    if (library)
+        table_add_pair(table, "MPI", "%.64s, %s", library, transport);
+}
+
+static void add_not_tested(struct table *table, const struct verdict *verdict, size_t limit)
+{
+    char *text = NULL;
+    for (size_t i = 0; i < verdict->not_tested.count && i / 2 < limit; i++)
+        text_append(&text, "; ", "%s", verdict->not_tested.at[i]);
+    if (verdict->not_tested.count / 2 > limit)
+        text_append(&text, "; ", "more (-v shows all)");
+    table_add_pair(table, "Not tested", "%s", text_or(text, "nothing that mgpu-bench can test"));
+    free(text);
+}
+
+/* The exclude list leaves these out, since their names would change a command's meaning. */
+static void add_unlisted(struct table *table, const struct verdict *verdict)
+{
+    size_t count = 0;
+    LIST_EACH(const struct node, node, verdict->record->nodes)
+        count += verdict_drains(verdict, node) && !hostlist_is_plain(node->host);
+    if (count)
+        table_add_pair(table, "Avoid", "%s named above, with no name that Slurm would take",
+                       counted(count, "node").text);
+}
+
+struct table ledger_table(const struct verdict *verdict, size_t limit)
+{
+    struct table table = {0};
+    add_incidents(&table, verdict, limit);
+    ranks_add_landings(&table, verdict->record);
+    add_mpi(&table, verdict->record);
+    add_tally(&table, "GPUs", verdict->gpus);
+    add_tally(&table, "MIG slices", verdict->slices);
+    add_tally(&table, "RDMA ports", verdict->ports);
+    add_tally(&table, "Checks", sum_checks(verdict));
+    add_coverage(&table, verdict->record);
+    add_not_tested(&table, verdict, limit);
+    add_unlisted(&table, verdict);
+    return table;
+}

@@ -1,0 +1,203 @@
+#include "report/places.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "report/words.h"
+#include "util/hostlist.h"
+#include "util/text.h"
+
+static const char ALL_GPUS[] = ", all";
+
+struct place place_of(const struct node *node, const struct gpu *gpu)
+{
+    return (struct place){.node = node, .gpu = gpu, .bus_id = gpu ? gpu->bus_id : 0};
+}
+
+void bundles_add(struct bundles *bundles, const char *text, struct place place)
+{
+    if (!bundles->index)
+        bundles->index = json_object();
+    const json_t *known = json_object_get(bundles->index, text);
+    size_t position = known ? (size_t)json_integer_value(known) : bundles->all.count;
+    if (!known) {
+        json_object_set_new_nocheck(bundles->index, text, json_integer((json_int_t)position));
+        LIST_ADD(bundles->all)->text = xstrdup(text);
+    }
+    struct bundle *bundle = &bundles->all.at[position];
+    *LIST_ADD(bundle->places) = place;
+}
+
+void bundles_release(struct bundles *bundles)
+{
+    LIST_EACH(struct bundle, bundle, bundles->all) {
+        free(bundle->text);
+        free(bundle->places.at);
+    }
+    free(bundles->all.at);
+    json_decref(bundles->index);
+    *bundles = (struct bundles){0};
+}
+
+static void append_gpu(char **text, const struct place *place)
+{
+    if (place->gpu)
+        text_append(text, "", " %s", gpu_words(place->node, place->gpu).text);
+    else if (place->bus_id && !place->nic)
+        text_append(text, "", " %s", address_words(place->node, place->bus_id).text);
+}
+
+static void append_link(char **text, const struct place *place)
+{
+    if (place->nic)
+        text_append(text, "", " %s", place->nic);
+    if (!place->peer)
+        return;
+    pci_address other_gpu = pci_parse(place->peer);
+    text_append(text, "", " to %s",
+                other_gpu ? address_words(place->node, other_gpu).text : place->peer);
+}
+
+char *place_identify(const struct place *place)
+{
+    char *text = xstrdup(host_of(place->node));
+    append_gpu(&text, place);
+    if (place->bus_id && gpu_number(place->node, place->bus_id) >= 0) {
+        const char *serial = place->gpu ? place->gpu->serial : NULL;
+        text_append(&text, "", " (%s%s%s)", pci_format(place->bus_id).text,
+                    serial ? ", serial " : "", text_or(serial, ""));
+    }
+    append_link(&text, place);
+    return text;
+}
+
+static bool same_part(const struct place *a, const struct place *b)
+{
+    return a->node == b->node && a->gpu == b->gpu && a->bus_id == b->bus_id &&
+           text_equal(a->nic, b->nic) && text_equal(a->peer, b->peer);
+}
+
+static bool is_whole_gpu(const struct place *place)
+{
+    return place->gpu && !place->gpu->parent_uuid && !place->nic && !place->peer;
+}
+
+/* What follows the host's name, for places on one node: " GPUs 0,2", " mlx5_0:1" or nothing. */
+static char *describe_parts(const struct place *places, size_t count)
+{
+    char *numbers = NULL, *others = NULL;
+    size_t gpus = 0;
+    for (const struct place *place = places; place < places + count; place++) {
+        if (place > places && same_part(place, place - 1))
+            continue;
+        if (is_whole_gpu(place)) {
+            text_append(&numbers, ",", "%d", gpu_number(place->node, place->bus_id));
+            gpus++;
+            continue;
+        }
+        char *part = NULL;
+        append_gpu(&part, place);
+        append_link(&part, place);
+        if (part)
+            text_append(&others, ",", "%s", part);
+        free(part);
+    }
+    char *text = NULL;
+    if (gpus > 1 && gpus == places->node->gpus.count && !others)
+        text = xstrdup(ALL_GPUS);
+    else if (gpus)
+        text = xasprintf(" GPU%s %s", gpus > 1 ? "s" : "", numbers);
+    if (others || !text)
+        text_append(&text, ",", "%s", text_or(others, ""));
+    free(numbers);
+    free(others);
+    return text;
+}
+
+/* Each node once, under the parts of it that are concerned. */
+static struct bundles bundle_nodes(const place_list *places)
+{
+    struct bundles nodes = {0};
+    for (size_t first = 0, end; first < places->count; first = end) {
+        const struct node *node = places->at[first].node;
+        for (end = first + 1; end < places->count && places->at[end].node == node;)
+            end++;
+        if (!node)
+            continue;
+        char *parts = describe_parts(&places->at[first], end - first);
+        bundles_add(&nodes, parts, place_of(node, NULL));
+        free(parts);
+    }
+    return nodes;
+}
+
+static char *list_hosts(const place_list *places, size_t *node_count)
+{
+    LIST(const char *) hosts = {0};
+    LIST_EACH(const struct place, place, *places)
+        if (place->node && (place == places->at || place->node != place[-1].node))
+            *LIST_ADD(hosts) = host_of(place->node);
+    char *list = hostlist_compress(hosts.at, hosts.count);
+    *node_count = hosts.count;
+    free(hosts.at);
+    return list;
+}
+
+static char *describe_fully(const place_list *places)
+{
+    struct bundles nodes = bundle_nodes(places);
+    char *text = NULL;
+    size_t size, node_count;
+    FILE *out = open_memstream(&text, &size);
+    LIST_EACH(const struct bundle, bundle, nodes.all) {
+        char *hosts = list_hosts(&bundle->places, &node_count);
+        fprintf(out, "%s%s%s", bundle == nodes.all.at ? "" : "; ", hosts, bundle->text);
+        free(hosts);
+        if (strcmp(bundle->text, ALL_GPUS) != 0)
+            continue;
+        size_t gpus = 0;
+        LIST_EACH(const struct place, place, bundle->places)
+            gpus += place->node->gpus.count;
+        fprintf(out, " %s", counted(gpus, "GPU").text);
+    }
+    fclose(out);
+    bundles_release(&nodes);
+    return text;
+}
+
+/* Cuts a host list after a whole host or range, where it has one. */
+static void shorten_hosts(char **hosts, size_t room)
+{
+    if (strlen(*hosts) <= room)
+        return;
+    char *comma = memrchr(*hosts, ',', room);
+    *(comma ? comma + 1 : *hosts + room) = '\0';
+    const char *open = strrchr(*hosts, '[');
+    text_append(hosts, "", "...%s", open && !strchr(open, ']') ? "]" : "");
+}
+
+static char *describe_briefly(const place_list *places, size_t room)
+{
+    size_t node_count, gpus = 0;
+    LIST_EACH(const struct place, place, *places)
+        gpus += place->bus_id && (place == places->at || !same_part(place, place - 1));
+    char *hosts = list_hosts(places, &node_count);
+    char *text = gpus ? xasprintf("%s on", counted(gpus, "GPU").text) : NULL;
+    if (node_count > 1)
+        text_append(&text, " ", "%s:", counted(node_count, "node").text);
+    size_t taken = strlen(text_or(text, "")) + sizeof " ...]";
+    shorten_hosts(&hosts, room > 2 * taken ? room - taken : taken);
+    text_append(&text, " ", "%s", hosts);
+    free(hosts);
+    return text;
+}
+
+char *places_describe(const place_list *places, size_t room)
+{
+    char *text = describe_fully(places);
+    if (strlen(text) <= room)
+        return text;
+    free(text);
+    return describe_briefly(places, room);
+}

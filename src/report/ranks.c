@@ -1,0 +1,120 @@
+#include "report/ranks.h"
+
+#include <stdlib.h>
+
+#include "report/places.h"
+#include "report/words.h"
+#include "util/text.h"
+
+enum habit {
+    HABIT_NO_DEVICE,
+    HABIT_MODULO,
+    HABIT_COUNT,
+};
+
+/* NULL if CUDA shows the rank no device. */
+static const struct cuda_device *landing(const struct node *node, const struct rank *rank,
+                                         enum habit habit)
+{
+    size_t count = rank->view.devices.count, local_rank = rank - node->ranks.at;
+    return count ? &rank->view.devices.at[habit == HABIT_MODULO ? local_rank % count : 0] : NULL;
+}
+
+static const char *cpus_near(const struct node *node, pci_address bus_id)
+{
+    LIST_EACH(const struct gpu, gpu, node->gpus)
+        if (gpu->bus_id == bus_id)
+            return gpu->locality.cpus;
+    return NULL;
+}
+
+static void add_rank(struct table *table, const struct node *node, const struct rank *rank)
+{
+    struct row *row = table_add_row(table);
+    row_add(row, "%d", rank->rank);
+    row_add(row, "%s", host_of(node));
+    row_add(row, "%s", text_or(rank->cpus, "-"));
+    if (rank->gpu && gpu_number(node, rank->gpu) >= 0)
+        row_add(row, "%s %s", address_words(node, rank->gpu).text, pci_format(rank->gpu).text);
+    else
+        row_add(row, "%s", rank->gpu ? pci_format(rank->gpu).text : rank->silent ? "silent" : "-");
+    row_add(row, "%s", text_or(cpus_near(node, rank->gpu), "-"));
+    for (enum habit habit = 0; habit < HABIT_COUNT; habit++) {
+        const struct cuda_device *device = landing(node, rank, habit);
+        row_add(row, "%s", device ? address_words(node, device->bus_id).text : "-");
+    }
+}
+
+struct table ranks_table(const struct record *record)
+{
+    static const char *const headings[] = {"rank",         "host",      "CPUs",        "best GPU",
+                                           "CPUs near it", "no device", "rank % count"};
+    struct table table = {.alignment = "rllllll"};
+    LIST_EACH(const struct node, node, record->nodes)
+        LIST_EACH(const struct rank, rank, node->ranks) {
+            if (!table.rows.count)
+                table_add_headings(&table, headings);
+            add_rank(&table, node, rank);
+        }
+    return table;
+}
+
+struct crowding {
+    size_t ranks, stranded, gpus;
+    struct words gpu; /* the first that a rank lands on */
+    bool elsewhere;   /* some rank lands on a GPU of another number */
+};
+
+static void count_landings(struct crowding *crowding, const struct node *node, enum habit habit)
+{
+    struct bundles taken = {0};
+    LIST_EACH(const struct rank, rank, node->ranks) {
+        const struct cuda_device *device = landing(node, rank, habit);
+        crowding->stranded += !device && rank->view.failure.kind != FAILURE_NONE;
+        if (!device)
+            continue;
+        struct words gpu = address_words(node, device->bus_id);
+        if (!crowding->ranks++)
+            crowding->gpu = gpu;
+        bundles_add(&taken, text_or(device->uuid, gpu.text), place_of(node, NULL));
+        crowding->elsewhere |= taken.all.count > 1 || !text_equal(gpu.text, crowding->gpu.text);
+    }
+    crowding->gpus += taken.all.count;
+    bundles_release(&taken);
+}
+
+static char *describe_crowding(const struct crowding *crowding)
+{
+    char *text;
+    if (crowding->ranks == 1)
+        text = xasprintf("the rank lands on %s", crowding->gpu.text);
+    else if (!crowding->elsewhere)
+        text = xasprintf("all %s land on %s%s", counted(crowding->ranks, "rank").text,
+                         crowding->gpu.text, crowding->gpus > 1 ? " of their node" : "");
+    else if (crowding->gpus == crowding->ranks)
+        text = xstrdup("each rank lands on its own GPU");
+    else
+        text = xasprintf("%s share %s", counted(crowding->ranks, "rank").text,
+                         counted(crowding->gpus, "GPU").text);
+    if (crowding->stranded)
+        text_append(&text, "; ", "%s more on none", count_words(crowding->stranded).text);
+    return text;
+}
+
+void ranks_add_landings(struct table *table, const struct record *record)
+{
+    static const char *const habits[HABIT_COUNT] = {"picks no device", "takes local rank % count"};
+    for (enum habit habit = 0; habit < HABIT_COUNT; habit++) {
+        struct crowding crowding = {0};
+        LIST_EACH(const struct node, node, record->nodes)
+            count_landings(&crowding, node, habit);
+        if (!crowding.ranks) {
+            if (crowding.stranded)
+                table_add_pair(table, "A program", "lands on no GPU, whichever device it picks");
+            return;
+        }
+        char *text = describe_crowding(&crowding);
+        table_add_pair(table, habit ? "" : "A program", "that %s: %s", habits[habit], text);
+        free(text);
+    }
+}

@@ -1,0 +1,10 @@
+/* Which rank has which cores and GPU, and where simpler programs would land. */
+#pragma once
+
+#include "record/record.h"
+#include "report/table.h"
+
+struct table ranks_table(const struct record *record);
+
+/* Labelled rows for a program that picks no device, and for one that takes local rank % count. */
+void ranks_add_landings(struct table *table, const struct record *record);

@@ -1,0 +1,100 @@
+#include "report/words.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "util/text.h"
+
+static struct words PRINTF_LIKE(1, 2) words_of(const char *format, ...)
+{
+    struct words words;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(words.text, sizeof words.text, format, args);
+    va_end(args);
+    return words;
+}
+
+struct words count_words(size_t count)
+{
+    struct words groups = {""};
+    for (; count >= 1000; count /= 1000)
+        groups = words_of(",%03zu%s", count % 1000, groups.text);
+    return words_of("%zu%s", count, groups.text);
+}
+
+struct words whole_words(double count)
+{
+    return count >= 0 && count < 1e15 ? count_words((size_t)round(count)) : words_of("%.3g", count);
+}
+
+struct words number_words(double value)
+{
+    if (value >= 99.95)
+        return whole_words(value);
+    if (value >= 1)
+        return words_of("%.*f", value < 9.995 ? 2 : 1, value);
+    return words_of("%.3g", value);
+}
+
+struct words counted(size_t count, const char *noun)
+{
+    return words_of("%s %s%s", count_words(count).text, noun, count == 1 ? "" : "s");
+}
+
+struct words bytes_words(double bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
+    size_t unit = 0;
+    for (; bytes >= 1024 && unit + 1 < COUNT_OF(units); unit++)
+        bytes /= 1024;
+    return words_of("%.4g %s", bytes, units[unit]);
+}
+
+/* A GPU that is split into slices counts once: as itself if it is listed, else as its first. */
+static bool stands_for_card(const struct node *node, const struct gpu *list, const struct gpu *gpu)
+{
+    if (!gpu->parent_uuid)
+        return true;
+    return (gpu == list || gpu[-1].bus_id != gpu->bus_id) && !node_find_gpu(node, gpu->parent_uuid);
+}
+
+int gpu_number(const struct node *node, pci_address bus_id)
+{
+    const struct gpu *const lists[] = {node->gpus.at, node->other_gpus.at};
+    const size_t counts[] = {node->gpus.count, node->other_gpus.count};
+    bool listed = false;
+    int before = 0;
+    for (size_t list = 0; list < COUNT_OF(lists); list++)
+        for (size_t i = 0; i < counts[list]; i++) {
+            const struct gpu *gpu = &lists[list][i];
+            listed |= gpu->bus_id == bus_id;
+            before += gpu->bus_id < bus_id && stands_for_card(node, lists[list], gpu);
+        }
+    return listed ? before : -1;
+}
+
+struct words address_words(const struct node *node, pci_address bus_id)
+{
+    int number = gpu_number(node, bus_id);
+    return number < 0 ? words_of("GPU %s", pci_format(bus_id).text) : words_of("GPU %d", number);
+}
+
+struct words gpu_words(const struct node *node, const struct gpu *gpu)
+{
+    struct words card = address_words(node, gpu->bus_id);
+    return gpu->parent_uuid ? words_of("%s %.12s", card.text, text_or(gpu->uuid, "MIG")) : card;
+}
+
+const char *gpu_model(const struct gpu *gpu)
+{
+    static const char maker[] = "NVIDIA ";
+    const char *name = text_or(gpu->name, "GPU");
+    return strncmp(name, maker, strlen(maker)) == 0 ? name + strlen(maker) : name;
+}
+
+const char *host_of(const struct node *node)
+{
+    return text_or(node->host, "(unnamed)");
+}

@@ -1,0 +1,221 @@
+/* Widths are counted in bytes: in UTF-8 no character takes more columns than that. */
+#include "report/wrap.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "report/topics.h"
+#include "util/text.h"
+
+enum {
+    GUTTER = 2,
+    LABEL_WIDTH_LIMIT = 22,
+    COLUMN_LIMIT = 8,
+};
+
+struct pen pen_for(FILE *out)
+{
+    bool refused = *text_or(getenv("NO_COLOR"), "") || text_equal(getenv("TERM"), "dumb");
+    return (struct pen){.out = out, .colour = !refused && isatty(fileno(out))};
+}
+
+static void put(struct pen *pen, const char *text, size_t length)
+{
+    fwrite(text, 1, length, pen->out);
+    pen->column += length;
+}
+
+static void put_coloured(struct pen *pen, enum severity severity, const char *text, size_t length)
+{
+    static const char *const colours[] = {
+        [SEVERITY_NONE] = "1;32",
+        [SEVERITY_NOTE] = "1",
+        [SEVERITY_WARN] = "1;33",
+        [SEVERITY_FAIL] = "1;31",
+    };
+    if (pen->colour)
+        fprintf(pen->out, "\033[%sm", colours[severity]);
+    put(pen, text, length);
+    if (pen->colour)
+        fputs("\033[0m", pen->out);
+}
+
+void pen_write(struct pen *pen, enum severity severity, const char *text)
+{
+    put_coloured(pen, severity, text, strlen(text));
+}
+
+void pen_pad(struct pen *pen, size_t column)
+{
+    while (pen->column < column)
+        put(pen, " ", 1);
+}
+
+void pen_end_line(struct pen *pen)
+{
+    fputc('\n', pen->out);
+    pen->column = 0;
+}
+
+static void break_line(struct pen *pen, size_t indent)
+{
+    pen_end_line(pen);
+    pen_pad(pen, indent);
+}
+
+/* The most of the text that fits in `room` and ends on a whole character. */
+static size_t fitting_length(const char *text, size_t room)
+{
+    size_t length = strnlen(text, room);
+    while (length && (text[length] & 0xc0) == 0x80)
+        length--;
+    return length;
+}
+
+/* A word wider than a line, such as a host list, breaks after a comma if it can. */
+static void put_word(struct pen *pen, size_t indent, const char *word, size_t length)
+{
+    while (pen->column + length > LINE_WIDTH) {
+        size_t part = fitting_length(word, LINE_WIDTH - pen->column);
+        const char *comma = memrchr(word, ',', part);
+        part = comma ? (size_t)(comma + 1 - word) : part;
+        put(pen, word, part);
+        break_line(pen, indent);
+        word += part;
+        length -= part;
+    }
+    put(pen, word, length);
+}
+
+static void put_words(struct pen *pen, size_t indent, const char *text, bool is_command)
+{
+    static const char continued[] = " \\";
+    size_t width = LINE_WIDTH - (is_command ? strlen(continued) : 0);
+    char *clean = text_clean(xstrdup(text));
+    for (const char *at = clean; at[strspn(at, " ")];) {
+        size_t gap = strspn(at, " "), length = strcspn(at + gap, " ");
+        if (pen->column > indent && pen->column + gap + length > width) {
+            put(pen, continued, is_command && at > clean ? strlen(continued) : 0);
+            break_line(pen, indent);
+        } else {
+            put(pen, at, gap < width - indent ? gap : 1);
+        }
+        if (is_command)
+            put(pen, at + gap, length);
+        else
+            put_word(pen, indent, at + gap, length);
+        at += gap + length;
+    }
+    free(clean);
+}
+
+void pen_wrap(struct pen *pen, size_t indent, const char *text)
+{
+    put_words(pen, indent, text, false);
+}
+
+void pen_command(struct pen *pen, size_t indent, const char *command)
+{
+    if (pen->column > indent && pen->column + strlen(" \\") + strlen(command) >= LINE_WIDTH)
+        break_line(pen, indent);
+    else if (pen->column > indent)
+        put(pen, " ", 1);
+    put_words(pen, indent, command, true);
+}
+
+void pen_fix(struct pen *pen, size_t indent, const char *fix)
+{
+    const char *command = fix_command(fix);
+    char *prose = command ? xasprintf("%.*s", (int)(command - fix), fix) : xstrdup(fix);
+    pen_wrap(pen, indent, prose);
+    if (command)
+        pen_command(pen, indent, command);
+    free(prose);
+}
+
+size_t pen_text_column(const struct table *table, size_t indent)
+{
+    size_t width = 0;
+    LIST_EACH(const struct row, row, table->rows) {
+        size_t length = strlen(row->cells.at[0]);
+        width = length > width && length <= LABEL_WIDTH_LIMIT ? length : width;
+    }
+    return indent + width + GUTTER;
+}
+
+static void put_pairs(struct pen *pen, const struct table *table, size_t indent)
+{
+    size_t column = pen_text_column(table, indent);
+    LIST_EACH(const struct row, row, table->rows) {
+        pen_pad(pen, indent);
+        pen_wrap(pen, indent, row->cells.at[0]);
+        if (pen->column + GUTTER > column)
+            pen_end_line(pen);
+        pen_pad(pen, column);
+        pen_wrap(pen, column, row->cells.at[1]);
+        pen_end_line(pen);
+    }
+}
+
+/* Each column as wide as its cells; then the widest gives way until all fit. */
+static void measure_columns(const struct table *table, size_t room, size_t *widths)
+{
+    size_t count = strlen(table->alignment), total = GUTTER * (count - 1);
+    LIST_EACH(const struct row, row, table->rows)
+        for (size_t i = 0; row->cells.count > 1 && i < row->cells.count; i++) {
+            size_t length = strnlen(row->cells.at[i], room);
+            widths[i] = length > widths[i] ? length : widths[i];
+        }
+    for (size_t i = 0; i < count; i++)
+        total += widths[i];
+    for (; total > room; total--) {
+        size_t widest = 0;
+        for (size_t i = 1; i < count; i++)
+            widest = widths[i] > widths[widest] ? i : widest;
+        widths[widest]--;
+    }
+}
+
+/* A cell that is too wide keeps its end: that is where names and numbers differ. */
+static char *fit_cell(const char *text, size_t width)
+{
+    size_t length = strlen(text);
+    if (length <= width)
+        return xstrdup(text);
+    size_t head = fitting_length(text, (width - 2) / 2);
+    const char *tail = text + length - (width - 2 - head);
+    while ((*tail & 0xc0) == 0x80)
+        tail++;
+    return xasprintf("%.*s..%s", (int)head, text, tail);
+}
+
+static void put_row(struct pen *pen, const struct table *table, const struct row *row,
+                    const size_t *widths, size_t indent)
+{
+    for (size_t i = 0, start = indent; i < row->cells.count; start += widths[i++] + GUTTER) {
+        if (!*row->cells.at[i])
+            continue;
+        char *cell =
+            fit_cell(row->cells.at[i], row->cells.count > 1 ? widths[i] : LINE_WIDTH - indent);
+        pen_pad(pen, start + (table->alignment[i] == 'r' ? widths[i] - strlen(cell) : 0));
+        if (row->severity >= SEVERITY_WARN)
+            pen_write(pen, row->severity, cell);
+        else
+            put(pen, cell, strlen(cell));
+        free(cell);
+    }
+    pen_end_line(pen);
+}
+
+void pen_table(struct pen *pen, const struct table *table, size_t indent)
+{
+    if (!table->alignment) {
+        put_pairs(pen, table, indent);
+        return;
+    }
+    size_t widths[COLUMN_LIMIT] = {0};
+    measure_columns(table, LINE_WIDTH - indent, widths);
+    LIST_EACH(const struct row, row, table->rows)
+        put_row(pen, table, row, widths, indent);
+}
