@@ -1,3 +1,5 @@
+subdir('report')
+
 # SKELETON: becomes a list once the modules stand.
 sources = run_command('find', '.', '-mindepth', '2', '-name', '*.c', check: true).stdout().split()
 
