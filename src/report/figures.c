@@ -87,9 +87,7 @@ static bool needs_headings(const struct verdict *verdict, const bool *chosen)
         if (!chosen[i])
             continue;
         char *label = xasprintf("%s %s", text_or(figure->label, ""), text_or(figure->unit, ""));
-        size_t before = labels.all.count;
-        bundles_add(&labels, label, (struct place){0});
-        repeated |= labels.all.count == before;
+        repeated |= bundles_add(&labels, label, (struct place){0}) > 1;
         free(label);
     }
     bundles_release(&labels);

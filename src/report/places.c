@@ -15,7 +15,7 @@ struct place place_of(const struct node *node, const struct gpu *gpu)
     return (struct place){.node = node, .gpu = gpu, .bus_id = gpu ? gpu->bus_id : 0};
 }
 
-void bundles_add(struct bundles *bundles, const char *text, struct place place)
+size_t bundles_add(struct bundles *bundles, const char *text, struct place place)
 {
     if (!bundles->index)
         bundles->index = json_object();
@@ -27,6 +27,7 @@ void bundles_add(struct bundles *bundles, const char *text, struct place place)
     }
     struct bundle *bundle = &bundles->all.at[position];
     *LIST_ADD(bundle->places) = place;
+    return bundle->places.count;
 }
 
 void bundles_release(struct bundles *bundles)

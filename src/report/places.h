@@ -39,5 +39,6 @@ char *place_identify(const struct place *place);
  */
 char *places_describe(const place_list *places, size_t room);
 
-void bundles_add(struct bundles *bundles, const char *text, struct place place);
+/* Gives how many places have that text now. */
+size_t bundles_add(struct bundles *bundles, const char *text, struct place place);
 void bundles_release(struct bundles *bundles);

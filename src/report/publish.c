@@ -17,6 +17,9 @@ static const struct format {
     renderer *render;
 } formats[] = {
     {".json", render_json},
+    {".xml", render_junit},
+    {".csv", render_csv},
+    {".prom", render_prometheus},
 };
 
 static const struct format *format_of(const char *path)

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 #include "util/text.h"
 
@@ -50,6 +51,16 @@ struct words bytes_words(double bytes)
     for (; bytes >= 1024 && unit + 1 < COUNT_OF(units); unit++)
         bytes /= 1024;
     return words_of("%.4g %s", bytes, units[unit]);
+}
+
+struct words date_words(double seconds, const char *format)
+{
+    static const double YEAR_10000 = 253402300800;
+    struct words words = {""};
+    if (seconds > 0 && seconds < YEAR_10000)
+        strftime(words.text, sizeof words.text, format,
+                 gmtime_r(&(time_t){(time_t)seconds}, &(struct tm){0}));
+    return words;
 }
 
 /* A GPU that is split into slices counts once: as itself if it is listed, else as its first. */

@@ -1,0 +1,12 @@
+/* The table of causes, for people. */
+#pragma once
+
+#include <stdio.h>
+
+#include "diagnose/causes.h"
+
+void catalogue_write_cause(FILE *out, enum cause_id id);
+void catalogue_write_list(FILE *out);
+
+/* docs/findings.md */
+void catalogue_write_markdown(FILE *out);

@@ -1,0 +1,6 @@
+#pragma once
+
+#include <stdio.h>
+
+/* The JSON Schema of the JSON report, made from the layouts. */
+void schema_write(FILE *out);

@@ -1,0 +1,31 @@
+/* The verdict, told apart for each node and GPU. */
+#pragma once
+
+#include "diagnose/verdict.h"
+
+typedef LIST(const struct gap *) gap_list;
+typedef LIST(struct finding *) finding_list;
+
+struct standings {
+    const struct verdict *verdict;
+    gap_list *gaps; /* for each node, and last for the run as a whole */
+};
+
+struct standings standings_create(const struct verdict *verdict);
+void standings_release(struct standings *standings);
+
+/* With a NULL GPU, of the node with all that is in it. */
+enum verdict_kind standing_of(const struct standings *standings, const struct node *node,
+                              const struct gpu *gpu);
+
+/* Those on the node and on its GPUs; with a NULL node, those on no node. */
+gap_list standing_gaps(const struct standings *standings, const struct node *node);
+
+/* Those on the node and on its GPUs. */
+finding_list findings_on(const struct verdict *verdict, const struct node *node);
+
+/* The tested GPU that a finding is about, or NULL. */
+const struct gpu *finding_gpu(const struct finding *finding);
+
+/* A failure, or a warning under --strict. */
+bool severity_fails(enum severity severity, const struct node *node);
