@@ -176,6 +176,7 @@ void verdict_destroy(struct verdict *verdict)
         free(figure->label);
         free(figure->group);
         free(figure->values.at);
+        free(figure->readings.at);
     }
     for (size_t i = 0; i < verdict->record->nodes.count; i++)
         free(verdict->by_node[i].all.at);

@@ -31,6 +31,11 @@ struct gap {
     char *reason;
 };
 
+struct reading {
+    const struct gpu *gpu;
+    enum severity severity;
+};
+
 /* One metric over one group of like hardware. */
 struct figure {
     char *label; /* "Memory" */
@@ -45,6 +50,7 @@ struct figure {
     const struct node *worst_node;
     const struct gpu *worst_gpu; /* or NULL */
     LIST(double) values;
+    LIST(struct reading) readings; /* of a GPU metric: the GPUs in the group */
 };
 
 struct tally {
