@@ -1,16 +1,23 @@
 # Each stand-in carries its own copy of the model's code, hidden, and maps the one model file.
 sim_includes = include_directories('.')
+sim_model_sources = files('model/model.c', 'model/lookup.c', 'model/gpu.c')
 sim_model = declare_dependency(
-  link_with: static_library('sim-model', 'model/model.c', 'model/lookup.c', 'model/gpu.c',
-                            pic: true, gnu_symbol_visibility: 'hidden'),
+  link_with: static_library('sim-model', sim_model_sources, pic: true,
+                            gnu_symbol_visibility: 'hidden'),
   include_directories: [sim_includes, includes],
   dependencies: system_libraries)
 
+subdir('preload')
 subdir('cuda')
 
-sim_setup_sources = []
+sim_setup_sources = files('setup/main.c', 'setup/specs.c', 'setup/default_node.c',
+                          'setup/topology.c', 'setup/faults.c', 'setup/shape.c', 'setup/tree.c',
+                          'setup/absent.c')
 foreach part : ['driver', 'compute', 'network']
   if import('fs').exists(part / 'meson.build')
     subdir(part)
   endif
 endforeach
+
+executable('sim-setup', sim_setup_sources, link_with: core_library, dependencies: [sim_model, hwloc])
+executable('sim-enter', 'enter/main.c', link_with: core_library, dependencies: sim_model)

@@ -1,5 +1,6 @@
 #include "model/model.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -55,6 +56,23 @@ int sim_local_rank(void)
             return abs(atoi(value));
     }
     return 0;
+}
+
+bool sim_parse_cpus(const char *list, cpu_set_t *cpus)
+{
+    CPU_ZERO(cpus);
+    for (char *end; isdigit((unsigned char)*list); list = end + 1) {
+        unsigned long first = strtoul(list, &end, 10), last = first;
+        if (*end == '-' && isdigit((unsigned char)end[1]))
+            last = strtoul(end + 1, &end, 10);
+        if (last < first || last >= CPU_SETSIZE)
+            return false;
+        while (first <= last)
+            CPU_SET(first++, cpus);
+        if (*end != ',')
+            return !*end;
+    }
+    return false;
 }
 
 double sim_now(void)

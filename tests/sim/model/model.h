@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <sched.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -28,6 +29,7 @@ enum {
     SIM_NAME = 64,
     SIM_CPU_LIST = 1024,
     SIM_PATH = 1024,
+    SIM_RANK_LISTS = 16384,
     SIM_EVERY = -1,
 };
 
@@ -131,7 +133,7 @@ struct sim_node {
     char label[SIM_NAME]; /* in faults and folders; unique */
     char host[SIM_NAME];  /* what it calls itself */
     char root[SIM_PATH];  /* holds its sys/, proc/, dev/ and usr/lib64/ */
-    char cpus[SIM_CPU_LIST];
+    char cpus[SIM_CPU_LIST]; /* those that the job may use */
     bool nvswitch, virtual_machine;
     int driver_cuda; /* 13000 for 13.0 */
     int gpu_count, nic_count, other_count;
@@ -159,6 +161,8 @@ struct sim_fault {
 struct sim_cluster {
     size_t node_size; /* tells a file from another build */
     char folder[SIM_PATH];
+    int ranks_per_node;
+    char bind[SIM_RANK_LISTS], visible[SIM_RANK_LISTS]; /* each entry starts with a ':' */
     int fault_count;
     struct sim_fault faults[SIM_MAX_FAULTS];
     int node_count;
@@ -191,6 +195,9 @@ bool sim_gpu_loaded(const struct sim_gpu *gpu);
 /* The share of its clock that heat or a power brake leaves it. */
 double sim_gpu_clock_share(const struct sim_gpu *gpu);
 bool sim_process_alive(const struct sim_process *process);
+
+/* Reads a list such as "0-15,32" into CPU_SETSIZE bits. False if it is none, or empty. */
+bool sim_parse_cpus(const char *list, cpu_set_t *cpus);
 
 /* Raw rate, one way. */
 double sim_link_gb_s(struct sim_link link);

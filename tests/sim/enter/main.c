@@ -1,0 +1,121 @@
+/*
+ * sim-enter COMMAND...: runs the command on a node of the cluster in $MGPU_SIM_DIR, with the CPUs
+ * and GPUs that this rank was to get. The node is $MGPU_SIM_HOST, else $SLURMD_NODENAME, else the
+ * one that holds this MPI rank.
+ */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "model/model.h"
+#include "util/alloc.h"
+
+static void set(const char *name, const char *format, ...) PRINTF_LIKE(2, 3);
+static void set(const char *name, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *value = xvasprintf(format, args);
+    va_end(args);
+    setenv(name, value, true);
+    free(value);
+}
+
+static void put_first(const char *name, const char *entry)
+{
+    const char *others = getenv(name);
+    set(name, "%s%s%s", entry, others ? ":" : "", others ? others : "");
+}
+
+static const char *either(const char *name, const char *other_name)
+{
+    return getenv(getenv(name) ? name : other_name);
+}
+
+static const struct sim_node *choose_node(const struct sim_cluster *cluster)
+{
+    const char *label = either("MGPU_SIM_HOST", "SLURMD_NODENAME");
+    if (!label) {
+        const char *rank = either("OMPI_COMM_WORLD_RANK", "PMI_RANK");
+        int index = rank ? abs(atoi(rank)) / cluster->ranks_per_node : 0;
+        return &cluster->nodes[index % cluster->node_count];
+    }
+    for (int i = 0; i < cluster->node_count; i++)
+        if (strcmp(cluster->nodes[i].label, label) == 0)
+            return &cluster->nodes[i];
+    fprintf(stderr, "simulate: there is no node '%s'\n", label);
+    exit(2);
+}
+
+/* From ":A:B:C". The last entry also serves the ranks beyond it. */
+static void set_from_list(const char *name, const char *list)
+{
+    if (!*list)
+        return;
+    for (int rank = sim_local_rank(); rank > 0 && strchr(list + 1, ':'); rank--)
+        list = strchr(list + 1, ':');
+    set(name, "%.*s", (int)strcspn(list + 1, ":"), list + 1);
+}
+
+/* As Slurm does it: the task may open only its GPUs, and these count from 0. */
+static void confine_to_own_gpus(const struct sim_node *node)
+{
+    if (!getenv("CUDA_VISIBLE_DEVICES"))
+        set("CUDA_VISIBLE_DEVICES", "%d", sim_local_rank() % node->gpu_count);
+    char *copy = xstrdup(getenv("CUDA_VISIBLE_DEVICES")), *rest = copy, *renumbered = NULL;
+    unsigned long mask = 0;
+    int count = 0;
+    for (const char *entry; (entry = strtok_r(rest, ",", &rest));) {
+        mask |= 1UL << (unsigned)atoi(entry) % SIM_MAX_GPUS;
+        text_append(&renumbered, ",", "%d", count++);
+    }
+    set("MGPU_SIM_CGROUP", "%lx", mask);
+    set("CUDA_VISIBLE_DEVICES", "%s", renumbered ? renumbered : "");
+    free(renumbered);
+    free(copy);
+}
+
+static void preload(const char *library)
+{
+    char *path = realpath("/proc/self/exe", NULL);
+    *strrchr(path, '/') = '\0';
+    text_append(&path, "/", "%s", library);
+    if (access(path, F_OK) == 0)
+        put_first("LD_PRELOAD", path);
+    free(path);
+}
+
+static void enter(const struct sim_node *node)
+{
+    const struct sim_cluster *cluster = sim_cluster();
+    if (!sim_node()) {
+        preload("network/libsim-mpi.so");
+        preload("preload/libsim-node.so");
+        put_first("ASAN_OPTIONS", "verify_asan_link_order=0");
+    }
+    set("MGPU_SIM_NODE", "%d", node->index);
+    set("MGPU_SIM_CPUS", "%s", node->cpus);
+    set_from_list("MGPU_SIM_CPUS", cluster->bind);
+    set_from_list("CUDA_VISIBLE_DEVICES", cluster->visible);
+    if (node->gpu_count && sim_node_fault(node, "task-cgroups"))
+        confine_to_own_gpus(node);
+    if (sim_node_fault(node, "mps") || sim_node_fault(node, "mps-unreachable"))
+        set("CUDA_MPS_PIPE_DIRECTORY", "/run/nvidia-mps");
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2 || !sim_cluster()) {
+        fputs("simulate: sim-enter needs MGPU_SIM_DIR and a command\n", stderr);
+        return 2;
+    }
+    /* A command that is on its node already keeps what it has made of its binding. */
+    const struct sim_node *node = choose_node(sim_cluster());
+    if (node != sim_node())
+        enter(node);
+    execvp(argv[1], argv + 1);
+    fprintf(stderr, "simulate: %s: %s\n", argv[1], strerror(errno));
+    return 127;
+}

@@ -1,0 +1,118 @@
+/* Who is calling; and the node's name, limits, libraries and topology. */
+#include "preload/preload.h"
+
+#include <hwloc.h>
+#include <limits.h>
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+const struct sim_node *node_for(const void *caller)
+{
+    const char *folder = getenv("MGPU_SIM_DIR");
+    const void *in_program = (void *)getauxval(AT_PHDR); /* NOLINT(performance-no-int-to-ptr) */
+    Dl_info theirs, program;
+    if (!folder || !dladdr(caller, &theirs) || !dladdr(in_program, &program))
+        return NULL;
+    bool ours = theirs.dli_fbase == program.dli_fbase || starts_with(theirs.dli_fname, folder);
+    return ours ? sim_node() : NULL;
+}
+
+EXPORT int gethostname(char *name, size_t len)
+{
+    const struct sim_node *node = CALLERS_NODE();
+    if (!node)
+        return REAL(gethostname)(name, len);
+    snprintf(name, len, "%s", node->host);
+    return 0;
+}
+ALSO_NAMED(gethostname, __gethostname_chk);
+
+EXPORT int uname(struct utsname *name)
+{
+    const struct sim_node *node = CALLERS_NODE();
+    int status = REAL(uname)(name);
+    if (node && status == 0)
+        snprintf(name->nodename, sizeof name->nodename, "%s", node->host);
+    return status;
+}
+
+EXPORT int getrlimit(__rlimit_resource_t resource, struct rlimit *rlimits)
+{
+    const struct sim_node *node = CALLERS_NODE();
+    if (!node || (resource != RLIMIT_AS && resource != RLIMIT_MEMLOCK))
+        return REAL(getrlimit)(resource, rlimits);
+    const struct sim_fault *fault =
+        sim_node_fault(node, resource == RLIMIT_AS ? "address-limit" : "memlock");
+    rlimits->rlim_cur = fault ? (rlim_t)sim_number_or(fault, 4e6) * 1024 : RLIM_INFINITY;
+    rlimits->rlim_max = rlimits->rlim_cur;
+    return 0;
+}
+ALSO_NAMED(getrlimit, getrlimit64);
+
+static bool is_vendor_library(const char *file)
+{
+    return starts_with(file, "libcuda.") || starts_with(file, "libnvidia-") ||
+           starts_with(file, "libcublas") || starts_with(file, "libnccl");
+}
+
+/* Never the real ones, even on a machine that has them. */
+EXPORT void *dlopen(const char *file, int mode)
+{
+    const struct sim_node *node = file && is_vendor_library(file) ? CALLERS_NODE() : NULL;
+    if (!node)
+        return REAL(dlopen)(file, mode);
+    bool stub = starts_with(file, "libcuda.") && sim_node_fault(node, "stub-libcuda");
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/usr/%s/%s", node->root,
+             stub ? "local/cuda/lib64/stubs" : "lib64", file);
+    return REAL(dlopen)(path, mode);
+}
+
+/* One for which the program has named a file, as `plan --topology` does. */
+static _Thread_local hwloc_topology_t has_its_own_xml;
+
+EXPORT int hwloc_topology_set_xml(hwloc_topology_t topology, const char *xmlpath)
+{
+    has_its_own_xml = topology;
+    return REAL(hwloc_topology_set_xml)(topology, xmlpath);
+}
+
+EXPORT int hwloc_topology_set_xmlbuffer(hwloc_topology_t topology, const char *buffer, int size)
+{
+    has_its_own_xml = topology;
+    return REAL(hwloc_topology_set_xmlbuffer)(topology, buffer, size);
+}
+
+EXPORT int hwloc_topology_load(hwloc_topology_t topology)
+{
+    const struct sim_node *node = topology == has_its_own_xml ? NULL : CALLERS_NODE();
+    has_its_own_xml = NULL;
+    if (node) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%s/topology.xml", node->root);
+        REAL(hwloc_topology_set_flags)(topology, REAL(hwloc_topology_get_flags)(topology) |
+                                               HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM);
+        if (REAL(hwloc_topology_set_xml)(topology, path) < 0)
+            return -1;
+    }
+    return REAL(hwloc_topology_load)(topology);
+}
+
+EXPORT int MPI_Iprobe(int source, int tag, MPI_Comm comm, int *flag, MPI_Status *status)
+{
+    const struct sim_node *node = sim_node();
+    if (node && sim_fault_at((struct sim_place){node->index, sim_local_rank()}, "freeze"))
+        sim_hang();
+    return REAL(MPI_Iprobe)(source, tag, comm, flag, status);
+}

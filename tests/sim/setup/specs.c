@@ -1,0 +1,57 @@
+/* The models of GPU, after their data sheets. */
+#include <string.h>
+
+#include "setup/setup.h"
+
+/* clang-format off */
+static const struct sim_spec models[] = {
+    {"h100", "NVIDIA H100 80GB HBM3", 0x2330, .major = 9, .minor = 0,
+     .sms = 132, .threads_per_sm = 2048, .shared_kib_per_sm = 228,
+     .sm_mhz = 1980, .memory_mhz = 2619, .bus_bits = 5120, .pcie_gen = 5, .pcie_width = 16,
+     .nvlinks = 18, .nvlink_gb_s = 25, .best_tflops = 989, .power_w = 700,
+     .ecc = true, .mig = true},
+    {"a100", "NVIDIA A100-SXM4-80GB", 0x20b2, .major = 8, .minor = 0,
+     .sms = 108, .threads_per_sm = 2048, .shared_kib_per_sm = 164,
+     .sm_mhz = 1410, .memory_mhz = 1593, .bus_bits = 5120, .pcie_gen = 4, .pcie_width = 16,
+     .nvlinks = 12, .nvlink_gb_s = 25, .best_tflops = 312, .power_w = 400,
+     .ecc = true, .mig = true},
+    {"v100", "Tesla V100-SXM2-32GB", 0x1db5, .major = 7, .minor = 0,
+     .sms = 80, .threads_per_sm = 2048, .shared_kib_per_sm = 96,
+     .sm_mhz = 1530, .memory_mhz = 877, .bus_bits = 4096, .pcie_gen = 3, .pcie_width = 16,
+     .nvlinks = 6, .nvlink_gb_s = 25, .best_tflops = 125, .power_w = 300, .ecc = true},
+    {"gh200", "NVIDIA GH200 480GB", 0x2342, .major = 9, .minor = 0,
+     .sms = 132, .threads_per_sm = 2048, .shared_kib_per_sm = 228,
+     .sm_mhz = 1980, .memory_mhz = 2619, .bus_bits = 6144, .pcie_gen = 4, .pcie_width = 1,
+     .nvlinks = 18, .nvlink_gb_s = 25, .c2c_gb_s = 450, .best_tflops = 989, .power_w = 900,
+     .ecc = true, .mig = true},
+    {"rtx3050", "NVIDIA GeForce RTX 3050", 0x2507, .major = 8, .minor = 6,
+     .sms = 20, .threads_per_sm = 1536, .shared_kib_per_sm = 100,
+     .sm_mhz = 1777, .memory_mhz = 7001, .bus_bits = 128, .pcie_gen = 4, .pcie_width = 8,
+     .best_tflops = 18, .power_w = 130, .consumer = true},
+    {"p400", "Quadro P400", 0x1cb3, .major = 6, .minor = 1,
+     .sms = 2, .threads_per_sm = 2048, .shared_kib_per_sm = 96,
+     .sm_mhz = 1252, .memory_mhz = 2005, .bus_bits = 64, .pcie_gen = 3, .pcie_width = 16,
+     .best_tflops = 0.64, .power_w = 30, .consumer = true},
+};
+/* clang-format on */
+
+static const struct sim_spec *find_model(const char *key, size_t length)
+{
+    char *known = NULL;
+    for (const struct sim_spec *model = models; model < models + COUNT_OF(models); model++)
+        if (strlen(model->key) == length && strncmp(model->key, key, length) == 0)
+            return model;
+    for (size_t i = 0; i < COUNT_OF(models); i++)
+        text_append(&known, ", ", "%s", models[i].key);
+    refuse("--gpu: there is no model '%.*s'; there are %s", (int)length, key, known);
+}
+
+void specs_choose(const char *list, const struct sim_spec *specs[SIM_MAX_GPUS])
+{
+    for (int i = 0; i < SIM_MAX_GPUS; i++) {
+        size_t length = strcspn(list, ",");
+        specs[i] = find_model(list, length);
+        if (list[length])
+            list += length + 1;
+    }
+}
