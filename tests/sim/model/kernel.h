@@ -41,7 +41,7 @@ SIM_EXPORT extern const struct sim_kernel sim_kernels[];
 struct CUstream_st;
 /* The GPU of this thread's context, or NULL. */
 SIM_EXPORT struct sim_gpu *sim_cuda_gpu(void);
-/* Accounts for work just done on the stream. Gives the context's CUresult, or hangs with it. */
+/* Accounts for work just done on the stream, and gives a CUresult. */
 SIM_EXPORT int sim_cuda_spend(struct CUstream_st *stream, double seconds);
 
 #ifdef __cplusplus

@@ -25,7 +25,6 @@ enum {
     SIM_MAX_SLICES = 7,
     SIM_MAX_PROCESSES = 48,
     SIM_MAX_FAULTS = 256,
-    SIM_MAX_PAGES = 4096,
     SIM_NAME = 64,
     SIM_CPU_LIST = 1024,
     SIM_PATH = 1024,
@@ -92,14 +91,13 @@ struct sim_process {
 /* What changes during a run. Outside the model, change it only with __atomic built-ins. */
 struct sim_live {
     struct sim_process processes[SIM_MAX_PROCESSES];
-    uint8_t page_owner[SIM_MAX_PAGES]; /* 1 + an index into the processes; 0 if free */
-    uint64_t contexts;                 /* made so far */
-    uint64_t launches;                 /* kernels and library calls so far */
-    uint64_t host_bytes, peer_bytes;   /* copied so far */
-    double worked_at;                  /* sim_now() of the last kernel or copy; 0 if none */
-    pid_t copying;                     /* who has a large host copy in flight */
+    uint64_t contexts;               /* made so far */
+    uint64_t launches;               /* kernels and library calls so far */
+    uint64_t host_bytes, peer_bytes; /* copied so far */
+    double worked_at;                /* sim_now() of the last kernel or copy; 0 if none */
+    pid_t copying;                   /* who has a large host copy in flight */
     bool lost;
-    bool hiccuped;        /* slow-once has happened */
+    unsigned hiccups;     /* the kinds of work that slow-once has struck */
     uint64_t scratch[16]; /* 0-7 for driver/, 8-11 for compute/, 12-15 for network/ */
 };
 
@@ -130,9 +128,9 @@ struct sim_nic {
 
 struct sim_node {
     int index;
-    char label[SIM_NAME]; /* in faults and folders; unique */
-    char host[SIM_NAME];  /* what it calls itself */
-    char root[SIM_PATH];  /* holds its sys/, proc/, dev/ and usr/lib64/ */
+    char label[SIM_NAME];    /* in faults and folders; unique */
+    char host[SIM_NAME];     /* what it calls itself */
+    char root[SIM_PATH];     /* holds its sys/, proc/, dev/ and usr/lib64/ */
     char cpus[SIM_CPU_LIST]; /* those that the job may use */
     bool nvswitch, virtual_machine;
     int driver_cuda; /* 13000 for 13.0 */

@@ -101,8 +101,8 @@ EXPORT int hwloc_topology_load(hwloc_topology_t topology)
     if (node) {
         char path[PATH_MAX];
         snprintf(path, sizeof path, "%s/topology.xml", node->root);
-        REAL(hwloc_topology_set_flags)(topology, REAL(hwloc_topology_get_flags)(topology) |
-                                               HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM);
+        REAL(hwloc_topology_set_flags)
+        (topology, REAL(hwloc_topology_get_flags)(topology) | HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM);
         if (REAL(hwloc_topology_set_xml)(topology, path) < 0)
             return -1;
     }

@@ -36,6 +36,7 @@ static const struct sim_fault_kind common_kinds[] = {
     {"display", SIM_ON_GPU, FLAG, "it drives a display"},
     {"compute-mode", SIM_ON_GPU, "exclusive", 0, 0, "default, exclusive or prohibited"},
     {"mig", SIM_ON_GPU, "7", 1, SIM_MAX_SLICES, "it is cut into this many MIG slices"},
+    {"real-arch", SIM_ON_GPU, FLAG, "it needs code for its architecture, as a p400 always does"},
     {"alloc-fails", SIM_ON_GPU, FLAG, "all but small allocations fail, with memory free"},
     {"context-refused", SIM_ON_GPU, FLAG, "it is idle, yet gives no context"},
     {"lost", SIM_ON_GPU, FLAG, "it falls off the bus at its first kernel"},
@@ -92,9 +93,8 @@ static bool takes_pairs(const struct sim_fault_kind *kind)
 /* The kinds of all parts, one after another; NULL past the last. */
 static const struct sim_fault_kind *kind_at(size_t position)
 {
-    const struct sim_fault_kind *const tables[] = {common_kinds, sim_driver_part.faults,
-                                                   sim_compute_part.faults,
-                                                   sim_network_part.faults};
+    const struct sim_fault_kind *const tables[] = {
+        common_kinds, sim_driver_part.faults, sim_compute_part.faults, sim_network_part.faults};
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         for (const struct sim_fault_kind *kind = tables[i]; kind && kind->name; kind++)
             if (position-- == 0)

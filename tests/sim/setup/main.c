@@ -71,7 +71,7 @@ static void read_options(int argc, char **argv)
             chosen.gpus = count_in(options[row].name, optarg, 1, SIM_MAX_GPUS);
             break;
         case 'm':
-            chosen.memory_mib = count_in(options[row].name, optarg, 4, SIM_MAX_PAGES / 16);
+            chosen.memory_mib = count_in(options[row].name, optarg, 4, 4096);
             break;
         case 'h':
             chosen.hosts = optarg;

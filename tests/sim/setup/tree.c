@@ -18,7 +18,8 @@ void tree_folder(const struct sim_node *node, const char *folder)
 {
     char *path = xasprintf("%s%s/", node->root, folder);
     if (access(path, F_OK) < 0)
-        for (char *slash = path + strlen(sim_cluster()->folder); (slash = strchr(slash + 1, '/'));) {
+        for (char *slash = path + strlen(sim_cluster()->folder);
+             (slash = strchr(slash + 1, '/'));) {
             *slash = '\0';
             if (mkdir(path, 0755) < 0 && errno != EEXIST)
                 cannot_write(path);

@@ -1,0 +1,135 @@
+/* Copies: the bytes really move, and the path that they take sets the time. */
+#include <math.h>
+#include <string.h>
+
+#include "cuda/driver.h"
+
+static const double PCIE_EFFICIENCY = 0.873;
+static const double FROM_FAR_SOCKET = 0.7;
+static const double FROM_PAGEABLE = 0.3;
+/* A copy this small takes a fixed time. */
+static const size_t TINY_BYTES = 1024;
+static const double TINY_COPY_S = 2e-6;
+
+static double copy_seconds(size_t bytes, double gb_s)
+{
+    return fmax((double)bytes / (gb_s * 1e9), bytes <= TINY_BYTES ? TINY_COPY_S : 0);
+}
+
+static bool is_far(const struct sim_gpu *gpu, const struct region *host)
+{
+    cpu_set_t near;
+    if (!sim_parse_cpus(gpu->pci.socket_cpus, &near))
+        return false;
+    CPU_AND(&near, &near, &host->cpus);
+    return CPU_COUNT(&near) == 0;
+}
+
+static double host_gb_s(const struct sim_gpu *gpu, const void *host, size_t bytes)
+{
+    double rate = gpu->spec.c2c_gb_s > 0 ? gpu->spec.c2c_gb_s : sim_link_gb_s(gpu->pci.link);
+    rate *= PCIE_EFFICIENCY * sim_number_or(sim_gpu_fault(gpu, "host-speed"), 1);
+    struct region region;
+    if (!region_find(host, bytes, &region))
+        return rate * FROM_PAGEABLE;
+    return is_far(gpu, &region) ? rate * FROM_FAR_SOCKET : rate;
+}
+
+static CUresult copy_with_host(void *to, const void *from, size_t bytes, CUstream stream,
+                               enum work direction)
+{
+    struct region device;
+    TRY(stream_resolve(&stream));
+    if (bytes == 0)
+        return CUDA_SUCCESS;
+    if (!region_find(direction == WORK_TO_DEVICE ? to : from, bytes, &device) || !device.gpu)
+        return CUDA_ERROR_INVALID_VALUE;
+    memcpy(to, from, bytes);
+    __atomic_fetch_add(&device.gpu->live.host_bytes, bytes, __ATOMIC_RELAXED);
+    double rate = host_gb_s(device.gpu, direction == WORK_TO_DEVICE ? from : to, bytes);
+    stream_spend(stream, direction, copy_seconds(bytes, rate));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount,
+                           CUstream hStream)
+{
+    return copy_with_host(address_of(dstDevice), srcHost, ByteCount, hStream, WORK_TO_DEVICE);
+}
+
+CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream)
+{
+    return copy_with_host(dstHost, address_of(srcDevice), ByteCount, hStream, WORK_TO_HOST);
+}
+
+CUresult cuMemcpyHtoD(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)
+{
+    TRY(cuMemcpyHtoDAsync(dstDevice, srcHost, ByteCount, NULL));
+    return cuStreamSynchronize(NULL);
+}
+
+CUresult cuMemcpyDtoH(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount)
+{
+    TRY(cuMemcpyDtoHAsync(dstHost, srcDevice, ByteCount, NULL));
+    return cuStreamSynchronize(NULL);
+}
+
+/* Gives the rate. A corrupting path spoils one bit in each page. */
+static double cross_to_peer(struct sim_gpu *from, struct sim_gpu *to, char *arrived, size_t bytes)
+{
+    struct sim_place source = {from->node, from->index}, target = {to->node, to->index};
+    if (sim_path_fault(source, target, "peer-corrupt"))
+        for (size_t at = PAGE_BYTES / 2; at < bytes; at += PAGE_BYTES)
+            arrived[at] ^= 1;
+    __atomic_fetch_add(&from->live.peer_bytes, bytes, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&to->live.peer_bytes, bytes, __ATOMIC_RELAXED);
+    return sim_peer_gb_s(from, to);
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount,
+                           CUstream hStream)
+{
+    char *to = address_of(dstDevice), *from = address_of(srcDevice);
+    struct region target, source;
+    TRY(stream_resolve(&hStream));
+    if (!region_find(to, ByteCount, &target) || !region_find(from, ByteCount, &source))
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!target.gpu || !source.gpu)
+        return copy_with_host(to, from, ByteCount, hStream,
+                              target.gpu ? WORK_TO_DEVICE : WORK_TO_HOST);
+    memmove(to, from, ByteCount);
+    if (target.gpu == source.gpu) {
+        double gb_s = 1e-9 / memory_seconds(hStream->context, 2);
+        stream_spend(hStream, WORK_ON_DEVICE, copy_seconds(ByteCount, gb_s));
+    } else {
+        double gb_s = cross_to_peer(source.gpu, target.gpu, to, ByteCount);
+        stream_spend(hStream, WORK_TO_PEER, copy_seconds(ByteCount, gb_s));
+    }
+    return CUDA_SUCCESS;
+}
+
+static CUresult check_fill(CUdeviceptr start, size_t bytes, CUstream *stream)
+{
+    TRY(stream_resolve(stream));
+    return bytes == 0 || region_find(address_of(start), bytes, &(struct region){0})
+               ? CUDA_SUCCESS
+               : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream)
+{
+    TRY(check_fill(dstDevice, N, &hStream));
+    memset(address_of(dstDevice), uc, N);
+    stream_spend(hStream, WORK_ON_DEVICE, memory_seconds(hStream->context, (double)N));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemsetD32Async(CUdeviceptr dstDevice, unsigned ui, size_t N, CUstream hStream)
+{
+    TRY(check_fill(dstDevice, N * sizeof ui, &hStream));
+    unsigned *words = address_of(dstDevice);
+    for (size_t i = 0; i < N; i++)
+        words[i] = ui;
+    stream_spend(hStream, WORK_ON_DEVICE, memory_seconds(hStream->context, 4.0 * (double)N));
+    return CUDA_SUCCESS;
+}
