@@ -7,6 +7,8 @@
 static const double PCIE_EFFICIENCY = 0.873;
 static const double FROM_FAR_SOCKET = 0.7;
 static const double FROM_PAGEABLE = 0.3;
+/* A copy of this fraction of the GPU's memory competes for the uplink. */
+static const size_t BULK_SHARE = 512;
 /* A copy this small takes a fixed time. */
 static const size_t TINY_BYTES = 1024;
 static const double TINY_COPY_S = 2e-6;
@@ -25,14 +27,17 @@ static bool is_far(const struct sim_gpu *gpu, const struct region *host)
     return CPU_COUNT(&near) == 0;
 }
 
-static double host_gb_s(const struct sim_gpu *gpu, const void *host, size_t bytes)
+static double host_gb_s(CUcontext context, const void *host, size_t bytes)
 {
+    const struct sim_gpu *gpu = context->gpu;
     double rate = gpu->spec.c2c_gb_s > 0 ? gpu->spec.c2c_gb_s : sim_link_gb_s(gpu->pci.link);
-    rate *= PCIE_EFFICIENCY * sim_number_or(sim_gpu_fault(gpu, "host-speed"), 1);
+    double share = PCIE_EFFICIENCY * sim_number_or(sim_gpu_fault(gpu, "host-speed"), 1);
     struct region region;
     if (!region_find(host, bytes, &region))
-        return rate * FROM_PAGEABLE;
-    return is_far(gpu, &region) ? rate * FROM_FAR_SOCKET : rate;
+        return rate * share * FROM_PAGEABLE;
+    if (gpu->spec.c2c_gb_s == 0 && bytes >= context->total_bytes / BULK_SHARE)
+        rate = fmin(rate, sim_link_gb_s(gpu->pci.card) / uplink_join(context));
+    return rate * share * (is_far(gpu, &region) ? FROM_FAR_SOCKET : 1);
 }
 
 static CUresult copy_with_host(void *to, const void *from, size_t bytes, CUstream stream,
@@ -46,7 +51,7 @@ static CUresult copy_with_host(void *to, const void *from, size_t bytes, CUstrea
         return CUDA_ERROR_INVALID_VALUE;
     memcpy(to, from, bytes);
     __atomic_fetch_add(&device.gpu->live.host_bytes, bytes, __ATOMIC_RELAXED);
-    double rate = host_gb_s(device.gpu, direction == WORK_TO_DEVICE ? from : to, bytes);
+    double rate = host_gb_s(device.context, direction == WORK_TO_DEVICE ? from : to, bytes);
     stream_spend(stream, direction, copy_seconds(bytes, rate));
     return CUDA_SUCCESS;
 }

@@ -50,6 +50,7 @@ struct CUctx_st {
     CUresult fault; /* raised by a kernel, and not yet seen by the host */
     CUresult sticky;
     bool hung;
+    int uplink_users; /* during a spell of host copies; else 0 */
     /* Its memory is a file, which another process can map too. */
     int memory_fd;
     char *memory;
@@ -96,6 +97,10 @@ void region_add(struct region region);
 /* False unless one region holds all of these bytes. */
 bool region_find(const void *start, size_t bytes, struct region *found);
 CUresult region_remove(const void *start, unsigned kind);
+
+/* How many GPUs, this one too, are copying through its uplink. */
+int uplink_join(CUcontext context);
+void uplink_leave(CUcontext context);
 
 /* Also turns the default streams' handles into a stream. */
 CUresult stream_resolve(CUstream *stream);

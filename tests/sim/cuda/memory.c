@@ -66,6 +66,7 @@ CUresult region_remove(const void *start, unsigned kind)
     CUcontext context;
     TRY(context_current(&context));
     TRY(context_await(context));
+    uplink_leave(context);
     pthread_mutex_lock(&driver_lock);
     struct region **link = &regions;
     while (*link && ((*link)->start != start || (*link)->kind != kind))

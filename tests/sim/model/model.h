@@ -95,7 +95,8 @@ struct sim_live {
     uint64_t launches;               /* kernels and library calls so far */
     uint64_t host_bytes, peer_bytes; /* copied so far */
     double worked_at;                /* sim_now() of the last kernel or copy; 0 if none */
-    pid_t copying;                   /* who has a large host copy in flight */
+    pid_t copying;                   /* who is in a spell of large host copies */
+    unsigned copy_spells;            /* begun so far */
     bool lost;
     unsigned hiccups;     /* the kinds of work that slow-once has struck */
     uint64_t scratch[16]; /* 0-7 for driver/, 8-11 for compute/, 12-15 for network/ */
