@@ -1,2 +1,59 @@
-# SKELETON: generated C files that hold the fatbins.
-kernel_images = []
+# Sets kernel_images: generated C files that define what images.h declares.
+
+known_archs = []
+foreach code : run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
+  known_archs += code.split('_')[1]
+endforeach
+
+archs = []
+foreach wanted : get_option('gpu_archs')
+  arch = wanted.replace('sm_', '').replace('.', '')
+  if arch not in known_archs
+    error('gpu_archs: this nvcc cannot build for @0@. It has: @1@'.format(wanted, ', '.join(known_archs)))
+  endif
+  archs += arch
+endforeach
+if archs.length() == 0
+  archs = known_archs
+endif
+
+machine_code = []
+capabilities = []
+newest = 0
+foreach arch : archs
+  number = arch.to_int()
+  machine_code += '-gencode=arch=compute_@0@,code=sm_@0@'.format(arch)
+  capabilities += '@0@.@1@'.format(number / 10, number % 10)
+  newest = number > newest ? number : newest
+endforeach
+summary({'Machine code for compute capability': ', '.join(capabilities),
+         'PTX for newer GPUs, from': '@0@.@1@'.format(newest / 10, newest % 10)}, section: 'GPUs')
+
+nvcc_command = [nvcc, machine_code, '--threads=0', '-Wno-deprecated-gpu-targets',
+                get_option('werror') ? ['-Werror=all-warnings'] : []]
+compile_command = [nvcc_command, '-I' + meson.project_source_root(), '-I' + meson.current_source_dir(),
+                   '@INPUT@', '-o', '@OUTPUT@']
+kernel_headers = files('arguments.h', 'matrix.h', 'pattern.h', 'portable.h', 'primitives.h', 'sm_work.h')
+
+checks_fatbin = custom_target(
+  'checks.fatbin', input: 'checks.cu', output: 'checks.fatbin',
+  command: [compile_command, '-fatbin', '-gencode=arch=compute_@0@,code=compute_@0@'.format(newest)],
+  depend_files: [kernel_headers, 'matrix.cuh', 'memory.cuh', 'sm.cuh', 'tally.cuh', 'vector.cuh'])
+
+# Without relocatable code and this link, cudaGetDevice in a kernel compiles to nothing.
+identity_object = custom_target(
+  'identity.o', input: 'identity.cu', output: 'identity.o',
+  command: [compile_command, '-dc'], depend_files: kernel_headers)
+identity_fatbin = custom_target(
+  'identity.fatbin', input: identity_object, output: 'identity.fatbin',
+  command: [nvcc_command, '-dlink', '-fatbin', '-Xfatbin=-compress-all', '@INPUT@', '-lcudadevrt',
+            '-o', '@OUTPUT@'])
+
+bin2c = find_program(import('fs').parent(nvcc.full_path()) / 'bin2c', 'bin2c')
+kernel_images = [configure_file(input: 'architectures.c.in', output: 'architectures.c',
+                                configuration: {'ARCHITECTURES': ', '.join(capabilities)})]
+foreach name, fatbin : {'checks_image': checks_fatbin, 'identity_image': identity_fatbin}
+  kernel_images += custom_target(
+    name, input: fatbin, output: name + '.c', capture: true,
+    command: [bin2c, '--const', '--type', 'longlong', '--name', name, '@INPUT@'])
+endforeach

@@ -1,16 +1,17 @@
 #include "checks/bench.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "topo/affinity.h"
 #include "util/clock.h"
 
-static struct bench bench;
+static struct bench own;
 
 static void take_post(const json_t *order)
 {
-    bench.uuid = xstrdup(json_string_value(json_object_get(order, "uuid")));
-    layout_decode(&settings_layout, json_object_get(order, "settings"), &bench.settings,
+    own.uuid = xstrdup(json_string_value(json_object_get(order, "uuid")));
+    layout_decode(&settings_layout, json_object_get(order, "settings"), &own.settings,
                   &(struct error){0});
     affinity_move_to(json_string_value(json_object_get(order, "cpus")));
 }
@@ -19,20 +20,20 @@ static void take_post(const json_t *order)
 static bool context_is_broken(void)
 {
     call_begin("cuCtxSynchronize");
-    return !bench.context || cuda.cuCtxSynchronize() != CUDA_SUCCESS;
+    return !own.context || cuda.cuCtxSynchronize() != CUDA_SUCCESS;
 }
 
 json_t *bench_task(const json_t *order)
 {
-    if (!bench.uuid)
+    if (!own.uuid)
         take_post(order);
     enum check_id id = json_integer_value(json_object_get(order, "check"));
-    struct measured *measured = &bench.measured;
+    struct measured *measured = &own.measured;
     measured->result.outcome = OUTCOME_PASSED;
 
     json_t *answer = json_object();
     double began = clock_now();
-    int status = checks[id]->run(&bench, json_object_get(order, "order"), answer);
+    int status = checks[id]->run(&own, json_object_get(order, "order"), answer);
     /* Also one that the check overlooked, in its clean-up say. */
     struct failure failure = call_take_failure();
     if (status < 0 || failure.kind != FAILURE_NONE) {
@@ -46,4 +47,10 @@ json_t *bench_task(const json_t *order)
     layout_release(&result_layout, &measured->result);
     memset(measured->metrics, 0, sizeof measured->metrics);
     return reply;
+}
+
+void bench_record(struct bench *bench, enum metric_id metric, double value)
+{
+    if (bench->measured.result.outcome != OUTCOME_FAILED && isfinite(value))
+        bench->measured.metrics[metric] = fact_of(value);
 }

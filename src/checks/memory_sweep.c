@@ -1,9 +1,76 @@
-/* SKELETON */
-#include "checks/check.h"
+/*
+ * Four address-dependent patterns and their inverses over all free memory. Each pass verifies one
+ * and writes the next. All passes ascend, so every word has left the L2 cache before it is read.
+ */
+#include "checks/arena.h"
+#include "checks/host_bandwidth.h"
+#include "gpu/cublas.h"
 
-static void conduct(struct rig *rig)
+static const char *const pattern_names[] = {"pattern 1", "pattern 2", "pattern 3", "pattern 4",
+                                            "pattern 5", "pattern 6", "pattern 7", "pattern 8"};
+
+static struct pattern pattern_number(size_t number)
 {
-    (void)rig;
+    static const struct pattern own_offset = {.kind = PATTERN_LINEAR, .step = sizeof(word)};
+    struct pattern pattern = number < 2 ? own_offset : pattern_seeded(number / 2);
+    return number % 2 ? pattern_inverse(pattern) : pattern;
 }
 
-const struct check check_memory_sweep = {.conduct = conduct};
+static int queue_passes(const struct arena *arena, struct lane *lane)
+{
+    struct pattern held = pattern_number(0);
+    if (arena_sweep(arena, lane, (struct pass){.next = &held}) < 0)
+        return -1;
+    size_t last = COUNT_OF(pattern_names) - 1;
+    for (size_t i = 0; i < last; i++) {
+        struct pattern next = pattern_number(i + 1);
+        struct pass pass = {.expected = &held, .next = &next, .what = pattern_names[i]};
+        if (lane_start_timer(lane) < 0 || arena_sweep(arena, lane, pass) < 0 ||
+            lane_stop_timer(lane) < 0)
+            return -1;
+        held = next;
+    }
+    return arena_sweep(arena, lane, (struct pass){.expected = &held, .what = pattern_names[last]});
+}
+
+/* The host has nothing to do during the sweep, and later checks have slow beginnings. */
+static void work_ahead(struct bench *bench)
+{
+    if (bench->settings.wanted[CHECK_HOST_BANDWIDTH])
+        host_bandwidth_prepare(bench);
+    if (bench->settings.wanted[CHECK_GEMM])
+        cublas_open();
+}
+
+static int sweep(struct bench *bench, const struct arena *arena)
+{
+    double seconds;
+    if (queue_passes(arena, &bench->lane) < 0)
+        return -1;
+    work_ahead(bench);
+    if (lane_doze(&bench->lane) < 0 || lane_read_timers(&bench->lane, &seconds) < 0 ||
+        lane_collect(&bench->lane, &bench->measured.result) < 0)
+        return -1;
+    bench->measured.coverage.swept_bytes = fact_of((double)arena->bytes);
+    bench_record(bench, METRIC_SWEEP, 2 * (double)arena->bytes / seconds / 1e9);
+    return 0;
+}
+
+static int run(struct bench *bench, const json_t *order, json_t *answer)
+{
+    (void)order, (void)answer;
+    struct room room;
+    if (bench_room(bench, &room) < 0)
+        return -1;
+    struct coverage *coverage = &bench->measured.coverage;
+    coverage->free_bytes = fact_of((double)room.free_bytes);
+    if (room.headroom_reason)
+        text_set(&coverage->headroom_reason, "%s", room.headroom_reason);
+
+    struct arena arena;
+    int status = arena_claim(&arena, &room) < 0 ? -1 : sweep(bench, &arena);
+    arena_release(&arena);
+    return status;
+}
+
+const struct check check_memory_sweep = {.run = run, .heavy = true};

@@ -14,7 +14,7 @@
     X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease)                                       \
     X(cuCtxSetCurrent) X(cuCtxGetDevice) X(cuCtxSynchronize)                                       \
     X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel)                 \
-    X(cuMemGetInfo) X(cuMemAlloc) X(cuMemFree)                                                     \
+    X(cuFuncSetAttribute) X(cuMemGetInfo) X(cuMemAlloc) X(cuMemFree)                               \
     X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemHostRegister) X(cuMemHostUnregister)                 \
     X(cuMemHostGetDevicePointer)                                                                   \
     X(cuMemcpyHtoD) X(cuMemcpyDtoH) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync)                      \

@@ -6,10 +6,18 @@
 struct inventory {
     char *compute_capability;
     struct fact sms;
+    struct fact threads_per_sm;
+    struct fact threads_per_block;
+    char *block_limit;
+    char *grid_limit;
+    struct fact shared_per_block_bytes;
+    struct fact l2_bytes;
     struct fact memory_bytes;
     struct fact memory_clock_khz;
     struct fact memory_bus_bits;
     bool integrated;
+    bool drives_display;
+    bool host_manages_memory;
     bool mps_client;
 };
 

@@ -1,0 +1,5 @@
+/* The module that every worker loads. */
+#include "kernels/matrix.cuh"
+#include "kernels/memory.cuh"
+#include "kernels/sm.cuh"
+#include "kernels/vector.cuh"

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "kernels/tally.cuh"
+
+/* Verifies one pattern, writes the next, or both in one pass over the memory. */
+KERNEL sweep(struct sweep_arguments in)
+{
+    FOR_EACH_ITEM(item, in.pairs) {
+        word place = in.descending ? in.pairs - 1 - item : item;
+        struct pair *pair = AT(struct pair, in.words) + place;
+        word index = in.first_index + 2 * place;
+        if (in.tally) {
+            struct pair got = LOAD(pair);
+            for (int i = 0; i < 2; i++)
+                tally_compare(in.tally, (index + i) * sizeof(word),
+                              pattern_word(in.expected, index + i), got.at[i]);
+            tally_sign(in.tally, item, in.pairs);
+        }
+        if (in.write) {
+            struct pair next = {{pattern_word(in.next, index), pattern_word(in.next, index + 1)}};
+            STORE(pair, next);
+        }
+    }
+}
+
+/* Lets time pass on the stream, with memory left alone. */
+KERNEL idle(struct idle_arguments in)
+{
+    spend_nanoseconds(in.nanoseconds);
+}

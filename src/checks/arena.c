@@ -1,0 +1,74 @@
+#include "checks/arena.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "checks/buffer.h"
+
+enum {
+    /* A request that is refused is halved, down to this share of the whole. */
+    SMALLEST_CHUNK_SHARE = 1024,
+    CHUNK_ALIGNMENT = 4096,
+    /* The driver's count of free memory is no promise, but it is not this far out. */
+    LEAST_PERCENT_GRANTED = 95,
+};
+
+int arena_claim(struct arena *arena, const struct room *room)
+{
+    *arena = (struct arena){0};
+    size_t smallest = MAX(room->bytes / SMALLEST_CHUNK_SHARE, CHUNK_ALIGNMENT), ask = room->bytes;
+    while ((ask = MIN(ask, room->bytes - arena->bytes) / CHUNK_ALIGNMENT * CHUNK_ALIGNMENT) >=
+           smallest) {
+        CUdeviceptr address;
+        CUresult error = buffer_try_allocate(&address, ask);
+        if (error == CUDA_ERROR_OUT_OF_MEMORY) {
+            ask /= 2;
+        } else if (error != CUDA_SUCCESS) {
+            return buffer_refused(error, ask);
+        } else {
+            *LIST_ADD(arena->chunks) = (struct chunk){address, arena->bytes, ask};
+            arena->bytes += ask;
+        }
+    }
+    if (!arena->bytes || arena->bytes < room->bytes / 100 * LEAST_PERCENT_GRANTED)
+        return buffer_refused(CUDA_ERROR_OUT_OF_MEMORY, MAX(room->bytes - arena->bytes, smallest));
+    return 0;
+}
+
+void arena_release(struct arena *arena)
+{
+    LIST_EACH(struct chunk, chunk, arena->chunks)
+        buffer_free(chunk->address);
+    free(arena->chunks.at);
+    *arena = (struct arena){0};
+}
+
+int arena_sweep_part(const struct arena *arena, struct lane *lane, struct pass pass, size_t begin,
+                     size_t end)
+{
+    size_t count = arena->chunks.count;
+    for (size_t i = 0; i < count; i++) {
+        const struct chunk *chunk = &arena->chunks.at[pass.descending ? count - 1 - i : i];
+        size_t from = MAX(begin, chunk->offset), to = MIN(end, chunk->offset + chunk->bytes);
+        if (from >= to)
+            continue;
+        struct sweep_arguments sweep = {
+            .words = chunk->address + (from - chunk->offset),
+            .pairs = (to - from) / BUFFER_ALIGNMENT,
+            .first_index = from / sizeof(word),
+            .tally = pass.expected ? lane_audit(lane, pass.what) : 0,
+            .expected = pass.expected ? *pass.expected : (struct pattern){0},
+            .next = pass.next ? *pass.next : (struct pattern){0},
+            .write = pass.next,
+            .descending = pass.descending,
+        };
+        if (lane_launch(lane, KERNEL_SWEEP, sweep.pairs, &sweep) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int arena_sweep(const struct arena *arena, struct lane *lane, struct pass pass)
+{
+    return arena_sweep_part(arena, lane, pass, 0, arena->bytes);
+}
