@@ -1,6 +1,8 @@
 /* The operands of the GEMM check. */
 #pragma once
 
+#include <string.h>
+
 #include "kernels/portable.h"
 
 /* A binary floating-point format. */
@@ -23,6 +25,23 @@ PORTABLE int known_element(unsigned period, unsigned row, unsigned column)
     word noise = scramble((word)period << 48 | (word)(row % period) << 32 | column);
     return (int)(noise & 1) - (int)(noise >> 1 & 1);
 }
+
+#ifndef __CUDACC__
+static inline void known_product(unsigned side, short product[KNOWN_PERIOD_A][KNOWN_PERIOD_B])
+{
+    memset(product, 0, KNOWN_PERIOD_A * sizeof *product);
+    for (unsigned k = 0; k < side; k++) {
+        int b[KNOWN_PERIOD_B];
+        for (unsigned j = 0; j < KNOWN_PERIOD_B; j++)
+            b[j] = known_element(KNOWN_PERIOD_B, j, k);
+        for (unsigned i = 0; i < KNOWN_PERIOD_A; i++) {
+            int a = known_element(KNOWN_PERIOD_A, i, k);
+            for (unsigned j = 0; j < KNOWN_PERIOD_B; j++)
+                product[i][j] = (short)(product[i][j] + a * b[j]);
+        }
+    }
+}
+#endif
 
 /* Rounds towards zero, and flushes what would be subnormal. The value must not overflow. */
 PORTABLE word number_encode(struct number_format format, double value)

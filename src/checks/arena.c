@@ -43,6 +43,14 @@ void arena_release(struct arena *arena)
     *arena = (struct arena){0};
 }
 
+void arena_record_coverage(const struct arena *arena, const struct room *room, struct coverage *coverage)
+{
+    free(coverage->headroom_reason);
+    coverage->headroom_reason = xstrdup(room->headroom_reason);
+    coverage->free_bytes = fact_of((double)room->free_bytes);
+    coverage->swept_bytes = fact_of((double)arena->bytes);
+}
+
 int arena_sweep_part(const struct arena *arena, struct lane *lane, struct pass pass, size_t begin,
                      size_t end)
 {

@@ -17,6 +17,9 @@ struct arena {
 int arena_claim(struct arena *arena, const struct room *room);
 void arena_release(struct arena *arena);
 
+/* For an arena that has been swept. */
+void arena_record_coverage(const struct arena *arena, const struct room *room, struct coverage *coverage);
+
 /* Verifies one pattern, writes the next, or does both. */
 struct pass {
     const struct pattern *expected; /* or NULL */

@@ -12,6 +12,7 @@ struct bench {
     struct measured measured;
     /* Set by the context check. */
     CUdevice device;
+    int capability; /* 86 for 8.6 */
     CUcontext context;
     struct lane lane;
 };
@@ -29,6 +30,7 @@ int bench_room(const struct bench *bench, struct room *room);
 
 /* A buffer's size: `most`, or one part in `share` of the device's memory if that is less. */
 size_t bench_size(const struct bench *bench, size_t most, size_t share);
+size_t size_within(double memory, size_t most, size_t share);
 
 /* An amount of work: `full` on a GPU of 1 GiB or more, and in proportion on less, but never 0. */
 unsigned bench_scale(const struct bench *bench, unsigned full);

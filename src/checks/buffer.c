@@ -39,6 +39,21 @@ void buffer_free(CUdeviceptr buffer)
         CU(cuMemFree, buffer);
 }
 
+void *buffer_pin(size_t bytes)
+{
+    void *buffer;
+    if (CU(cuMemHostAlloc, &buffer, bytes, 0) == 0)
+        return buffer;
+    call_explain("asked for %zu bytes of pinned host memory", bytes);
+    return NULL;
+}
+
+void buffer_unpin(void *buffer)
+{
+    if (buffer)
+        CU(cuMemFreeHost, buffer);
+}
+
 int buffer_fill(struct lane *lane, CUdeviceptr buffer, size_t bytes, word seed)
 {
     struct sweep_arguments fill = {.words = buffer,

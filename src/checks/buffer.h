@@ -22,6 +22,12 @@ int buffer_refused(CUresult error, size_t bytes);
 /* Takes 0 too. */
 void buffer_free(CUdeviceptr buffer);
 
+/* Pinned host memory, from the calling thread's NUMA node; NULL after a failure. */
+void *buffer_pin(size_t bytes);
+
+/* Takes NULL too. */
+void buffer_unpin(void *buffer);
+
 /* Both only queue the work. */
 int buffer_fill(struct lane *lane, CUdeviceptr buffer, size_t bytes, word seed);
 int buffer_poison(struct lane *lane, CUdeviceptr buffer, size_t bytes);

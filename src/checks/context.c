@@ -1,5 +1,6 @@
 /* Opens the GPU, takes its inventory and loads the kernels. */
 #include "checks/bench.h"
+#include "run/rig.h"
 
 /* CU_DEVICE_ATTRIBUTE_MPS_ENABLED, which headers before CUDA 12.3 lack. */
 static const int ATTRIBUTE_MPS_ENABLED = 133;
@@ -27,8 +28,10 @@ static char *dimensions(CUdevice device, int x)
     return text;
 }
 
-static int take_inventory(CUdevice device, struct inventory *out)
+static int take_inventory(struct bench *bench, bool drives_display)
 {
+    CUdevice device = bench->device;
+    struct inventory *out = &bench->measured.inventory;
     size_t bytes;
     int major, minor, sms;
     if (CU(cuDeviceTotalMem, &bytes, device) < 0 ||
@@ -36,6 +39,7 @@ static int take_inventory(CUdevice device, struct inventory *out)
         CU(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device) < 0 ||
         CU(cuDeviceGetAttribute, &sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device) < 0)
         return -1;
+    bench->capability = 10 * major + minor;
     layout_release(&inventory_layout, out);
     *out = (struct inventory){
         .compute_capability = xasprintf("%d.%d", major, minor),
@@ -51,7 +55,7 @@ static int take_inventory(CUdevice device, struct inventory *out)
         .memory_clock_khz = attribute(device, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE),
         .memory_bus_bits = attribute(device, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH),
         .integrated = has(device, CU_DEVICE_ATTRIBUTE_INTEGRATED),
-        .drives_display = has(device, CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT),
+        .drives_display = drives_display || has(device, CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT),
         .host_manages_memory =
             has(device, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES),
         .mps_client = has(device, ATTRIBUTE_MPS_ENABLED),
@@ -61,13 +65,23 @@ static int take_inventory(CUdevice device, struct inventory *out)
 
 static int run(struct bench *bench, const json_t *order, json_t *answer)
 {
-    (void)order, (void)answer;
+    (void)answer;
     if (cuda_start() < 0 || cuda_find_device(bench->uuid, &bench->device) < 0 ||
-        take_inventory(bench->device, &bench->measured.inventory) < 0 ||
+        take_inventory(bench, json_is_true(json_object_get(order, "drives_display"))) < 0 ||
         CU(cuDevicePrimaryCtxRetain, &bench->context, bench->device) < 0 ||
         CU(cuCtxSetCurrent, bench->context) < 0)
         return -1;
     return lane_open(&bench->lane);
 }
 
-const struct check check_context = {.run = run};
+/* CUDA knows of a display only where it brings a watchdog with it. NVML knows of all. */
+static void conduct(struct rig *rig)
+{
+    LIST_EACH(struct station, station, rig->stations)
+        station_order(rig, station, CHECK_CONTEXT,
+                      json_pack("{sb}", "drives_display", station->gpu->state.drives_display));
+    LIST_EACH(struct station, station, rig->stations)
+        json_decref(station_collect(station));
+}
+
+const struct check check_context = {.run = run, .conduct = conduct};

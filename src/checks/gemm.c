@@ -1,9 +1,49 @@
-/* SKELETON */
-#include "checks/check.h"
+/* Matrix products through cuBLAS: timed, and right bit for bit. */
+#include "checks/products.h"
 
-static void conduct(struct rig *rig)
+enum {
+    REPEATS = 5,
+    REPEATS_AGAIN = 3,
+};
+
+static int measure(struct bench *bench, struct products *products, int repeats)
 {
-    (void)rig;
+    double seconds;
+    for (int i = 0; i < repeats; i++)
+        if (products_repeat(products) < 0)
+            return -1;
+    if (lane_read_timers(&bench->lane, &seconds) < 0 ||
+        lane_collect(&bench->lane, &bench->measured.result) < 0)
+        return -1;
+    bench_record(bench, products->info->metric, products_tflop_s(products, seconds));
+    return 0;
 }
 
-const struct check check_gemm = {.conduct = conduct};
+static bool wanted(const struct bench *bench, enum precision precision)
+{
+    return bench->settings.level == LEVEL_DEEP ? precision_suits(bench, precision)
+                                               : precision == precision_usual(bench);
+}
+
+static int run(struct bench *bench, const json_t *order, json_t *answer)
+{
+    (void)answer;
+    const char *obstacle = cublas_open();
+    if (obstacle) {
+        result_skip(&bench->measured.result, OUTCOME_UNAVAILABLE, "no cuBLAS: %s", obstacle);
+        return 0;
+    }
+    int status = 0, repeats = json_object_get(order, "again") ? REPEATS_AGAIN : REPEATS;
+    for (int precision = 0; precision < PRECISION_COUNT && status == 0; precision++) {
+        if (!wanted(bench, precision))
+            continue;
+        struct products products;
+        status = products_create(&products, bench, &bench->lane, precision);
+        if (status == 0)
+            status = measure(bench, &products, repeats);
+        products_release(&products);
+    }
+    return status;
+}
+
+const struct check check_gemm = {.run = run, .heavy = true, .timed = true};

@@ -8,6 +8,7 @@
 #include "checks/bench.h"
 #include "checks/buffer.h"
 #include "run/rig.h"
+#include "topo/affinity.h"
 
 enum {
     COPY_BYTES = 64 << 20,
@@ -34,34 +35,36 @@ static const struct trial trials[] = {
 struct copies {
     struct bench *bench;
     struct lane *up, down;
+    char *host;
     CUdeviceptr device;
+    size_t bytes; /* of a timed copy */
     int fillers;
 };
 
-static char *host;
-static size_t bytes;
+/* Pinning is slow, so it is done once. */
+static char *local_memory;
 
-static size_t side_bytes(void)
+static size_t copy_bytes(const struct bench *bench)
 {
-    return 2 * bytes + bytes / FILLERS_PER_COPY;
+    return bench_size(bench, COPY_BYTES, COPY_SHARE);
 }
 
-static int pin(const struct bench *bench)
+static size_t side_bytes(const struct bench *bench)
 {
-    if (host)
-        return 0;
-    void *memory;
-    bytes = bench_size(bench, COPY_BYTES, COPY_SHARE);
-    if (CU(cuMemHostAlloc, &memory, side_bytes(), 0) < 0)
-        return call_explain("asked for %zu bytes of pinned host memory", side_bytes());
-    host = memory;
-    pattern_fill_host(host, bytes, UPLOAD_SEED);
-    return 0;
+    return 2 * copy_bytes(bench) + copy_bytes(bench) / FILLERS_PER_COPY;
+}
+
+static char *pin(const struct bench *bench)
+{
+    char *memory = buffer_pin(side_bytes(bench));
+    if (memory)
+        pattern_fill_host(memory, copy_bytes(bench), UPLOAD_SEED);
+    return memory;
 }
 
 void host_bandwidth_prepare(struct bench *bench)
 {
-    pin(bench);
+    local_memory = pin(bench);
     struct failure dropped = call_take_failure();
     layout_release(&failure_layout, &dropped);
 }
@@ -69,15 +72,16 @@ void host_bandwidth_prepare(struct bench *bench)
 static int copy(struct copies *copies, bool up, size_t offset, size_t size)
 {
     CUdeviceptr device = copies->device + offset;
-    return up ? CU(cuMemcpyHtoDAsync, device, host + offset, size, copies->up->stream)
-              : CU(cuMemcpyDtoHAsync, host + offset, device, size, copies->down.stream);
+    return up ? CU(cuMemcpyHtoDAsync, device, copies->host + offset, size, copies->up->stream)
+              : CU(cuMemcpyDtoHAsync, copies->host + offset, device, size, copies->down.stream);
 }
 
 static int queue_fillers(struct copies *copies, const struct trial *trial)
 {
+    size_t offset = 2 * copies->bytes, size = copies->bytes / FILLERS_PER_COPY;
     for (int i = 0; i < copies->fillers; i++)
-        if ((trial->up && copy(copies, true, 2 * bytes, bytes / FILLERS_PER_COPY) < 0) ||
-            (trial->down && copy(copies, false, 2 * bytes, bytes / FILLERS_PER_COPY) < 0))
+        if ((trial->up && copy(copies, true, offset, size) < 0) ||
+            (trial->down && copy(copies, false, offset, size) < 0))
             return -1;
     return 0;
 }
@@ -85,7 +89,7 @@ static int queue_fillers(struct copies *copies, const struct trial *trial)
 static int queue_timed_copy(struct copies *copies, bool up)
 {
     struct lane *lane = up ? copies->up : &copies->down;
-    if (lane_start_timer(lane) < 0 || copy(copies, up, up ? 0 : bytes, bytes) < 0)
+    if (lane_start_timer(lane) < 0 || copy(copies, up, up ? 0 : copies->bytes, copies->bytes) < 0)
         return -1;
     return lane_stop_timer(lane);
 }
@@ -94,6 +98,7 @@ static int queue_timed_copy(struct copies *copies, bool up)
 static int run_round(struct copies *copies, const struct trial *trial)
 {
     static word seed = UPLOAD_SEED;
+    size_t bytes = copies->bytes;
     struct lane *up = copies->up;
     struct result *result = &copies->bench->measured.result;
     if (buffer_poison(up, copies->device, bytes) < 0 ||
@@ -105,12 +110,12 @@ static int run_round(struct copies *copies, const struct trial *trial)
         lane_wait(up) < 0 || lane_wait(&copies->down) < 0)
         return -1;
     if (trial->down)
-        pattern_verify_host(host + bytes, bytes, seed, "GPU to host", result);
+        pattern_verify_host(copies->host + bytes, bytes, seed, "GPU to host", result);
     return trial->up ? buffer_verify(up, copies->device, bytes, UPLOAD_SEED, "host to GPU", result)
                      : 0;
 }
 
-static int add_rate(struct lane *lane, double *gb_s)
+static int add_rate(struct lane *lane, size_t bytes, double *gb_s)
 {
     double seconds;
     if (lane_read_timers(lane, &seconds) < 0)
@@ -119,46 +124,73 @@ static int add_rate(struct lane *lane, double *gb_s)
     return 0;
 }
 
-static int measure(struct copies *copies, const struct trial *trial, int rounds,
-                   enum metric_id metric)
+static int measure(struct copies *copies, const struct trial *trial, int rounds, double *gb_s)
 {
     for (int round = 0; round < rounds; round++)
         if (run_round(copies, trial) < 0)
             return -1;
-    double gb_s = 0;
-    if ((trial->up && add_rate(copies->up, &gb_s) < 0) ||
-        (trial->down && add_rate(&copies->down, &gb_s) < 0))
+    *gb_s = 0;
+    if (trial->up && add_rate(copies->up, copies->bytes, gb_s) < 0)
         return -1;
-    bench_record(copies->bench, metric, gb_s);
+    return trial->down ? add_rate(&copies->down, copies->bytes, gb_s) : 0;
+}
+
+static int measure_alone(struct copies *copies, int rounds)
+{
+    for (const struct trial *trial = trials; trial < trials + COUNT_OF(trials); trial++) {
+        double gb_s;
+        if (measure(copies, trial, rounds, &gb_s) < 0)
+            return -1;
+        bench_record(copies->bench, trial->alone, gb_s);
+    }
     return 0;
 }
 
-/* {"together": N} is that one trial, while the other GPUs do the same. */
-static int follow_order(struct copies *copies, const json_t *order)
+static int measure_together(struct copies *copies, const struct trial *trial)
 {
-    const json_t *together = json_object_get(order, "together");
-    if (together) {
-        const struct trial *trial = &trials[json_integer_value(together)];
-        copies->fillers = (int)bench_scale(copies->bench, FILLERS_TOGETHER);
-        return measure(copies, trial, ROUNDS, trial->together);
-    }
-    int rounds = json_object_get(order, "again") ? 1 : ROUNDS;
-    for (size_t i = 0; i < COUNT_OF(trials); i++)
-        if (measure(copies, &trials[i], rounds, trials[i].alone) < 0)
-            return -1;
+    double gb_s;
+    copies->fillers = (int)bench_scale(copies->bench, FILLERS_TOGETHER);
+    if (measure(copies, trial, ROUNDS, &gb_s) < 0)
+        return -1;
+    bench_record(copies->bench, trial->together, gb_s);
     return 0;
+}
+
+/* What a program on other CPUs would get. */
+static int measure_from(struct copies *copies, const json_t *order, json_t *answer)
+{
+    double gb_s;
+    affinity_move_to(json_string_value(json_object_get(order, "from_cpus")));
+    copies->host = pin(copies->bench);
+    int status = copies->host ? measure(copies, &trials[0], ROUNDS, &gb_s) : -1;
+    if (status == 0)
+        json_object_set_new(answer, "h2d_gb_s", json_real(gb_s));
+    buffer_unpin(copies->host);
+    affinity_move_to(json_string_value(json_object_get(order, "home_cpus")));
+    return status;
+}
+
+static int follow_order(struct copies *copies, const json_t *order, json_t *answer)
+{
+    if (json_object_get(order, "from_cpus"))
+        return measure_from(copies, order, answer);
+    if (!local_memory && !(local_memory = pin(copies->bench)))
+        return -1;
+    copies->host = local_memory;
+    const json_t *together = json_object_get(order, "together");
+    if (together)
+        return measure_together(copies, &trials[json_integer_value(together)]);
+    return measure_alone(copies, json_object_get(order, "again") ? 1 : ROUNDS);
 }
 
 static int run(struct bench *bench, const json_t *order, json_t *answer)
 {
-    (void)answer;
-    if (pin(bench) < 0)
-        return -1;
-    struct copies copies = {.bench = bench, .up = &bench->lane, .fillers = FILLERS_ALONE};
+    struct copies copies = {
+        .bench = bench, .up = &bench->lane, .bytes = copy_bytes(bench), .fillers = FILLERS_ALONE};
     bool failed = lane_open(&copies.down) < 0 ||
-                  buffer_allocate(&copies.device, side_bytes()) < 0 ||
-                  buffer_poison(copies.up, copies.device, side_bytes()) < 0 ||
-                  follow_order(&copies, order) < 0;
+                  buffer_allocate(&copies.device, side_bytes(bench)) < 0 ||
+                  buffer_poison(copies.up, copies.device, side_bytes(bench)) < 0 ||
+                  follow_order(&copies, order, answer) < 0;
     buffer_free(copies.device);
     lane_close(&copies.down);
     return failed ? -1 : 0;

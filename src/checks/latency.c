@@ -53,13 +53,14 @@ static int measure(struct bench *bench, trip_function *trip, const word *pinned,
 static int run(struct bench *bench, const json_t *order, json_t *answer)
 {
     (void)order, (void)answer;
-    void *pinned;
-    if (CU(cuMemHostAlloc, &pinned, ALL_BYTES, 0) < 0)
-        return call_explain("asked for %d bytes of pinned host memory", ALL_BYTES);
+    word *pinned = buffer_pin(ALL_BYTES);
+    if (!pinned)
+        return -1;
     pattern_fill_host(pinned, ALL_BYTES, SEED);
     bool failed = measure(bench, launch_trip, pinned, METRIC_LAUNCH_LATENCY, "tiny kernels") < 0 ||
                   measure(bench, copy_trip, pinned, METRIC_COPY_LATENCY, "tiny copies") < 0;
-    return CU(cuMemFreeHost, pinned) < 0 || failed ? -1 : 0;
+    buffer_unpin(pinned);
+    return failed ? -1 : 0;
 }
 
 const struct check check_latency = {.run = run, .timed = true};

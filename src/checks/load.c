@@ -1,11 +1,140 @@
-/* SKELETON */
+/*
+ * Bursts of matrix products, which draw the most power. Among them a window moves over the rest of
+ * the memory, verifying one pattern and writing the next.
+ */
 #include "checks/load.h"
 
-#include "checks/bench.h"
+#include <sys/param.h>
+
+#include "checks/arena.h"
+#include "checks/buffer.h"
+#include "checks/products.h"
+#include "record/terms.h"
+#include "util/clock.h"
+
+static const double BURST_SECONDS = 0.2;
+
+enum {
+    MOST_PRODUCTS_PER_BURST = 192, /* more would overflow the driver's queue */
+    MOST_BURSTS_PER_SECOND = 32,
+    PRODUCTS_PER_WINDOW = 16,
+    WINDOWS = 64,
+    MEMORY_PERCENT = 90,
+};
+
+/* Between slices, a burst is always queued. */
+static struct load {
+    struct lane lane;
+    struct products products;
+    const char *no_products; /* why not, or NULL */
+    unsigned products_per_burst;
+    struct arena arena;
+    word windows_swept;
+    double bursts, tflop_s_sum; /* of this slice */
+} load;
+
+static struct pattern pattern_of_lap(word lap)
+{
+    struct pattern pattern = pattern_seeded(lap / 2);
+    return lap % 2 ? pattern_inverse(pattern) : pattern;
+}
+
+static int sweep_window(void)
+{
+    word lap = load.windows_swept / WINDOWS, window = load.windows_swept++ % WINDOWS;
+    struct pattern held = pattern_of_lap(lap), next = pattern_of_lap(lap + 1);
+    size_t bytes = roundup(load.arena.bytes / WINDOWS, BUFFER_ALIGNMENT);
+    struct pass pass = {.expected = &held, .next = &next, .what = MISMATCH_MEMORY};
+    return arena_sweep_part(&load.arena, &load.lane, pass, window * bytes, (window + 1) * bytes);
+}
+
+static int sweep_lap(void)
+{
+    for (int window = 0; window < WINDOWS; window++)
+        if (sweep_window() < 0)
+            return -1;
+    return 0;
+}
+
+static int queue_burst(void)
+{
+    if (load.no_products)
+        return sweep_lap();
+    for (unsigned i = 0; i < load.products_per_burst; i++)
+        if ((i % PRODUCTS_PER_WINDOW == 0 && sweep_window() < 0) ||
+            products_repeat(&load.products) < 0)
+            return -1;
+    return 0;
+}
+
+static int finish_burst(struct bench *bench)
+{
+    if (lane_doze(&load.lane) < 0 || lane_collect(&load.lane, &bench->measured.result) < 0)
+        return -1;
+    load.bursts++;
+    if (load.no_products)
+        return 0;
+    double seconds;
+    if (lane_read_timers(&load.lane, &seconds) < 0)
+        return -1;
+    load.tflop_s_sum += products_tflop_s(&load.products, seconds);
+    load.products_per_burst =
+        (unsigned)fmin(ceil(BURST_SECONDS / seconds), bench_scale(bench, MOST_PRODUCTS_PER_BURST));
+    return 0;
+}
+
+static int start(struct bench *bench)
+{
+    load = (struct load){.no_products = cublas_open(), .products_per_burst = 1};
+    struct room room;
+    if (lane_open(&load.lane) < 0 ||
+        (!load.no_products &&
+         products_create(&load.products, bench, &load.lane, precision_usual(bench)) < 0) ||
+        bench_room(bench, &room) < 0)
+        return -1;
+    room.bytes = room.bytes / 100 * MEMORY_PERCENT;
+    struct pattern first = pattern_of_lap(0);
+    if (arena_claim(&load.arena, &room) < 0 ||
+        arena_sweep(&load.arena, &load.lane, (struct pass){.next = &first}) < 0)
+        return -1;
+    return queue_burst();
+}
+
+static void stop(void)
+{
+    arena_release(&load.arena);
+    products_release(&load.products);
+    lane_close(&load.lane);
+}
+
+static int run_slice(struct bench *bench, double seconds, bool last)
+{
+    double end = clock_now() + seconds - BURST_SECONDS / 2;
+    unsigned most_bursts = bench_scale(bench, (unsigned)ceil(seconds * MOST_BURSTS_PER_SECOND));
+    if (!load.lane.stream && start(bench) < 0)
+        return -1;
+    load.bursts = load.tflop_s_sum = 0;
+    for (bool over = false; !over;) {
+        if (finish_burst(bench) < 0)
+            return -1;
+        over = clock_now() >= end || load.bursts >= most_bursts;
+        if ((over && last ? sweep_lap() : queue_burst()) < 0)
+            return -1;
+    }
+    return last ? lane_collect(&load.lane, &bench->measured.result) : 0;
+}
 
 int load_run(struct bench *bench, const json_t *order, json_t *answer)
 {
-    (void)order, (void)answer;
-    result_skip(&bench->measured.result, OUTCOME_NOT_RUN, "not written yet");
-    return 0;
+    struct result *result = &bench->measured.result;
+    bool last = json_is_true(json_object_get(order, "last"));
+    int status = run_slice(bench, json_number_value(json_object_get(order, "seconds")), last);
+    if (status == 0 && !load.no_products)
+        json_object_set_new(answer, "tflop_s", json_real(load.tflop_s_sum / load.bursts));
+    else if (status == 0 && result->outcome == OUTCOME_PASSED)
+        result_skip(result, OUTCOME_UNAVAILABLE, "only memory was loaded; no cuBLAS: %s",
+                    load.no_products);
+    if (status < 0 || last)
+        stop();
+    return status;
 }

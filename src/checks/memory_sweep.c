@@ -51,7 +51,6 @@ static int sweep(struct bench *bench, const struct arena *arena)
     if (lane_doze(&bench->lane) < 0 || lane_read_timers(&bench->lane, &seconds) < 0 ||
         lane_collect(&bench->lane, &bench->measured.result) < 0)
         return -1;
-    bench->measured.coverage.swept_bytes = fact_of((double)arena->bytes);
     bench_record(bench, METRIC_SWEEP, 2 * (double)arena->bytes / seconds / 1e9);
     return 0;
 }
@@ -62,13 +61,10 @@ static int run(struct bench *bench, const json_t *order, json_t *answer)
     struct room room;
     if (bench_room(bench, &room) < 0)
         return -1;
-    struct coverage *coverage = &bench->measured.coverage;
-    coverage->free_bytes = fact_of((double)room.free_bytes);
-    if (room.headroom_reason)
-        text_set(&coverage->headroom_reason, "%s", room.headroom_reason);
-
     struct arena arena;
     int status = arena_claim(&arena, &room) < 0 ? -1 : sweep(bench, &arena);
+    if (status == 0)
+        arena_record_coverage(&arena, &room, &bench->measured.coverage);
     arena_release(&arena);
     return status;
 }

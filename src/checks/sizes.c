@@ -53,12 +53,17 @@ int bench_room(const struct bench *bench, struct room *room)
     return 0;
 }
 
+size_t size_within(double memory, size_t most, size_t share)
+{
+    return MIN(most, MAX((size_t)memory / share / SIZE_ALIGNMENT, 1) * SIZE_ALIGNMENT);
+}
+
 size_t bench_size(const struct bench *bench, size_t most, size_t share)
 {
     double memory = bench->measured.inventory.memory_bytes.value;
     if (bench->settings.memory_limit_bytes > 0)
         memory = fmin(memory, bench->settings.memory_limit_bytes);
-    return MIN(most, MAX((size_t)memory / share / SIZE_ALIGNMENT, 1) * SIZE_ALIGNMENT);
+    return size_within(memory, most, share);
 }
 
 unsigned bench_scale(const struct bench *bench, unsigned full)
