@@ -12,7 +12,8 @@ PORTABLE double matrix_element(const struct matrix_fill_arguments *in, word inde
 KERNEL matrix_fill(struct matrix_fill_arguments in)
 {
     unsigned per_word = 64 / in.format.bits;
-    FOR_EACH_ITEM(item, in.count) {
+    FOR_EACH_ITEM(item, in.count)
+    {
         word packed = 0;
         for (unsigned i = 0; i < per_word; i++)
             packed |= number_encode(in.format, matrix_element(&in, item * per_word + i))
@@ -37,7 +38,8 @@ PORTABLE word known_product_word(const struct matrix_verify_arguments *in, word 
 
 KERNEL matrix_verify(struct matrix_verify_arguments in)
 {
-    FOR_EACH_ITEM(item, in.count / 2) {
+    FOR_EACH_ITEM(item, in.count / 2)
+    {
         struct pair got = LOAD(AT(struct pair, in.words) + item), right;
         if (in.reference)
             right = LOAD(AT(struct pair, in.reference) + item);

@@ -5,7 +5,8 @@
 /* Verifies one pattern, writes the next, or both in one pass over the memory. */
 KERNEL sweep(struct sweep_arguments in)
 {
-    FOR_EACH_ITEM(item, in.pairs) {
+    FOR_EACH_ITEM(item, in.pairs)
+    {
         word place = in.descending ? in.pairs - 1 - item : item;
         struct pair *pair = AT(struct pair, in.words) + place;
         word index = in.first_index + 2 * place;

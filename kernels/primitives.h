@@ -15,11 +15,13 @@
     for (word item = (word)blockIdx.x * blockDim.x + threadIdx.x; item < (count); \
          item += (word)gridDim.x * blockDim.x)
 
-struct __align__(16) pair {
+struct __align__(16) pair
+{
     word at[2];
 };
 
-struct __align__(16) quad {
+struct __align__(16) quad
+{
     float at[4];
 };
 
@@ -109,14 +111,15 @@ PORTABLE void tile_set(struct tile *tile, unsigned factor, unsigned index, int v
 /* The whole warp calls this. It is PTX because <mma.h> triples the time of the build. */
 PORTABLE void tile_multiply(struct tile *tile)
 {
-    asm volatile("{ .reg .b32 a<8>, b<8>; .reg .f32 c<8>, z; mov.f32 z, 0f00000000;\n"
-                 "wmma.load.a.sync.aligned.row.m16n16k16.f16 {a0,a1,a2,a3,a4,a5,a6,a7}, [%0], 16;\n"
-                 "wmma.load.b.sync.aligned.row.m16n16k16.f16 {b0,b1,b2,b3,b4,b5,b6,b7}, [%1], 16;\n"
-                 "wmma.mma.sync.aligned.row.row.m16n16k16.f32.f32 {c0,c1,c2,c3,c4,c5,c6,c7},\n"
-                 "  {a0,a1,a2,a3,a4,a5,a6,a7}, {b0,b1,b2,b3,b4,b5,b6,b7}, {z,z,z,z,z,z,z,z};\n"
-                 "wmma.store.d.sync.aligned.row.m16n16k16.f32 [%2], {c0,c1,c2,c3,c4,c5,c6,c7}, 16; }"
-                 :
-                 : "l"(tile->factors[0]), "l"(tile->factors[1]), "l"(tile->product)
-                 : "memory");
+    asm volatile(
+        "{ .reg .b32 a<8>, b<8>; .reg .f32 c<8>, z; mov.f32 z, 0f00000000;\n"
+        "wmma.load.a.sync.aligned.row.m16n16k16.f16 {a0,a1,a2,a3,a4,a5,a6,a7}, [%0], 16;\n"
+        "wmma.load.b.sync.aligned.row.m16n16k16.f16 {b0,b1,b2,b3,b4,b5,b6,b7}, [%1], 16;\n"
+        "wmma.mma.sync.aligned.row.row.m16n16k16.f32.f32 {c0,c1,c2,c3,c4,c5,c6,c7},\n"
+        "  {a0,a1,a2,a3,a4,a5,a6,a7}, {b0,b1,b2,b3,b4,b5,b6,b7}, {z,z,z,z,z,z,z,z};\n"
+        "wmma.store.d.sync.aligned.row.m16n16k16.f32 [%2], {c0,c1,c2,c3,c4,c5,c6,c7}, 16; }"
+        :
+        : "l"(tile->factors[0]), "l"(tile->factors[1]), "l"(tile->product)
+        : "memory");
 }
 #endif

@@ -10,7 +10,8 @@ PORTABLE int vector_operand(word seed, word index, int which)
 
 KERNEL vector_fill(struct vector_arguments in)
 {
-    FOR_EACH_ITEM(item, in.quads) {
+    FOR_EACH_ITEM(item, in.quads)
+    {
         struct quad a, b;
         for (int i = 0; i < 4; i++) {
             a.at[i] = (float)vector_operand(in.seed, 4 * item + i, 0);
@@ -23,7 +24,8 @@ KERNEL vector_fill(struct vector_arguments in)
 
 KERNEL vector_add(struct vector_arguments in)
 {
-    FOR_EACH_ITEM(item, in.quads) {
+    FOR_EACH_ITEM(item, in.quads)
+    {
         struct quad a = LOAD(AT(struct quad, in.a) + item), b = LOAD(AT(struct quad, in.b) + item);
         for (int i = 0; i < 4; i++)
             a.at[i] += b.at[i];
@@ -33,7 +35,8 @@ KERNEL vector_add(struct vector_arguments in)
 
 KERNEL vector_verify(struct vector_arguments in)
 {
-    FOR_EACH_ITEM(item, in.quads) {
+    FOR_EACH_ITEM(item, in.quads)
+    {
         struct quad got = LOAD(AT(struct quad, in.sum) + item);
         for (int i = 0; i < 4; i++) {
             word index = 4 * item + i;

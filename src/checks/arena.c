@@ -43,7 +43,8 @@ void arena_release(struct arena *arena)
     *arena = (struct arena){0};
 }
 
-void arena_record_coverage(const struct arena *arena, const struct room *room, struct coverage *coverage)
+void arena_record_coverage(const struct arena *arena, const struct room *room,
+                           struct coverage *coverage)
 {
     free(coverage->headroom_reason);
     coverage->headroom_reason = xstrdup(room->headroom_reason);

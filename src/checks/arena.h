@@ -18,7 +18,8 @@ int arena_claim(struct arena *arena, const struct room *room);
 void arena_release(struct arena *arena);
 
 /* For an arena that has been swept. */
-void arena_record_coverage(const struct arena *arena, const struct room *room, struct coverage *coverage);
+void arena_record_coverage(const struct arena *arena, const struct room *room,
+                           struct coverage *coverage);
 
 /* Verifies one pattern, writes the next, or does both. */
 struct pass {

@@ -35,8 +35,10 @@ static int take_inventory(struct bench *bench, bool drives_display)
     size_t bytes;
     int major, minor, sms;
     if (CU(cuDeviceTotalMem, &bytes, device) < 0 ||
-        CU(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) < 0 ||
-        CU(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device) < 0 ||
+        CU(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) <
+            0 ||
+        CU(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device) <
+            0 ||
         CU(cuDeviceGetAttribute, &sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device) < 0)
         return -1;
     bench->capability = 10 * major + minor;

@@ -75,7 +75,8 @@ static int moving_inversions(struct march *march, const char *family)
 
 static int modulo(struct march *march, const char *family)
 {
-    for (unsigned remainder = 0; remainder < bench_scale(march->bench, PATTERN_MODULUS); remainder++)
+    for (unsigned remainder = 0; remainder < bench_scale(march->bench, PATTERN_MODULUS);
+         remainder++)
         if (step(march, &(struct pattern){PATTERN_MODULO, scramble(2), remainder, 0}, family) < 0)
             return -1;
     return 0;

@@ -55,9 +55,9 @@ static size_t matrix_bytes(const struct products *products, struct number_format
 static int fill(struct products *products, CUdeviceptr matrix, unsigned period, word seed)
 {
     struct number_format format = products->info->factor;
-    struct matrix_fill_arguments in = {
-        matrix, matrix_bytes(products, format) / sizeof(word), format, products->side_bits, period,
-        seed};
+    struct matrix_fill_arguments in = {matrix, matrix_bytes(products, format) / sizeof(word),
+                                       format, products->side_bits,
+                                       period, seed};
     return lane_launch(products->lane, KERNEL_MATRIX_FILL, in.count, &in);
 }
 

@@ -15,10 +15,8 @@ enum {
 };
 
 static const char *const unit_names[UNIT_COUNT] = {
-    [UNIT_INTEGER] = "integer",
-    [UNIT_FP32] = "fp32",
-    [UNIT_FP64] = "fp64",
-    [UNIT_SHARED_MEMORY] = "shared memory",
+    [UNIT_INTEGER] = "integer",     [UNIT_FP32] = "fp32",
+    [UNIT_FP64] = "fp64",           [UNIT_SHARED_MEMORY] = "shared memory",
     [UNIT_TENSOR] = "tensor cores",
 };
 
@@ -72,7 +70,8 @@ static int count_reached(const struct sm_report *reports)
 /* Under MIG and MPS, the inventory counts only the SMs that this process may use. */
 static int run_passes(struct bench *bench, CUdeviceptr device_reports, struct sm_report *reports)
 {
-    unsigned passes = bench_scale(bench, bench->settings.level == LEVEL_DEEP ? DEEP_PASSES : PASSES);
+    unsigned passes =
+        bench_scale(bench, bench->settings.level == LEVEL_DEEP ? DEEP_PASSES : PASSES);
     if (CU(cuMemsetD8Async, device_reports, 0, REPORTS_BYTES, bench->lane.stream) < 0)
         return -1;
     for (unsigned pass = 1; pass <= passes + EXTRA_PASSES; pass++) {

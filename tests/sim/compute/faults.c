@@ -3,7 +3,8 @@
 
 static const struct sim_fault_kind faults[] = {
     {"sms-unreached", SIM_ON_GPU, "2", 1, 1000, "no block is placed on that many SMs"},
-    {"bad-gemm", SIM_ON_GPU, "3", 1, 1e9, "that one matrix product, counted from 1, has a wrong bit"},
+    {"bad-gemm", SIM_ON_GPU, "3", 1, 1e9,
+     "that one matrix product, counted from 1, has a wrong bit"},
     {0},
 };
 

@@ -14,12 +14,12 @@ static struct sim_cost cost(void)
     return (struct sim_cost){(double)running.bytes, running.seconds};
 }
 
-#define TWIN(kernel, arguments)                                            \
-    static struct sim_cost run_##kernel(const struct sim_launch *launch)   \
-    {                                                                      \
-        begin(launch);                                                     \
-        kernel(*(const struct arguments *)launch->argument); /* NOLINT */  \
-        return cost();                                                     \
+#define TWIN(kernel, arguments)                                           \
+    static struct sim_cost run_##kernel(const struct sim_launch *launch)  \
+    {                                                                     \
+        begin(launch);                                                    \
+        kernel(*(const struct arguments *)launch->argument); /* NOLINT */ \
+        return cost();                                                    \
     }
 
 TWIN(sweep, sweep_arguments)

@@ -9,7 +9,7 @@
 
 #define KERNEL static void
 #define BLOCK_KERNEL(threads) static void
-#define AT(type, address) ((type *)(uintptr_t)(address)) /* NOLINT */
+#define AT(type, address) ((type *)(uintptr_t)(address))                       /* NOLINT */
 #define FOR_EACH_ITEM(item, count) for (word item = 0; item < (count); item++) /* NOLINT */
 #define HAS_TENSOR_CORES
 
@@ -39,7 +39,12 @@ struct quad {
 #define LOAD(pointer) (running.bytes += sizeof *(pointer), *(pointer))
 #define STORE(pointer, value) (running.bytes += sizeof *(pointer), *(pointer) = (value))
 
-#define atomic_add(pointer, value) ((*(pointer) += (value)) - (value))
+static inline word atomic_add(word *pointer, word value)
+{
+    *pointer += value;
+    return *pointer - value;
+}
+
 #define atomic_or(pointer, value) (*(pointer) |= (value))
 
 #define thread_index() 0U
