@@ -140,18 +140,27 @@ static void conduct_sustained(struct rig *rig)
     end(&load);
 }
 
+/* A slice with no GPU left to load returns at once; the network's traffic keeps its pace. */
+static void wait_out(double began_at, double seconds)
+{
+    if (clock_now() - began_at < seconds / 2)
+        while (clock_now() - began_at < seconds)
+            team_wait();
+}
+
 static void conduct_burn(struct rig *rig)
 {
     double duration = rig->node->settings.burn_s;
     struct node_load load = begin(rig, CHECK_BURN, METRIC_BURN, duration);
     for (bool last = false; !last;) {
-        double left = load.began_at + duration - clock_now();
-        bool idle = !any_at_work(rig);
-        last = left < 1.5 * SLICE_SECONDS || (idle && job_get()->node_count == 1);
-        run_slice(&load, last ? fmax(left, SHORTEST_SLICE) : SLICE_SECONDS, last);
-        /* With no GPU left, the node still carries its share of the network's traffic. */
-        for (double until = clock_now() + SLICE_SECONDS; idle && !last && clock_now() < until;)
-            team_wait();
+        double now = clock_now(), left = load.began_at + duration - now;
+        bool pointless = !any_at_work(rig) && job_get()->node_count == 1;
+        last = left < 1.5 * SLICE_SECONDS;
+        double seconds = last ? fmax(left, SHORTEST_SLICE) : SLICE_SECONDS;
+        last |= pointless;
+        run_slice(&load, seconds, last);
+        if (!pointless)
+            wait_out(now, seconds);
         links_burn_round(rig, last);
     }
     end(&load);
