@@ -7,7 +7,8 @@
 struct launcher {
     int rank, size;
     int local_rank, local_size;
-    bool starts_mpi; /* false with no launcher, and where MPI_Init could only abort */
+    bool starts_mpi;  /* false with no launcher, and where MPI_Init could only abort */
+    const char *name; /* "mpirun", "mpiexec", "srun" or "none" */
 };
 
 struct launcher launcher_detect(void);
@@ -21,7 +22,8 @@ bool launcher_on_login_node(void);
 /* Says on stderr, once for the job, what may keep MPI_Init from returning, and the cure. */
 void launcher_warn_before_mpi(const struct launcher *launcher);
 
+/* All that needs neither MPI nor the topology. */
 void launcher_describe(struct launch *launch);
 
-/* All but `rank`, `gpu` and `view`. Called before MPI_Init, which may change the binding. */
+/* Its binding and its variables. Called before MPI_Init, which may change the binding. */
 void launcher_describe_rank(struct rank *rank);
