@@ -32,6 +32,7 @@ struct gap {
 };
 
 struct reading {
+    const struct node *node;
     const struct gpu *gpu;
     enum severity severity;
 };
