@@ -58,6 +58,9 @@ static void clear_the_gpus(const struct rig *rig)
 
 static void conduct(struct rig *rig)
 {
+    LIST_EACH(struct station, station, rig->stations)
+        if (!station->halted && (!scout_of(rig, station) || hand_lost(scout_of(rig, station))))
+            station_halt(station, "the worker that sees all of its rank's GPUs was lost");
     clear_the_gpus(rig);
     LIST_EACH(const struct station, station, rig->stations)
         if (first_of_its_scout(rig, station))

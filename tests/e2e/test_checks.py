@@ -1,0 +1,166 @@
+"""The checks of one GPU, against the faults that they are there to find."""
+
+import re
+
+import pytest
+
+from harness import Json, Run, simulate
+
+QUICK = "allocation,identity,vector-add,struct-write"
+STANDARD = f"{QUICK},memory-sweep,memory-bandwidth,host-bandwidth,latency,sm,gemm,threads"
+
+
+def one_gpu(setup: str, checks: str = STANDARD, *arguments: str) -> Run:
+    return simulate(f"--nodes 1 --gpus-per-node 1 {setup}", "--only", checks, *arguments)
+
+
+def the_finding(run: Run, cause: str) -> Json:
+    assert [found["id"] for found in run.alarms] == [cause]
+    assert run.status == 1
+    return run.alarms[0]
+
+
+def outcomes(gpu: Json, checks: str) -> set[str]:
+    return {gpu["checks"][name]["outcome"] for name in checks.split(",")}
+
+
+def test_healthy_gpus_pass_with_inventory_coverage_and_figures() -> None:
+    run = simulate("--nodes 1 --gpus-per-node 2", "--only", STANDARD)
+    assert (run.verdict, len(run.gpus)) == ("pass", 2)
+    for gpu in run.gpus:
+        assert outcomes(gpu, STANDARD) == {"passed"}
+        inventory, coverage, metrics = gpu["inventory"], gpu["coverage"], gpu["metrics"]
+        assert inventory["compute_capability"] == "9.0"
+        assert inventory["block_limit"] == "1024 x 1024 x 64"
+        assert coverage["sms_tested"] == inventory["sms"] == 132
+        assert coverage["swept_bytes"] >= 0.99 * coverage["free_bytes"]
+        assert metrics["memory_gb_s"] == pytest.approx(3060, rel=0.01)
+        for name in "h2d_gb_s", "d2h_gb_s", "h2d_together_gb_s", "d2h_together_gb_s":
+            assert metrics[name] == pytest.approx(55, rel=0.01)
+        assert metrics["bidirectional_gb_s"] > metrics["h2d_gb_s"]
+        assert 1 < metrics["launch_latency_us"] < 20
+
+
+@pytest.mark.parametrize(
+    "model, level, precisions",
+    [
+        ("h100", "standard", {"bf16"}),
+        ("v100", "standard", {"fp16"}),
+        ("h100", "deep", {"fp64", "tf32", "fp16", "bf16", "fp8"}),
+        ("a100", "deep", {"fp64", "tf32", "fp16", "bf16"}),
+        ("v100", "deep", {"fp64", "fp32", "fp16"}),
+    ],
+)
+def test_gemm_runs_the_precisions_that_the_gpu_has(
+    model: str, level: str, precisions: set[str]
+) -> None:
+    run = one_gpu(f"--gpu {model}", "gemm", "--level", level)
+    assert run.verdict == "pass"
+    assert set(run.gpus[0]["metrics"]) == {f"gemm_{name}_tflop_s" for name in precisions}
+
+
+@pytest.mark.parametrize(
+    "fault, cause, evidence",
+    [
+        ("stuck-bit=0.97", "memory-corrupt", r"4 wrong words, bit mask 0x0*[1248]0*, first at"),
+        ("address-alias", "memory-corrupt", r"first at offset 0x\w+, 0x"),
+        ("kernel-noop", "wrong-result", "expected 0x41300000, got 0x0.*the kernel did not run"),
+        ("bad-sm=17", "wrong-result", r"sm \(fp32\) on SM 17: expected 0x\w+, got 0x\w+"),
+        ("bad-tensor", "wrong-result", r"tensor cores.*Also wrong: gemm"),
+        ("bad-gemm=1", "wrong-result", "bf16, known answer"),
+        ("bad-gemm=5", "wrong-result", "bf16, repeats.* 1 wrong"),
+        ("wrong-device", "wrong-device", "the host chose device 0, and the kernel ran on device 1"),
+        ("alloc-fails", "allocation-failed", r"cuMemAlloc.*\(2\); asked for \d+ bytes with \d+"),
+        ("crash", "gpu-crash", "the worker died"),
+        ("sticky-error=719", "gpu-crash", r"CUDA_ERROR_LAUNCH_FAILED \(719\)"),
+        ("context-refused", "gpu-crash", "cuDevicePrimaryCtxRetain"),
+    ],
+)
+def test_a_fault_is_named_once_and_spares_the_neighbour(
+    fault: str, cause: str, evidence: str
+) -> None:
+    run = simulate(f"--nodes 1 --gpus-per-node 2 --fault sim1.1:{fault}", "--only", STANDARD)
+    finding = the_finding(run, cause)
+    assert finding["gpu"] == run.gpus[1]["bus_id"]
+    assert re.search(evidence, finding["evidence"])
+    assert outcomes(run.gpus[0], STANDARD) == {"passed"}
+
+
+def test_a_hang_names_the_call_and_spares_the_neighbour() -> None:
+    run = simulate(
+        "--nodes 1 --gpus-per-node 2 --fault sim1.0:hang", "--only", STANDARD, "--timeout", "5s"
+    )
+    finding = the_finding(run, "gpu-hang")
+    assert finding["gpu"] == run.gpus[0]["bus_id"]
+    assert re.search(r"cu\w+ did not return", finding["evidence"])
+    assert outcomes(run.gpus[1], STANDARD) == {"passed"}
+
+
+def test_a_stuck_bit_that_spoils_a_sum_too_is_only_memory_corrupt() -> None:
+    run = one_gpu("--fault all:stuck-bit=0.08")
+    assert "Also wrong: memory-bandwidth" in the_finding(run, "memory-corrupt")["evidence"]
+    assert "memory_gb_s" not in run.gpus[0]["metrics"]
+
+
+@pytest.mark.parametrize(
+    "check",
+    "identity vector-add struct-write memory-sweep memory-bandwidth host-bandwidth latency sm gemm "
+    "threads memory-patterns sustained".split(),
+)
+def test_no_check_passes_when_kernels_do_not_run(check: str) -> None:
+    run = one_gpu("--fault all:kernel-noop", check)
+    the_finding(run, "wrong-result")
+    assert outcomes(run.gpus[0], check) == {"failed"}
+
+
+def test_every_pattern_family_finds_a_stuck_bit() -> None:
+    assert one_gpu("--memory 8", "memory-patterns").verdict == "pass"
+    run = one_gpu("--memory 8 --fault all:stuck-bit=0.97", "memory-patterns")
+    the_finding(run, "memory-corrupt")
+    families = {each["what"] for each in run.gpus[0]["checks"]["memory-patterns"]["mismatches"]}
+    assert families >= {"walking bits", "moving inversions", "random words", "retention"}
+
+
+@pytest.mark.parametrize(
+    "fault, cause", [("stuck-bit=0.5", "memory-corrupt"), ("bad-gemm=30", "wrong-result")]
+)
+def test_the_load_is_verified(fault: str, cause: str) -> None:
+    the_finding(one_gpu(f"--fault all:{fault}", "sustained"), cause)
+
+
+def test_unreached_sms_leave_the_run_incomplete() -> None:
+    run = one_gpu("--fault all:sms-unreached=2", "sm")
+    assert (run.verdict, run.status, run.alarms) == ("incomplete", 3, [])
+    assert "2 of 132 SMs untested" in run.report["gaps"][0]["reason"]
+
+
+@pytest.mark.parametrize(
+    "setup, reason", [("--gpu rtx3050 --fault all:display", "display"), ("--gpu gh200", "system")]
+)
+def test_the_sweep_leaves_headroom_where_others_need_it(setup: str, reason: str) -> None:
+    run = one_gpu(setup, "memory-sweep")
+    coverage = run.gpus[0]["coverage"]
+    assert run.verdict == "pass"
+    assert reason in coverage["headroom_reason"]
+    assert 0.7 < coverage["swept_bytes"] / coverage["free_bytes"] < 0.96
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        "--gpus-per-node 2 --fault all:compute-mode=exclusive",
+        "--gpus-per-node 2 --visible 0:1 --fault all:compute-mode=exclusive",
+        "--gpus-per-node 2 --ranks-per-node 1",
+        "--gpus-per-node 1 --fault all:mig=2",
+        "--gpus-per-node 1 --fault all:mps",
+    ],
+)
+def test_shared_and_exclusive_gpus_pass_the_sm_and_threads_checks(setup: str) -> None:
+    run = simulate(f"--nodes 1 {setup}", "--only", "sm,threads")
+    assert run.verdict == "pass"
+    assert all(outcomes(gpu, "sm,threads") == {"passed"} for gpu in run.gpus)
+
+
+def test_the_threads_check_sees_a_wrong_device() -> None:
+    run = simulate("--nodes 1 --gpus-per-node 2 --fault sim1.1:wrong-device", "--only", "threads")
+    assert the_finding(run, "wrong-device")["gpu"] == run.gpus[1]["bus_id"]
