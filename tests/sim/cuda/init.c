@@ -1,5 +1,6 @@
 /* cuInit: which devices this process sees, or why it sees none. */
 #include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -139,18 +140,28 @@ static CUresult node_trouble(const struct sim_node *node)
     return CUDA_SUCCESS;
 }
 
+/* A node's calls queue up. The log of what each saw lets a test count the cost. */
+static void pay_for_devices(const struct sim_node *node)
+{
+    char path[SIM_PATH + 16];
+    snprintf(path, sizeof path, "%s/cuinit.log", node->root);
+    sim_lock(node);
+    usleep(device_count * INIT_US_PER_GPU);
+    FILE *log = fopen(path, "ae");
+    if (log) {
+        fprintf(log, "%d\n", device_count);
+        fclose(log);
+    }
+    sim_unlock(node);
+}
+
 static CUresult discover(struct sim_node *node)
 {
     TRY(node_trouble(node));
     struct candidates gpus = list_candidates(node);
     TRY(add_visible(&gpus));
     number_devices();
-
-    sim_lock(&node->inits);
-    node->inits++;
-    node->inited_gpus += device_count;
-    usleep(device_count * INIT_US_PER_GPU);
-    sim_unlock(&node->inits);
+    pay_for_devices(node);
     return device_count ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
 

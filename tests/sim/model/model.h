@@ -139,7 +139,6 @@ struct sim_node {
     struct sim_gpu gpus[SIM_MAX_GPUS];
     struct sim_nic nics[SIM_MAX_NICS];
     struct sim_pci others[SIM_MAX_OTHERS]; /* NVSwitch functions and other makers' displays */
-    uint64_t inits, inited_gpus;           /* calls of cuInit so far, and the GPUs that they saw */
     uint64_t scratch[16];                  /* shared out as a GPU's is */
 };
 

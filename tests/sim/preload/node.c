@@ -28,12 +28,14 @@ const struct sim_node *node_for(const void *caller)
     return ours ? sim_node() : NULL;
 }
 
+/* MPI gets the loopback address that fake-ssh was sent to, if that asks for it. */
 EXPORT int gethostname(char *name, size_t len)
 {
     const struct sim_node *node = CALLERS_NODE();
-    if (!node)
+    const char *host = node ? node->host : getenv("MGPU_SIM_ADDRESS");
+    if (!host)
         return REAL(gethostname)(name, len);
-    snprintf(name, len, "%s", node->host);
+    snprintf(name, len, "%s", host);
     return 0;
 }
 ALSO_NAMED(gethostname, __gethostname_chk);
