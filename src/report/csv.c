@@ -33,7 +33,7 @@ static char *list_causes(const struct verdict *verdict, const struct node *node,
     finding_list findings = findings_on(verdict, node);
     LIST_EACH(struct finding *, each, findings) {
         const struct finding *finding = *each;
-        if (finding->severity < SEVERITY_WARN || finding_gpu(finding) != gpu ||
+        if (finding->severity < SEVERITY_WARN || if_granted(node, finding->gpu) != gpu ||
             listed[finding->cause])
             continue;
         listed[finding->cause] = true;

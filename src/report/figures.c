@@ -10,6 +10,7 @@ enum importance {
     OUT_OF_BOUNDS,
     MAIN,
     OTHER,
+    MINOR,
     IMPORTANCE_COUNT,
 };
 
@@ -31,19 +32,25 @@ static enum importance importance_of(const struct figure *figure)
     case METRIC_BURN:
     case METRIC_PEER:
         return MAIN;
+    case METRIC_H2D_TOGETHER:
+    case METRIC_D2H_TOGETHER:
+    case METRIC_BIDIRECTIONAL_TOGETHER:
+        return MINOR;
     default:
         return figure->metric < 0 && !figure_lower_is_better(figure) ? MAIN : OTHER;
     }
 }
 
-static bool *choose(const struct verdict *verdict, size_t limit)
+bool *figures_choose(const struct verdict *verdict, size_t limit)
 {
     bool *chosen = xcalloc(verdict->figures.count, sizeof *chosen);
+    size_t taken = 0;
     for (enum importance importance = 0; importance < IMPORTANCE_COUNT; importance++)
-        for (size_t i = 0; i < verdict->figures.count && limit; i++)
-            if (importance_of(&verdict->figures.at[i]) == importance) {
+        for (size_t i = 0; i < verdict->figures.count; i++)
+            if (importance_of(&verdict->figures.at[i]) == importance &&
+                (importance == OUT_OF_BOUNDS ? taken / 2 : taken) < limit) {
                 chosen[i] = true;
-                limit--;
+                taken++;
             }
     return chosen;
 }
@@ -116,15 +123,18 @@ struct table figures_table(const struct verdict *verdict, size_t limit)
         return table;
     table_add_headings(&table, headings);
 
-    bool *chosen = choose(verdict, limit), grouped = needs_headings(verdict, chosen);
+    bool *chosen = figures_choose(verdict, limit), grouped = needs_headings(verdict, chosen);
+    size_t left_out = 0;
+    for (size_t i = 0; i < verdict->figures.count; i++)
+        left_out += !chosen[i];
     for (size_t i = 0; i < verdict->figures.count; i++)
         if (chosen[i] && grouped)
             add_group(&table, verdict, chosen, i);
         else if (chosen[i])
             add_figure(&table, &verdict->figures.at[i], "");
     free(chosen);
-    if (verdict->figures.count > limit)
+    if (left_out)
         row_add(table_add_row(&table), "and %s (-v shows all)",
-                counted(verdict->figures.count - limit, "more figure").text);
+                counted(left_out, "more figure").text);
     return table;
 }

@@ -4,7 +4,12 @@
 #include "diagnose/verdict.h"
 #include "report/table.h"
 
-/* Of more than `limit` figures, those out of bounds and the main ones are kept. */
+/*
+ * A flag for each figure: `limit` of them, the main ones first, but up to twice as many that are
+ * out of bounds. The caller frees it.
+ */
+bool *figures_choose(const struct verdict *verdict, size_t limit);
+
 struct table figures_table(const struct verdict *verdict, size_t limit);
 
 bool figure_lower_is_better(const struct figure *figure);

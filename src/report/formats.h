@@ -8,4 +8,4 @@
 typedef void renderer(FILE *out, const struct verdict *verdict);
 
 renderer render_text, render_verbose_text, render_json, render_junit, render_csv,
-    render_prometheus;
+    render_prometheus, render_html;

@@ -65,11 +65,11 @@ static void add_case(struct suite *suite, const struct standings *standings, con
     test->kind = gpu ? standing_of(standings, node, gpu) : VERDICT_PASS;
     finding_list findings = node ? findings_on(standings->verdict, node) : (finding_list){0};
     LIST_EACH(struct finding *, finding, findings)
-        if (finding_gpu(*finding) == gpu)
+        if (if_granted(node, (*finding)->gpu) == gpu)
             add_finding(test, *finding);
     gap_list gaps = standing_gaps(standings, node);
     LIST_EACH(const struct gap *, gap, gaps)
-        if ((*gap)->gpu == gpu)
+        if (!node || if_granted(node, (*gap)->gpu) == gpu)
             add_gap(test, *gap);
 }
 

@@ -41,6 +41,14 @@ size_t overview_rank_count(const struct record *record)
     return count;
 }
 
+size_t overview_gpu_count(const struct record *record)
+{
+    size_t count = 0;
+    LIST_EACH(const struct node, node, record->nodes)
+        count += node->gpus.count;
+    return count;
+}
+
 double overview_started(const struct record *record)
 {
     double latest = 0;

@@ -15,6 +15,7 @@ char *overview_headline(const struct verdict *verdict);
 char *overview_hardware(const struct verdict *verdict);
 
 size_t overview_rank_count(const struct record *record);
+size_t overview_gpu_count(const struct record *record);
 
 /* When the last node began, in seconds since 1970; 0 if unknown. */
 double overview_started(const struct record *record);

@@ -30,6 +30,12 @@ size_t bundles_add(struct bundles *bundles, const char *text, struct place place
     return bundle->places.count;
 }
 
+const struct bundle *bundles_find(const struct bundles *bundles, const char *text)
+{
+    const json_t *position = json_object_get(bundles->index, text);
+    return position ? &bundles->all.at[json_integer_value(position)] : NULL;
+}
+
 void bundles_release(struct bundles *bundles)
 {
     LIST_EACH(struct bundle, bundle, bundles->all) {

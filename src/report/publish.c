@@ -17,6 +17,7 @@ static const struct format {
     renderer *render;
 } formats[] = {
     {".json", render_json},
+    {".html", render_html},
     {".xml", render_junit},
     {".csv", render_csv},
     {".prom", render_prometheus},

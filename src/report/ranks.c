@@ -12,20 +12,21 @@ enum habit {
     HABIT_COUNT,
 };
 
-/* NULL if CUDA shows the rank no device. */
-static const struct cuda_device *landing(const struct node *node, const struct rank *rank,
-                                         enum habit habit)
-{
-    size_t count = rank->view.devices.count, local_rank = rank - node->ranks.at;
-    return count ? &rank->view.devices.at[habit == HABIT_MODULO ? local_rank % count : 0] : NULL;
-}
+struct landing {
+    pci_address bus_id; /* 0 if CUDA shows the rank no device */
+    const char *uuid;   /* tells slices apart */
+    bool far;
+};
 
-static const char *cpus_near(const struct node *node, pci_address bus_id)
+static struct landing landing_of(const struct node *node, const struct rank *rank, enum habit habit)
 {
-    LIST_EACH(const struct gpu, gpu, node->gpus)
-        if (gpu->bus_id == bus_id)
-            return gpu->locality.cpus;
-    return NULL;
+    bool modulo = habit == HABIT_MODULO;
+    size_t count = rank->view.devices.count, index = modulo ? rank - node->ranks.at : 0;
+    return (struct landing){
+        .bus_id = modulo ? rank->modulo_gpu : rank->default_gpu,
+        .uuid = count ? rank->view.devices.at[index % count].uuid : NULL,
+        .far = (modulo ? rank->modulo_distance : rank->default_distance) == DISTANCE_OTHER_SOCKET,
+    };
 }
 
 static void add_rank(struct table *table, const struct node *node, const struct rank *rank)
@@ -35,20 +36,21 @@ static void add_rank(struct table *table, const struct node *node, const struct 
     row_add(row, "%s", host_of(node));
     row_add(row, "%s", text_or(rank->cpus, "-"));
     if (rank->gpu && gpu_number(node, rank->gpu) >= 0)
-        row_add(row, "%s %s", address_words(node, rank->gpu).text, pci_format(rank->gpu).text);
+        row_add(row, "%s (%s)", address_words(node, rank->gpu).text, pci_format(rank->gpu).text);
     else
         row_add(row, "%s", rank->gpu ? pci_format(rank->gpu).text : rank->silent ? "silent" : "-");
-    row_add(row, "%s", text_or(cpus_near(node, rank->gpu), "-"));
+    row_add(row, "%s", rank->distance == DISTANCE_UNKNOWN ? "-" : distance_name(rank->distance));
     for (enum habit habit = 0; habit < HABIT_COUNT; habit++) {
-        const struct cuda_device *device = landing(node, rank, habit);
-        row_add(row, "%s", device ? address_words(node, device->bus_id).text : "-");
+        struct landing landing = landing_of(node, rank, habit);
+        row_add(row, "%s%s", landing.bus_id ? address_words(node, landing.bus_id).text : "-",
+                landing.far ? ", far" : "");
     }
 }
 
 struct table ranks_table(const struct record *record)
 {
-    static const char *const headings[] = {"rank",         "host",      "CPUs",        "best GPU",
-                                           "CPUs near it", "no device", "rank % count"};
+    static const char *const headings[] = {"rank",     "host",      "CPUs",        "mapped to",
+                                           "distance", "no device", "rank % count"};
     struct table table = {.alignment = "rllllll"};
     LIST_EACH(const struct node, node, record->nodes)
         LIST_EACH(const struct rank, rank, node->ranks) {
@@ -60,23 +62,24 @@ struct table ranks_table(const struct record *record)
 }
 
 struct crowding {
-    size_t ranks, stranded, gpus;
+    size_t ranks, far, stranded, gpus;
     struct words gpu; /* the first that a rank lands on */
-    bool elsewhere;   /* some rank lands on a GPU of another number */
+    bool elsewhere;   /* some rank lands on a GPU of another number, or on a second slice */
 };
 
 static void count_landings(struct crowding *crowding, const struct node *node, enum habit habit)
 {
     struct bundles taken = {0};
     LIST_EACH(const struct rank, rank, node->ranks) {
-        const struct cuda_device *device = landing(node, rank, habit);
-        crowding->stranded += !device && rank->view.failure.kind != FAILURE_NONE;
-        if (!device)
+        struct landing landing = landing_of(node, rank, habit);
+        crowding->stranded += !landing.bus_id && rank->view.failure.kind != FAILURE_NONE;
+        if (!landing.bus_id)
             continue;
-        struct words gpu = address_words(node, device->bus_id);
+        struct words gpu = address_words(node, landing.bus_id);
         if (!crowding->ranks++)
             crowding->gpu = gpu;
-        bundles_add(&taken, text_or(device->uuid, gpu.text), place_of(node, NULL));
+        crowding->far += landing.far;
+        bundles_add(&taken, text_or(landing.uuid, gpu.text), place_of(node, NULL));
         crowding->elsewhere |= taken.all.count > 1 || !text_equal(gpu.text, crowding->gpu.text);
     }
     crowding->gpus += taken.all.count;
@@ -96,6 +99,8 @@ static char *describe_crowding(const struct crowding *crowding)
     else
         text = xasprintf("%s share %s", counted(crowding->ranks, "rank").text,
                          counted(crowding->gpus, "GPU").text);
+    if (crowding->far)
+        text_append(&text, ", ", "%s from another socket", count_words(crowding->far).text);
     if (crowding->stranded)
         text_append(&text, "; ", "%s more on none", count_words(crowding->stranded).text);
     return text;

@@ -35,10 +35,10 @@ finding_list findings_on(const struct verdict *verdict, const struct node *node)
     return (finding_list){here->all.at, here->all.count};
 }
 
-const struct gpu *finding_gpu(const struct finding *finding)
+const struct gpu *if_granted(const struct node *node, const struct gpu *gpu)
 {
-    LIST_EACH(const struct gpu, gpu, finding->node->gpus)
-        if (gpu == finding->gpu)
+    for (size_t i = 0; gpu && i < node->gpus.count; i++)
+        if (gpu == &node->gpus.at[i])
             return gpu;
     return NULL;
 }

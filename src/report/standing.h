@@ -24,8 +24,8 @@ gap_list standing_gaps(const struct standings *standings, const struct node *nod
 /* Those on the node and on its GPUs. */
 finding_list findings_on(const struct verdict *verdict, const struct node *node);
 
-/* The tested GPU that a finding is about, or NULL. */
-const struct gpu *finding_gpu(const struct finding *finding);
+/* The GPU if it was granted to the run, else NULL: what concerns others is the node's. */
+const struct gpu *if_granted(const struct node *node, const struct gpu *gpu);
 
 /* A failure, or a warning under --strict. */
 bool severity_fails(enum severity severity, const struct node *node);

@@ -28,7 +28,7 @@ static const struct bounds usual = {.topics = 8,
                                     .evidence_length = 900,
                                     .heading_room = 150,
                                     .variant_room = 50,
-                                    .figures = 14,
+                                    .figures = 8,
                                     .ranks = 16,
                                     .ledger_rows = 8};
 static const struct bounds unbounded = {UNLIMITED, UNLIMITED, UNLIMITED, UNLIMITED, UNLIMITED,

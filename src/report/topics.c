@@ -53,3 +53,9 @@ const char *fix_command(const char *fix)
         command = at + 2;
     return command && *command && fix[strlen(fix) - 1] != '.' ? command : NULL;
 }
+
+char *fix_prose(const char *fix)
+{
+    const char *command = fix_command(fix);
+    return command ? xasprintf("%.*s", (int)(command - fix), fix) : xstrdup(fix);
+}

@@ -23,3 +23,6 @@ char *topic_where(const place_list *places, size_t room);
 
 /* The command that ends a fix, or NULL: a fix that ends in a full stop is all prose. */
 const char *fix_command(const char *fix);
+
+/* What comes before that command. The caller frees it. */
+char *fix_prose(const char *fix);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "diagnose/cards.h"
 #include "util/text.h"
 
 static struct words PRINTF_LIKE(1, 2) words_of(const char *format, ...)
@@ -63,26 +64,28 @@ struct words date_words(double seconds, const char *format)
     return words;
 }
 
-/* A GPU that is split into slices counts once: as itself if it is listed, else as its first. */
-static bool stands_for_card(const struct node *node, const struct gpu *list, const struct gpu *gpu)
+/* Adds the cards before that address to *before, and tells whether the address is among them. */
+static bool count_cards(const struct gpu *gpus, size_t count, pci_address bus_id, int *before)
 {
-    if (!gpu->parent_uuid)
-        return true;
-    return (gpu == list || gpu[-1].bus_id != gpu->bus_id) && !node_find_gpu(node, gpu->parent_uuid);
+    bool listed = false;
+    for (size_t i = 0; i < count; i++) {
+        listed |= gpus[i].bus_id == bus_id;
+        *before += gpus[i].bus_id < bus_id && card_begins(&gpus[i], gpus);
+    }
+    return listed;
 }
 
 int gpu_number(const struct node *node, pci_address bus_id)
 {
-    const struct gpu *const lists[] = {node->gpus.at, node->other_gpus.at};
-    const size_t counts[] = {node->gpus.count, node->other_gpus.count};
-    bool listed = false;
     int before = 0;
-    for (size_t list = 0; list < COUNT_OF(lists); list++)
-        for (size_t i = 0; i < counts[list]; i++) {
-            const struct gpu *gpu = &lists[list][i];
-            listed |= gpu->bus_id == bus_id;
-            before += gpu->bus_id < bus_id && stands_for_card(node, lists[list], gpu);
-        }
+    /* The bus also has the GPUs that a cgroup hides, so a GPU keeps its number in any job. */
+    if (system_find_gpu(&node->system, bus_id)) {
+        LIST_EACH(const struct bus_gpu, gpu, node->system.bus_gpus)
+            before += gpu->bus_id < bus_id;
+        return before;
+    }
+    bool listed = count_cards(node->gpus.at, node->gpus.count, bus_id, &before);
+    listed |= count_cards(node->other_gpus.at, node->other_gpus.count, bus_id, &before);
     return listed ? before : -1;
 }
 

@@ -25,7 +25,7 @@ struct words bytes_words(double bytes);
 /* Seconds since 1970, in UTC and in a format of strftime(); empty if they are no date. */
 struct words date_words(double seconds, const char *format);
 
-/* Its place in PCI order among the node's GPUs, as in nvidia-smi; -1 if it is not among them. */
+/* Its place in PCI order among the node's GPUs; -1 if it is not among them. */
 int gpu_number(const struct node *node, pci_address bus_id);
 
 /* "GPU 3", or with the address where there is no number. */

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "launch/launcher.h"
 #include "report/topics.h"
 #include "util/text.h"
 
@@ -16,7 +17,9 @@ enum {
 
 struct pen pen_for(FILE *out)
 {
-    bool refused = *text_or(getenv("NO_COLOR"), "") || text_equal(getenv("TERM"), "dumb");
+    /* mpirun gives each rank a terminal, wherever its own output goes. */
+    bool refused = launcher_detect().rank >= 0 || *text_or(getenv("NO_COLOR"), "") ||
+                   text_equal(getenv("TERM"), "dumb");
     return (struct pen){.out = out, .colour = !refused && isatty(fileno(out))};
 }
 
@@ -127,7 +130,7 @@ void pen_command(struct pen *pen, size_t indent, const char *command)
 void pen_fix(struct pen *pen, size_t indent, const char *fix)
 {
     const char *command = fix_command(fix);
-    char *prose = command ? xasprintf("%.*s", (int)(command - fix), fix) : xstrdup(fix);
+    char *prose = fix_prose(fix);
     pen_wrap(pen, indent, prose);
     if (command)
         pen_command(pen, indent, command);

@@ -1,0 +1,179 @@
+/* Speed, power, temperature and clock under lasting load. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "report/html/page.h"
+#include "report/places.h"
+#include "report/words.h"
+#include "util/duration.h"
+
+enum {
+    LINE_LIMIT = 24, /* of more GPUs, only those with findings get a line */
+    BINS = 120,
+    LEFT = 40,
+    RIGHT = 484,
+    TOP = 8,
+    BASE = 138,
+    WIDTH = 488,
+    HEIGHT = 154,
+};
+
+static const struct quantity {
+    const char *label, *unit;
+    size_t offset;
+} quantities[] = {
+    {"Speed", "TFLOP/s", offsetof(struct state_sample, tflop_s)},
+    {"Power", "W", offsetof(struct state_sample, power_w)},
+    {"Temperature", "\302\260C", offsetof(struct state_sample, temperature_c)},
+    {"SM clock", "MHz", offsetof(struct state_sample, sm_clock_mhz)},
+};
+
+struct spread {
+    double low, high, sum, seconds;
+    size_t count;
+};
+
+struct chart {
+    const struct quantity *quantity;
+    double seconds;
+    double low, high;
+    struct spread bins[BINS];
+};
+
+static double value_of(const struct chart *chart, const struct state_sample *sample)
+{
+    return fact_or(*(const struct fact *)((const char *)sample + chart->quantity->offset), NAN);
+}
+
+static void add_samples(const struct chart *chart, const struct gpu *gpu, struct spread *bins)
+{
+    LIST_EACH(const struct state_sample, sample, gpu->series) {
+        double value = value_of(chart, sample);
+        if (!isfinite(value))
+            continue;
+        struct spread *bin = &bins[(int)fmin(fmax(sample->at_s / chart->seconds * BINS, 0), BINS - 1)];
+        bin->low = bin->count ? fmin(bin->low, value) : value;
+        bin->high = bin->count ? fmax(bin->high, value) : value;
+        bin->sum += value;
+        bin->seconds += sample->at_s;
+        bin->count++;
+    }
+}
+
+/* False if nothing of the kind was sampled. */
+static bool survey(struct chart *chart, const place_list *gpus)
+{
+    LIST_EACH(const struct place, place, *gpus)
+        add_samples(chart, place->gpu, chart->bins);
+    double low = NAN, high = NAN;
+    for (const struct spread *bin = chart->bins; bin < chart->bins + BINS; bin++)
+        if (bin->count) {
+            low = fmin(low, bin->low);
+            high = fmax(high, bin->high);
+        }
+    double room = fmax(0.05 * fabs(high), 1);
+    chart->low = fmax(low - room, fmin(low, 0));
+    chart->high = high + room;
+    return !isnan(low);
+}
+
+static void write_point(FILE *out, const struct chart *chart, const struct spread *bin, double value)
+{
+    double across = fmin(fmax(bin->seconds / (double)bin->count / chart->seconds, 0), 1);
+    double up = fmin(fmax((value - chart->low) / (chart->high - chart->low), 0), 1);
+    markup(out, "%.0f,%.1f ", LEFT + across * (RIGHT - LEFT), BASE - up * (BASE - TOP));
+}
+
+static void write_range(FILE *out, const struct chart *chart)
+{
+    markup(out, "<polygon class=\"band\" points=\"");
+    for (int i = 0; i < 2 * BINS; i++) {
+        const struct spread *bin = &chart->bins[i < BINS ? i : 2 * BINS - 1 - i];
+        if (bin->count)
+            write_point(out, chart, bin, i < BINS ? bin->high : bin->low);
+    }
+    markup(out, "\"/>");
+}
+
+static void write_line(FILE *out, const struct chart *chart, const struct spread *bins,
+                       enum severity severity, const char *title)
+{
+    markup(out, "<polyline class=\"curve %s\" points=\"", severity_name(severity));
+    for (const struct spread *bin = bins; bin < bins + BINS; bin++)
+        if (bin->count)
+            write_point(out, chart, bin, bin->sum / (double)bin->count);
+    markup(out, "\"><title>%s</title></polyline>\n", title);
+}
+
+static void write_gpu_lines(const struct page *page, const struct chart *chart,
+                            const place_list *gpus)
+{
+    size_t room = LINE_LIMIT;
+    for (const struct place *at = gpus->at; at < gpus->at + gpus->count && room; at++) {
+        enum severity severity = verdict_severity(page->verdict, at->node, at->gpu);
+        if (severity < SEVERITY_WARN && gpus->count > LINE_LIMIT)
+            continue;
+        struct spread bins[BINS] = {0};
+        add_samples(chart, at->gpu, bins);
+        char *title = place_identify(at);
+        write_line(page->out, chart, bins, severity, title);
+        free(title);
+        room--;
+    }
+}
+
+static void write_axes(FILE *out, const struct chart *chart)
+{
+    static const char *const anchors[] = {"", "mid", "end"};
+    for (int step = 0; step <= 2; step++) {
+        int y = BASE - step * (BASE - TOP) / 2;
+        markup(out, "<path class=\"axis\" d=\"M%d %dH%d\"/>", LEFT, y, RIGHT);
+        markup(out, "<text class=\"end\" x=\"%d\" y=\"%d\">%s</text>", LEFT - 4, y + 4,
+               number_words(chart->low + step * (chart->high - chart->low) / 2).text);
+        markup(out, "<text class=\"%s\" x=\"%d\" y=\"%d\">%s</text>", anchors[step],
+               LEFT + step * (RIGHT - LEFT) / 2, HEIGHT - 2,
+               step ? duration_format(step * chart->seconds / 2).text : "0");
+    }
+}
+
+static void write_chart(const struct page *page, const struct chart *chart, const place_list *gpus)
+{
+    const struct quantity *quantity = chart->quantity;
+    markup(page->out, "<figure><figcaption>%s <span>%s</span></figcaption>", quantity->label,
+           quantity->unit);
+    markup(page->out, "<svg role=\"img\" aria-label=\"%s\" viewBox=\"0 0 %d %d\">", quantity->label,
+           WIDTH, HEIGHT);
+    write_axes(page->out, chart);
+    if (gpus->count > LINE_LIMIT) {
+        write_range(page->out, chart);
+        write_line(page->out, chart, chart->bins, SEVERITY_NONE, "mean");
+    }
+    write_gpu_lines(page, chart, gpus);
+    markup(page->out, "</svg></figure>\n");
+}
+
+void write_curves(const struct page *page)
+{
+    place_list gpus = {0};
+    double seconds = 1e-3;
+    LIST_EACH(const struct node, node, page->record->nodes)
+        LIST_EACH(const struct gpu, gpu, node->gpus)
+            if (gpu->series.count) {
+                *LIST_ADD(gpus) = place_of(node, gpu);
+                seconds = fmax(seconds, gpu->series.at[gpu->series.count - 1].at_s);
+            }
+    if (!gpus.count)
+        return;
+    markup(page->out,
+           "<p class=\"hint\">%s %s. Red and orange lines are GPUs that fail or warn.</p>\n"
+           "<div class=\"cards halves\">\n",
+           gpus.count > LINE_LIMIT ? "The range and mean of" : "A line for each of",
+           counted(gpus.count, "GPU").text);
+    for (size_t i = 0; i < COUNT_OF(quantities); i++) {
+        struct chart chart = {.quantity = &quantities[i], .seconds = seconds};
+        if (survey(&chart, &gpus))
+            write_chart(page, &chart, &gpus);
+    }
+    markup(page->out, "</div>\n");
+    free(gpus.at);
+}

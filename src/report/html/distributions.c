@@ -1,0 +1,142 @@
+/* A histogram of each figure, with its limits. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "report/figures.h"
+#include "report/html/page.h"
+#include "report/words.h"
+#include "util/text.h"
+
+enum {
+    CHART_LIMIT = 120,
+    BINS = 50,
+    BIN_WIDTH = 6,
+    MARGIN = 12,
+    WIDTH = BINS * BIN_WIDTH + 2 * MARGIN,
+    TOP = 26,
+    BASE = 76,
+    HEIGHT = 92,
+};
+
+struct scale {
+    double low, high;
+};
+
+static struct scale scale_of(const struct figure *figure)
+{
+    /* At least 5% each way, so that noise does not look like a spread. */
+    const double marks[] = {figure->worst, figure->best, 0.95 * figure->median,
+                            1.05 * figure->median, fact_or(figure->warn_limit, NAN),
+                            fact_or(figure->fail_limit, NAN)};
+    struct scale scale = {INFINITY, -INFINITY};
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        scale = (struct scale){fmin(scale.low, marks[i]), fmax(scale.high, marks[i])};
+    double room = (scale.high - scale.low) / BINS;
+    return (struct scale){scale.low - room, scale.high + room};
+}
+
+/* From 0 to just under BINS, whatever the value. */
+static double bin_of(struct scale scale, double value)
+{
+    return fmin(fmax(BINS * (value - scale.low) / (scale.high - scale.low), 0), BINS - 0.01);
+}
+
+static double x_of(struct scale scale, double value)
+{
+    return MARGIN + BIN_WIDTH * bin_of(scale, value);
+}
+
+static bool beyond(const struct figure *figure, double value, struct fact limit)
+{
+    return fact_known(limit) &&
+           (figure_lower_is_better(figure) ? value > limit.value : value < limit.value);
+}
+
+static enum severity severity_of(const struct figure *figure, double value)
+{
+    enum severity severity = beyond(figure, value, figure->fail_limit)   ? SEVERITY_FAIL
+                             : beyond(figure, value, figure->warn_limit) ? SEVERITY_WARN
+                                                                         : SEVERITY_NONE;
+    return severity < figure->severity ? severity : figure->severity;
+}
+
+static void write_bars(FILE *out, const struct figure *figure, struct scale scale)
+{
+    size_t counts[BINS] = {0}, most = 0;
+    enum severity severities[BINS] = {0};
+    LIST_EACH(const double, value, figure->values) {
+        int bin = (int)bin_of(scale, *value);
+        enum severity severity = severity_of(figure, *value);
+        severities[bin] = severity > severities[bin] ? severity : severities[bin];
+        most = ++counts[bin] > most ? counts[bin] : most;
+    }
+    for (int bin = 0; bin < BINS; bin++) {
+        if (!counts[bin])
+            continue;
+        double height = (BASE - TOP) * log1p((double)counts[bin]) / log1p((double)most);
+        markup(out,
+               "<rect class=\"bars %s\" x=\"%d\" y=\"%.1f\" width=\"%d\" height=\"%.1f\">"
+               "<title>%s</title></rect>",
+               severity_name(severities[bin]), MARGIN + bin * BIN_WIDTH, BASE - height,
+               BIN_WIDTH - 1, height, counted(counts[bin], "value").text);
+    }
+}
+
+static void write_limit(FILE *out, struct scale scale, struct fact limit, enum severity severity)
+{
+    if (!fact_known(limit))
+        return;
+    const char *name = severity_name(severity);
+    double x = x_of(scale, limit.value);
+    bool at_right = x > 0.7 * WIDTH;
+    int y = severity == SEVERITY_FAIL ? 0 : TOP / 2;
+    markup(out, "<path class=\"limit %s\" d=\"M%.1f %dV%d\"/>", name, x, y, BASE);
+    markup(out, "<text class=\"%s%s\" x=\"%.1f\" y=\"%d\">%ss %s</text>", name,
+           at_right ? " end" : "", x + (at_right ? -3 : 3), y + 9, name,
+           number_words(limit.value).text);
+}
+
+static void write_axis(FILE *out, const struct figure *figure, struct scale scale)
+{
+    double x = x_of(scale, figure->median);
+    markup(out, "<path class=\"axis\" d=\"M%d %dH%d M%.1f %dv4\"/>", MARGIN, BASE, WIDTH - MARGIN,
+           x, BASE);
+    markup(out, "<text class=\"mid\" x=\"%.1f\" y=\"%d\">median %s</text>",
+           fmin(fmax(x, 0.13 * WIDTH), 0.87 * WIDTH), HEIGHT - 2, number_words(figure->median).text);
+    if (x > 0.3 * WIDTH)
+        markup(out, "<text x=\"%d\" y=\"%d\">%s</text>", MARGIN, HEIGHT - 2,
+               number_words(scale.low).text);
+    if (x < 0.7 * WIDTH)
+        markup(out, "<text class=\"end\" x=\"%d\" y=\"%d\">%s</text>", WIDTH - MARGIN, HEIGHT - 2,
+               number_words(scale.high).text);
+}
+
+static void write_histogram(FILE *out, const struct figure *figure)
+{
+    struct scale scale = scale_of(figure);
+    markup(out, "<figure><figcaption>%s <span>%s; %s%s%s</span></figcaption>", figure->label,
+           figure->unit, counted(figure->count, "value").text, figure->group ? "; " : "",
+           text_or(figure->group, ""));
+    markup(out, "<svg role=\"img\" aria-label=\"%s\" viewBox=\"0 0 %d %d\">", figure->label, WIDTH,
+           HEIGHT);
+    write_bars(out, figure, scale);
+    write_axis(out, figure, scale);
+    write_limit(out, scale, figure->warn_limit, SEVERITY_WARN);
+    write_limit(out, scale, figure->fail_limit, SEVERITY_FAIL);
+    markup(out, "</svg></figure>\n");
+}
+
+void write_distributions(const struct page *page)
+{
+    const struct verdict *verdict = page->verdict;
+    if (!verdict->figures.count)
+        return;
+    markup(page->out, "<p class=\"hint\">Heights are logarithmic, so that a single straggler "
+                      "shows.</p>\n<div class=\"cards\">\n");
+    bool *chosen = figures_choose(verdict, CHART_LIMIT);
+    for (size_t i = 0; i < verdict->figures.count; i++)
+        if (chosen[i])
+            write_histogram(page->out, &verdict->figures.at[i]);
+    free(chosen);
+    markup(page->out, "</div>\n");
+}

@@ -1,0 +1,150 @@
+/* Findings by cause, and for each failed GPU what its vendor will ask. */
+#include <stdlib.h>
+
+#include "report/facts.h"
+#include "report/html/page.h"
+#include "report/topics.h"
+#include "report/words.h"
+#include "util/text.h"
+
+enum {
+    VARIANT_LIMIT = 50,
+    HEADING_ROOM = 600,
+    VARIANT_ROOM = 200,
+    DOSSIER_LIMIT = 100, /* the other failed GPUs get a row each */
+};
+
+static void write_variants(FILE *out, const struct bundles *variants, bool fixes)
+{
+    markup(out, "<tr><th>%s</th><td>", fixes ? "Do" : "Seen");
+    for (size_t i = 0; i < variants->all.count && i < VARIANT_LIMIT; i++) {
+        const struct bundle *variant = &variants->all.at[i];
+        char *where = topic_where(&variant->places, VARIANT_ROOM);
+        markup(out, variants->all.count > 1 ? "<p><b>%s</b><br>" : "<p>", where);
+        free(where);
+        if (fixes)
+            write_fix(out, variant->text);
+        else
+            markup(out, "%s", variant->text);
+        markup(out, "</p>\n");
+    }
+    if (variants->all.count > VARIANT_LIMIT)
+        markup(out, "<p class=\"hint\">The JSON report has %s more.</p>",
+               count_words(variants->all.count - VARIANT_LIMIT).text);
+    markup(out, "</td></tr>\n");
+}
+
+void write_findings(const struct page *page)
+{
+    topic_list topics = topics_gather(page->verdict);
+    LIST_EACH(const struct topic, topic, topics) {
+        const struct cause *cause = &causes[topic->cause];
+        const char *severity = severity_name(topic->severity);
+        char *where = topic_where(&topic->places, HEADING_ROOM);
+        markup(page->out,
+               "<article class=\"%s\"><h3><span class=\"badge\">%s</span> %s <small>%s</small> "
+               "<span>%s</span></h3>\n<table class=\"pairs\">",
+               severity, severity, cause->id, owner_name(cause->owner), where);
+        free(where);
+        write_variants(page->out, &topic->evidence, false);
+        write_variants(page->out, &topic->fixes, true);
+        markup(page->out, "</table></article>\n");
+    }
+    topics_release(&topics);
+}
+
+static bool blames_gpu(const struct finding *finding)
+{
+    return finding->severity == SEVERITY_FAIL && finding->bus_id && !finding->nic &&
+           causes[finding->cause].owner == OWNER_HARDWARE;
+}
+
+/* The first finding against each failed GPU. */
+static finding_list list_failed_gpus(const struct page *page)
+{
+    finding_list failed = {0};
+    LIST_EACH(const struct node, node, page->record->nodes) {
+        size_t first = failed.count;
+        finding_list findings = findings_on(page->verdict, node);
+        LIST_EACH(struct finding *, finding, findings) {
+            bool known = false;
+            for (size_t i = first; i < failed.count; i++)
+                known |= failed.at[i]->bus_id == (*finding)->bus_id;
+            if (!known && blames_gpu(*finding))
+                *LIST_ADD(failed) = *finding;
+        }
+    }
+    return failed;
+}
+
+static void add_known(struct table *table, const char *label, const char *text)
+{
+    if (text && *text)
+        table_add_pair(table, label, "%s", text);
+}
+
+static struct table describe_case(const struct page *page, const struct finding *first)
+{
+    const struct node *node = first->node;
+    struct table table = {0};
+    finding_list findings = findings_on(page->verdict, node);
+    LIST_EACH(struct finding *, finding, findings)
+        if ((*finding)->bus_id == first->bus_id && (*finding)->severity >= SEVERITY_WARN)
+            table_add_pair(&table, causes[(*finding)->cause].id, "%s", (*finding)->evidence);
+    if (first->gpu) {
+        add_known(&table, "Model", first->gpu->name);
+        add_known(&table, "Serial number", first->gpu->serial);
+        add_known(&table, "Part number", first->gpu->state.part_number);
+        add_known(&table, "UUID", text_or(first->gpu->parent_uuid, first->gpu->uuid));
+        add_known(&table, "VBIOS", first->gpu->state.vbios);
+    }
+    add_known(&table, "Server", node->system.product);
+    add_known(&table, "Driver", node->system.driver_version);
+    add_known(&table, "Kernel", node->system.kernel);
+    add_known(&table, "Tested", date_words(node->started, "%F %T UTC").text);
+    return table;
+}
+
+static void write_dossier(const struct page *page, const struct finding *first)
+{
+    static const char *const shown_above[] = {"bus_id", "uuid",       "parent_uuid", "name",
+                                              "serial", "local_rank", "series",      NULL};
+    struct place place = finding_place(first);
+    place.peer = NULL;
+    char *where = place_identify(&place);
+    markup(page->out, "<article class=\"fail\"><h3>%s</h3>\n", where);
+    free(where);
+    write_table(page->out, "pairs", describe_case(page, first));
+    if (first->gpu)
+        write_table(page->out, "pairs facts", facts_table(&gpu_layout, first->gpu, shown_above));
+    markup(page->out, "</article>\n");
+}
+
+static void write_remaining(const struct page *page, const finding_list *failed)
+{
+    markup(page->out,
+           "<details><summary>%s; the JSON report has their evidence</summary><pre>\n",
+           counted(failed->count - DOSSIER_LIMIT, "more failed GPU").text);
+    for (size_t i = DOSSIER_LIMIT; i < failed->count; i++) {
+        const struct finding *finding = failed->at[i];
+        struct place place = finding_place(finding);
+        char *where = place_identify(&place);
+        markup(page->out, "%s %s %s\n", where, finding->gpu ? text_or(finding->gpu->uuid, "") : "",
+               causes[finding->cause].id);
+        free(where);
+    }
+    markup(page->out, "</pre></details>\n");
+}
+
+void write_vendor_evidence(const struct page *page)
+{
+    finding_list failed = list_failed_gpus(page);
+    if (failed.count)
+        markup(page->out, "<p class=\"hint\">Send this with the output of "
+                          "<code>nvidia-bug-report.sh</code>, saved before any reset.</p>\n");
+    for (size_t i = 0; i < failed.count && i < DOSSIER_LIMIT; i++)
+        write_dossier(page, failed.at[i]);
+    if (failed.count > DOSSIER_LIMIT)
+        write_remaining(page, &failed);
+    free(failed.at);
+}

@@ -1,0 +1,230 @@
+#include "report/html/grid.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "report/markup.h"
+#include "report/words.h"
+
+enum {
+    TABLE_SIDE_LIMIT = 17, /* rows or columns */
+    LABELLED_CELL_LIMIT = 600,
+    RING_LIMIT = 200,
+    PICTURE_WIDTH = 1000,
+    LABEL_WIDTH = 96,
+    LABEL_LENGTH = 14,
+    LINE_HEIGHT = 12,
+    BAND_GAP = 6,
+};
+
+/* A picture lays the grid's rows out from left to right, in as many bands as that takes. */
+struct bands {
+    size_t length;        /* rows in each */
+    double width, height; /* of a cell */
+    double pitch;         /* from one band to the next */
+};
+
+void axis_add(struct axis *axis, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    *LIST_ADD(axis->labels) = xvasprintf(format, args);
+    va_end(args);
+}
+
+void axis_release(struct axis *axis)
+{
+    LIST_EACH(char *, label, axis->labels)
+        free(*label);
+    free(axis->labels.at);
+}
+
+struct grid grid_create(const struct axis *rows, const struct axis *columns)
+{
+    return (struct grid){rows, columns,
+                         xcalloc(rows->labels.count * columns->labels.count, sizeof(struct cell))};
+}
+
+static struct cell *cell_at(const struct grid *grid, size_t row, size_t column)
+{
+    return &grid->cells[row * grid->columns->labels.count + column];
+}
+
+void grid_put(struct grid *grid, size_t row, size_t column, struct cell cell)
+{
+    if (row < grid->rows->labels.count && column < grid->columns->labels.count &&
+        cell.shade >= cell_at(grid, row, column)->shade)
+        *cell_at(grid, row, column) = cell;
+}
+
+enum shade shade_of(enum severity severity, double value, double median, bool lower_is_better)
+{
+    if (severity >= SEVERITY_WARN)
+        return severity == SEVERITY_FAIL ? SHADE_FAIL : SHADE_WARN;
+    double worse = (lower_is_better ? value - median : median - value) / median;
+    return SHADE_USUAL + (worse > 0.025) + (worse > 0.05) + (worse > 0.1);
+}
+
+void grid_write_legend(FILE *out, enum shade first)
+{
+    static const char *const meanings[] = {
+        [SHADE_PASSED] = "passes",       [SHADE_USUAL] = "at the median or better",
+        [SHADE_LOW] = "over 2.5% worse", [SHADE_LOWER] = "over 5% worse",
+        [SHADE_LOWEST] = "over 10% worse", [SHADE_UNTESTED] = "not tested",
+        [SHADE_WARN] = "warns",          [SHADE_FAIL] = "fails",
+    };
+    markup(out, "<p class=\"legend\">");
+    for (enum shade shade = first; shade <= SHADE_FAIL;
+         shade = shade == SHADE_PASSED ? SHADE_UNTESTED : shade + 1)
+        markup(out, "<span><i class=\"s%d\"></i>%s</span>", shade, meanings[shade]);
+    markup(out, "</p>\n");
+}
+
+static bool fits_table(const struct axis *rows, const struct axis *columns)
+{
+    return rows->labels.count <= TABLE_SIDE_LIMIT && columns->labels.count <= TABLE_SIDE_LIMIT;
+}
+
+const char *grid_box_class(const struct axis *rows, const struct axis *columns)
+{
+    if (!fits_table(rows, columns) || columns->labels.count > 9)
+        return "cards wide";
+    return columns->labels.count > 5 ? "cards halves" : "cards";
+}
+
+static void write_value(FILE *out, const struct cell *cell)
+{
+    markup(out, "%s", cell->word ? cell->word : number_words(cell->value).text);
+}
+
+static void write_as_table(FILE *out, const struct grid *grid)
+{
+    markup(out, "<table class=\"grid\"><tr><th></th>");
+    LIST_EACH(char *const, label, grid->columns->labels)
+        markup(out, "<th>%s</th>", *label);
+    for (size_t row = 0; row < grid->rows->labels.count; row++) {
+        markup(out, "</tr>\n<tr><th>%s</th>", grid->rows->labels.at[row]);
+        for (size_t column = 0; column < grid->columns->labels.count; column++) {
+            const struct cell *cell = cell_at(grid, row, column);
+            markup(out, "<td class=\"s%d\">", cell->shade);
+            if (cell->shade)
+                write_value(out, cell);
+            markup(out, "</td>");
+        }
+    }
+    markup(out, "</tr></table>");
+}
+
+static struct bands plan_bands(const struct grid *grid)
+{
+    size_t rows = grid->rows->labels.count;
+    bool square = grid->rows == grid->columns;
+    struct bands bands = {.length = square || rows <= 64 ? rows : rows <= 512 ? 128 : 256};
+    bands.width = (double)(PICTURE_WIDTH - LABEL_WIDTH - BAND_GAP) / (double)bands.length;
+    bands.height = fmin(square ? bands.width / 2 : fmax(bands.width, 4), LINE_HEIGHT);
+    bands.pitch = fmax(bands.height * (double)grid->columns->labels.count, LINE_HEIGHT) + BAND_GAP;
+    return bands;
+}
+
+/* One path for each shade keeps 16,384 cells small and quick to draw. */
+static void write_runs(FILE *out, const struct grid *grid, size_t first, size_t end,
+                       enum shade shade)
+{
+    bool begun = false;
+    for (size_t column = 0; column < grid->columns->labels.count; column++)
+        for (size_t row = first; row < end; row++) {
+            size_t start = row;
+            while (row < end && cell_at(grid, row, column)->shade == shade)
+                row++;
+            if (row == start)
+                continue;
+            if (!begun)
+                markup(out, "<path class=\"s%d\" d=\"", shade);
+            begun = true;
+            fprintf(out, "M%zu %zuH%zuv1H%zu", start - first, column, row - first, start - first);
+        }
+    markup(out, begun ? "\"/>" : "");
+}
+
+static const char *label_end(const char *label)
+{
+    size_t length = strlen(label);
+    return label + (length > LABEL_LENGTH ? length - LABEL_LENGTH : 0);
+}
+
+static void write_band(FILE *out, const struct grid *grid, const struct bands *bands, size_t first,
+                       double top)
+{
+    char *const *labels = grid->rows->labels.at;
+    size_t rows = grid->rows->labels.count;
+    size_t end = first + bands->length < rows ? first + bands->length : rows;
+    markup(out, "<text y=\"%.1f\">%s</text>", top + 9, label_end(labels[first]));
+    if (bands->pitch > 2 * LINE_HEIGHT + BAND_GAP)
+        markup(out, "<text y=\"%.1f\">to %s</text>", top + 9 + LINE_HEIGHT,
+               label_end(labels[end - 1]));
+    markup(out, "<g class=\"cells\" transform=\"matrix(%g 0 0 %g %d %g)\">", bands->width,
+           bands->height, LABEL_WIDTH, top);
+    for (enum shade shade = SHADE_PASSED; shade <= SHADE_FAIL; shade++)
+        write_runs(out, grid, first, end, shade);
+    markup(out, "</g>\n");
+}
+
+static double top_of(const struct bands *bands, size_t row)
+{
+    size_t band = row / bands->length;
+    return BAND_GAP + (double)band * bands->pitch;
+}
+
+/* Outlines that name their cell under the pointer: all of a small picture's, else the bad ones. */
+static void write_outlines(FILE *out, const struct grid *grid, const struct bands *bands)
+{
+    size_t columns = grid->columns->labels.count, count = grid->rows->labels.count * columns;
+    bool all = count <= LABELLED_CELL_LIMIT;
+    double margin = all ? 0 : 2.5;
+    for (size_t i = 0, written = 0; i < count && (all || written < RING_LIMIT); i++) {
+        const struct cell *cell = &grid->cells[i];
+        if (cell->shade < (all ? SHADE_PASSED : SHADE_WARN))
+            continue;
+        size_t row = i / columns, column = i % columns;
+        markup(out,
+               "<rect class=\"%s\" x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\">"
+               "<title>%s, %s: ",
+               all ? "tile" : cell->shade == SHADE_FAIL ? "ring fail" : "ring warn",
+               LABEL_WIDTH + (double)(row % bands->length) * bands->width - margin,
+               top_of(bands, row) + (double)column * bands->height - margin,
+               bands->width + 2 * margin, bands->height + 2 * margin, grid->rows->labels.at[row],
+               grid->columns->labels.at[column]);
+        write_value(out, cell);
+        markup(out, "</title></rect>\n");
+        written++;
+    }
+}
+
+static void write_as_picture(FILE *out, const struct grid *grid, const char *title)
+{
+    struct bands bands = plan_bands(grid);
+    size_t rows = grid->rows->labels.count;
+    markup(out, "<svg role=\"img\" aria-label=\"%s\" viewBox=\"0 0 %d %.0f\">", title,
+           PICTURE_WIDTH, top_of(&bands, rows - 1) + bands.pitch);
+    for (size_t first = 0; first < rows; first += bands.length)
+        write_band(out, grid, &bands, first, top_of(&bands, first));
+    write_outlines(out, grid, &bands);
+    markup(out, "</svg>");
+}
+
+void grid_write(FILE *out, struct grid *grid, const char *title, const char *subtitle)
+{
+    markup(out, "<figure><figcaption>%s <span>%s", title, subtitle);
+    if (fits_table(grid->rows, grid->columns)) {
+        markup(out, "</span></figcaption>");
+        write_as_table(out, grid);
+    } else {
+        markup(out, "%s%s</span></figcaption>", *subtitle ? "; " : "",
+               grid->rows == grid->columns ? "senders across, receivers down"
+                                           : "nodes across, GPUs down");
+        write_as_picture(out, grid, title);
+    }
+    markup(out, "</figure>\n");
+    free(grid->cells);
+}

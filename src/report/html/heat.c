@@ -1,0 +1,173 @@
+/* Nodes by GPU: how each stands, and a map for each metric. */
+#include <stdlib.h>
+
+#include "diagnose/groups.h"
+#include "diagnose/speed.h"
+#include "report/html/grid.h"
+#include "report/html/page.h"
+#include "report/words.h"
+
+enum {
+    COLUMN_LIMIT = 64
+};
+
+struct axes {
+    struct axis nodes, gpus;
+};
+
+static struct axes axes_create(const struct record *record)
+{
+    struct axes axes = {0};
+    LIST_EACH(const struct node, node, record->nodes) {
+        axis_add(&axes.nodes, "%s", host_of(node));
+        LIST_EACH(const struct gpu, gpu, node->gpus) {
+            int number = gpu_number(node, gpu->bus_id);
+            for (int next = (int)axes.gpus.labels.count; next <= number && next < COLUMN_LIMIT;)
+                axis_add(&axes.gpus, "GPU %d", next++);
+        }
+    }
+    return axes;
+}
+
+static void axes_release(struct axes *axes)
+{
+    axis_release(&axes->nodes);
+    axis_release(&axes->gpus);
+}
+
+static void put_gpu(struct grid *grid, const struct page *page, const struct node *node,
+                    const struct gpu *gpu, struct cell cell)
+{
+    grid_put(grid, node - page->record->nodes.at, gpu_number(node, gpu->bus_id), cell);
+}
+
+static struct cell standing_cell(enum verdict_kind kind)
+{
+    static const enum shade shades[] = {
+        [VERDICT_PASS] = SHADE_PASSED,
+        [VERDICT_WARN] = SHADE_WARN,
+        [VERDICT_INCOMPLETE] = SHADE_UNTESTED,
+        [VERDICT_FAIL] = SHADE_FAIL,
+    };
+    return (struct cell){.shade = shades[kind], .word = verdict_kind_name(kind)};
+}
+
+void write_status_map(const struct page *page)
+{
+    if (!page->record->nodes.count)
+        return;
+    struct axes axes = axes_create(page->record);
+    size_t last = axes.gpus.labels.count;
+    axis_add(&axes.gpus, "whole node");
+    struct grid grid = grid_create(&axes.nodes, &axes.gpus);
+    LIST_EACH(const struct node, node, page->record->nodes) {
+        LIST_EACH(const struct gpu, gpu, node->gpus)
+            put_gpu(&grid, page, node, gpu,
+                    standing_cell(standing_of(&page->standings, node, gpu)));
+        grid_put(&grid, node - page->record->nodes.at, last,
+                 standing_cell(standing_of(&page->standings, node, NULL)));
+    }
+    grid_write(page->out, &grid, "Every GPU", "and last its whole node");
+    grid_write_legend(page->out, SHADE_PASSED);
+    axes_release(&axes);
+}
+
+static bool was_measured(const struct record *record, enum metric_id metric)
+{
+    LIST_EACH(const struct node, node, record->nodes)
+        LIST_EACH(const struct gpu, gpu, node->gpus)
+            if (fact_known(gpu->metrics[metric]))
+                return true;
+    return false;
+}
+
+/* How the rules graded one GPU's figure, and against which median. */
+struct mark {
+    const struct gpu *gpu;
+    enum severity severity;
+    double median;
+};
+
+struct marks {
+    enum metric_id metric;
+    LIST(struct mark) graded; /* by GPU */
+    struct groups *models;    /* for the GPUs that no figure names */
+};
+
+static int compare_marks(const void *left, const void *right)
+{
+    uintptr_t a = (uintptr_t)((const struct mark *)left)->gpu;
+    uintptr_t b = (uintptr_t)((const struct mark *)right)->gpu;
+    return (a > b) - (a < b);
+}
+
+static struct marks gather_marks(const struct page *page, enum metric_id metric)
+{
+    struct marks marks = {.metric = metric, .models = groups_create()};
+    LIST_ADD(marks.graded); /* qsort() and bsearch() take no NULL */
+    LIST_EACH(const struct figure, figure, page->verdict->figures)
+        if (figure->metric == (int)metric)
+            LIST_EACH(const struct reading, reading, figure->readings)
+                *LIST_ADD(marks.graded) =
+                    (struct mark){reading->gpu, reading->severity, figure->median};
+    qsort(marks.graded.at, marks.graded.count, sizeof *marks.graded.at, compare_marks);
+    LIST_EACH(const struct node, node, page->record->nodes)
+        LIST_EACH(const struct gpu, gpu, node->gpus)
+            if (fact_known(gpu->metrics[metric]))
+                groups_add(marks.models, gpu_model(gpu), gpu->metrics[metric].value);
+    return marks;
+}
+
+static struct mark mark_of(const struct page *page, const struct marks *marks,
+                           const struct node *node, const struct gpu *gpu)
+{
+    const struct mark *graded = bsearch(&(struct mark){.gpu = gpu}, marks->graded.at,
+                                        marks->graded.count, sizeof *graded, compare_marks);
+    if (graded)
+        return *graded;
+    const struct finding *slow = verdict_find(page->verdict, speed_cause(marks->metric), node, gpu);
+    return (struct mark){gpu, slow ? slow->severity : SEVERITY_NONE,
+                         groups_find(marks->models, gpu_model(gpu))->median};
+}
+
+static struct cell metric_cell(const struct page *page, const struct marks *marks,
+                               const struct node *node, const struct gpu *gpu)
+{
+    struct fact fact = gpu->metrics[marks->metric];
+    if (!fact_known(fact))
+        return (struct cell){.shade = SHADE_UNTESTED, .word = "-"};
+    struct mark mark = mark_of(page, marks, node, gpu);
+    return (struct cell){shade_of(mark.severity, fact.value, mark.median,
+                                  metric_infos[marks->metric].lower_is_better),
+                         .value = fact.value};
+}
+
+static void write_heat_map(const struct page *page, const struct axes *axes, enum metric_id metric)
+{
+    struct grid grid = grid_create(&axes->nodes, &axes->gpus);
+    struct marks marks = gather_marks(page, metric);
+    LIST_EACH(const struct node, node, page->record->nodes)
+        LIST_EACH(const struct gpu, gpu, node->gpus)
+            put_gpu(&grid, page, node, gpu, metric_cell(page, &marks, node, gpu));
+    grid_write(page->out, &grid, metric_infos[metric].label, metric_infos[metric].unit);
+    groups_destroy(marks.models);
+    free(marks.graded.at);
+}
+
+void write_heat_maps(const struct page *page)
+{
+    struct axes axes = axes_create(page->record);
+    bool begun = false;
+    for (enum metric_id metric = 0; metric < METRIC_COUNT; metric++) {
+        if (!was_measured(page->record, metric))
+            continue;
+        if (!begun) {
+            grid_write_legend(page->out, SHADE_USUAL);
+            markup(page->out, "<div class=\"%s\">\n", grid_box_class(&axes.nodes, &axes.gpus));
+        }
+        begun = true;
+        write_heat_map(page, &axes, metric);
+    }
+    markup(page->out, begun ? "</div>\n" : "");
+    axes_release(&axes);
+}
