@@ -5,6 +5,7 @@
 #include "run/roster.h"
 #include "run/team.h"
 #include "state/watch.h"
+#include "topo/machine.h"
 #include "util/text.h"
 
 static struct hand *send_scout(const struct rig *rig, int local_rank, bool warm_up)
@@ -19,6 +20,7 @@ void muster_begin(struct rig *rig, bool alone)
 {
     watch_begin(rig);
     rig->early_scout = send_scout(rig, job_get()->local_rank, alone && watch_may_open_early(rig));
+    machine_here(); /* hwloc loads while the scout is in cuInit */
 }
 
 void muster_report(const struct rank *self)

@@ -1,6 +1,7 @@
 #include "run/schedule.h"
 
 #include "checks/check.h"
+#include "launch/far.h"
 #include "links/links.h"
 #include "mpi/job.h"
 #include "run/collect.h"
@@ -76,6 +77,7 @@ void schedule_run(struct rig *rig)
     watch_neighbours(rig);
     run_checks(rig, first_checks, COUNT_OF(first_checks));
     measure_again(rig);
+    far_time_ranks(rig);
     run_checks(rig, later_checks, COUNT_OF(later_checks));
     if (job_get()->node_count > 1)
         collect_save();
