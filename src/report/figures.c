@@ -44,13 +44,14 @@ static enum importance importance_of(const struct figure *figure)
 bool *figures_choose(const struct verdict *verdict, size_t limit)
 {
     bool *chosen = xcalloc(verdict->figures.count, sizeof *chosen);
-    size_t taken = 0;
+    size_t total = 0;
     for (enum importance importance = 0; importance < IMPORTANCE_COUNT; importance++)
-        for (size_t i = 0; i < verdict->figures.count; i++)
+        for (size_t i = 0, taken = 0; i < verdict->figures.count; i++)
             if (importance_of(&verdict->figures.at[i]) == importance &&
-                (importance == OUT_OF_BOUNDS ? taken / 2 : taken) < limit) {
+                (importance <= MAIN ? taken : total) < limit) {
                 chosen[i] = true;
                 taken++;
+                total++;
             }
     return chosen;
 }

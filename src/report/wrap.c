@@ -91,6 +91,17 @@ static void put_word(struct pen *pen, size_t indent, const char *word, size_t le
     put(pen, word, length);
 }
 
+/* The length of the sentence or clause that starts here; 0 within one. */
+static size_t clause_length(const char *text, const char *at)
+{
+    if (at == text || !strchr(".;", at[-1]))
+        return 0;
+    size_t length = 1;
+    while (length < LINE_WIDTH && at[length] && !(at[length] == ' ' && strchr(".;", at[length - 1])))
+        length++;
+    return length;
+}
+
 static void put_words(struct pen *pen, size_t indent, const char *text, bool is_command)
 {
     static const char continued[] = " \\";
@@ -98,7 +109,10 @@ static void put_words(struct pen *pen, size_t indent, const char *text, bool is_
     char *clean = text_clean(xstrdup(text));
     for (const char *at = clean; at[strspn(at, " ")];) {
         size_t gap = strspn(at, " "), length = strcspn(at + gap, " ");
-        if (pen->column > indent && pen->column + gap + length > width) {
+        /* A clause moves to the next line whole, unless that leaves this one mostly empty. */
+        size_t clause = pen->column > width / 2 ? clause_length(clean, at) : 0;
+        size_t wanted = clause > gap + length && indent + clause <= width ? clause : gap + length;
+        if (pen->column > indent && pen->column + wanted > width) {
             put(pen, continued, is_command && at > clean ? strlen(continued) : 0);
             break_line(pen, indent);
         } else {
@@ -156,7 +170,10 @@ static void put_pairs(struct pen *pen, const struct table *table, size_t indent)
         if (pen->column + GUTTER > column)
             pen_end_line(pen);
         pen_pad(pen, column);
-        pen_wrap(pen, column, row->cells.at[1]);
+        /* Under a label with several rows, a line that only goes on is set further in. */
+        bool several = !*row->cells.at[0] ||
+                       (row + 1 < table->rows.at + table->rows.count && !*row[1].cells.at[0]);
+        pen_wrap(pen, column + (several ? GUTTER : 0), row->cells.at[1]);
         pen_end_line(pen);
     }
 }
