@@ -19,7 +19,7 @@
 
 enum {
     PAGE_BYTES = 4096,
-    CONTEXT_BYTES = 32 * PAGE_BYTES,
+    CONTEXT_BYTES = 16 * PAGE_BYTES,
 };
 
 enum work {

@@ -21,7 +21,7 @@ static struct {
     const char *hosts, *topology, *models, *bind, *visible;
     int nodes, ranks_per_node, gpus, memory_mib;
     LIST(const char *) faults;
-} chosen = {.models = "h100", .memory_mib = 32};
+} chosen = {.models = "h100", .memory_mib = 16};
 
 _Noreturn void refuse(const char *format, ...)
 {
