@@ -164,9 +164,6 @@ def test_a_run_repeats_exactly() -> None:
 @pytest.mark.parametrize("gpus", [4, 16])
 def test_start_up_is_linear_in_gpus(gpus: int) -> None:
     """cuInit pays for each GPU that it sees: a scout, a worker each, and the threads check."""
-    script = (
-        "mgpu-bench --only threads >/dev/null; "
-        'cat "$MGPU_SIM_DIR/nodes/sim1/cuinit.log" | tr "\\n" " "; echo'
-    )
+    script = 'mgpu-bench --only threads >/dev/null; echo $(cat "$MGPU_SIM_DIR"/nodes/*/cuinit.log)'
     logs = lines(shell(f"--nodes 1 --gpus-per-node {gpus} --memory 4", script))
     assert gpus <= max(sum(map(int, log.split())) for log in logs) <= 3 * gpus
