@@ -66,6 +66,8 @@ static void append_member(char **line, const char *name, const json_t *value)
         *at = ' ';
     text_append(line, ", ", "%s", label);
     free(label);
+    if (json_is_true(value))
+        return;
     size_t count = json_is_array(value) ? json_array_size(value) : 1;
     for (size_t i = 0; i < count; i++) {
         char *text = describe_value(json_is_array(value) ? json_array_get(value, i) : value, unit);
@@ -74,13 +76,21 @@ static void append_member(char **line, const char *name, const json_t *value)
     }
 }
 
-static void add_rows(struct table *table, const char *path, json_t *value)
+static bool is_among(const char *name, const char *const *names)
+{
+    while (*names && strcmp(*names, name) != 0)
+        names++;
+    return *names;
+}
+
+static void add_rows(struct table *table, const char *path, json_t *value,
+                     const char *const *left_out)
 {
     const char *name;
     json_t *member;
     size_t index;
     json_array_foreach(value, index, member)
-        add_rows(table, path, member);
+        add_rows(table, path, member, left_out);
 
     char *line = NULL;
     json_object_foreach(value, name, member)
@@ -95,7 +105,8 @@ static void add_rows(struct table *table, const char *path, json_t *value)
             continue;
         char *inner = xstrdup(path);
         text_append(&inner, ".", "%s", name);
-        add_rows(table, inner, member);
+        if (!is_among(inner, left_out))
+            add_rows(table, inner, member, left_out);
         free(inner);
     }
 }
@@ -105,16 +116,12 @@ struct table facts_table(const struct layout *layout, const void *object,
 {
     struct field *kept = xcalloc(layout->field_count, sizeof *kept);
     struct layout part = {layout->name, layout->size, kept, 0};
-    for (size_t i = 0; i < layout->field_count; i++) {
-        const char *const *name = left_out;
-        while (*name && strcmp(*name, layout->fields[i].name) != 0)
-            name++;
-        if (!*name)
+    for (size_t i = 0; i < layout->field_count; i++)
+        if (!is_among(layout->fields[i].name, left_out))
             kept[part.field_count++] = layout->fields[i];
-    }
     json_t *json = layout_encode(&part, object);
     struct table table = {0};
-    add_rows(&table, NULL, json);
+    add_rows(&table, NULL, json, left_out);
     json_decref(json);
     free(kept);
     return table;

@@ -6,7 +6,7 @@
 
 /*
  * A labelled row for the object's own values and for each struct within it. `left_out` holds the
- * names of members to pass over, and ends with NULL.
+ * names of members and the labels of rows to pass over, and ends with NULL.
  */
 struct table facts_table(const struct layout *layout, const void *object,
                          const char *const *left_out);

@@ -1,14 +1,17 @@
 /* Each finding and each node is one line, and only one node's JSON is in memory at a time. */
+#include <stdlib.h>
+
 #include "report/formats.h"
 #include "report/summary.h"
 
 /* layout_encode() rounds to fewer digits than these, so each number reads back exactly. */
 static const size_t DUMP_FLAGS = JSON_ENCODE_ANY | JSON_REAL_PRECISION(15);
 
-static void write_element(FILE *out, size_t index, const json_t *element)
+static void write_element(FILE *out, size_t index, const json_t *element, size_t flags)
 {
-    fputs(index ? ",\n  " : "\n  ", out);
-    json_dumpf(element, out, DUMP_FLAGS);
+    char *text = json_dumps(element, DUMP_FLAGS | flags);
+    fprintf(out, "%s\n  %s", index ? "," : "", text);
+    free(text);
 }
 
 static void write_members(FILE *out, json_t *object)
@@ -21,7 +24,7 @@ static void write_members(FILE *out, json_t *object)
         if (json_array_size(value)) {
             fputc('[', out);
             json_array_foreach(value, index, element)
-                write_element(out, index, element);
+                write_element(out, index, element, 0);
             fputs("\n ]", out);
         } else {
             json_dumpf(value, out, DUMP_FLAGS);
@@ -45,7 +48,7 @@ void render_json(FILE *out, const struct verdict *verdict)
     fputs(" \"nodes\": [", out);
     for (size_t i = 0; i < verdict->record->nodes.count; i++) {
         json_t *node = layout_encode(&node_layout, &verdict->record->nodes.at[i]);
-        write_element(out, i, node);
+        write_element(out, i, node, JSON_COMPACT);
         json_decref(node);
     }
     fputs("\n ]\n}\n", out);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "report/facts.h"
+#include "report/overview.h"
 #include "report/ranks.h"
 #include "report/words.h"
 #include "util/hostlist.h"
@@ -108,13 +109,14 @@ static double percent(double share)
 static void add_coverage(struct table *table, const struct record *record)
 {
     double of_free = NAN, of_total = NAN, sms = 0, sms_tested = 0;
-    size_t swept = 0;
+    size_t swept = 0, unreached = 0;
     LIST_EACH(const struct node, node, record->nodes)
         LIST_EACH(const struct gpu, gpu, node->gpus) {
             const struct coverage *coverage = &gpu->coverage;
             keep_least(&of_free, coverage->swept_bytes, coverage->free_bytes);
             keep_least(&of_total, coverage->swept_bytes, gpu->inventory.memory_bytes);
             swept += fact_known(coverage->swept_bytes);
+            unreached += !fact_known(coverage->sms_tested);
             if (fact_known(coverage->sms_tested)) {
                 sms_tested += coverage->sms_tested.value;
                 sms += fact_or(gpu->inventory.sms, 0);
@@ -124,7 +126,9 @@ static void add_coverage(struct table *table, const struct record *record)
     if (!isnan(of_free) && !isnan(of_total))
         text = xasprintf("%s%g%% of free memory, %g%% of all memory", swept > 1 ? "at least " : "",
                          percent(of_free), percent(of_total));
-    if (sms > 0)
+    if (sms > 0 && sms_tested == sms && overview_gpu_count(record) > 1)
+        text_append(&text, "; ", "every SM%s", unreached ? " of the GPUs that ran" : "");
+    else if (sms > 0)
         text_append(&text, "; ", "%s of %s SMs", whole_words(sms_tested).text,
                     whole_words(sms).text);
     if (text)
@@ -157,7 +161,7 @@ static void add_not_tested(struct table *table, const struct verdict *verdict, s
         text_append(&text, "; ", "%s", verdict->not_tested.at[i]);
     if (verdict->not_tested.count / 2 > limit)
         text_append(&text, "; ", "more (-v shows all)");
-    table_add_pair(table, "Not tested", "%s", text_or(text, "nothing that mgpu-bench can test"));
+    table_add_pair(table, "Not tested", "%s", text_or(text, "nothing: every check was asked for"));
     free(text);
 }
 

@@ -140,7 +140,7 @@ static void append_level(char **text, const struct record *record)
     else
         text_append(text, ". ", "Levels %s to %s", first, level_name(highest));
     if (burn_s > 0)
-        text_append(text, ", ", "%s burn", duration_format(burn_s).text);
+        text_append(text, " and ", "%s burn", duration_format(burn_s).text);
 }
 
 static void append_time_and_job(char **text, const struct record *record)

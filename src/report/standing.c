@@ -48,36 +48,46 @@ bool severity_fails(enum severity severity, const struct node *node)
     return severity == SEVERITY_FAIL || (severity == SEVERITY_WARN && node->settings.strict);
 }
 
-static bool fails_itself(const struct verdict *verdict, const struct node *node,
-                         const struct gpu *gpu)
+static enum verdict_kind graver(enum verdict_kind a, enum verdict_kind b)
 {
-    finding_list findings = findings_on(verdict, node);
-    LIST_EACH(struct finding *, finding, findings)
-        if ((!gpu || (*finding)->gpu == gpu) && severity_fails((*finding)->severity, node))
-            return true;
-    return false;
+    return a > b ? a : b;
 }
 
-static bool has_gap(const struct standings *standings, const struct node *node,
-                    const struct gpu *gpu)
+static enum verdict_kind kind_of(enum severity severity, const struct node *node)
 {
+    if (severity_fails(severity, node))
+        return VERDICT_FAIL;
+    return severity == SEVERITY_WARN ? VERDICT_WARN : VERDICT_PASS;
+}
+
+/* By the findings and gaps that name this GPU; with a NULL GPU, by those that name none. */
+static enum verdict_kind own_standing(const struct standings *standings, const struct node *node,
+                                      const struct gpu *gpu)
+{
+    enum verdict_kind kind = node->finished ? VERDICT_PASS : VERDICT_INCOMPLETE;
+    finding_list findings = findings_on(standings->verdict, node);
+    LIST_EACH(struct finding *, finding, findings)
+        if (if_granted(node, (*finding)->gpu) == gpu)
+            kind = graver(kind, kind_of((*finding)->severity, node));
     gap_list gaps = standing_gaps(standings, node);
     LIST_EACH(const struct gap *, gap, gaps)
-        if (!gpu || (*gap)->gpu == gpu)
-            return true;
-    return !node->finished;
+        if (if_granted(node, (*gap)->gpu) == gpu)
+            kind = graver(kind, VERDICT_INCOMPLETE);
+    return kind;
+}
+
+enum verdict_kind standing_of_rest(const struct standings *standings, const struct node *node)
+{
+    return own_standing(standings, node, NULL);
 }
 
 enum verdict_kind standing_of(const struct standings *standings, const struct node *node,
                               const struct gpu *gpu)
 {
-    if (fails_itself(standings->verdict, node, gpu))
-        return VERDICT_FAIL;
+    enum verdict_kind found = kind_of(verdict_severity(standings->verdict, node, gpu), node);
+    if (!gpu)
+        return standing_gaps(standings, node).count ? graver(found, VERDICT_INCOMPLETE) : found;
     /* A GPU that its node's failure kept from being tested is not known to be bad. */
-    if (has_gap(standings, node, gpu))
-        return VERDICT_INCOMPLETE;
-    enum severity severity = verdict_severity(standings->verdict, node, gpu);
-    if (severity_fails(severity, node))
-        return VERDICT_FAIL;
-    return severity == SEVERITY_WARN ? VERDICT_WARN : VERDICT_PASS;
+    enum verdict_kind own = own_standing(standings, node, gpu);
+    return own == VERDICT_INCOMPLETE ? own : graver(own, found);
 }

@@ -18,6 +18,9 @@ void standings_release(struct standings *standings);
 enum verdict_kind standing_of(const struct standings *standings, const struct node *node,
                               const struct gpu *gpu);
 
+/* Of what concerns none of the granted GPUs: drivers, launch, NICs, a missing GPU. */
+enum verdict_kind standing_of_rest(const struct standings *standings, const struct node *node);
+
 /* Those on the node and on its GPUs; with a NULL node, those on no node. */
 gap_list standing_gaps(const struct standings *standings, const struct node *node);
 

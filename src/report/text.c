@@ -177,7 +177,8 @@ static void write_facts(struct pen *pen, char *title, struct table facts)
 
 static void write_node(struct pen *pen, const struct node *node)
 {
-    static const char *const shown_apart[] = {"gpus", "other_gpus", NULL}, *const none[] = {NULL};
+    static const char *const shown_apart[] = {"gpus", "other_gpus", "ranks.view.devices", NULL};
+    static const char *const none[] = {NULL};
     write_facts(pen, xstrdup(host_of(node)), facts_table(&node_layout, node, shown_apart));
     LIST_EACH(const struct gpu, gpu, node->gpus)
         write_facts(pen, xasprintf("%s %s", host_of(node), gpu_words(node, gpu).text),

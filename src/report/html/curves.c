@@ -106,12 +106,12 @@ static void write_line(FILE *out, const struct chart *chart, const struct spread
 }
 
 static void write_gpu_lines(const struct page *page, const struct chart *chart,
-                            const place_list *gpus)
+                            const place_list *gpus, enum severity wanted)
 {
     size_t room = LINE_LIMIT;
     for (const struct place *at = gpus->at; at < gpus->at + gpus->count && room; at++) {
         enum severity severity = verdict_severity(page->verdict, at->node, at->gpu);
-        if (severity < SEVERITY_WARN && gpus->count > LINE_LIMIT)
+        if ((severity == SEVERITY_NOTE ? SEVERITY_NONE : severity) != wanted)
             continue;
         struct spread bins[BINS] = {0};
         add_samples(chart, at->gpu, bins);
@@ -147,8 +147,11 @@ static void write_chart(const struct page *page, const struct chart *chart, cons
     if (gpus->count > LINE_LIMIT) {
         write_range(page->out, chart);
         write_line(page->out, chart, chart->bins, SEVERITY_NONE, "mean");
+    } else {
+        write_gpu_lines(page, chart, gpus, SEVERITY_NONE);
     }
-    write_gpu_lines(page, chart, gpus);
+    write_gpu_lines(page, chart, gpus, SEVERITY_WARN);
+    write_gpu_lines(page, chart, gpus, SEVERITY_FAIL);
     markup(page->out, "</svg></figure>\n");
 }
 

@@ -114,8 +114,8 @@ static void write_axis(FILE *out, const struct figure *figure, struct scale scal
 static void write_histogram(FILE *out, const struct figure *figure)
 {
     struct scale scale = scale_of(figure);
-    markup(out, "<figure><figcaption>%s <span>%s; %s%s%s</span></figcaption>", figure->label,
-           figure->unit, counted(figure->count, "value").text, figure->group ? "; " : "",
+    markup(out, "<figure><figcaption>%s <span>%s<br>%s%s%s</span></figcaption>", figure->label,
+           figure->unit, counted(figure->count, "value").text, figure->group ? ", " : "",
            text_or(figure->group, ""));
     markup(out, "<svg role=\"img\" aria-label=\"%s\" viewBox=\"0 0 %d %d\">", figure->label, WIDTH,
            HEIGHT);

@@ -20,7 +20,7 @@ static void write_variants(FILE *out, const struct bundles *variants, bool fixes
     for (size_t i = 0; i < variants->all.count && i < VARIANT_LIMIT; i++) {
         const struct bundle *variant = &variants->all.at[i];
         char *where = topic_where(&variant->places, VARIANT_ROOM);
-        markup(out, variants->all.count > 1 ? "<p><b>%s</b><br>" : "<p>", where);
+        markup(out, variants->all.count > 1 ? "<p><b>%s:</b> " : "<p>", where);
         free(where);
         if (fixes)
             write_fix(out, variant->text);

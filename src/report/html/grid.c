@@ -69,7 +69,7 @@ enum shade shade_of(enum severity severity, double value, double median, bool lo
 void grid_write_legend(FILE *out, enum shade first)
 {
     static const char *const meanings[] = {
-        [SHADE_PASSED] = "passes",       [SHADE_USUAL] = "at the median or better",
+        [SHADE_PASSED] = "passes",       [SHADE_USUAL] = "near the median or better",
         [SHADE_LOW] = "over 2.5% worse", [SHADE_LOWER] = "over 5% worse",
         [SHADE_LOWEST] = "over 10% worse", [SHADE_UNTESTED] = "not tested",
         [SHADE_WARN] = "warns",          [SHADE_FAIL] = "fails",

@@ -58,16 +58,16 @@ void write_status_map(const struct page *page)
         return;
     struct axes axes = axes_create(page->record);
     size_t last = axes.gpus.labels.count;
-    axis_add(&axes.gpus, "whole node");
+    axis_add(&axes.gpus, "node");
     struct grid grid = grid_create(&axes.nodes, &axes.gpus);
     LIST_EACH(const struct node, node, page->record->nodes) {
         LIST_EACH(const struct gpu, gpu, node->gpus)
             put_gpu(&grid, page, node, gpu,
                     standing_cell(standing_of(&page->standings, node, gpu)));
         grid_put(&grid, node - page->record->nodes.at, last,
-                 standing_cell(standing_of(&page->standings, node, NULL)));
+                 standing_cell(standing_of_rest(&page->standings, node)));
     }
-    grid_write(page->out, &grid, "Every GPU", "and last its whole node");
+    grid_write(page->out, &grid, "Every GPU", "and last the rest of its node");
     grid_write_legend(page->out, SHADE_PASSED);
     axes_release(&axes);
 }

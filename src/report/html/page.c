@@ -21,10 +21,12 @@ enum {
 static void write_row(FILE *out, const struct table *table, const struct row *row)
 {
     const char *alignment = table->alignment;
+    bool heading = alignment && row == table->rows.at;
+    markup(out, heading ? "<thead>" : "");
     markup(out, row->severity ? "<tr class=\"%s\">" : "<tr>", severity_name(row->severity));
     for (size_t i = 0; i < row->cells.count; i++) {
         bool spans = alignment && row->cells.count == 1;
-        const char *tag = spans || (alignment ? row == table->rows.at : i == 0) ? "th" : "td";
+        const char *tag = spans || heading || (!alignment && i == 0) ? "th" : "td";
         markup(out, "<%s", tag);
         if (spans)
             markup(out, " colspan=\"%zu\"", strlen(alignment));
@@ -32,7 +34,7 @@ static void write_row(FILE *out, const struct table *table, const struct row *ro
             markup(out, " class=\"r\"");
         markup(out, ">%s</%s>", row->cells.at[i], tag);
     }
-    markup(out, "</tr>\n");
+    markup(out, heading ? "</tr></thead>\n" : "</tr>\n");
 }
 
 void write_table(FILE *out, const char *class_name, struct table table)
