@@ -83,6 +83,7 @@ static void seat_rank(const struct assignment *assignment, size_t local_rank,
     struct seat *seat = &assignment->seats[local_rank];
     gpu_order order = rank->silent ? (gpu_order){0} : visible_gpus(node, rank);
     seat->cpus = bitset_parse(rank->cpus);
+    rank->gpus_reached = (int)order.count;
     LIST_EACH(const size_t, index, order) {
         if (bitset_has(granted, (unsigned)*index))
             bitset_add(&seat->usable, (unsigned)*index);

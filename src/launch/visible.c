@@ -126,21 +126,15 @@ void visible_learn(struct node *node, const struct view *view)
 
 gpu_order visible_gpus(const struct node *node, const struct rank *rank)
 {
-    gpu_order order = {0};
-    bool sliced = false;
+    gpu_order order = {0}, predicted = visible_predict(node, rank);
     LIST_EACH(const struct cuda_device, device, rank->view.devices) {
         const struct gpu *gpu = visible_find(node, device);
         if (gpu)
             *LIST_ADD(order) = (size_t)(gpu - node->other_gpus.at);
     }
-    LIST_EACH(const struct gpu, gpu, node->other_gpus)
-        sliced |= gpu->parent_uuid != NULL;
     /* CUDA shows a process one MIG slice, and passes over a GPU that it cannot start. */
-    if (order.count && rank->visible_devices && !sliced && rank->view.failure.kind == FAILURE_NONE)
-        return order;
-    gpu_order predicted = visible_predict(node, rank);
     LIST_EACH(const size_t, index, predicted)
-        if (!order_has(&order, *index))
+        if (order.count < predicted.count && !order_has(&order, *index))
             *LIST_ADD(order) = *index;
     free(predicted.at);
     return order;

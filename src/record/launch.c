@@ -51,6 +51,8 @@ static const struct field rank_fields[] = {
     FIELD_SPARSE(struct rank, cores, "How many cores those CPUs are on"),
     FIELD(struct rank, core_cpus, "Every CPU of those cores, if that is more than its binding"),
     FIELD_SPARSE(struct rank, omp_threads, "OMP_NUM_THREADS, if set"),
+    FIELD_SPARSE(struct rank, gpus_reached,
+                 "How many GPUs or MIG slices its variables let it reach"),
     FIELD(struct rank, gpu, "The GPU that it mapped itself to"),
     FIELD(struct rank, slice, "The UUID of its MIG slice on that GPU"),
     FIELD_ENUM(struct rank, distance, distance_name, "From its CPUs to that GPU"),

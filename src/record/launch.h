@@ -54,6 +54,7 @@ struct rank {
     int cores;
     char *core_cpus;
     int omp_threads;
+    int gpus_reached;
     pci_address gpu;
     char *slice;
     enum distance distance;
