@@ -18,7 +18,7 @@ hwloc = dependency('hwloc', version: '>= 2.1', include_type: 'system', required:
 jansson = dependency('jansson', version: '>= 2.11', include_type: 'system', required: false)
 if not hwloc.found()
   error('hwloc 2.1 or newer is missing. Install libhwloc-dev (apt), hwloc-devel (dnf) or ' +
-        'libhwloc (conda-forge), or run scripts/setup.')
+        'libhwloc and libxml2-devel (conda-forge), or run scripts/setup.')
 elif not jansson.found()
   error('jansson 2.11 or newer is missing. Install libjansson-dev (apt), jansson-devel (dnf) or ' +
         'jansson (conda-forge), or run scripts/setup.')

@@ -8,7 +8,7 @@ meson      | have_meson       | meson             | meson             | meson
 ninja      | have ninja       | ninja-build       | ninja-build       | ninja
 pkg-config | have pkg-config  | pkg-config        | pkgconf-pkg-config | pkg-config
 MPI        | have_mpi         | libopenmpi-dev openmpi-bin | openmpi-devel | openmpi
-hwloc      | have_library hwloc 2.1     | libhwloc-dev   | hwloc-devel   | libhwloc
+hwloc      | have_library hwloc 2.1     | libhwloc-dev   | hwloc-devel   | libhwloc libxml2-devel zlib
 jansson    | have_library jansson 2.11  | libjansson-dev | jansson-devel | jansson
 python     | have python3     | python3           | python3           | python'
 
@@ -65,7 +65,7 @@ missing_rows() { # ROWS
 
 column_of() { # name|apt|dnf|conda ROWS
     local -A place=([name]=1 [apt]=3 [dnf]=4 [conda]=5)
-    cut -d'|' -f"${place[$1]}" <<<"$2" | xargs
+    cut -d'|' -f"${place[$1]}" <<<"$2" | xargs -n 1 | awk '!seen[$0]++' | xargs
 }
 
 # CUDA 13 has no code for Pascal or Volta, whose PCI ids lie below Turing's 0x1e00, and needs driver
