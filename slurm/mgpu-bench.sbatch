@@ -36,8 +36,8 @@ choose_launcher() {
         return
     fi
     launcher=(srun --nodes="$SLURM_JOB_NUM_NODES" --ntasks="$tasks")
-    # A step inherits what the job asked for, which is less than it was granted.
-    [[ -z ${SLURM_GPUS_ON_NODE:-} ]] || launcher+=(--gres="gpu:$SLURM_GPUS_ON_NODE")
+    # A step would inherit the GPUs that the job asked for, which are fewer than it was granted.
+    [[ -z ${SLURM_GPUS_ON_NODE:-} ]] || export SLURM_GRES=gpu:$SLURM_GPUS_ON_NODE
     [[ -z ${SLURM_CPUS_PER_TASK:-} ]] || launcher+=(--cpus-per-task="$SLURM_CPUS_PER_TASK")
     unset SLURM_GPUS_PER_NODE
     [[ -z ${SLURM_MPI_TYPE:-} ]] || return 0

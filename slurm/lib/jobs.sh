@@ -29,7 +29,7 @@ job_command() { # FOLDER NODES; sets `command`
     local count=$((${#commas} + 1)) gpus=${gpus_of[$first]}
     command=(sbatch --parsable --job-name=mgpu-submit --exclusive --no-requeue
         --partition="${partition_of[$first]}" --nodelist="$2" --nodes="$count"
-        --time="${time_limit:?}" --output="${results//%/%%}/logs/$first-%j.out")
+        --time="${time_limit:?}" --output="${results//%/%%}/logs/$first.%j.out")
     local given=" ${sbatch_options[*]:-}"
     [[ $given =~ \ (-n|--ntasks) ]] || command+=(--ntasks="$count")
     [[ $gpus == 0 || $given =~ \ (-G|--gpus|--gres[=\ ]) ]] || command+=(--gres="gpu:$gpus")

@@ -1,5 +1,6 @@
 """A real Slurm cluster on this machine; the fixtures in conftest.py start and stop it."""
 
+import os
 import shutil
 import tempfile
 import time
@@ -14,6 +15,11 @@ from harness import Run, Word
 SCRIPT = harness.ROOT / "tests" / "lab" / "slurm-lab"
 
 
+def mpi_plugin() -> str:
+    """What srun --mpi needs to start the MPI that the program was built with."""
+    return "pmix" if "libmpi.so.40" in harness.run(["ldd", harness.BINARY]).stdout else "pmi2"
+
+
 class Lab:
     """Nodes n1, n2, ... in the partition "lab", each of 2 sockets of 8 cores.
 
@@ -22,7 +28,7 @@ class Lab:
     """
 
     def __init__(self, nodes: int = 2, gpus: int = 4, conf: str = "", gres: str = "") -> None:
-        if not shutil.which("sbatch"):
+        if not shutil.which("slurmctld", path=os.environ["PATH"] + ":/usr/sbin"):
             pytest.skip("Slurm is not installed")
         # pytest's own folders are private and their paths long, which munged's socket forbids.
         self.folder = Path(tempfile.mkdtemp(prefix="slurm-lab-", dir="/tmp"))

@@ -1,0 +1,172 @@
+"""The prolog, epilog and health check: what they drain, and above all what they do not."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Optional
+
+import pytest
+
+import harness
+from harness import Run
+from lab import Lab, StartLab
+from simulated_site import SLURM, simulated_program, write_script
+
+HOOKS = ["mgpu-prolog", "mgpu-epilog", "mgpu-health-check"]
+DRAIN = "drain = yes\nmax_drained_percent = 100"
+BROKEN = "remap-failed"
+
+
+class Hooks:
+    """The hooks, linked into a folder that has their settings."""
+
+    def __init__(self, folder: Path, program: Path) -> None:
+        self.folder, self.program = folder, program
+        self.settings = folder / "mgpu-bench.conf"
+        for hook in HOOKS:
+            (folder / hook).symlink_to(SLURM / hook)
+        self.configure(None, "")
+
+    def configure(self, lab: Optional[Lab], lines: str) -> None:
+        slurm_conf = lab.env["SLURM_CONF"] if lab else ""
+        draft = self.folder / "draft"
+        draft.write_text(f"program = {self.program}\nlog = {self.folder}/log\n"
+                         f"state_dir = {self.folder}/state\nslurm_conf = {slurm_conf}\n{lines}\n")
+        draft.rename(self.settings)
+
+    def fire(self, hook: str, node: str = "n1") -> Run:
+        return harness.run(["env", "-i", f"SLURMD_NODENAME={node}", self.folder / hook])
+
+    @property
+    def log(self) -> str:
+        log = self.folder / "log"
+        return log.read_text() if log.exists() else ""
+
+
+def hooks_on(folder: Path, nodes: int, *faults: str) -> Hooks:
+    return Hooks(folder, simulated_program(folder / "cluster", nodes, *faults))
+
+
+def test_the_prolog_logs_and_drains_only_when_asked(start_lab: StartLab, tmp_path: Path) -> None:
+    hooks = hooks_on(tmp_path, 2, f"n2.1:{BROKEN}")
+    lab = start_lab(gpus=2, conf=f"Prolog={tmp_path}/mgpu-prolog")
+    assert lab.sbatch("-w", "n2", "--gres=gpu:1", "--wrap", "true").status == 0
+    assert "prolog on n2, job 1: row-remap" in hooks.log and lab.drained() == {}
+
+    hooks.configure(lab, DRAIN)
+    assert lab.sbatch("-w", "n1", "--gres=gpu:1", "--wrap", "true").status == 0
+    job = lab.ask("sbatch", "--parsable", "-w", "n2", "-o", "/dev/null", "--wrap", f"touch {tmp_path}/ran")
+    lab.wait(lambda: "held" in lab.ask("squeue", "-h", "-j", job, "-o", "%r"))
+    assert list(lab.drained()) == ["n2"] and lab.drained()["n2"].startswith("row-remap")
+    assert not (tmp_path / "ran").exists() and "on n1" not in hooks.log
+
+
+def test_the_epilog_drains_with_the_finding_as_reason(start_lab: StartLab, tmp_path: Path) -> None:
+    hooks = hooks_on(tmp_path, 2, "n1.0:held=90", "n2.0:lost")
+    lab = start_lab(gpus=2, conf=f"Epilog={tmp_path}/mgpu-epilog")
+    hooks.configure(lab, DRAIN)
+    for node in "n1", "n2":
+        assert lab.sbatch("-w", node, "--gres=gpu:2", "--wrap", "true").status == 0
+    assert list(lab.drained()) == ["n2"] and lab.drained()["n2"].startswith("gpu-lost")
+    assert "epilog on n1, job 1" in hooks.log and "process-leftover" in hooks.log
+
+
+def test_the_health_check_drains_an_idle_node(start_lab: StartLab, tmp_path: Path) -> None:
+    hooks = hooks_on(tmp_path, 2, "n1:no-driver")
+    lab = start_lab(gpus=2, conf=f"HealthCheckProgram={tmp_path}/mgpu-health-check\n"
+                                 "HealthCheckInterval=2")
+    hooks.configure(lab, DRAIN)
+    lab.wait(lab.drained)
+    assert list(lab.drained()) == ["n1"] and lab.drained()["n1"].startswith("driver-missing")
+
+
+def test_hooks_that_fire_at_once_stay_within_the_share(start_lab: StartLab, tmp_path: Path) -> None:
+    nodes = [f"n{number}" for number in range(1, 9)]
+    lab = start_lab(nodes=8, gpus=2)
+    # They all wait here for the last to arrive, and so reach the controller together.
+    hooks = Hooks(tmp_path, write_script(tmp_path / "gate" / "program", f"""
+        cd {tmp_path}/gate && touch "$SLURMD_NODENAME"
+        until [[ $(echo n[2-8]) == "{' '.join(nodes[1:])}" ]]; do sleep 0.02; done
+        echo gpu-lost; exit 1"""))
+    hooks.configure(lab, "drain = yes\nmax_drained_percent = 40")
+    lab.ask("scontrol", "update", "nodename=n1", "state=drain", "reason=new fans")
+    with ThreadPoolExecutor(len(nodes)) as pool:
+        statuses = pool.map(lambda node: hooks.fire("mgpu-prolog", node).status, nodes[1:])
+    failed = [node for node, status in zip(nodes[1:], statuses) if status != 0]
+    assert len(failed) == 2, hooks.log
+    assert lab.drained() == {"n1": "new fans", **{node: "gpu-lost" for node in failed}}
+    assert "No reservations" in lab.ask("scontrol", "show", "reservation")
+
+    hooks.fire("mgpu-health-check", "n1")
+    assert lab.drained()["n1"] == "new fans"
+
+
+@pytest.mark.parametrize("program, settings", [
+    ("echo gpu-lost; kill -SEGV $$", DRAIN),
+    ("echo gpu-lost; exit 2", DRAIN),
+    ("echo gpu-lost; exit 86", DRAIN),
+    ("echo cannot load a library >&2; exit 1", DRAIN),
+    (None, DRAIN),
+    ("echo gpu-lost; exit 1", DRAIN + "\nexpect_gpu = 8"),
+    ("echo gpu-lost; exit 1", "drain = yes"),  # One node of two is past the default share.
+])
+def test_no_error_of_ours_or_of_the_settings_drains(
+    lab: Lab, tmp_path: Path, program: Optional[str], settings: str
+) -> None:
+    hooks = Hooks(tmp_path, tmp_path / "program")
+    if program:
+        write_script(hooks.program, program)
+    hooks.configure(lab, settings)
+    assert [hooks.fire(hook).status for hook in HOOKS] == [0, 0, 0]
+    assert lab.drained() == {} and "prolog on n1" in hooks.log
+
+
+@pytest.mark.parametrize("fault", ["n1.0:held=90", "n1.0:remap-pending", "n1:stub-libcuda"])
+def test_findings_that_may_not_drain_do_not(lab: Lab, tmp_path: Path, fault: str) -> None:
+    hooks = hooks_on(tmp_path, 1, fault)
+    hooks.configure(lab, DRAIN)
+    assert [hooks.fire(hook).status for hook in HOOKS] == [0, 0, 0]
+    assert lab.drained() == {}
+
+
+def test_a_prolog_that_lost_its_library_passes(tmp_path: Path) -> None:
+    for hook in HOOKS[:2]:
+        (tmp_path / hook).write_text((SLURM / hook).read_text())
+        assert harness.run(["bash", tmp_path / hook]).status == 0
+
+
+def shown(folder: Path, text: bytes) -> Run:
+    Hooks(folder, harness.BINARY).settings.write_bytes(text)
+    return harness.run([folder / "mgpu-health-check", "--show-settings"])
+
+
+@pytest.mark.parametrize("text", [
+    b"drain = yes\nmax_drained_percent = 5\nprofile = /a b#c\n",
+    b"\xef\xbb\xbfdrain=yes\r\nmax_drained_percent=5%\r\nprofile=/a b#c",
+    b"# caf\xe9\rdrain: True\rMax-Drained-Percent:\t05 % \rprofile: '/a b#c'\r",
+    b'export DRAIN="on" # asked\n\n  max_drained_percent\xc2\xa0= 5 ; few\nprofile = /a b#c # ours\n',
+])
+def test_settings_are_read_however_they_were_saved(tmp_path: Path, text: bytes) -> None:
+    lines = set(shown(tmp_path, text).stdout.splitlines())
+    assert {"drain = yes", "max_drained_percent = 5", "profile = /a b#c"} <= lines
+
+
+@pytest.mark.parametrize("text, message", [
+    (b"\ndrian = yes", "line 2: there is no setting 'drian'"),
+    (b"drain yes", "line 1: expected NAME = VALUE"),
+    (b"drain = maybe", "yes or no"),
+    (b"drain = no\ndrain = yes", "set twice"),
+    (b"max_drained_percent = 0.1", "0 to 100"),
+    (b"expect_gpus = $(id)", "a number of GPUs"),
+    (b"log = hooks.log", "a full path"),
+    ("drain = yes".encode("utf-16"), "UTF-8"),
+    pytest.param(b"#" * 70000, "under 65536 bytes", id="large"),
+])
+def test_a_mistake_in_the_settings_is_named(tmp_path: Path, text: bytes, message: str) -> None:
+    done = shown(tmp_path, text)
+    assert done.status == 2 and message in done.stderr, done
+
+
+def test_the_example_settings_are_the_defaults(tmp_path: Path) -> None:
+    (tmp_path / "empty").mkdir()
+    example = shown(tmp_path, (SLURM / "mgpu-bench.conf.example").read_bytes())
+    assert (example.status, example.stdout) == (0, shown(tmp_path / "empty", b"").stdout)

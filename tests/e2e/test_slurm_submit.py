@@ -1,0 +1,169 @@
+"""slurm/mgpu-submit, against the real daemons."""
+
+import json
+import shlex
+import signal
+import subprocess
+from pathlib import Path
+from typing import Optional
+
+import pytest
+
+import harness
+from harness import Run, Word
+from lab import Lab, StartLab
+from simulated_site import SLURM, ibrun_path, simulated_program, write_script
+
+SUBMIT = SLURM / "mgpu-submit"
+QUICK = ["--", "--json", "--level", "quick"]
+
+
+def submit(lab: Lab, program: Path, *arguments: Word, path: Optional[str] = None) -> Run:
+    env = {"MGPU_BENCH": str(program), **({"PATH": path} if path else {})}
+    return lab.run([SUBMIT, *arguments], env)
+
+
+def jobs(lab: Lab) -> list[str]:
+    """The nodes of every job that mgpu-submit has submitted, in order."""
+    lines = lab.ask("squeue", "-h", "-t", "all", "-n", "mgpu-submit", "-S", "i", "-o", "%n")
+    return lines.split()
+
+
+def alarms(done: Run) -> set[tuple[str, str]]:
+    return {(found["host"], found["id"]) for found in done.alarms}
+
+
+def planned(done: Run, option: str) -> list[str]:
+    """That option's value in each command of a dry run."""
+    assert done.status == 0, done
+    words = (word for line in done.stdout.splitlines() for word in shlex.split(line))
+    return [word.split("=", 1)[1] for word in words if word.startswith(option + "=")]
+
+
+def test_one_faulty_and_one_down_then_a_retry(start_lab: StartLab, tmp_path: Path) -> None:
+    lab = start_lab(nodes=4, gpus=2)
+    lab.ask("scontrol", "update", "nodename=n4", "state=down", "reason=no power")
+    results = tmp_path / "it's 100% results"
+    faulty = simulated_program(tmp_path / "before", 4, "n2.1:stuck-bit=0.5")
+
+    first = submit(lab, faulty, "-p", "lab", "-o", results, "--", "--json")
+    assert first.status == 1, first
+    assert alarms(first) == {("n2", "memory-corrupt"), ("n4", "node-silent")}
+    assert jobs(lab) == ["n1", "n2", "n3", "n2", "n[1,3]"]
+    assert first.node("n1")["settings"]["level"] == "deep"
+    assert json.loads((results / "report.json").read_text())["findings"] == first.report["findings"]
+    assert (results / "report.html").exists()
+    assert lab.drained() == {}
+
+    lab.ask("scontrol", "update", "nodename=n4", "state=resume")
+    lab.wait(lambda: lab.ask("sinfo", "-h", "-n", "n4", "-o", "%T") == "idle")
+    second = submit(lab, simulated_program(tmp_path / "after", 4), "--retry", results, "--", "--json")
+    assert (second.status, len(second.gpus)) == (0, 8), second
+    assert jobs(lab)[5:] == ["n2", "n4", "n[2,4]"]
+
+
+def test_a_busy_node_is_queued_and_not_silent(start_lab: StartLab, tmp_path: Path) -> None:
+    lab = start_lab(gpus=2)
+    busy = lab.ask("sbatch", "--parsable", "-w", "n2", "-o", "/dev/null", "--wrap", "sleep 600")
+    lab.wait(lambda: lab.ask("squeue", "-h", "-j", busy, "-o", "%T") == "RUNNING")
+    program, results = simulated_program(tmp_path, 2), tmp_path / "results"
+
+    first = submit(lab, program, "-w", "n[1-2]", "-o", results, "--queue-time", "5s", *QUICK)
+    assert (first.status, first.alarms) == (3, []), first
+    assert [gap["host"] for gap in first.report["gaps"] if "queue" in gap["reason"]] == ["n2"]
+    assert lab.ask("squeue", "-h", "-o", "%i") == busy
+
+    lab.ask("scancel", busy)
+    second = submit(lab, program, "--retry", results, "--queue-time", "5m", "--", "--json")
+    assert second.status == 0, second
+    assert jobs(lab)[2:] == ["n2", "n[1-2]"]
+
+
+def test_a_group_that_dies_is_no_pass(lab: Lab, tmp_path: Path) -> None:
+    program = simulated_program(tmp_path, 2, gpus=4)
+    dies_in_company = write_script(
+        tmp_path / "wrapper", f'((${{SLURM_JOB_NUM_NODES:-1}} == 1)) && exec {program} "$@"')
+    done = submit(lab, dies_in_company, "-p", "lab", "-o", tmp_path / "results", *QUICK)
+    assert done.status == 3, done
+    assert {gap["host"] for gap in done.report["gaps"]} == {"n1", "n2"}
+
+
+def test_a_site_without_gres_launches_with_ibrun(start_lab: StartLab, tmp_path: Path) -> None:
+    done = submit(start_lab(gpus=0), simulated_program(tmp_path, 2), "-p", "lab",
+                  "-o", tmp_path / "results", *QUICK, path=ibrun_path(tmp_path))
+    assert (done.status, len(done.gpus)) == (0, 4), done
+    logs = [log.read_text() for log in (tmp_path / "results" / "logs").iterdir()]
+    assert len(logs) == 3 and all("ibrun" in log for log in logs)
+
+
+def test_draining_on_request_stops_at_the_share(start_lab: StartLab, tmp_path: Path) -> None:
+    lab = start_lab(nodes=4, gpus=2)
+    program = simulated_program(tmp_path, 4, "n1.0:held=90", "n2.0:kernel-noop", "n3.0:kernel-noop")
+    done = submit(lab, program, "-w", "n[1-3]", "-o", tmp_path / "results", "--drain",
+                  "--max-drained-percent", "25%", *QUICK)
+    assert {host for host, _ in alarms(done)} == {"n1", "n2", "n3"}, done
+    assert list(lab.drained()) == ["n2"] and lab.drained()["n2"].startswith("wrong-result")
+    assert "did not drain n3: 1 of 4 nodes are drained" in done.stderr
+
+
+def test_it_keeps_within_a_limit_on_submitted_jobs(lab: Lab, tmp_path: Path) -> None:
+    # Such limits take an accounting database, so a wrapper acts one out.
+    write_script(tmp_path / "limited" / "sbatch",
+                 '[[ -z $(squeue -h -t PD,R) ]] || { echo QOSMaxSubmitJobPerUserLimit; exit 1; }\n'
+                 'PATH=${PATH#*:} exec sbatch "$@"')
+    path = f"{tmp_path / 'limited'}:{harness.environment()['PATH']}"
+    done = submit(lab, simulated_program(tmp_path, 2, gpus=4), "-p", "lab", "--group-size", 1,
+                  "-o", tmp_path / "results", *QUICK, path=path)
+    assert (done.status, len(done.gpus)) == (0, 8), done
+    assert "again" not in done.stderr
+
+
+def test_an_interrupt_cancels_the_jobs(lab: Lab, tmp_path: Path) -> None:
+    env = harness.environment({**lab.env, "MGPU_BENCH": str(harness.BINARY)})
+    command = [str(SUBMIT), "-p", "lab", "-o", str(tmp_path / "results"), "--hold"]
+    with subprocess.Popen(command, env=env) as submitter:
+        lab.wait(lambda: len(lab.ask("squeue", "-h").splitlines()) == 2)
+        submitter.send_signal(signal.SIGTERM)
+    assert (submitter.returncode, lab.ask("squeue", "-h")) == (3, "")
+
+
+def test_a_dry_run_plans_groups_of_like_nodes(lab: Lab, tmp_path: Path) -> None:
+    # The lab's nodes are all alike, so a stand-in describes a mixed partition.
+    write_script(tmp_path / "mixed" / "sinfo", """
+        printf 'a%d gpu idle gpu:a100:2(S:0),gpu:v100:6(S:0-1),mps:100\\n' 1 2 3 4 5
+        echo 'a6 gpu idle* gpu:8'; echo 'cpu1 gpu idle (null)'; echo 'n1 gpu allocated gpu:2'""")
+    path, before = f"{tmp_path / 'mixed'}:{harness.environment()['PATH']}", jobs(lab)
+    results = tmp_path / "results"
+    done = submit(lab, harness.BINARY, "--dry-run", "-pgpu", "-A", "ops", "--group-size=3",
+                  "-o", results, "--", "--burn", "2h", path=path)
+    alone = ["a1", "a2", "a3", "a4", "a5", "n1"]
+    assert planned(done, "--nodelist") == [*alone, "a1,a2,a3", "a4,a5"]
+    assert planned(done, "--gres") == ["gpu:8"] * 5 + ["gpu:2"] + ["gpu:8"] * 2
+    assert set(planned(done, "--time")) == {"150"}
+    assert done.stdout.count(" -A ops ") == done.stdout.count("--level deep --burn 2h") == 8
+    assert not results.exists() and jobs(lab) == before
+
+
+@pytest.mark.parametrize("arguments, message", [
+    ("", "--partition or --nodelist"),
+    ("-p", "needs a value"),
+    ("-p nowhere", "no node to test in partition nowhere"),
+    ("-w n[1-3]", "no node n3"),
+    ("-p lab -x n[1-2]", "no node to test"),
+    ("-p lab --queue-time 5", "such as 90s"),
+    ("-p lab --max-drained-percent 101", "0 to 100"),
+    ("-p lab -N 2", "cannot go to sbatch"),
+    ("-p lab --acount=ops", "unrecognized option"),
+    ("-p lab -- --level deeper", "expected quick, standard or deep"),
+    ("-p lab -- --profile missing", "no such file"),
+    ("-p lab -o /", "not empty"),
+    ("--retry /", "holds no results"),
+])
+def test_mistakes_are_refused_before_any_job(
+    lab: Lab, tmp_path: Path, arguments: str, message: str
+) -> None:
+    before = jobs(lab)
+    results: list[Word] = [] if "--retry" in arguments else ["-o", tmp_path / "results"]
+    done = submit(lab, harness.BINARY, *results, *arguments.split())
+    assert done.status == 2 and message in done.stderr, done
+    assert jobs(lab) == before and not (tmp_path / "results").exists()
