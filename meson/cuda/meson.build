@@ -1,5 +1,5 @@
 # Finds nvcc and the vendor's headers. No vendor library is linked: all are opened at run time.
-# Gives nvcc, cuda_version and cuda_headers, and adds to library_folders.
+# Gives nvcc, nvcc_flags, cuda_version and cuda_headers, and adds to library_folders.
 
 nvcc = find_program(get_option('nvcc'), '/usr/local/cuda/bin/nvcc', required: false)
 if not nvcc.found()
@@ -11,10 +11,14 @@ if cuda_version.version_compare('< 12')
   error('@0@ is CUDA @1@, and 12 or newer is needed.'.format(nvcc.full_path(), cuda_version))
 endif
 
-# nvcc knows its own layout, whether it came from a package, a module or conda.
+# conda's nvcc comes with a compiler that suits it, but takes that one only in an active environment.
 toolkit = fs.parent(fs.parent(nvcc.full_path()))
+own_compiler = toolkit / 'bin' / build_machine.cpu() + '-conda-linux-gnu-g++'
+nvcc_flags = fs.is_file(own_compiler) ? ['-ccbin', own_compiler] : []
+
+# nvcc knows its own layout, whether it came from a package, a module or conda.
 folders = get_option('vendor_include')
-foreach line : run_command(nvcc, '--dryrun', '-E', '-x', 'cu', '/dev/null', check: false).stderr().split('\n')
+foreach line : run_command(nvcc, nvcc_flags, '--dryrun', '-E', '-x', 'cu', '/dev/null', check: false).stderr().split('\n')
   if line.startswith('#$ INCLUDES=')
     foreach word : line.split('"')
       if word.startswith('-I')
