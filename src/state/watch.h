@@ -5,14 +5,17 @@
 
 /*
  * Before the first CUDA call, and perhaps before MPI_Init: fills node->system and node->simulated,
- * and puts each GPU or MIG slice that this rank can reach into node->other_gpus, in PCI order.
+ * and starts a survey of the GPUs. It does not wait for that.
  */
 void watch_begin(struct rig *rig);
 
-/* Whether a context may be created before it is known which GPU is ours. */
-bool watch_may_open_early(const struct rig *rig);
+/* Whether a context may be created before it is known which GPU is ours. Waits for the survey. */
+bool watch_may_open_early(struct rig *rig);
 
-/* Once node->ranks is known: adds the GPUs that only other ranks may open. */
+/*
+ * Once node->ranks is known: puts each GPU or MIG slice that some rank can reach into
+ * node->other_gpus, in PCI order.
+ */
 void watch_reach_all(struct rig *rig);
 
 /*
