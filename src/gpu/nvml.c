@@ -39,6 +39,21 @@ int nvml_start(void)
     return result == NVML_SUCCESS ? 0 : call_failed("nvmlInit", nvml_error_name(result), result);
 }
 
+unsigned nvml_count(void)
+{
+    unsigned count;
+    return NVML(0, nvmlDeviceGetCount, &count) == NVML_SUCCESS ? count : 0;
+}
+
+pci_address nvml_address_of(unsigned index)
+{
+    nvmlDevice_t handle;
+    nvmlPciInfo_t pci;
+    bool found = NVML(0, nvmlDeviceGetHandleByIndex, index, &handle) == NVML_SUCCESS &&
+                 NVML(0, nvmlDeviceGetPciInfo, handle, &pci) == NVML_SUCCESS;
+    return found ? pci_parse(pci.busId) : 0;
+}
+
 char *nvml_library(void)
 {
     return library ? realpath(library, NULL) : NULL;

@@ -3,6 +3,7 @@
 
 #include <nvml.h>
 
+#include "gpu/nvml_fields.h"
 #include "util/library.h"
 #include "util/pci.h"
 #include "worker/call.h"
@@ -46,18 +47,6 @@ struct nvml_api {
     nvmlReturn_t (*nvmlDeviceGetGpuFabricInfo)(nvmlDevice_t, nvmlGpuFabricInfo_t *);
 };
 
-/* Field ids that the oldest supported header does not name. */
-enum {
-    FIELD_NVLINK_REPLAYS = 161,
-    FIELD_NVLINK_RECOVERIES = 162,
-    FIELD_NVLINK_CRC_ERRORS = 163,
-    FIELD_NVLINK_SPEED = 164,
-    FIELD_C2C_LINKS = 170,
-    FIELD_NVLINK5_RECEIVE_ERRORS = 208,
-    FIELD_NVLINK5_RECOVERIES = 215,
-    FIELD_RECOVERY_ACTION = 230,
-};
-
 extern struct nvml_api nvml;
 
 /* Makes a call under the deadline, on behalf of the GPU at `bus_id` (or 0), and gives its result. */
@@ -72,6 +61,10 @@ pci_address nvml_take_address(char *call);
 
 /* Opens the library and calls nvmlInit. On failure keeps it for call_take_failure(). */
 int nvml_start(void);
+
+/* How many GPUs NVML numbers, and where each is; 0 for one that it cannot open. */
+unsigned nvml_count(void);
+pci_address nvml_address_of(unsigned index);
 
 /* The file that was loaded, with links resolved; NULL if none. The caller frees it. */
 char *nvml_library(void);

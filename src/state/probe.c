@@ -76,15 +76,49 @@ static void identify(struct probe *probe)
     struct gpu *gpu = &probe->gpu;
     READ_TEXT(probe, gpu->uuid, nvmlDeviceGetUUID, probe->handle);
     READ_TEXT(probe, gpu->name, nvmlDeviceGetName, probe->handle);
+    READ(probe, gpu->state.nvml_index, unsigned, nvmlDeviceGetIndex, probe->handle);
+    READ(probe, gpu->state.minor, unsigned, nvmlDeviceGetMinorNumber, probe->handle);
+    find_slices(probe);
+}
+
+void probe_describe(struct probe *probe)
+{
+    struct gpu *gpu = &probe->gpu;
     READ_TEXT(probe, gpu->serial, nvmlDeviceGetSerial, probe->handle);
     READ_TEXT(probe, gpu->state.vbios, nvmlDeviceGetVbiosVersion, probe->handle);
     READ_TEXT(probe, gpu->state.part_number, nvmlDeviceGetBoardPartNumber, probe->handle);
-    READ(probe, gpu->state.nvml_index, unsigned, nvmlDeviceGetIndex, probe->handle);
-    READ(probe, gpu->state.minor, unsigned, nvmlDeviceGetMinorNumber, probe->handle);
     struct fact display;
     READ(probe, display, nvmlEnableState_t, nvmlDeviceGetDisplayActive, probe->handle);
     gpu->state.drives_display = fact_or(display, 0) > 0;
-    find_slices(probe);
+}
+
+size_t probe_device_count(const struct probe *probe)
+{
+    return probe->slices.count ? probe->slices.count : 1;
+}
+
+struct gpu probe_device(const struct probe *probe, size_t index)
+{
+    struct gpu gpu = probe->gpu;
+    if (probe->slices.count) {
+        gpu.parent_uuid = probe->gpu.uuid;
+        gpu.uuid = probe->slices.at[index].uuid;
+        gpu.name = probe->slices.at[index].name;
+        gpu.state.occupancy = probe->slices.at[index].occupancy;
+    }
+    return gpu;
+}
+
+void probe_destroy(struct probe *probe)
+{
+    LIST_EACH(struct slice, slice, probe->slices) {
+        free(slice->uuid);
+        free(slice->name);
+        layout_release(&occupancy_layout, &slice->occupancy);
+    }
+    free(probe->slices.at);
+    layout_release(&gpu_layout, &probe->gpu);
+    free(probe);
 }
 
 /* What the driver says of a GPU that NVML does not give: its minor, and whether it is hidden. */
@@ -132,8 +166,7 @@ struct probe *probe_open(struct bus_gpu *on_bus, bool nvml_started)
     } else {
         consult_driver(on_bus, &probe->gpu);
         if (on_bus->reach == REACH_HIDDEN || means_absent(result)) {
-            layout_release(&gpu_layout, &probe->gpu);
-            free(probe);
+            probe_destroy(probe);
             return NULL;
         }
         lose(probe, "nvmlDeviceGetHandleByPciBusId", result);

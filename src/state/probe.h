@@ -44,6 +44,13 @@ struct probe {
 
 /* Finds the GPU and reads what identifies it. Gives NULL, and says why in `on_bus`, if it cannot. */
 struct probe *probe_open(struct bus_gpu *on_bus, bool nvml_started);
+void probe_destroy(struct probe *probe);
+/* Serial number, VBIOS and the like. */
+void probe_describe(struct probe *probe);
+/* What CUDA takes for devices: the GPU, or its slices. The result borrows from the probe. */
+size_t probe_device_count(const struct probe *probe);
+struct gpu probe_device(const struct probe *probe, size_t index);
+
 bool probe_lost(const struct probe *probe);
 nvmlReturn_t probe_note(struct probe *probe, const char *call, nvmlReturn_t result);
 /* Each field gets its own result. */

@@ -52,6 +52,7 @@ static void read_settings(struct probe *probe)
     nvmlEnableState_t ecc = 0, pending;
     nvmlReturn_t result = ASK(probe, nvmlDeviceGetEccMode, gpu, &ecc, &pending);
     state->ecc_enabled = nvml_fact(result, ecc);
+    probe_describe(probe);
     state->compute_mode = read_compute_mode(probe);
     state->fabric = read_fabric_state(probe);
     state->coherent_host_link = fact_or(probe_field(probe, FIELD_C2C_LINKS, 0), 0) > 0;

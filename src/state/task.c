@@ -57,15 +57,10 @@ static struct probe *find_probe(pci_address bus_id, const json_t *state_so_far)
 /* In some sandboxes /sys does not list the bus. */
 static void find_unlisted(void)
 {
-    unsigned count = 0;
-    if (!started || NVML(0, nvmlDeviceGetCount, &count) != NVML_SUCCESS)
-        return;
-    for (unsigned index = 0; index < count; index++) {
-        nvmlDevice_t handle;
-        nvmlPciInfo_t pci;
-        if (NVML(0, nvmlDeviceGetHandleByIndex, index, &handle) == NVML_SUCCESS &&
-            NVML(0, nvmlDeviceGetPciInfo, handle, &pci) == NVML_SUCCESS)
-            find_probe(pci_parse(pci.busId), NULL);
+    for (unsigned index = 0, count = started ? nvml_count() : 0; index < count; index++) {
+        pci_address bus_id = nvml_address_of(index);
+        if (bus_id)
+            find_probe(bus_id, NULL);
     }
 }
 
@@ -128,20 +123,13 @@ static void take_step(struct probe *probe, enum watch_step step)
 
 static void report(struct probe *probe, enum watch_step step, json_t *gpus)
 {
-    struct gpu gpu = probe->gpu; /* borrows, and so is not released */
-    struct state_sample sample;
-    if (step == STEP_READ) {
+    struct state_sample sample = {0};
+    if (step == STEP_READ)
         sample = probe_take_samples(probe);
+    for (size_t i = 0; i < probe_device_count(probe); i++) {
+        struct gpu gpu = probe_device(probe, i);
         gpu.series.at = &sample;
-        gpu.series.count = 1;
-    }
-    if (!probe->slices.count)
-        json_array_append_new(gpus, layout_encode(&gpu_layout, &gpu));
-    LIST_EACH(const struct slice, slice, probe->slices) {
-        gpu.parent_uuid = probe->gpu.uuid;
-        gpu.uuid = slice->uuid;
-        gpu.name = slice->name;
-        gpu.state.occupancy = slice->occupancy;
+        gpu.series.count = step == STEP_READ;
         json_array_append_new(gpus, layout_encode(&gpu_layout, &gpu));
     }
 }

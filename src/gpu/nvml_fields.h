@@ -1,0 +1,13 @@
+/* NVML's field ids that the oldest supported header does not name. */
+#pragma once
+
+enum {
+    FIELD_NVLINK_REPLAYS = 161,
+    FIELD_NVLINK_RECOVERIES = 162,
+    FIELD_NVLINK_CRC_ERRORS = 163,
+    FIELD_NVLINK_SPEED = 164,
+    FIELD_C2C_LINKS = 170,
+    FIELD_NVLINK5_RECEIVE_ERRORS = 208,
+    FIELD_NVLINK5_RECOVERIES = 215,
+    FIELD_RECOVERY_ACTION = 230,
+};

@@ -1,0 +1,99 @@
+/* ECC, remapped rows, and the fields. */
+#include "driver/nvml_sim.h"
+#include "gpu/nvml_fields.h"
+
+enum {
+    STORM_ERRORS_PER_LAUNCH = 5000,
+    OLD_CORRECTED = 1200,
+    OLD_UNCORRECTED = 2,
+};
+
+static bool remaps_rows(const struct nvmlDevice_st *device)
+{
+    return device->gpu->spec.ecc && device->gpu->spec.major >= 8;
+}
+
+static bool ecc_is_on(const struct nvmlDevice_st *device)
+{
+    return device->gpu->spec.ecc && !has_fault(device, "ecc-off");
+}
+
+nvmlReturn_t nvmlDeviceGetEccMode(nvmlDevice_t device, nvmlEnableState_t *current,
+                                  nvmlEnableState_t *pending)
+{
+    *pending = ecc_is_on(device);
+    ANSWER_IF(device, device->gpu->spec.ecc, current, *pending);
+}
+
+static double count_errors(const struct nvmlDevice_st *device, bool corrected, bool lifetime)
+{
+    double launches = (double)device->gpu->live.launches;
+    bool history = has_fault(device, "ecc-history");
+    if (!corrected)
+        return fault_number(device, "ecc-uncorrected", 0) + (history && lifetime) * OLD_UNCORRECTED;
+    return history * OLD_CORRECTED + (launches > 0) * fault_number(device, "ecc-corrected", 0) +
+           has_fault(device, "ecc-storm") * launches * STORM_ERRORS_PER_LAUNCH;
+}
+
+nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t device, nvmlMemoryErrorType_t errorType,
+                                         nvmlEccCounterType_t counterType,
+                                         unsigned long long *eccCounts)
+{
+    ANSWER_IF(device, ecc_is_on(device), eccCounts,
+              (unsigned long long)count_errors(device,
+                                               errorType == NVML_MEMORY_ERROR_TYPE_CORRECTED,
+                                               counterType == NVML_AGGREGATE_ECC));
+}
+
+static unsigned spent_spares(const struct nvmlDevice_st *device)
+{
+    return has_fault(device, "ecc-history") * OLD_UNCORRECTED + has_fault(device, "remap-pending");
+}
+
+nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t device, unsigned int *corrRows,
+                                       unsigned int *uncRows, unsigned int *isPending,
+                                       unsigned int *failureOccurred)
+{
+    *corrRows = 0;
+    *isPending = has_fault(device, "remap-pending");
+    *failureOccurred = has_fault(device, "remap-failed");
+    ANSWER_IF(device, remaps_rows(device) && !device->gpu->slice_count, uncRows,
+              spent_spares(device));
+}
+
+static bool read_field(const struct nvmlDevice_st *device, const nvmlFieldValue_t *field,
+                       unsigned long long *value)
+{
+    bool retires_pages = device->gpu->spec.ecc && !remaps_rows(device);
+    switch (field->fieldId) {
+    case NVML_FI_DEV_RETIRED_SBE:
+        *value = 0;
+        return retires_pages;
+    case NVML_FI_DEV_RETIRED_DBE:
+        *value = spent_spares(device);
+        return retires_pages;
+    case NVML_FI_DEV_RETIRED_PENDING:
+        *value = has_fault(device, "remap-pending");
+        return retires_pages;
+    case FIELD_RECOVERY_ACTION:
+        *value = has_fault(device, "reset-required");
+        return true;
+    case FIELD_C2C_LINKS:
+        *value = 10;
+        return device->gpu->spec.c2c_gb_s > 0;
+    default:
+        return link_field(device, field, value);
+    }
+}
+
+nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int valuesCount,
+                                      nvmlFieldValue_t *values)
+{
+    for (nvmlFieldValue_t *field = values; field < values + valuesCount; field++) {
+        field->valueType = NVML_VALUE_TYPE_UNSIGNED_LONG_LONG;
+        field->nvmlReturn = read_field(device, field, &field->value.ullVal)
+                                ? NVML_SUCCESS
+                                : NVML_ERROR_NOT_SUPPORTED;
+    }
+    return device_check(device);
+}

@@ -1,0 +1,90 @@
+/* Memory and processes. */
+#include "driver/nvml_sim.h"
+#include "driver/part.h"
+
+/* From a process's pid in its container to the one that the driver knows. */
+enum {
+    HOST_PID_OFFSET = 5000000
+};
+
+static bool is_on(const struct nvmlDevice_st *device, const struct sim_process *process)
+{
+    return device->slice < 0 || process->slice == device->slice;
+}
+
+static uint64_t share_of_memory(const struct nvmlDevice_st *device, const char *fault)
+{
+    return (uint64_t)((double)device->gpu->memory_bytes * fault_number(device, fault, 0) / 100);
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *memory)
+{
+    if (memory->version != nvmlMemory_v2)
+        return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    const struct sim_gpu *gpu = device->gpu;
+    nvmlMemory_v2_t now = {
+        .version = nvmlMemory_v2,
+        .total = gpu->memory_bytes / (device->slice < 0 ? 1 : gpu->slice_count),
+        .used = share_of_memory(device, "held-unseen") + share_of_memory(device, "file-cache"),
+    };
+    struct sim_process processes[SIM_MAX_PROCESSES];
+    for (int i = sim_gpu_processes(gpu, processes); i-- > 0;)
+        now.used += is_on(device, &processes[i]) ? processes[i].bytes : 0;
+    now.free = now.total > now.used ? now.total - now.used : 0;
+    ANSWER(device, memory, now);
+}
+
+static int gather(const struct nvmlDevice_st *device, struct sim_process *processes)
+{
+    const struct sim_gpu *gpu = device->gpu, *next = gpu + 1;
+    if (next == sim_node()->gpus + sim_node()->gpu_count)
+        next = sim_node()->gpus;
+    int count = has_fault(device, "stray-worker") ? 0 : sim_gpu_processes(gpu, processes);
+    if (sim_gpu_fault(next, "stray-worker"))
+        count += sim_gpu_processes(next, processes + count);
+    if (has_fault(device, "late-neighbour") && gpu->live.launches)
+        processes[count++] = (struct sim_process){
+            .pid = LATE_NEIGHBOUR_PID, .foreign = true, .slice = device->slice, .bytes = SIM_MIB};
+    return count;
+}
+
+static nvmlReturn_t list(const struct nvmlDevice_st *device, bool graphics, unsigned *infoCount,
+                         nvmlProcessInfo_t *infos)
+{
+    struct sim_process processes[2 * SIM_MAX_PROCESSES + 1];
+    unsigned offset = sim_node_fault(sim_node(), "pid-namespace") ? HOST_PID_OFFSET : 0;
+    unsigned room = *infoCount, count = 0;
+    for (int i = gather(device, processes); i-- > 0;) {
+        if (processes[i].graphics != graphics || !is_on(device, &processes[i]))
+            continue;
+        if (count < room)
+            infos[count] = (nvmlProcessInfo_t){.pid = processes[i].pid + offset,
+                                               .usedGpuMemory = processes[i].bytes};
+        count++;
+    }
+    *infoCount = count;
+    return count > room ? NVML_ERROR_INSUFFICIENT_SIZE : device_check(device);
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned int *infoCount,
+                                                  nvmlProcessInfo_t *infos)
+{
+    return list(device, false, infoCount, infos);
+}
+
+nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses(nvmlDevice_t device, unsigned int *infoCount,
+                                                   nvmlProcessInfo_t *infos)
+{
+    return list(device, true, infoCount, infos);
+}
+
+/* Headers before CUDA 12.3 do not declare it. */
+/* NOLINTNEXTLINE(readability-redundant-declaration) */
+__attribute__((visibility("default"))) nvmlReturn_t nvmlDeviceGetNumaNodeId(nvmlDevice_t device,
+                                                                            unsigned int *node);
+
+nvmlReturn_t nvmlDeviceGetNumaNodeId(nvmlDevice_t device, unsigned int *node)
+{
+    ANSWER_IF(device, device->gpu->spec.c2c_gb_s > 0, node,
+              FIRST_GPU_NUMA_NODE + device->gpu->index);
+}
