@@ -7,21 +7,18 @@
 #include "run/collect.h"
 #include "state/watch.h"
 
-/* Checks that need no other node come first, so a lost rank elsewhere cannot cost them. */
+/*
+ * Checks that need no other node come first, so a lost rank elsewhere cannot cost them. The driver
+ * scrubs freed memory in the background, which slows all else, so the checks that take all of it
+ * follow those that are timed.
+ */
 static const enum check_id first_checks[] = {
-    CHECK_CONTEXT,
-    CHECK_ALLOCATION,
-    CHECK_IDENTITY,
-    CHECK_VECTOR_ADD,
-    CHECK_STRUCT_WRITE,
-    CHECK_MEMORY_SWEEP,
-    CHECK_MEMORY_BANDWIDTH,
-    CHECK_HOST_BANDWIDTH,
-    CHECK_LATENCY,
-    CHECK_SM,
-    CHECK_GEMM,
+    CHECK_CONTEXT,        CHECK_IDENTITY,         CHECK_VECTOR_ADD,
+    CHECK_STRUCT_WRITE,   CHECK_MEMORY_BANDWIDTH, CHECK_SM,
+    CHECK_HOST_BANDWIDTH, CHECK_LATENCY,          CHECK_GEMM,
 };
-static const enum check_id later_checks[] = {CHECK_PEER, CHECK_MEMORY_PATTERNS, CHECK_SUSTAINED};
+static const enum check_id later_checks[] = {CHECK_PEER, CHECK_ALLOCATION, CHECK_MEMORY_SWEEP,
+                                             CHECK_MEMORY_PATTERNS, CHECK_SUSTAINED};
 /* The last two need fresh workers and the GPUs to themselves, so they dismiss the others. */
 static const enum check_id job_checks[] = {CHECK_NETWORK, CHECK_NCCL, CHECK_BURN, CHECK_THREADS,
                                            CHECK_NIC};
@@ -47,12 +44,13 @@ static void run_checks(struct rig *rig, const enum check_id *ids, size_t count)
 
 /*
  * Any GPU may turn out a suspect, even later, beside other runs. So each is measured a second
- * time, with the rest of the node idle, and the better figure counts.
+ * time, with the rest of the node idle, and the better figure counts. Device memory, which a
+ * scrub slows most, comes last.
  */
 static void measure_again(struct rig *rig)
 {
     LIST_EACH(struct station, station, rig->stations)
-        for (int id = 0; id < CHECK_COUNT; id++) {
+        for (int id = CHECK_COUNT - 1; id >= 0; id--) {
             if (!checks[id]->timed || station->halted ||
                 station->gpu->checks[id].outcome != OUTCOME_PASSED)
                 continue;
