@@ -91,9 +91,11 @@ static void put_word(struct pen *pen, size_t indent, const char *word, size_t le
     put(pen, word, length);
 }
 
-/* The length of the sentence or clause that starts here; 0 within one. */
+/* The length of the sentence, clause or parenthesis that starts here; 0 within one. */
 static size_t clause_length(const char *text, const char *at)
 {
+    if (strncmp(at, " (", 2) == 0)
+        return strcspn(at, ")") + strlen(");");
     if (at == text || !strchr(".;", at[-1]))
         return 0;
     size_t length = 1;
