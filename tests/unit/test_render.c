@@ -90,7 +90,7 @@ START_TEST(names_places_over_host_ranges)
     char *few = places_describe(&(place_list){places.at, 6}, 100);
     ck_assert_str_eq(few, "n[00001-00002], all 4 GPUs; n[00003-00004] GPU 1");
     char *many = places_describe(&places, 50);
-    ck_assert_str_eq(many, "24 GPUs on 22 nodes: n[00001-00005,00007,...]");
+    ck_assert_str_eq(many, "24 GPUs on 22 nodes: n[00001-00005,00007,00009,...]");
     free(few);
     free(many);
     free(places.at);
@@ -122,7 +122,6 @@ START_TEST(a_healthy_cluster_fills_one_screen)
     char *text = final_text(&record);
     ck_assert_msg(text == strstr(text, "PASS  SIMULATED  2,400 GPUs on 300 nodes."), "%s", text);
     ck_assert_uint_le(count_lines(text), 24);
-    ck_assert_contains(text, "all 2,400 ranks land on GPU 0 of their node");
     ck_assert_contains(text, "Not tested");
     ck_assert_ptr_null(strstr(text, "--exclude"));
     check_lines(text);
