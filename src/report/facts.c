@@ -11,9 +11,10 @@
 static const struct unit {
     const char *suffix, *symbol;
 } units[] = {
-    {"_gb_s", "GB/s"}, {"_gbit_s", "Gb/s"}, {"_tflop_s", "TFLOP/s"}, {"_gt_s", "GT/s"},
-    {"_us", "us"},     {"_s", "s"},         {"_w", "W"},             {"_c", "C"},
-    {"_mhz", "MHz"},   {"_khz", "kHz"},     {"_mib", "MiB"},         {"_bytes", NULL},
+    {"_gb_s", "GB/s"}, {"_gbit_s", "Gb/s"}, {"_tflop_s", "TFLOP/s"},
+    {"_gt_s", "GT/s"}, {"_us", "us"},       {"_s", "s"},
+    {"_w", "W"},       {"_c", "C"},         {"_mhz", "MHz"},
+    {"_khz", "kHz"},   {"_mib", "MiB"},     {"_bytes", NULL},
 };
 
 static const struct unit *unit_of(const char *name)
@@ -33,7 +34,7 @@ static char *describe_value(const json_t *value, const struct unit *unit)
     const char *outcome = json_string_value(json_object_get(value, "outcome"));
     if (json_is_integer(error) && json_object_size(value) == 1)
         return xasprintf("error %" JSON_INTEGER_FORMAT, json_integer_value(error));
-    if (outcome && json_object_size(value) == 1 + (size_t)!!json_object_get(value, "seconds"))
+    if (outcome && json_object_size(value) == 1 + (size_t) !!json_object_get(value, "seconds"))
         return xstrdup(outcome);
     if (json_is_string(value))
         return xstrdup(json_string_value(value));

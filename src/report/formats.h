@@ -7,5 +7,5 @@
 
 typedef void renderer(FILE *out, const struct verdict *verdict);
 
-renderer render_text, render_verbose_text, render_json, render_junit, render_csv,
-    render_prometheus, render_html;
+renderer render_text, render_verbose_text, render_json, render_junit, render_csv, render_prometheus,
+    render_html;

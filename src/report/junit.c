@@ -35,8 +35,7 @@ static void add_finding(struct test_case *test, const struct finding *finding)
     const char *id = causes[finding->cause].id;
     struct place place = finding_place(finding);
     char *where = place_identify(&place);
-    *LIST_ADD(test->lines) =
-        xasprintf("%s %s: %s", severity_name(finding->severity), id, where);
+    *LIST_ADD(test->lines) = xasprintf("%s %s: %s", severity_name(finding->severity), id, where);
     *LIST_ADD(test->lines) = xasprintf("Seen: %s", finding->evidence);
     *LIST_ADD(test->lines) = xasprintf("Do: %s", finding->fix);
     free(where);

@@ -16,11 +16,8 @@ static const struct format {
     const char *extension;
     renderer *render;
 } formats[] = {
-    {".json", render_json},
-    {".html", render_html},
-    {".xml", render_junit},
-    {".csv", render_csv},
-    {".prom", render_prometheus},
+    {".json", render_json}, {".html", render_html},       {".xml", render_junit},
+    {".csv", render_csv},   {".prom", render_prometheus},
 };
 
 static const struct format *format_of(const char *path)

@@ -98,11 +98,11 @@ static json_t *describe_object(const struct layout *layout, json_t *definitions)
 
 static json_t *plain_definitions(void)
 {
-    json_t *fact = json_pack(
-        "{ss s[{ss} {ss} {ss s[s] s{s{ss}}}]}", "description",
-        "A reading: a value, \"unsupported\", or the error code of the call that read it", "oneOf",
-        "type", "number", "const", "unsupported", "type", "object", "required", "error",
-        "properties", "error", "type", "integer");
+    json_t *fact =
+        json_pack("{ss s[{ss} {ss} {ss s[s] s{s{ss}}}]}", "description",
+                  "A reading: a value, \"unsupported\", or the error code of the call that read it",
+                  "oneOf", "type", "number", "const", "unsupported", "type", "object", "required",
+                  "error", "properties", "error", "type", "integer");
     json_t *address = json_pack("{s[ss] ss}", "type", "string", "null", "pattern",
                                 "^[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\\.[0-9a-f]$");
     return json_pack("{soso}", "fact", fact, "pci_address", address);

@@ -109,9 +109,9 @@ static void write_variants(struct pen *pen, const struct topic *topic, bool fixe
     if (variants->all.count <= limit)
         return;
     pen_pad(pen, TEXT_COLUMN);
-    finish_line(pen, TEXT_COLUMN,
-                xasprintf("and %s more (-v shows all)",
-                          count_words(variants->all.count - limit).text));
+    finish_line(
+        pen, TEXT_COLUMN,
+        xasprintf("and %s more (-v shows all)", count_words(variants->all.count - limit).text));
 }
 
 static void write_heading(struct pen *pen, const struct topic *topic, size_t room)

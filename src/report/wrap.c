@@ -99,7 +99,8 @@ static size_t clause_length(const char *text, const char *at)
     if (at == text || !strchr(".;", at[-1]))
         return 0;
     size_t length = 1;
-    while (length < LINE_WIDTH && at[length] && !(at[length] == ' ' && strchr(".;", at[length - 1])))
+    while (length < LINE_WIDTH && at[length] &&
+           !(at[length] == ' ' && strchr(".;", at[length - 1])))
         length++;
     return length;
 }

@@ -56,7 +56,8 @@ START_TEST(stops_at_its_limits)
     hostlist_release(&hosts);
 
     check_expansion("n[0-262144]", "too many hosts: the limit is 262144");
-    check_expansion("[0-9999][0-9999][0-999999999999999999]", "too many hosts: the limit is 262144");
+    check_expansion("[0-9999][0-9999][0-999999999999999999]",
+                    "too many hosts: the limit is 262144");
     char *nested = NULL;
     for (int i = 0; i <= HOSTLIST_NAME_LIMIT; i++)
         text_append(&nested, "", "[1]");

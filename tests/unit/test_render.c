@@ -43,8 +43,8 @@ static void check_lines(const char *text)
         char *line = xasprintf("%.*s", (int)(end - text), text);
         const char *word = line + strspn(line, " ");
         size_t length = strcspn(word, " ");
-        bool unbreakable = strncmp(line, "Avoid ", 6) == 0 || !word[length] ||
-                           strcmp(word + length, " \\") == 0;
+        bool unbreakable =
+            strncmp(line, "Avoid ", 6) == 0 || !word[length] || strcmp(word + length, " \\") == 0;
         if (strlen(line) > LINE_WIDTH && !unbreakable)
             ck_abort_msg("too wide: %.300s", line);
         if (memcmp(text_clean(line), text, end - text) != 0)
@@ -183,8 +183,8 @@ static json_t *absurd_like(const json_t *value, uint64_t *seed)
 {
     static const double numbers[] = {0, -1, 1e-300, 1e300, -1e300, 0.5};
     static const int integers[] = {0, -1, 1, 2147483647, -2147483647 - 1};
-    static const char *const texts[] = {"", "<x y='1'>&\"", "=1+1", "%s%n", "n00001",
-                                        "\u65e5\u672c\u8a9e"};
+    static const char *const texts[] = {"",     "<x y='1'>&\"", "=1+1",
+                                        "%s%n", "n00001",       "\u65e5\u672c\u8a9e"};
     if (json_is_real(value))
         return json_real(numbers[unit_random_below(seed, COUNT_OF(numbers))]);
     if (json_is_integer(value))
@@ -253,8 +253,8 @@ static struct record spoilt_record(uint64_t seed)
 
 START_TEST(renders_any_record)
 {
-    static renderer *const renderers[] = {render_text,  render_verbose_text, render_json,
-                                          render_junit, render_html,         render_csv,
+    static renderer *const renderers[] = {render_text,      render_verbose_text, render_json,
+                                          render_junit,     render_html,         render_csv,
                                           render_prometheus};
     for (uint64_t seed = 1; seed <= 60; seed++) {
         struct record record = spoilt_record(seed);

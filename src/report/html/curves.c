@@ -51,7 +51,8 @@ static void add_samples(const struct chart *chart, const struct gpu *gpu, struct
         double value = value_of(chart, sample);
         if (!isfinite(value))
             continue;
-        struct spread *bin = &bins[(int)fmin(fmax(sample->at_s / chart->seconds * BINS, 0), BINS - 1)];
+        struct spread *bin =
+            &bins[(int)fmin(fmax(sample->at_s / chart->seconds * BINS, 0), BINS - 1)];
         bin->low = bin->count ? fmin(bin->low, value) : value;
         bin->high = bin->count ? fmax(bin->high, value) : value;
         bin->sum += value;
@@ -77,7 +78,8 @@ static bool survey(struct chart *chart, const place_list *gpus)
     return !isnan(low);
 }
 
-static void write_point(FILE *out, const struct chart *chart, const struct spread *bin, double value)
+static void write_point(FILE *out, const struct chart *chart, const struct spread *bin,
+                        double value)
 {
     double across = fmin(fmax(bin->seconds / (double)bin->count / chart->seconds, 0), 1);
     double up = fmin(fmax((value - chart->low) / (chart->high - chart->low), 0), 1);

@@ -25,8 +25,11 @@ struct scale {
 static struct scale scale_of(const struct figure *figure)
 {
     /* At least 5% each way, so that noise does not look like a spread. */
-    const double marks[] = {figure->worst, figure->best, 0.95 * figure->median,
-                            1.05 * figure->median, fact_or(figure->warn_limit, NAN),
+    const double marks[] = {figure->worst,
+                            figure->best,
+                            0.95 * figure->median,
+                            1.05 * figure->median,
+                            fact_or(figure->warn_limit, NAN),
                             fact_or(figure->fail_limit, NAN)};
     struct scale scale = {INFINITY, -INFINITY};
     for (size_t i = 0; i < COUNT_OF(marks); i++)
@@ -102,7 +105,8 @@ static void write_axis(FILE *out, const struct figure *figure, struct scale scal
     markup(out, "<path class=\"axis\" d=\"M%d %dH%d M%.1f %dv4\"/>", MARGIN, BASE, WIDTH - MARGIN,
            x, BASE);
     markup(out, "<text class=\"mid\" x=\"%.1f\" y=\"%d\">median %s</text>",
-           fmin(fmax(x, 0.13 * WIDTH), 0.87 * WIDTH), HEIGHT - 2, number_words(figure->median).text);
+           fmin(fmax(x, 0.13 * WIDTH), 0.87 * WIDTH), HEIGHT - 2,
+           number_words(figure->median).text);
     if (x > 0.3 * WIDTH)
         markup(out, "<text x=\"%d\" y=\"%d\">%s</text>", MARGIN, HEIGHT - 2,
                number_words(scale.low).text);

@@ -122,8 +122,7 @@ static void write_dossier(const struct page *page, const struct finding *first)
 
 static void write_remaining(const struct page *page, const finding_list *failed)
 {
-    markup(page->out,
-           "<details><summary>%s; the JSON report has their evidence</summary><pre>\n",
+    markup(page->out, "<details><summary>%s; the JSON report has their evidence</summary><pre>\n",
            counted(failed->count - DOSSIER_LIMIT, "more failed GPU").text);
     for (size_t i = DOSSIER_LIMIT; i < failed->count; i++) {
         const struct finding *finding = failed->at[i];

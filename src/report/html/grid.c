@@ -69,10 +69,14 @@ enum shade shade_of(enum severity severity, double value, double median, bool lo
 void grid_write_legend(FILE *out, enum shade first)
 {
     static const char *const meanings[] = {
-        [SHADE_PASSED] = "passes",       [SHADE_USUAL] = "near the median or better",
-        [SHADE_LOW] = "over 2.5% worse", [SHADE_LOWER] = "over 5% worse",
-        [SHADE_LOWEST] = "over 10% worse", [SHADE_UNTESTED] = "not tested",
-        [SHADE_WARN] = "warns",          [SHADE_FAIL] = "fails",
+        [SHADE_PASSED] = "passes",
+        [SHADE_USUAL] = "near the median or better",
+        [SHADE_LOW] = "over 2.5% worse",
+        [SHADE_LOWER] = "over 5% worse",
+        [SHADE_LOWEST] = "over 10% worse",
+        [SHADE_UNTESTED] = "not tested",
+        [SHADE_WARN] = "warns",
+        [SHADE_FAIL] = "fails",
     };
     markup(out, "<p class=\"legend\">");
     for (enum shade shade = first; shade <= SHADE_FAIL;
@@ -190,7 +194,9 @@ static void write_outlines(FILE *out, const struct grid *grid, const struct band
         markup(out,
                "<rect class=\"%s\" x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\">"
                "<title>%s, %s: ",
-               all ? "tile" : cell->shade == SHADE_FAIL ? "ring fail" : "ring warn",
+               all                         ? "tile"
+               : cell->shade == SHADE_FAIL ? "ring fail"
+                                           : "ring warn",
                LABEL_WIDTH + (double)(row % bands->length) * bands->width - margin,
                top_of(bands, row) + (double)column * bands->height - margin,
                bands->width + 2 * margin, bands->height + 2 * margin, grid->rows->labels.at[row],

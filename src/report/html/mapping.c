@@ -1,4 +1,5 @@
-/* The map from rank to cores to GPU. In a large job, one node stands for all that are mapped alike. */
+/* The map from rank to cores to GPU. In a large job, one node stands for all that are mapped alike.
+ */
 #include <stdlib.h>
 
 #include "report/html/page.h"

@@ -189,7 +189,9 @@ void render_html(FILE *out, const struct verdict *verdict)
                     sections[i].title, bodies[i]);
         free(bodies[i]);
     }
-    markup(out, "</main>\n<footer>mgpu-bench %s. GPUs are numbered in PCI order.</footer>\n"
-                "</body></html>\n", MGPU_VERSION);
+    markup(out,
+           "</main>\n<footer>mgpu-bench %s. GPUs are numbered in PCI order.</footer>\n"
+           "</body></html>\n",
+           MGPU_VERSION);
     standings_release(&page.standings);
 }
