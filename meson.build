@@ -47,4 +47,7 @@ subdir('src')
 mgpu_bench = executable('mgpu-bench', 'src/main.c', dependencies: core, install: true,
                         install_rpath: ':'.join(run_path))
 subdir('slurm')
-subdir('tests')
+subdir('packaging')
+if not get_option('tests').disabled()
+  subdir('tests')
+endif

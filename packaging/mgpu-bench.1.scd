@@ -1,0 +1,133 @@
+mgpu-bench(1)
+
+# NAME
+
+mgpu-bench - test that every GPU is there, bound well, correct and fast
+
+# SYNOPSIS
+
+\[*mpirun* *-np* _N_ | *srun* | *ibrun*] *mgpu-bench* [_OPTION_]...
+
+*mgpu-bench* _COMMAND_ [_OPTION_]... [_OPERAND_]...
+
+# DESCRIPTION
+
+With no command, mgpu-bench tests every GPU of the allocation, whatever the
+number of ranks, and prints one verdict: pass, warn, fail or incomplete. Each
+finding names the part, what was seen, and what to do. It needs no root, changes
+no setting, and puts no load on a GPU that another job uses.
+
+# OPTIONS
+
+*--level* _LEVEL_
+	*quick*, *standard* (the default) or *deep*; see CHECKS.
+
+*--burn* _DURATION_
+	Then keep up a verified full load for that long: 30s, 10m, 2d.
+
+*--only* _A,B_
+	Run just these checks.
+
+*--skip* _A,B_
+	Leave these checks out.
+
+*--timeout* _DURATION_
+	The longest that any step may stay silent. The default is 30 s, with 120 s for
+	start-up and 300 s for NCCL's set-up.
+
+*--spool* _DIR_
+	Each node also saves its own record there, for the report command.
+
+*-h*, *--help*
+	Show the options. Each command has its own.
+
+*--version*
+	Show the version.
+
+# JUDGING AND OUTPUT
+
+The commands that judge or report take these too; their *--help* says which.
+
+*--expect-gpus* _N_
+	The GPUs that each node should have.
+
+*--profile* _FILE_
+	What each type of node should have, and the floors of its figures.
+
+*--baseline* _FILE_
+	An earlier JSON report, to compare each GPU with.
+
+*--strict*
+	Warnings fail.
+
+*--json*
+	Print JSON in place of text.
+
+*-o*, *--output* _FILE_
+	Also write .json, .html, .xml (JUnit), .csv or .prom (Prometheus). In the name,
+	%h is the host and %j the job. It may be repeated.
+
+*-v*, *--verbose*
+	Show every finding, and every GPU's inventory, state and figures.
+
+# CHECKS
+
+Each level also runs those above it.
+
+Quick
+	*state*, *context*, *allocation*, *identity*, *vector-add*, *struct-write*
+
+Standard
+	*memory-sweep*, *memory-bandwidth*, *host-bandwidth*, *latency*, *sm*, *gemm*,
+	*threads*, *peer*, *network*
+
+Deep
+	*memory-patterns*, *sustained*, *nic*, *nccl*, *mpi-gpu*
+
+On request
+	*burn*
+
+# COMMANDS
+
+## exec
+
+Gives this rank its GPU, cores near it, local memory and the nearest RDMA NIC,
+within what the scheduler granted, and then runs the program named after *--*.
+
+## plan
+
+Shows the mapping that exec would make, with the srun and mpirun flags that give it.
+
+## health
+
+Checks this node passively, with no MPI and no CUDA context, beside running jobs.
+
+## report
+
+Merges the saved runs in the files and folders named, and judges them together.
+
+## explain
+
+Says what the finding named means and what to do. With none, lists them all.
+
+*--markdown*
+	Print every finding, as the manual's page.
+
+*--schema*
+	Print the JSON Schema of the report.
+
+# EXIT STATUS
+
+0 pass or warn, 1 fail, 2 bad usage or input, 3 incomplete.
+
+# EXAMPLES
+
+```
+mpirun -np 8 mgpu-bench
+srun --mpi=pmix -N 16 --gpus-per-node=8 mgpu-bench --level deep -o report.html
+mpirun -np 8 mgpu-bench exec -- ./my-program
+```
+
+# SEE ALSO
+
+*mgpu-submit*(1), and the manual in _share/doc/mgpu-bench_.

@@ -1,0 +1,70 @@
+mgpu-submit(1)
+
+# NAME
+
+mgpu-submit - accept a Slurm partition's GPU nodes with one command
+
+# SYNOPSIS
+
+*mgpu-submit* [_OPTION_]... [_SBATCH OPTION_]... [*--* _MGPU-BENCH OPTION_...]
+
+# DESCRIPTION
+
+Tests each node in a job of its own, the suspects again, and then the sound
+nodes in groups. It prints one report, and saves it as _report.json_ and
+_report.html_. The level is deep unless another is given. Options that it does
+not know go to *sbatch*(1).
+
+# OPTIONS
+
+*-p*, *--partition* _NAME_
+	Test this partition's GPU nodes.
+
+*-w*, *--nodelist* _HOSTS_
+	Test these nodes.
+
+*-x*, *--exclude* _HOSTS_
+	Leave these out.
+
+*-o*, *--results* _DIR_
+	A new folder, which all the nodes can write, for records, logs and reports.
+
+*-t*, *--time* _LIMIT_
+	Each job's time limit, as for sbatch. The default is 30 minutes, plus any burn.
+
+*--queue-time* _DURATION_
+	How long each round waits for jobs to start: 90s, 20m, 12h. The default is 1h.
+
+*--group-size* _N_
+	Nodes in a multi-node job; 1 runs none. The default is 16.
+
+*--retry* _DIR_
+	Test what did not pass in _DIR_ again, with its options and any new ones.
+
+*--drain*
+	Drain the nodes whose findings allow it, with the finding as the reason.
+
+*--max-drained-percent* _N_
+	Never drain past this share of the cluster's GPU nodes. The default is 10.
+
+*--dry-run*
+	Print the sbatch commands, and do nothing.
+
+*-h*, *--help*
+	Show the options.
+
+# ENVIRONMENT
+
+*MGPU_BENCH*
+	The mgpu-bench to run.
+
+*MGPU_LAUNCHER*
+	The launcher and its options, in place of ibrun, srun or mpirun.
+
+# EXIT STATUS
+
+0 pass or warn, 1 fail, 2 bad usage or input, 3 incomplete.
+
+# SEE ALSO
+
+*mgpu-bench*(1), and _slurm.md_ in _share/doc/mgpu-bench_.
