@@ -7,7 +7,7 @@
 #ifdef __CUDACC__
 #define PORTABLE static __device__ __forceinline__
 #else
-#define PORTABLE static inline
+#define PORTABLE static inline __attribute__((always_inline))
 #endif
 
 /* The type of CUDA's 64-bit atomics, and of CUdeviceptr. */

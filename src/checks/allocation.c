@@ -53,7 +53,8 @@ static int run(struct bench *bench, const json_t *order, json_t *answer)
     for (size_t bytes = SMALLEST_BYTES; bytes <= room.bytes / 2; bytes *= GROWTH)
         if (try_size(bench, bytes) < 0)
             return -1;
-    return try_everything(bench);
+    /* The sweep begins with the same claim, and would wait for the driver to scrub this one. */
+    return bench->settings.wanted[CHECK_MEMORY_SWEEP] ? 0 : try_everything(bench);
 }
 
-const struct check check_allocation = {.run = run};
+const struct check check_allocation = {.run = run, .heavy = true};

@@ -71,7 +71,7 @@ int arena_sweep_part(const struct arena *arena, struct lane *lane, struct pass p
             .write = pass.next,
             .descending = pass.descending,
         };
-        if (lane_launch(lane, KERNEL_SWEEP, sweep.pairs, &sweep) < 0)
+        if (lane_sweep(lane, &sweep) < 0)
             return -1;
     }
     return 0;

@@ -60,7 +60,7 @@ int buffer_fill(struct lane *lane, CUdeviceptr buffer, size_t bytes, word seed)
                                    .pairs = bytes / BUFFER_ALIGNMENT,
                                    .next = pattern_seeded(seed),
                                    .write = true};
-    return lane_launch(lane, KERNEL_SWEEP, fill.pairs, &fill);
+    return lane_sweep(lane, &fill);
 }
 
 int buffer_poison(struct lane *lane, CUdeviceptr buffer, size_t bytes)
@@ -75,7 +75,7 @@ int buffer_verify(struct lane *lane, CUdeviceptr buffer, size_t bytes, word seed
                                      .pairs = bytes / BUFFER_ALIGNMENT,
                                      .tally = lane_audit(lane, what),
                                      .expected = pattern_seeded(seed)};
-    if (lane_launch(lane, KERNEL_SWEEP, verify.pairs, &verify) < 0)
+    if (lane_sweep(lane, &verify) < 0)
         return -1;
     return lane_collect(lane, result);
 }

@@ -1,5 +1,6 @@
 /* Opens the GPU, takes its inventory and loads the kernels. */
 #include "checks/bench.h"
+#include "gpu/cublas.h"
 #include "run/rig.h"
 
 /* CU_DEVICE_ATTRIBUTE_MPS_ENABLED, which headers before CUDA 12.3 lack. */
@@ -73,6 +74,8 @@ static int run(struct bench *bench, const json_t *order, json_t *answer)
         CU(cuDevicePrimaryCtxRetain, &bench->context, bench->device) < 0 ||
         CU(cuCtxSetCurrent, bench->context) < 0)
         return -1;
+    if (bench->settings.wanted[CHECK_GEMM])
+        cublas_open_ahead();
     return lane_open(&bench->lane);
 }
 

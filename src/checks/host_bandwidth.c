@@ -3,8 +3,6 @@
  * Short untimed copies go before and after each timed one. They wake the link, and keep it busy
  * while the other direction and the other GPUs are timed.
  */
-#include "checks/host_bandwidth.h"
-
 #include "checks/bench.h"
 #include "checks/buffer.h"
 #include "run/rig.h"
@@ -60,13 +58,6 @@ static char *pin(const struct bench *bench)
     if (memory)
         pattern_fill_host(memory, copy_bytes(bench), UPLOAD_SEED);
     return memory;
-}
-
-void host_bandwidth_prepare(struct bench *bench)
-{
-    local_memory = pin(bench);
-    struct failure dropped = call_take_failure();
-    layout_release(&failure_layout, &dropped);
 }
 
 static int copy(struct copies *copies, bool up, size_t offset, size_t size)
@@ -156,7 +147,10 @@ static int measure_together(struct copies *copies, const struct trial *trial)
     return 0;
 }
 
-/* What a program on other CPUs would get. */
+/*
+ * What a program on other CPUs would get. The order is {"from_cpus": "0-7", "home_cpus": "16-31"},
+ * and the answer {"h2d_gb_s": rate}.
+ */
 static int measure_from(struct copies *copies, const json_t *order, json_t *answer)
 {
     double gb_s;

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "checks/buffer.h"
 #include "kernels/images.h"
@@ -10,11 +11,13 @@
 
 enum {
     BLOCK_THREADS = 256,
+    READS_PER_THREAD = 4,
     TALLIES_BYTES = LANE_AUDITS * sizeof(struct error_tally),
 };
 
 static const char *const kernel_names[KERNEL_COUNT] = {
-    [KERNEL_SWEEP] = "sweep",
+    [KERNEL_SWEEP_ANY] = "sweep_any",
+    [KERNEL_SWEEP_LINEAR] = "sweep_linear",
     [KERNEL_IDLE] = "idle",
     [KERNEL_VECTOR_FILL] = "vector_fill",
     [KERNEL_VECTOR_ADD] = "vector_add",
@@ -67,10 +70,18 @@ void lane_close(struct lane *lane)
 
 int lane_launch(struct lane *lane, enum kernel_id kernel, size_t items, void *arguments)
 {
-    unsigned threads = items < BLOCK_THREADS ? items : BLOCK_THREADS;
-    size_t blocks = (items + BLOCK_THREADS - 1) / BLOCK_THREADS;
-    return CU(cuLaunchKernel, lane->kernels[kernel], blocks < INT32_MAX ? blocks : INT32_MAX, 1, 1,
-              threads, 1, 1, 0, lane->stream, &arguments, NULL);
+    unsigned threads = MIN(items, BLOCK_THREADS);
+    size_t blocks = howmany(items, BLOCK_THREADS);
+    return CU(cuLaunchKernel, lane->kernels[kernel], MIN(blocks, INT32_MAX), 1, 1, threads, 1, 1, 0,
+              lane->stream, &arguments, NULL);
+}
+
+int lane_sweep(struct lane *lane, struct sweep_arguments *sweep)
+{
+    bool linear = sweep->expected.kind == PATTERN_LINEAR && sweep->next.kind == PATTERN_LINEAR;
+    /* A block that only reads is done sooner than the GPU can start the next. */
+    size_t threads = sweep->write ? sweep->pairs : howmany(sweep->pairs, READS_PER_THREAD);
+    return lane_launch(lane, linear ? KERNEL_SWEEP_LINEAR : KERNEL_SWEEP_ANY, threads, sweep);
 }
 
 int lane_wait(struct lane *lane)
@@ -112,7 +123,7 @@ static int compare_spans(const void *left, const void *right)
 
 int lane_read_timers(struct lane *lane, double *seconds)
 {
-    size_t count = lane->timer_count < LANE_TIMERS ? lane->timer_count : LANE_TIMERS;
+    size_t count = MIN(lane->timer_count, LANE_TIMERS);
     assert(count > 0);
     lane->timer_count = 0;
     if (lane_wait(lane) < 0)

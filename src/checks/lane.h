@@ -8,7 +8,8 @@
 #include "kernels/arguments.h"
 
 enum kernel_id {
-    KERNEL_SWEEP,
+    KERNEL_SWEEP_ANY,
+    KERNEL_SWEEP_LINEAR,
     KERNEL_IDLE,
     KERNEL_VECTOR_FILL,
     KERNEL_VECTOR_ADD,
@@ -49,6 +50,9 @@ void lane_close(struct lane *lane);
 
 /* With a thread for each item. */
 int lane_launch(struct lane *lane, enum kernel_id kernel, size_t items, void *arguments);
+
+/* Picks the kernel and the grid that suit the sweep. */
+int lane_sweep(struct lane *lane, struct sweep_arguments *sweep);
 
 /* Both wait for all that is queued. The second leaves the CPU free, and wakes up later. */
 int lane_wait(struct lane *lane);

@@ -22,7 +22,7 @@ static int launch_trip(struct lane *lane, const word *pinned, size_t first_word)
                                    .first_index = first_word,
                                    .next = pattern_seeded(SEED),
                                    .write = true};
-    return lane_launch(lane, KERNEL_SWEEP, 1, &fill) < 0 ? -1 : lane_wait(lane);
+    return lane_sweep(lane, &fill) < 0 ? -1 : lane_wait(lane);
 }
 
 static int copy_trip(struct lane *lane, const word *pinned, size_t first_word)

@@ -12,14 +12,14 @@
 #include "record/terms.h"
 #include "util/clock.h"
 
-static const double BURST_SECONDS = 0.2;
+static const double BURST_SECONDS = 0.2, SHORTEST_BURST_SECONDS = 0.01;
 
 enum {
     MOST_PRODUCTS_PER_BURST = 192, /* more would overflow the driver's queue */
     MOST_BURSTS_PER_SECOND = 32,
     PRODUCTS_PER_WINDOW = 16,
     WINDOWS = 64,
-    MEMORY_PERCENT = 90,
+    SPARE_BYTES = 1 << 30, /* or a third of the memory */
 };
 
 /* Between slices, a burst is always queued. */
@@ -27,7 +27,7 @@ static struct load {
     struct lane lane;
     struct products products;
     const char *no_products; /* why not, or NULL */
-    unsigned products_per_burst;
+    double product_seconds;
     struct arena arena;
     word windows_swept;
     double bursts, tflop_s_sum; /* of this slice */
@@ -56,11 +56,13 @@ static int sweep_lap(void)
     return 0;
 }
 
-static int queue_burst(void)
+static int queue_burst(const struct bench *bench, double seconds)
 {
     if (load.no_products)
         return sweep_lap();
-    for (unsigned i = 0; i < load.products_per_burst; i++)
+    double products =
+        fmin(seconds / load.product_seconds, bench_scale(bench, MOST_PRODUCTS_PER_BURST));
+    for (int i = 0; i < products; i++)
         if ((i % PRODUCTS_PER_WINDOW == 0 && sweep_window() < 0) ||
             products_repeat(&load.products) < 0)
             return -1;
@@ -74,30 +76,32 @@ static int finish_burst(struct bench *bench)
     load.bursts++;
     if (load.no_products)
         return 0;
-    double seconds;
-    if (lane_read_timers(&load.lane, &seconds) < 0)
+    if (lane_read_timers(&load.lane, &load.product_seconds) < 0)
         return -1;
-    load.tflop_s_sum += products_tflop_s(&load.products, seconds);
-    load.products_per_burst =
-        (unsigned)fmin(ceil(BURST_SECONDS / seconds), bench_scale(bench, MOST_PRODUCTS_PER_BURST));
+    load.tflop_s_sum += products_tflop_s(&load.products, load.product_seconds);
     return 0;
+}
+
+static int verify_all(struct bench *bench)
+{
+    return sweep_lap() < 0 ? -1 : lane_collect(&load.lane, &bench->measured.result);
 }
 
 static int start(struct bench *bench)
 {
-    load = (struct load){.no_products = cublas_open(), .products_per_burst = 1};
+    load = (struct load){.no_products = cublas_open(), .product_seconds = BURST_SECONDS};
     struct room room;
     if (lane_open(&load.lane) < 0 ||
         (!load.no_products &&
          products_create(&load.products, bench, &load.lane, precision_usual(bench)) < 0) ||
         bench_room(bench, &room) < 0)
         return -1;
-    room.bytes = room.bytes / 100 * MEMORY_PERCENT;
+    room.bytes -= MIN(room.bytes / 3, SPARE_BYTES);
     struct pattern first = pattern_of_lap(0);
     if (arena_claim(&load.arena, &room) < 0 ||
         arena_sweep(&load.arena, &load.lane, (struct pass){.next = &first}) < 0)
         return -1;
-    return queue_burst();
+    return queue_burst(bench, BURST_SECONDS);
 }
 
 static void stop(void)
@@ -109,19 +113,19 @@ static void stop(void)
 
 static int run_slice(struct bench *bench, double seconds, bool last)
 {
-    double end = clock_now() + seconds - BURST_SECONDS / 2;
+    double end = clock_now() + seconds;
     unsigned most_bursts = bench_scale(bench, (unsigned)ceil(seconds * MOST_BURSTS_PER_SECOND));
     if (!load.lane.stream && start(bench) < 0)
         return -1;
     load.bursts = load.tflop_s_sum = 0;
-    for (bool over = false; !over;) {
-        if (finish_burst(bench) < 0)
-            return -1;
-        over = clock_now() >= end || load.bursts >= most_bursts;
-        if ((over && last ? sweep_lap() : queue_burst()) < 0)
-            return -1;
+    while (finish_burst(bench) == 0) {
+        double left = end - clock_now();
+        if (left < SHORTEST_BURST_SECONDS || load.bursts >= most_bursts)
+            return last ? verify_all(bench) : queue_burst(bench, BURST_SECONDS);
+        if (queue_burst(bench, fmin(left, BURST_SECONDS)) < 0)
+            break;
     }
-    return last ? lane_collect(&load.lane, &bench->measured.result) : 0;
+    return -1;
 }
 
 int load_run(struct bench *bench, const json_t *order, json_t *answer)

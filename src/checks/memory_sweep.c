@@ -3,8 +3,6 @@
  * and writes the next. All passes ascend, so every word has left the L2 cache before it is read.
  */
 #include "checks/arena.h"
-#include "checks/host_bandwidth.h"
-#include "gpu/cublas.h"
 
 static const char *const pattern_names[] = {"pattern 1", "pattern 2", "pattern 3", "pattern 4",
                                             "pattern 5", "pattern 6", "pattern 7", "pattern 8"};
@@ -33,22 +31,11 @@ static int queue_passes(const struct arena *arena, struct lane *lane)
     return arena_sweep(arena, lane, (struct pass){.expected = &held, .what = pattern_names[last]});
 }
 
-/* The host has nothing to do during the sweep, and later checks have slow beginnings. */
-static void work_ahead(struct bench *bench)
-{
-    if (bench->settings.wanted[CHECK_HOST_BANDWIDTH])
-        host_bandwidth_prepare(bench);
-    if (bench->settings.wanted[CHECK_GEMM])
-        cublas_open();
-}
-
 static int sweep(struct bench *bench, const struct arena *arena)
 {
     double seconds;
-    if (queue_passes(arena, &bench->lane) < 0)
-        return -1;
-    work_ahead(bench);
-    if (lane_doze(&bench->lane) < 0 || lane_read_timers(&bench->lane, &seconds) < 0 ||
+    if (queue_passes(arena, &bench->lane) < 0 || lane_doze(&bench->lane) < 0 ||
+        lane_read_timers(&bench->lane, &seconds) < 0 ||
         lane_collect(&bench->lane, &bench->measured.result) < 0)
         return -1;
     bench_record(bench, METRIC_SWEEP, 2 * (double)arena->bytes / seconds / 1e9);

@@ -6,8 +6,8 @@
 
 enum {
     ROUNDS = 256,
-    PASSES = 2,
-    DEEP_PASSES = 64,
+    PASSES = 8,
+    DEEP_PASSES = 512,
     EXTRA_PASSES = 8, /* for SMs that no block has reached yet */
     BLOCKS_PER_SM = 2,
     DEFAULT_SHARED_BYTES = 48 << 10,

@@ -1,6 +1,7 @@
 #include "gpu/cublas.h"
 
 #include <cublasLt.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 /* clang-format off */
@@ -48,21 +49,36 @@ static int check(const char *call, cublasStatus_t status)
     return call_failed(call, cublas.cublasLtGetStatusName(status), (int)status);
 }
 
+static struct error obstacle;
+
+static void load(void)
+{
+    const char *path =
+        library_open(CUBLAS_FILE(CUBLAS_VER_MAJOR), symbols, COUNT_OF(symbols), &obstacle);
+    for (size_t i = 0; path && i < COUNT_OF(symbols); i++)
+        if (!*(void **)symbols[i].slot)
+            error_set(&obstacle, "%s has no %s", path, symbols[i].name);
+}
+
+static void *load_once(void *unused)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
+    return unused;
+}
+
+void cublas_open_ahead(void)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, load_once, NULL) == 0)
+        pthread_detach(thread);
+}
+
 const char *cublas_open(void)
 {
-    static const char *path;
-    static struct error error;
     call_begin("dlopen");
-    if (!path)
-        path = library_open(CUBLAS_FILE(CUBLAS_VER_MAJOR), symbols, COUNT_OF(symbols), &error);
-    if (!path)
-        return error.text;
-    for (size_t i = 0; i < COUNT_OF(symbols); i++)
-        if (!*(void **)symbols[i].slot) {
-            error_set(&error, "%s has no %s", path, symbols[i].name);
-            return error.text;
-        }
-    return NULL;
+    load_once(NULL);
+    return *obstacle.text ? obstacle.text : NULL;
 }
 
 struct multiplier *multiplier_create(enum precision precision, size_t side, CUdeviceptr workspace,

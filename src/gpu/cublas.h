@@ -18,6 +18,9 @@ struct multiplier;
 /* Gives NULL, or why the library cannot be used. It touches no GPU. */
 const char *cublas_open(void);
 
+/* Starts on that in the background. */
+void cublas_open_ahead(void);
+
 /* For square matrices, in the current context. The workspace stays the caller's. */
 struct multiplier *multiplier_create(enum precision precision, size_t side, CUdeviceptr workspace,
                                      size_t workspace_bytes);

@@ -22,7 +22,8 @@ static struct sim_cost cost(void)
         return cost();                                                    \
     }
 
-TWIN(sweep, sweep_arguments)
+TWIN(sweep_any, sweep_arguments)
+TWIN(sweep_linear, sweep_arguments)
 TWIN(idle, idle_arguments)
 TWIN(vector_fill, vector_arguments)
 TWIN(vector_add, vector_arguments)
@@ -50,7 +51,8 @@ static struct sim_cost run_sm_test(const struct sim_launch *launch)
 }
 
 const struct sim_kernel sim_kernels[] = {
-    {"sweep", run_sweep},
+    {"sweep_any", run_sweep_any},
+    {"sweep_linear", run_sweep_linear},
     {"idle", run_idle},
     {"vector_fill", run_vector_fill},
     {"vector_add", run_vector_add},
