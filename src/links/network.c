@@ -1,9 +1,87 @@
-/* SKELETON */
+/* The network check: MPI traffic from host memory, between the leaders of pairs of nodes. */
+#include "links/network.h"
+
+#include <stdlib.h>
+
 #include "checks/check.h"
+#include "links/exchange.h"
+#include "links/meter.h"
+#include "links/tournament.h"
+#include "mpi/job.h"
+#include "topo/affinity.h"
+#include "util/clock.h"
+
+enum {
+    STANDARD_RETESTS = 64,
+    DEEP_RETESTS = 512
+};
+/* Longer than it takes to learn that a node has fallen silent, which is no fault of the path. */
+static const double PATIENCE = 2;
+
+static json_t *serve(struct meeting *meeting, const json_t *order)
+{
+    struct node *node = meeting->context;
+    struct match match = match_from(order);
+    struct exchange exchange = {
+        .rank = job_get()->nodes[match.partner].first_rank,
+        .node = match.partner,
+        .number = match.number,
+        .leads = match.leads,
+        .deadline = PATIENCE * settings_step_deadline(&node->settings),
+    };
+    struct node_path path = {0};
+    struct meter meter = meter_start(&node->links);
+    exchange_run(&exchange, &path);
+    meter_stop(&meter, exchange.sent_bytes, &path);
+    return match_record(&match, &node->links.paths, &path);
+}
+
+static void chair_check(struct meeting *meeting)
+{
+    const struct node *node = meeting->context;
+    struct tournament tournament = tournament_of_all(meeting);
+    tournament.all_pairs = node->settings.level == LEVEL_DEEP;
+    tournament.retest_limit = tournament.all_pairs ? DEEP_RETESTS : STANDARD_RETESTS;
+    tournament_play(&tournament);
+}
+
+static void chair_burn(struct meeting *meeting)
+{
+    struct tournament tournament = tournament_of_all(meeting);
+    tournament_play_next_round(&tournament);
+}
+
+static void attend(struct node *node, enum stage stage, void (*chair)(struct meeting *))
+{
+    double began = clock_now();
+    /* A launcher may have pinned this rank to a core that others share. */
+    char *cpus = affinity_current();
+    affinity_widen();
+    meeting_attend(&(struct meeting){stage, chair, serve, node, {0}}, json_object());
+    affinity_move_to(cpus);
+    free(cpus);
+
+    struct result *result = &node->checks[CHECK_NETWORK];
+    result->seconds += clock_now() - began;
+    paths_conclude(&node->links.paths, NULL, result);
+}
 
 static void conduct(struct rig *rig)
 {
-    (void)rig;
+    if (job_get()->node_count == 1)
+        result_skip(&rig->node->checks[CHECK_NETWORK], OUTCOME_NOT_APPLICABLE, "one node");
+    else
+        attend(rig->node, STAGE_NETWORK, chair_check);
+}
+
+void network_burn_round(struct rig *rig, bool last)
+{
+    if (job_get()->node_count == 1)
+        return;
+    attend(rig->node, STAGE_BURN, chair_burn);
+    /* So that nodes which burn for longer do not wait for this one. */
+    if (last)
+        meeting_attend(&(struct meeting){.stage = STAGE_AFTER_BURN}, NULL);
 }
 
 const struct check check_network = {.conduct = conduct};

@@ -1,0 +1,15 @@
+/* Which way traffic went, by the byte counters of the RDMA ports and of the kernel's IP stack. */
+#pragma once
+
+#include "record/links.h"
+
+struct meter {
+    const struct links *links;
+    struct fact *ports;
+    struct fact ip;
+};
+
+struct meter meter_start(const struct links *links);
+
+/* Sets the path's transport and carrier, given how much was sent on it. Releases the meter. */
+void meter_stop(struct meter *meter, double sent_bytes, struct node_path *path);

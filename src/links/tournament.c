@@ -1,0 +1,165 @@
+#include "links/tournament.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "links/note.h"
+#include "links/pairing.h"
+#include "links/suspects.h"
+#include "mpi/job.h"
+#include "record/checks.h"
+#include "run/team.h"
+#include "util/text.h"
+
+typedef int partner_function(int count, int round, int player);
+
+struct tournament tournament_of_all(struct meeting *meeting)
+{
+    struct tournament tournament = {.meeting = meeting};
+    LIST_EACH(struct member, member, meeting->members)
+        *LIST_ADD(tournament.players) = member;
+    return tournament;
+}
+
+static void call_pair(const struct tournament *tournament, struct bout pair)
+{
+    static int number;
+    struct member *ends[] = {tournament->players.at[pair.a], tournament->players.at[pair.b]};
+    if (team_node_absent(ends[0]->node) || team_node_absent(ends[1]->node))
+        return;
+    number = (number + 1) % (1 << 30);
+    for (int i = 0; i < 2; i++)
+        ends[i]->order = json_pack("{sisisbsb}", "partner", ends[!i]->node, "number", number,
+                                   "leads", i == 0, "alone", pair.alone);
+}
+
+/* False if the bout did not take place. */
+static bool score(const struct tournament *tournament, struct bout *pair)
+{
+    const json_t *a = json_object_get(tournament->players.at[pair->a]->answer, "gb_s");
+    const json_t *b = json_object_get(tournament->players.at[pair->b]->answer, "gb_s");
+    pair->gb_s = fmin(json_number_value(a), json_number_value(b));
+    return a && b;
+}
+
+static void play_round(const struct tournament *tournament, partner_function *partner_of, int round,
+                       bout_list *bouts)
+{
+    int count = (int)tournament->players.count;
+    bout_list pairs = {0};
+    for (int a = 0; a < count; a++) {
+        int b = partner_of(count, round, a);
+        if (b > a)
+            *LIST_ADD(pairs) = (struct bout){.a = a, .b = b, .alone = count < 4};
+    }
+    LIST_EACH(struct bout, pair, pairs)
+        call_pair(tournament, *pair);
+    meeting_round(tournament->meeting);
+    LIST_EACH(struct bout, pair, pairs)
+        if (score(tournament, pair))
+            *LIST_ADD(*bouts) = *pair;
+    free(pairs.at);
+}
+
+static void retest(const struct tournament *tournament, bout_list *bouts)
+{
+    struct bout pair;
+    for (int i = 0;
+         i < tournament->retest_limit && suspects_next(bouts, (int)tournament->players.count, &pair);
+         i++) {
+        pair.alone = true;
+        call_pair(tournament, pair);
+        meeting_round(tournament->meeting);
+        score(tournament, &pair);
+        suspects_note_again(bouts, pair);
+    }
+}
+
+void tournament_play(struct tournament *tournament)
+{
+    int count = (int)tournament->players.count;
+    int rounds = tournament->all_pairs ? all_pairs_rounds(count) : 0;
+    bout_list bouts = {0};
+    /* Past the limit a node might otherwise never meet its neighbours, its fastest partners. */
+    if (!rounds || rounds > TOURNAMENT_ROUND_LIMIT)
+        for (int round = 0; round < ring_rounds(count); round++)
+            play_round(tournament, ring_partner, round, &bouts);
+    for (int round = 0; round < rounds && round < TOURNAMENT_ROUND_LIMIT; round++)
+        play_round(tournament, all_pairs_partner, round, &bouts);
+    retest(tournament, &bouts);
+    free(bouts.at);
+    free(tournament->players.at);
+}
+
+void tournament_play_next_round(struct tournament *tournament)
+{
+    static unsigned calls;
+    unsigned rounds = ring_rounds((int)tournament->players.count);
+    bout_list bouts = {0};
+    if (rounds)
+        play_round(tournament, ring_partner, (int)(calls++ % rounds), &bouts);
+    free(bouts.at);
+    free(tournament->players.at);
+}
+
+struct match match_from(const json_t *order)
+{
+    return (struct match){note_int(order, "partner"), note_int(order, "number"),
+                          note_flag(order, "leads"), note_flag(order, "alone")};
+}
+
+static struct node_path *path_to(node_path_list *paths, int node, const char *nic)
+{
+    LIST_EACH(struct node_path, path, *paths)
+        if (path->peer_index == node && text_equal(path->nic, nic))
+            return path;
+    struct node_path *path = LIST_ADD(*paths);
+    path->peer = xstrdup(job_get()->nodes[node].host);
+    path->peer_index = node;
+    path->nic = xstrdup(nic);
+    return path;
+}
+
+json_t *match_record(const struct match *match, node_path_list *paths, struct node_path *measured)
+{
+    struct node_path *path = path_to(paths, match->partner, measured->nic);
+    if (fact_or(measured->gb_s, 0) > fact_or(path->gb_s, 0)) {
+        path->gb_s = measured->gb_s;
+        path->transport = measured->transport;
+        free(path->carrier);
+        path->carrier = xstrdup(measured->carrier);
+    }
+    metric_keep_best(METRIC_COPY_LATENCY, &path->latency_us, measured->latency_us);
+    path->alone |= match->alone && measured->result.outcome != OUTCOME_NOT_RUN;
+    result_combine(&path->result, &measured->result);
+
+    json_t *answer = json_object();
+    if (measured->result.outcome == OUTCOME_PASSED)
+        json_object_set_new(answer, "gb_s", json_real(measured->gb_s.value));
+    else if (measured->result.outcome == OUTCOME_FAILED)
+        json_object_set_new(answer, "gb_s", json_real(0));
+    layout_release(&node_path_layout, measured);
+    return answer;
+}
+
+void paths_conclude(const node_path_list *paths, const char *nic, struct result *result)
+{
+    const struct result *worst = NULL;
+    LIST_EACH(const struct node_path, path, *paths) {
+        if (!text_equal(path->nic, nic))
+            continue;
+        if (path->result.outcome == OUTCOME_PASSED) {
+            free(result->reason);
+            result->reason = NULL;
+            result->outcome = OUTCOME_PASSED;
+            return;
+        }
+        if (!worst || path->result.outcome > worst->outcome)
+            worst = &path->result;
+    }
+    if (worst)
+        result_skip(result, worst->outcome, "%s",
+                    text_or(worst->reason, "the transfers with every partner failed"));
+    else
+        result_skip(result, OUTCOME_NOT_RUN, "no other node took part");
+}
