@@ -17,17 +17,11 @@ void links_begin(struct rig *rig)
     links->device_mpi.claimed = wire_takes_device_buffers();
 }
 
-/* A burn drives the links unless --skip names them; `--only burn` names nothing else. */
-static bool burns(const struct settings *settings, enum check_id check)
-{
-    return settings->wanted[CHECK_BURN] && (settings->wanted[check] || settings->named[CHECK_BURN]);
-}
-
 void links_burn_round(struct rig *rig, bool last)
 {
-    if (burns(&rig->node->settings, CHECK_PEER))
+    if (rig->node->settings.wanted[CHECK_PEER])
         peer_burn_round(rig);
-    if (burns(&rig->node->settings, CHECK_NETWORK))
+    if (rig->node->settings.wanted[CHECK_NETWORK])
         network_burn_round(rig, last);
     ports_refresh(&rig->node->links);
 }
@@ -35,10 +29,4 @@ void links_burn_round(struct rig *rig, bool last)
 void links_end(struct rig *rig)
 {
     ports_refresh(&rig->node->links);
-}
-
-json_t *links_task(const json_t *order)
-{
-    (void)order;
-    return json_object();
 }

@@ -49,7 +49,7 @@ static void take_the_chair(struct meeting *meeting, json_t *card)
             admit(meeting, node, json_object_get(arrival, "card"));
         json_decref(arrival);
     }
-    if (meeting->members.count)
+    if (meeting->chair)
         meeting->chair(meeting);
     LIST_EACH(struct member, member, meeting->members) {
         if (member->node != job->node)
@@ -85,6 +85,11 @@ void meeting_attend(struct meeting *meeting, json_t *card)
             break;
     }
     json_decref(card);
+}
+
+void meeting_wait_for_all(enum stage stage)
+{
+    meeting_attend(&(struct meeting){.stage = stage}, json_object());
 }
 
 void meeting_round(struct meeting *meeting)

@@ -16,6 +16,7 @@ enum stage {
     STAGE_BURN, /* the only one that repeats */
     STAGE_AFTER_BURN,
     STAGE_NIC,
+    STAGE_SAVED,
     STAGE_MPI_GPU,
 };
 
@@ -39,6 +40,9 @@ struct meeting {
  * With NULL the node is no member, but it must still come, as it may have to chair.
  */
 void meeting_attend(struct meeting *meeting, json_t *card);
+
+/* A meeting with nothing to do: it is over when every node has come, or is absent. */
+void meeting_wait_for_all(enum stage stage);
 
 /* For the chair: sends and takes the members' orders, and waits for their answers. */
 void meeting_round(struct meeting *meeting);
