@@ -12,8 +12,6 @@
 enum {
     SMALLEST_BYTES = 4 << 10,
     SIZE_STEP = 16,
-    /* Each rank keeps buffers for a connection to every other. */
-    MOST_RANKS_ALL_TO_ALL = 256,
     /* NCCL is slow on shares that are not multiples of 16 bytes. */
     SHARE_GRANULE = 4,
 };
@@ -70,7 +68,7 @@ static void run_collectives(struct meeting *meeting)
     }
     bool sound = join(meeting, ranks);
     for (int kind = 0; sound && kind < COLLECTIVE_KIND_COUNT; kind++)
-        if (kind != COLLECTIVE_ALL_TO_ALL || ranks <= MOST_RANKS_ALL_TO_ALL)
+        if (kind != COLLECTIVE_ALL_TO_ALL || ranks <= ALL_TO_ALL_RANK_LIMIT)
             sound = measure_sizes(meeting, kind, ranks, room);
     meeting_ask_all(meeting, json_pack("{si}", "step", NCCL_LEAVE));
 }

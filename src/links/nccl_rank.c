@@ -233,8 +233,7 @@ static void leave(struct step *step)
         NCCL(ncclCommAbort, self.comm);
     self.comm = NULL;
     free_block();
-    lane_close(&step->bench->lane); /* it may hold a timer that never stopped */
-    lane_open(&step->bench->lane);
+    step->bench->lane.timer_count = 0; /* of an operation that never ended */
 }
 
 int nccl_rank_run(struct bench *bench, const json_t *order, json_t *answer)

@@ -1,5 +1,7 @@
 #include "links/operation.h"
 
+#include "checks/lane.h"
+
 /*
  * A rank's word is base + rank x step, so the sum over any number of ranks is known at once. Sums
  * of unsigned words wrap, and are exact in any order.
@@ -74,23 +76,18 @@ static struct source source_of(const struct operation *operation, size_t part)
 void operation_verify(const struct operation *operation, const uint32_t *output,
                       struct result *result)
 {
-    struct mismatch *wrong = NULL;
+    struct error_tally tally = {0};
     size_t share = operation->share, parts = operation_output_words(operation) / share;
     for (size_t part = 0; part < parts; part++) {
         struct source source = source_of(operation, part);
         for (size_t i = 0; i < share; i++) {
             size_t at = part * share + i;
             uint32_t expected = word_at(operation->seed, source, i);
-            if (output[at] == expected)
-                continue;
-            wrong = wrong ? wrong : result_add_mismatch(result, "received");
-            wrong->count++;
-            wrong->bits |= output[at] ^ expected;
-            if (wrong->samples.count < MISMATCH_SAMPLE_LIMIT)
-                *LIST_ADD(wrong->samples) = (struct wrong_word){
-                    .offset = at * sizeof expected, .expected = expected, .got = output[at]};
+            if (output[at] != expected)
+                tally_note(&tally, at * sizeof expected, expected, output[at]);
         }
     }
+    tally_report(&tally, "received", result);
 }
 
 double collective_bus_gb_s(enum collective_kind kind, int ranks, double bytes, double seconds)

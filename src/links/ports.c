@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "state/pcie.h"
 #include "util/file.h"
 #include "util/text.h"
 
@@ -42,23 +43,6 @@ static struct fact leading_number(char *text)
     return found ? fact_of(value) : fact_unsupported();
 }
 
-/* A virtual function has no link of its own, and says "Unknown", 0 or 255. */
-static struct fact link_width(char *text)
-{
-    struct fact width = leading_number(text);
-    return width.value >= 1 && width.value <= 32 ? width : fact_unsupported();
-}
-
-static struct fact link_generation(char *text)
-{
-    static const double gigatransfers[] = {2.5, 5, 8, 16, 32, 64, 128};
-    struct fact speed = leading_number(text);
-    for (size_t i = 0; i < COUNT_OF(gigatransfers); i++)
-        if (speed.value == gigatransfers[i])
-            return fact_of((double)i + 1);
-    return fact_unsupported();
-}
-
 /* "4: ACTIVE" without its number. */
 static const char *state_word(const char *text)
 {
@@ -74,12 +58,10 @@ static void read_link(struct rdma_port *port)
     free(logical);
     free(physical);
     port->rate_gbit_s = leading_number(port_text(port, "rate"));
-    port->pcie = (struct pcie_link){
-        .generation = link_generation(device_text(port, "current_link_speed")),
-        .width = link_width(device_text(port, "current_link_width")),
-        .max_generation = link_generation(device_text(port, "max_link_speed")),
-        .max_width = link_width(device_text(port, "max_link_width")),
-    };
+    /* A NIC in use does not slow its link to save power. */
+    port->pcie.awake |= port->active;
+    if (port->bus_id)
+        pcie_read(port->bus_id, &port->pcie);
 }
 
 static struct port_counter *find_counter(const struct rdma_port *port, const char *name)

@@ -81,10 +81,10 @@ void tournament_play(struct tournament *tournament)
     int rounds = tournament->all_pairs ? all_pairs_rounds(count) : 0;
     bout_list bouts = {0};
     /* Past the limit a node might otherwise never meet its neighbours, its fastest partners. */
-    if (!rounds || rounds > TOURNAMENT_ROUND_LIMIT)
+    if (!rounds || rounds > ALL_PAIRS_ROUND_LIMIT)
         for (int round = 0; round < ring_rounds(count); round++)
             play_round(tournament, ring_partner, round, &bouts);
-    for (int round = 0; round < rounds && round < TOURNAMENT_ROUND_LIMIT; round++)
+    for (int round = 0; round < rounds && round < ALL_PAIRS_ROUND_LIMIT; round++)
         play_round(tournament, all_pairs_partner, round, &bouts);
     retest(tournament, &bouts);
     free(bouts.at);

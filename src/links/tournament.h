@@ -4,11 +4,6 @@
 #include "links/meeting.h"
 #include "record/links.h"
 
-enum {
-    /* All pairs of up to 64 nodes. */
-    TOURNAMENT_ROUND_LIMIT = 63
-};
-
 struct tournament {
     struct meeting *meeting;
     LIST(struct member *) players;

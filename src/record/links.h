@@ -3,6 +3,12 @@
 
 #include "record/state.h"
 
+/* Where the deep level stops short of everything with everything. */
+enum {
+    ALL_PAIRS_ROUND_LIMIT = 63,  /* all pairs of 64 nodes */
+    ALL_TO_ALL_RANK_LIMIT = 256, /* NCCL keeps buffers on each GPU for each of its partners */
+};
+
 struct peer_path {
     char *from;
     char *to;

@@ -1,0 +1,115 @@
+#include "diagnose/gauge.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "diagnose/pace.h"
+#include "diagnose/speed.h"
+#include "util/text.h"
+
+void gauge_set_group(struct gauge *gauge, const struct group *group, double tolerance)
+{
+    if (!group || group->values.count < 2)
+        return;
+    struct group faster = pace_faster_half(group);
+    gauge->median = faster.median;
+    gauge->like = limits_of_group(&faster, tolerance, 2 * tolerance);
+}
+
+bool gauge_applies(const struct gauge *gauge)
+{
+    return gauge->median > 0 || gauge->peak > 0 || gauge->profile > 0;
+}
+
+enum severity gauge_judge(const struct gauge *gauge, double gb_s)
+{
+    enum severity like = limits_judge(gauge->like, gb_s);
+    enum severity physics = limits_judge(limits_of_peak(gauge->peak), gb_s);
+    if (gb_s < gauge->profile)
+        return SEVERITY_FAIL;
+    return like > physics ? like : physics;
+}
+
+char *gauge_describe(const struct gauge *gauge, double gb_s)
+{
+    int decimals = gb_s < 1 ? 3 : speed_decimals(gb_s);
+    char *text = xasprintf("%.*f GB/s", decimals, gb_s);
+    if (gb_s < gauge->like.warn)
+        text_append(&text, "; ", "the median is %.*f (%.0f%%)", decimals, gauge->median,
+                    100 * (gb_s / gauge->median - 1));
+    if (limits_judge(limits_of_peak(gauge->peak), gb_s))
+        text_append(&text, "; ", "the link carries %.*f", decimals, gauge->peak);
+    if (gb_s < gauge->profile)
+        text_append(&text, "; ", "the profile asks for %g", gauge->profile);
+    return text;
+}
+
+char *path_describe_failure(const struct result *result)
+{
+    if (!result->mismatches.count)
+        return failure_describe(&result->failure);
+    const struct mismatch *wrong = &result->mismatches.at[0];
+    return xasprintf("%.0f wrong word%s, in bits %#llx", wrong->count, wrong->count == 1 ? "" : "s",
+                     wrong->bits);
+}
+
+static void consider_limits(struct figure *figure, struct limits limits, const char *basis)
+{
+    if (limits.warn > fact_or(figure->warn_limit, 0)) {
+        figure->warn_limit = fact_of(limits.warn);
+        figure->limit_basis = fact_known(figure->fail_limit) ? figure->limit_basis : basis;
+    }
+    if (limits.fail > fact_or(figure->fail_limit, 0)) {
+        figure->fail_limit = fact_of(limits.fail);
+        figure->limit_basis = basis;
+    }
+}
+
+static void set_worst(struct figure *figure, const struct reading *reading)
+{
+    const struct gauge *gauge = &reading->gauge;
+    figure->worst = reading->value;
+    figure->worst_node = reading->node;
+    figure->worst_gpu = reading->gpu;
+    figure->severity = gauge_judge(gauge, reading->value);
+    figure->warn_limit = figure->fail_limit = (struct fact){0};
+    figure->limit_basis = NULL;
+    consider_limits(figure, gauge->like, "median");
+    consider_limits(figure, limits_of_peak(gauge->peak), "peak");
+    consider_limits(figure, (struct limits){0, gauge->profile}, "profile");
+}
+
+static struct figure *find_figure(struct verdict *verdict, const struct reading *reading)
+{
+    for (size_t i = verdict->figures.count; i > 0; i--) {
+        struct figure *figure = &verdict->figures.at[i - 1];
+        if (text_equal(figure->label, reading->label) && text_equal(figure->group, reading->group))
+            return figure;
+    }
+    struct figure *figure = LIST_ADD(verdict->figures);
+    figure->label = xstrdup(reading->label);
+    figure->group = xstrdup(reading->group);
+    figure->unit = reading->unit;
+    figure->metric = reading->metric;
+    return figure;
+}
+
+void figures_add_reading(struct verdict *verdict, const struct reading *reading)
+{
+    struct figure *figure = find_figure(verdict, reading);
+    double sign = reading->lower_is_better ? -1 : 1;
+    if (!figure->count || sign * reading->value < sign * figure->worst)
+        set_worst(figure, reading);
+    if (!figure->count || sign * reading->value > sign * figure->best)
+        figure->best = reading->value;
+    *LIST_ADD(figure->values) = reading->value;
+    figure->count++;
+}
+
+void figures_finish(struct verdict *verdict, size_t first)
+{
+    for (size_t i = first; i < verdict->figures.count; i++) {
+        struct figure *figure = &verdict->figures.at[i];
+        figure->median = sort_for_median(figure->values.at, figure->values.count);
+    }
+}

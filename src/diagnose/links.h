@@ -1,0 +1,18 @@
+/* The parts of rules_links(), in the order in which they run. */
+#pragma once
+
+#include "diagnose/verdict.h"
+
+void rules_nvlinks(struct verdict *verdict);
+void rules_peers(struct verdict *verdict);
+void rules_ports(struct verdict *verdict);
+/* What the libraries make of the hardware: TCP, GPUDirect, GPU-aware MPI. */
+void rules_transports(struct verdict *verdict);
+void rules_network(struct verdict *verdict);
+void rules_collectives(struct verdict *verdict);
+
+/* For a counter of link errors that grew this much in a run. Healthy links make a few. */
+enum severity link_errors_severity(double grown);
+
+/* Whether a finding that warns or fails names this port; with NULL, any port of the node. */
+bool port_blamed(const struct verdict *verdict, const struct node *node, const char *port);

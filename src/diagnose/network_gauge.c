@@ -1,0 +1,115 @@
+#include "diagnose/network_gauge.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "diagnose/pcie.h"
+#include "util/text.h"
+
+/* Without RDMA the CPUs carry the traffic, and its speed varies with whatever else they do. */
+static const double RDMA_TOLERANCE = 0.05, CPU_TOLERANCE = 0.35;
+
+struct key {
+    char text[128];
+};
+
+static double narrower(double gb_s, const struct pcie_link *link)
+{
+    double carries = pcie_gb_s(link->generation, link->width);
+    return carries > 0 ? fmin(gb_s, carries) : gb_s;
+}
+
+static double port_peak(const struct rdma_port *port)
+{
+    return narrower(fact_or(port->rate_gbit_s, 0) / 8, &port->pcie);
+}
+
+static double end_peak(const struct web_end *end)
+{
+    double peak = end->port ? port_peak(end->port) : 0;
+    LIST_EACH(const struct rdma_port, port, end->node->links.ports)
+        if (!end->port && port->active)
+            peak = fmax(peak, port_peak(port));
+    const struct gpu *gpu =
+        end->pinned && end->port && end->port->gpu ? node_find_gpu(end->node, end->port->gpu) : NULL;
+    return gpu && !gpu->state.coherent_host_link ? narrower(peak, &gpu->state.pcie) : peak;
+}
+
+static double arc_peak(const struct network_gauges *gauges, const struct arc *arc)
+{
+    return fmin(gauges->peaks[arc->from], gauges->peaks[arc->to]);
+}
+
+/* Ports of different names may differ in how far they are from their GPUs. */
+static struct key key_of(const struct network_gauges *gauges, const struct arc *arc)
+{
+    const struct node_path *path = arc->path;
+    struct key key;
+    snprintf(key.text, sizeof key.text, "%d %ld %s", path->transport == TRANSPORT_RDMA,
+             lround(8 * arc_peak(gauges, arc)), text_or(path->nic, ""));
+    return key;
+}
+
+struct network_gauges network_gauges_create(const struct web *web)
+{
+    size_t count = web->ends.count;
+    struct network_gauges gauges = {web, groups_create(), xcalloc(count, sizeof *gauges.peaks)};
+    const struct arc **bests = xcalloc(count, sizeof *bests);
+    LIST_EACH(const struct arc, arc, web->arcs)
+        if (arc->value > (bests[arc->from] ? bests[arc->from]->value : 0))
+            bests[arc->from] = arc;
+    for (size_t i = 0; i < count; i++)
+        gauges.peaks[i] = end_peak(&web->ends.at[i]);
+    for (size_t i = 0; i < count; i++)
+        if (bests[i])
+            groups_add(gauges.bests, key_of(&gauges, bests[i]).text, bests[i]->value);
+    free(bests);
+    return gauges;
+}
+
+void network_gauges_release(struct network_gauges *gauges)
+{
+    groups_destroy(gauges->bests);
+    free(gauges->peaks);
+}
+
+struct gauge network_gauge(const struct network_gauges *gauges, const struct arc *arc)
+{
+    const struct node_path *path = arc->path;
+    const struct web_end *ends = gauges->web->ends.at;
+    bool rdma = path->transport == TRANSPORT_RDMA;
+    struct gauge gauge = {.peak = rdma ? arc_peak(gauges, arc) : 0};
+    if (!path->nic)
+        gauge.profile = fmin(fact_or(ends[arc->from].node->contract.network_gb_s, 0),
+                             fact_or(ends[arc->to].node->contract.network_gb_s, 0));
+    /* The two directions of a single pair are no comparison. */
+    const struct group *like = groups_find(gauges->bests, key_of(gauges, arc).text);
+    if (like && like->values.count > 2)
+        gauge_set_group(&gauge, like, rdma ? RDMA_TOLERANCE : CPU_TOLERANCE);
+    return gauge;
+}
+
+void network_add_figures(struct verdict *verdict, const struct network_gauges *gauges)
+{
+    static const char *const transports[] = {
+        [TRANSPORT_UNKNOWN] = "MPI", [TRANSPORT_RDMA] = "RDMA", [TRANSPORT_TCP] = "TCP"};
+    LIST_EACH(const struct arc, arc, gauges->web->arcs) {
+        const struct node_path *path = arc->path;
+        struct reading reading = {
+            .label = path->nic ? "GPU through NIC" : "Node to node",
+            .group = text_or(NAME_AT(transports, path->transport), ""),
+            .unit = "GB/s",
+            .metric = -1,
+            .value = arc->value,
+            .gauge = network_gauge(gauges, arc),
+            .node = gauges->web->ends.at[arc->from].node,
+        };
+        if (fact_known(path->gb_s))
+            figures_add_reading(verdict, &reading);
+        if (fact_known(path->latency_us))
+            figures_add_reading(verdict, &(struct reading){"Node latency", reading.group, "us", -1,
+                                                           true, path->latency_us.value,
+                                                           .node = reading.node});
+    }
+}
