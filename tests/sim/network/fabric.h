@@ -1,0 +1,25 @@
+/* The simulated network: what a path achieves, and the counters that its traffic moves. */
+#pragma once
+
+#include "model/model.h"
+
+#define FABRIC_NETSTAT_HEAD "IpExt: InOctets OutOctets\nIpExt: 0 "
+
+struct route {
+    const struct sim_node *from, *to;
+    const struct sim_nic *out, *in; /* NULL where TCP over Ethernet stands in for them */
+    bool on_device;
+};
+
+bool fabric_nic_up(const struct sim_nic *nic);
+double fabric_nic_gbit_s(const struct sim_nic *nic);
+
+/* The first that is up, or NULL. */
+const struct sim_nic *fabric_default_nic(const struct sim_node *node);
+
+double fabric_gb_s(struct route route);
+double fabric_latency_s(struct route route);
+bool fabric_corrupts(struct route route);
+
+/* Moves the sender's counters. */
+void fabric_count(struct route route, size_t bytes);

@@ -1,0 +1,124 @@
+/*
+ * Between the product and the real MPI. The bytes really travel, but MPI's clock shows what the
+ * simulated network would have needed for them, so figures are the same on a loaded machine.
+ */
+#include <dlfcn.h>
+#include <mpi.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "model/kernel.h"
+#include "network/fabric.h"
+
+#define REAL(function) ((__typeof__(function) *)dlsym(RTLD_NEXT, "P" #function))
+
+enum {
+    JOB_TAG = 0,        /* the run's own messages, which are not modelled */
+    BULK_BYTES = 1024,  /* a smaller message costs only the latency */
+    PAYLOAD_BYTES = 16, /* a smaller one is the test's own signalling, from host memory */
+};
+static const double IN_NODE_GB_S = 300, IN_NODE_LATENCY_S = 4e-6;
+
+static double modelled_seconds;
+static char *to_corrupt;
+
+static bool is_modelled(void)
+{
+    return sim_node() && !sim_node_fault(sim_node(), "real-network");
+}
+
+static bool holds_a_gpu(void)
+{
+    const struct sim_node *node = sim_node();
+    for (int i = 0; i < node->gpu_count; i++) {
+        struct sim_process processes[SIM_MAX_PROCESSES];
+        for (int count = sim_gpu_processes(&node->gpus[i], processes); count > 0; count--)
+            if (processes[count - 1].pid == getpid())
+                return true;
+    }
+    return false;
+}
+
+static const struct sim_nic *nic_of(const struct sim_node *node)
+{
+    return sim_node_fault(node, "tcp-fallback") ? NULL : fabric_default_nic(node);
+}
+
+static struct route route_to(int rank, int bytes)
+{
+    const struct sim_cluster *cluster = sim_cluster();
+    const struct sim_node *peer =
+        &cluster->nodes[rank / cluster->ranks_per_node % cluster->node_count];
+    return (struct route){sim_node(), peer, nic_of(sim_node()), nic_of(peer),
+                          bytes >= PAYLOAD_BYTES && holds_a_gpu()};
+}
+
+static void touch_device_buffer(void)
+{
+    const struct sim_fault *fault = sim_node_fault(sim_node(), "gpu-mpi");
+    const char *behaviour = fault ? fault->text : "crashes";
+    if (strcmp(behaviour, "crashes") == 0)
+        raise(SIGSEGV);
+    else if (strcmp(behaviour, "exits") == 0)
+        _exit(1);
+    else if (strcmp(behaviour, "hangs") == 0)
+        sim_hang();
+}
+
+static void spend(struct route route, int bytes, bool sending)
+{
+    bool in_node = route.from == route.to;
+    if (bytes < BULK_BYTES)
+        modelled_seconds += in_node ? IN_NODE_LATENCY_S : fabric_latency_s(route);
+    else if (sending)
+        modelled_seconds += bytes / 1e9 / (in_node ? IN_NODE_GB_S : fabric_gb_s(route));
+    if (sending && !in_node && bytes >= BULK_BYTES)
+        fabric_count(route, bytes);
+}
+
+SIM_EXPORT int MPI_Isend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag,
+                         MPI_Comm comm, MPI_Request *request)
+{
+    if (tag != JOB_TAG && is_modelled()) {
+        struct route route = route_to(dest, count);
+        if (route.on_device)
+            touch_device_buffer();
+        spend(route, count, true);
+    }
+    return REAL(MPI_Isend)(buf, count, datatype, dest, tag, comm, request);
+}
+
+SIM_EXPORT int MPI_Irecv(void *buf, int count, MPI_Datatype datatype, int source, int tag,
+                         MPI_Comm comm, MPI_Request *request)
+{
+    if (tag != JOB_TAG && is_modelled()) {
+        struct route route = route_to(source, count);
+        spend(route, count, false);
+        if (count >= BULK_BYTES && route.from != route.to && fabric_corrupts(route))
+            to_corrupt = (char *)buf + count / 2;
+    }
+    return REAL(MPI_Irecv)(buf, count, datatype, source, tag, comm, request);
+}
+
+SIM_EXPORT int MPI_Testall(int count, MPI_Request array_of_requests[], int *flag,
+                           MPI_Status array_of_statuses[])
+{
+    int status = REAL(MPI_Testall)(count, array_of_requests, flag, array_of_statuses);
+    if (*flag && to_corrupt) {
+        *to_corrupt ^= 1;
+        to_corrupt = NULL;
+    }
+    return status;
+}
+
+SIM_EXPORT double MPI_Wtime(void)
+{
+    return is_modelled() ? modelled_seconds : sim_now();
+}
+
+SIM_EXPORT int MPIX_Query_cuda_support(void);
+int MPIX_Query_cuda_support(void)
+{
+    return sim_node() && sim_node_fault(sim_node(), "gpu-mpi");
+}
