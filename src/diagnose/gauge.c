@@ -1,7 +1,6 @@
 #include "diagnose/gauge.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "diagnose/pace.h"
 #include "diagnose/speed.h"
@@ -106,10 +105,17 @@ void figures_add_reading(struct verdict *verdict, const struct reading *reading)
     figure->count++;
 }
 
+static int compare_values(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
 void figures_finish(struct verdict *verdict, size_t first)
 {
     for (size_t i = first; i < verdict->figures.count; i++) {
         struct figure *figure = &verdict->figures.at[i];
-        figure->median = sort_for_median(figure->values.at, figure->values.count);
+        qsort(figure->values.at, figure->count, sizeof *figure->values.at, compare_values);
+        figure->median = figure->values.at[figure->count / 2];
     }
 }

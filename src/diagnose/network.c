@@ -32,7 +32,7 @@ static bool gpu_blamed(const struct verdict *verdict, const struct web_end *end)
     static const enum cause_id reasons[] = {CAUSE_PCIE_DEGRADED,  CAUSE_HOST_COPY_SLOW,
                                             CAUSE_MEMORY_CORRUPT, CAUSE_THROTTLED,
                                             CAUSE_GPU_IN_USE,     CAUSE_GPUDIRECT_OFF};
-    const struct gpu *gpu = end->port->gpu ? node_find_gpu(end->node, end->port->gpu) : NULL;
+    const struct gpu *gpu = web_end_gpu(end);
     for (size_t i = 0; gpu && i < COUNT_OF(reasons); i++)
         if (verdict_find(verdict, reasons[i], end->node, gpu))
             return true;
@@ -52,7 +52,7 @@ static bool node_blamed(const struct inquiry *inquiry, const struct node *node)
 static bool is_excused(const struct inquiry *inquiry, const struct web_end *end)
 {
     const struct verdict *verdict = inquiry->verdict;
-    if (node_blamed(inquiry, end->node) || (end->pinned && gpu_blamed(verdict, end)))
+    if (node_blamed(inquiry, end->node) || gpu_blamed(verdict, end))
         return true;
     return port_blamed(verdict, end->node, end->port ? end->port->name : NULL) ||
            (!end->pinned && inquiry->cause == CAUSE_NETWORK_SLOW &&

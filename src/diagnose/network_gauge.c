@@ -31,9 +31,21 @@ static double end_peak(const struct web_end *end)
     LIST_EACH(const struct rdma_port, port, end->node->links.ports)
         if (!end->port && port->active)
             peak = fmax(peak, port_peak(port));
-    const struct gpu *gpu =
-        end->pinned && end->port && end->port->gpu ? node_find_gpu(end->node, end->port->gpu) : NULL;
+    const struct gpu *gpu = web_end_gpu(end);
     return gpu && !gpu->state.coherent_host_link ? narrower(peak, &gpu->state.pcie) : peak;
+}
+
+/* A GPU's traffic reaches a port's rate only if it need not cross the CPU, as to a storage NIC. */
+static bool can_fill_port(const struct web_end *end)
+{
+    const struct gpu *gpu = web_end_gpu(end);
+    if (!gpu)
+        return !end->pinned;
+    LIST_EACH(const struct pcie_hop, above_gpu, gpu->state.pcie.hops)
+        LIST_EACH(const struct pcie_hop, above_nic, end->port->pcie.hops)
+            if (above_gpu->bus_id == above_nic->bus_id)
+                return true;
+    return false;
 }
 
 static double arc_peak(const struct network_gauges *gauges, const struct arc *arc)
@@ -79,7 +91,12 @@ struct gauge network_gauge(const struct network_gauges *gauges, const struct arc
     const struct node_path *path = arc->path;
     const struct web_end *ends = gauges->web->ends.at;
     bool rdma = path->transport == TRANSPORT_RDMA;
-    struct gauge gauge = {.peak = rdma ? arc_peak(gauges, arc) : 0};
+    struct gauge gauge = {0};
+    /* On part of a node, the GPU that drove a port may be far from it. */
+    if (path->nic && !(ends[arc->from].node->launch.whole_node && ends[arc->to].node->launch.whole_node))
+        return gauge;
+    if (rdma && can_fill_port(&ends[arc->from]) && can_fill_port(&ends[arc->to]))
+        gauge.peak = arc_peak(gauges, arc);
     if (!path->nic)
         gauge.profile = fmin(fact_or(ends[arc->from].node->contract.network_gb_s, 0),
                              fact_or(ends[arc->to].node->contract.network_gb_s, 0));

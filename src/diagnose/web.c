@@ -84,3 +84,8 @@ void web_release(struct web *web)
     free(web->ends.at);
     free(web->arcs.at);
 }
+
+const struct gpu *web_end_gpu(const struct web_end *end)
+{
+    return end->pinned && end->port->gpu ? node_find_gpu(end->node, end->port->gpu) : NULL;
+}

@@ -19,3 +19,6 @@ struct web {
 /* Leaves out paths that were not run, and those whose other end is not in the record. */
 struct web web_read(const struct record *record);
 void web_release(struct web *web);
+
+/* The GPU that drove a pinned end, or NULL. */
+const struct gpu *web_end_gpu(const struct web_end *end);

@@ -2,13 +2,12 @@
  * The nic check: every RDMA port against the ports of the same name on other nodes, as many fabrics
  * join only those. One name at a time, so that each figure and each counter has one cause.
  */
+#include "launch/assign.h"
 #include "links/nccl_rank.h"
 #include "links/note.h"
 #include "links/rail.h"
 #include "mpi/job.h"
-#include "topo/nearest.h"
 #include "util/clock.h"
-#include "util/text.h"
 
 enum {
     RETESTS_PER_RAIL = 32
@@ -19,10 +18,14 @@ struct context {
     struct rail rail;
 };
 
-static struct gpu *nearest_working_gpu(const struct rig *rig, const struct rdma_port *port)
+/* No other GPU stands in for the nearest: from farther away a sound port would look slow. */
+static struct gpu *driver_of(const struct rig *rig, const struct rdma_port *port)
 {
-    (void)port;
-    return rig->stations.at[0].gpu;
+    struct gpu *gpu = assign_gpu_to_nic(rig->node, port->bus_id);
+    LIST_EACH(const struct station, station, rig->stations)
+        if (station->gpu == gpu && !station->halted && !gpu->parent_uuid)
+            return gpu;
+    return NULL;
 }
 
 static json_t *serve(struct meeting *meeting, const json_t *order)
@@ -35,7 +38,7 @@ static json_t *serve(struct meeting *meeting, const json_t *order)
     rail_close(&context->rail);
     struct rdma_port *port = links_find_port(&context->rig->node->links, note_text(order, "open"));
     if (port && port->result.outcome == OUTCOME_NONE)
-        context->rail = rail_open(context->rig, port, nearest_working_gpu(context->rig, port));
+        context->rail = rail_open(context->rig, port, driver_of(context->rig, port));
     return json_pack("{sb}", "ready", context->rail.room > 0);
 }
 
@@ -71,8 +74,8 @@ static json_t *choose_ports(const struct rig *rig)
             result_skip(&port->result, OUTCOME_NOT_APPLICABLE, "the port is down");
         else if (job_get()->node_count == 1)
             result_skip(&port->result, OUTCOME_NOT_APPLICABLE, "one node");
-        else if (!nearest_working_gpu(rig, port))
-            result_skip(&port->result, OUTCOME_NOT_RUN, "no whole, working GPU can drive it");
+        else if (!driver_of(rig, port))
+            result_skip(&port->result, OUTCOME_NOT_RUN, "its nearest GPU cannot drive it");
         else
             json_object_set_new(names, port->name, json_true());
     }
