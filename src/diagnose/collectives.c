@@ -70,7 +70,7 @@ static void add_figure(struct verdict *verdict, const struct node *node,
     if (!largest)
         return;
     char *group = xasprintf("%d GPUs", communicator->ranks);
-    figures_add_reading(verdict, &(struct reading){label, group, "GB/s", -1,
+    figures_add_plot(verdict, &(struct plot){label, group, "GB/s", -1,
                                                    .value = largest->bus_gb_s, .node = node});
     free(group);
 }

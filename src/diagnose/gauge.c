@@ -6,11 +6,22 @@
 #include "diagnose/speed.h"
 #include "util/text.h"
 
+static struct group faster_half(const struct group *all)
+{
+    static const double SIGMAS_TO_QUARTILE = 0.6745;
+    size_t count = all->values.count, middle = count / 2;
+    struct group group = *all;
+    group.median = all->values.at[middle];
+    double quartile = all->values.at[middle + (count - middle - 1) / 2];
+    group.sigma = (quartile - group.median) / SIGMAS_TO_QUARTILE;
+    return group;
+}
+
 void gauge_set_group(struct gauge *gauge, const struct group *group, double tolerance)
 {
     if (!group || group->values.count < 2)
         return;
-    struct group faster = pace_faster_half(group);
+    struct group faster = faster_half(group);
     gauge->median = faster.median;
     gauge->like = limits_of_group(&faster, tolerance, 2 * tolerance);
 }
@@ -64,13 +75,13 @@ static void consider_limits(struct figure *figure, struct limits limits, const c
     }
 }
 
-static void set_worst(struct figure *figure, const struct reading *reading)
+static void set_worst(struct figure *figure, const struct plot *plot)
 {
-    const struct gauge *gauge = &reading->gauge;
-    figure->worst = reading->value;
-    figure->worst_node = reading->node;
-    figure->worst_gpu = reading->gpu;
-    figure->severity = gauge_judge(gauge, reading->value);
+    const struct gauge *gauge = &plot->gauge;
+    figure->worst = plot->value;
+    figure->worst_node = plot->node;
+    figure->worst_gpu = plot->gpu;
+    figure->severity = gauge_judge(gauge, plot->value);
     figure->warn_limit = figure->fail_limit = (struct fact){0};
     figure->limit_basis = NULL;
     consider_limits(figure, gauge->like, "median");
@@ -78,30 +89,30 @@ static void set_worst(struct figure *figure, const struct reading *reading)
     consider_limits(figure, (struct limits){0, gauge->profile}, "profile");
 }
 
-static struct figure *find_figure(struct verdict *verdict, const struct reading *reading)
+static struct figure *find_figure(struct verdict *verdict, const struct plot *plot)
 {
     for (size_t i = verdict->figures.count; i > 0; i--) {
         struct figure *figure = &verdict->figures.at[i - 1];
-        if (text_equal(figure->label, reading->label) && text_equal(figure->group, reading->group))
+        if (text_equal(figure->label, plot->label) && text_equal(figure->group, plot->group))
             return figure;
     }
     struct figure *figure = LIST_ADD(verdict->figures);
-    figure->label = xstrdup(reading->label);
-    figure->group = xstrdup(reading->group);
-    figure->unit = reading->unit;
-    figure->metric = reading->metric;
+    figure->label = xstrdup(plot->label);
+    figure->group = xstrdup(plot->group);
+    figure->unit = plot->unit;
+    figure->metric = plot->metric;
     return figure;
 }
 
-void figures_add_reading(struct verdict *verdict, const struct reading *reading)
+void figures_add_plot(struct verdict *verdict, const struct plot *plot)
 {
-    struct figure *figure = find_figure(verdict, reading);
-    double sign = reading->lower_is_better ? -1 : 1;
-    if (!figure->count || sign * reading->value < sign * figure->worst)
-        set_worst(figure, reading);
-    if (!figure->count || sign * reading->value > sign * figure->best)
-        figure->best = reading->value;
-    *LIST_ADD(figure->values) = reading->value;
+    struct figure *figure = find_figure(verdict, plot);
+    double sign = plot->lower_is_better ? -1 : 1;
+    if (!figure->count || sign * plot->value < sign * figure->worst)
+        set_worst(figure, plot);
+    if (!figure->count || sign * plot->value > sign * figure->best)
+        figure->best = plot->value;
+    *LIST_ADD(figure->values) = plot->value;
     figure->count++;
 }
 

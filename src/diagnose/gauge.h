@@ -24,7 +24,7 @@ char *gauge_describe(const struct gauge *gauge, double gb_s);
 /* "512 wrong words, in bits 0x1", or the failed call. The caller frees it. */
 char *path_describe_failure(const struct result *result);
 
-struct reading {
+struct plot {
     const char *label, *group, *unit;
     int metric; /* as in struct figure */
     bool lower_is_better;
@@ -35,7 +35,7 @@ struct reading {
 };
 
 /* Adds to the figure with that label and group. */
-void figures_add_reading(struct verdict *verdict, const struct reading *reading);
+void figures_add_plot(struct verdict *verdict, const struct plot *plot);
 
 /* Sorts the values of the figures from `first` on, and sets their medians. */
 void figures_finish(struct verdict *verdict, size_t first);

@@ -113,7 +113,7 @@ void network_add_figures(struct verdict *verdict, const struct network_gauges *g
         [TRANSPORT_UNKNOWN] = "MPI", [TRANSPORT_RDMA] = "RDMA", [TRANSPORT_TCP] = "TCP"};
     LIST_EACH(const struct arc, arc, gauges->web->arcs) {
         const struct node_path *path = arc->path;
-        struct reading reading = {
+        struct plot plot = {
             .label = path->nic ? "GPU through NIC" : "Node to node",
             .group = text_or(NAME_AT(transports, path->transport), ""),
             .unit = "GB/s",
@@ -123,10 +123,10 @@ void network_add_figures(struct verdict *verdict, const struct network_gauges *g
             .node = gauges->web->ends.at[arc->from].node,
         };
         if (fact_known(path->gb_s))
-            figures_add_reading(verdict, &reading);
+            figures_add_plot(verdict, &plot);
         if (fact_known(path->latency_us))
-            figures_add_reading(verdict, &(struct reading){"Node latency", reading.group, "us", -1,
+            figures_add_plot(verdict, &(struct plot){"Node latency", plot.group, "us", -1,
                                                            true, path->latency_us.value,
-                                                           .node = reading.node});
+                                                           .node = plot.node});
     }
 }

@@ -231,16 +231,16 @@ static void judge_speed(const struct mesh *mesh)
         if (isnan(arc->value))
             continue;
         const struct gpu *gpu = &mesh->node->gpus.at[arc->from];
-        struct reading reading = {
+        struct plot plot = {
             metric_infos[METRIC_PEER].label, text_or(gpu->name, "unknown model"), "GB/s",
             METRIC_PEER, false, arc->value, gauge_of(mesh, arc), mesh->node, gpu};
-        figures_add_reading(mesh->verdict, &reading);
+        figures_add_plot(mesh->verdict, &plot);
         if (!has_speed(mesh, arc))
             continue;
         struct arc *judged = LIST_ADD(arcs);
         *judged = *arc;
-        judged->severity = gauge_judge(&reading.gauge, arc->value);
-        unjudged |= !gauge_applies(&reading.gauge);
+        judged->severity = gauge_judge(&plot.gauge, arc->value);
+        unjudged |= !gauge_applies(&plot.gauge);
     }
     if (unjudged)
         verdict_add_untested(mesh->verdict, "the speed of peer copies (no like node or profile)");

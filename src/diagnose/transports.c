@@ -89,15 +89,15 @@ static void judge_device_mpi(struct verdict *verdict, const struct node *node)
 static void add_device_figures(struct verdict *verdict, const struct node *node)
 {
     const struct device_mpi *mpi = &node->links.device_mpi;
-    struct reading reading = {"GPU MPI, in node", "MPI", "GB/s", -1,
+    struct plot plot = {"GPU MPI, in node", "MPI", "GB/s", -1,
                               .value = mpi->in_node_gb_s.value, .node = node};
     if (fact_known(mpi->in_node_gb_s))
-        figures_add_reading(verdict, &reading);
-    reading.label = "GPU MPI, nodes";
+        figures_add_plot(verdict, &plot);
+    plot.label = "GPU MPI, nodes";
     LIST_EACH(const struct node_path, path, mpi->paths) {
-        reading.value = path->gb_s.value;
+        plot.value = path->gb_s.value;
         if (fact_known(path->gb_s))
-            figures_add_reading(verdict, &reading);
+            figures_add_plot(verdict, &plot);
     }
 }
 
