@@ -54,9 +54,9 @@ static blame_list unexplained(arc_list arcs, const struct standing *ends)
             continue;
         bool cleared = ends[arc->from].sends_well && ends[arc->to].receives_well;
         bool upward = arc->from < arc->to;
-        *LIST_ADD(pairs) = (struct blame){cleared ? BLAME_LINK : BLAME_EITHER,
-                                          upward ? arc->from : arc->to,
-                                          upward ? arc->to : arc->from, *arc};
+        *LIST_ADD(pairs) =
+            (struct blame){cleared ? BLAME_LINK : BLAME_EITHER, upward ? arc->from : arc->to,
+                           upward ? arc->to : arc->from, *arc};
     }
     if (pairs.count)
         qsort(pairs.at, pairs.count, sizeof *pairs.at, compare_pairs);

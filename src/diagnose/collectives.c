@@ -33,15 +33,16 @@ static void name_absentee(struct verdict *verdict, const struct node *node,
 {
     char *seen = failure_describe(&rank->result.failure);
     bool hung = rank->result.failure.kind != FAILURE_ERROR;
-    verdict_add(verdict, CAUSE_COLLECTIVE_FAILED, node,
-                rank->gpu ? node_find_gpu(node, rank->gpu) : NULL, "NCCL rank %d of %d %s %s %s: %s.",
-                rank->rank, ranks, hung ? "never arrived at" : "failed in",
-                text_or(rank->step, "a collective"), scope, seen);
+    verdict_add(
+        verdict, CAUSE_COLLECTIVE_FAILED, node, rank->gpu ? node_find_gpu(node, rank->gpu) : NULL,
+        "NCCL rank %d of %d %s %s %s: %s.", rank->rank, ranks,
+        hung ? "never arrived at" : "failed in", text_or(rank->step, "a collective"), scope, seen);
     free(seen);
 }
 
 static void judge(struct verdict *verdict, const struct node *node,
-                  const struct communicator *communicator, struct trouble trouble, const char *scope)
+                  const struct communicator *communicator, struct trouble trouble,
+                  const char *scope)
 {
     const struct collective_rank *unexplained = NULL;
     LIST_EACH(const struct collective_rank, rank, communicator->troubled) {
@@ -70,8 +71,8 @@ static void add_figure(struct verdict *verdict, const struct node *node,
     if (!largest)
         return;
     char *group = xasprintf("%d GPUs", communicator->ranks);
-    figures_add_plot(verdict, &(struct plot){label, group, "GB/s", -1,
-                                                   .value = largest->bus_gb_s, .node = node});
+    figures_add_plot(verdict, &(struct plot){label, group, "GB/s", -1, .value = largest->bus_gb_s,
+                                             .node = node});
     free(group);
 }
 

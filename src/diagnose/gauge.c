@@ -104,6 +104,18 @@ static struct figure *find_figure(struct verdict *verdict, const struct plot *pl
     return figure;
 }
 
+/* A GPU's paths come one after the other. Its own figure is that of the best. */
+static void add_reading(struct figure *figure, const struct plot *plot)
+{
+    struct reading reading = {plot->node, plot->gpu, gauge_judge(&plot->gauge, plot->value)};
+    struct reading *last =
+        figure->readings.count ? &figure->readings.at[figure->readings.count - 1] : NULL;
+    if (!last || last->gpu != plot->gpu)
+        *LIST_ADD(figure->readings) = reading;
+    else if (reading.severity < last->severity)
+        *last = reading;
+}
+
 void figures_add_plot(struct verdict *verdict, const struct plot *plot)
 {
     struct figure *figure = find_figure(verdict, plot);
@@ -114,6 +126,8 @@ void figures_add_plot(struct verdict *verdict, const struct plot *plot)
         figure->best = plot->value;
     *LIST_ADD(figure->values) = plot->value;
     figure->count++;
+    if (plot->gpu)
+        add_reading(figure, plot);
 }
 
 static int compare_values(const void *left, const void *right)

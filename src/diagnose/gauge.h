@@ -1,4 +1,5 @@
-/* What a path's speed is held against, how that is put into words, and the report's figures of it. */
+/* What a path's speed is held against, how that is put into words, and the report's figures of it.
+ */
 #pragma once
 
 #include "diagnose/groups.h"

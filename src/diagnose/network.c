@@ -144,9 +144,9 @@ static struct finding *add_finding(const struct inquiry *inquiry, const struct b
     bool setup = end->pinned && blame->kind == BLAME_EITHER && has_failed(&blame->arc) &&
                  !is_corrupt(&blame->arc);
     char *evidence = describe(inquiry, blame, scope);
-    struct finding *finding = verdict_add(
-        inquiry->verdict, setup ? CAUSE_COLLECTIVE_FAILED : inquiry->cause, end->node, NULL, "%s",
-        evidence);
+    struct finding *finding =
+        verdict_add(inquiry->verdict, setup ? CAUSE_COLLECTIVE_FAILED : inquiry->cause, end->node,
+                    NULL, "%s", evidence);
     free(evidence);
     finding->severity = severity;
     finding->nic = end->pinned ? xstrdup(text_or(end->port->name, "")) : NULL;
@@ -198,9 +198,9 @@ static size_t name_ports(const struct inquiry *inquiry, const struct blame *firs
         driven += port->gpu != NULL;
     bool whole_node = count > 1 && count >= driven;
     for (size_t i = 0; i < (whole_node ? 1 : count); i++) {
-        struct finding *finding =
-            add_finding(inquiry, &first[i],
-                        whole_node ? "Through every port, with every partner" : "With every partner");
+        struct finding *finding = add_finding(inquiry, &first[i],
+                                              whole_node ? "Through every port, with every partner"
+                                                         : "With every partner");
         if (whole_node) {
             free(finding->nic);
             finding->nic = NULL;

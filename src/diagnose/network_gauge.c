@@ -93,7 +93,8 @@ struct gauge network_gauge(const struct network_gauges *gauges, const struct arc
     bool rdma = path->transport == TRANSPORT_RDMA;
     struct gauge gauge = {0};
     /* On part of a node, the GPU that drove a port may be far from it. */
-    if (path->nic && !(ends[arc->from].node->launch.whole_node && ends[arc->to].node->launch.whole_node))
+    if (path->nic &&
+        !(ends[arc->from].node->launch.whole_node && ends[arc->to].node->launch.whole_node))
         return gauge;
     if (rdma && can_fill_port(&ends[arc->from]) && can_fill_port(&ends[arc->to]))
         gauge.peak = arc_peak(gauges, arc);
@@ -125,8 +126,7 @@ void network_add_figures(struct verdict *verdict, const struct network_gauges *g
         if (fact_known(path->gb_s))
             figures_add_plot(verdict, &plot);
         if (fact_known(path->latency_us))
-            figures_add_plot(verdict, &(struct plot){"Node latency", plot.group, "us", -1,
-                                                           true, path->latency_us.value,
-                                                           .node = plot.node});
+            figures_add_plot(verdict, &(struct plot){"Node latency", plot.group, "us", -1, true,
+                                                     path->latency_us.value, .node = plot.node});
     }
 }

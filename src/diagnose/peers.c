@@ -58,7 +58,8 @@ static struct end describe_end(const struct mesh *mesh, const struct gpu *gpu)
     };
 }
 
-static struct mesh read_mesh(struct verdict *verdict, struct groups *groups, const struct node *node)
+static struct mesh read_mesh(struct verdict *verdict, struct groups *groups,
+                             const struct node *node)
 {
     size_t count = node->gpus.count;
     struct mesh mesh = {verdict, groups, node, xcalloc(count, sizeof *mesh.ends), {0}};
@@ -166,8 +167,7 @@ static struct finding *add_finding(const struct mesh *mesh, enum cause_id cause,
     };
     const struct node *node = mesh->node;
     bool whole_node = blame->kind == BLAME_EITHER && node->gpus.count > 2;
-    struct finding *finding =
-        whole_node ? verdict_find(mesh->verdict, cause, node, NULL) : NULL;
+    struct finding *finding = whole_node ? verdict_find(mesh->verdict, cause, node, NULL) : NULL;
     if (!finding || finding->gpu) {
         finding = verdict_add(mesh->verdict, cause, node,
                               whole_node ? NULL : &node->gpus.at[blame->end], "%s: %s.",
@@ -203,8 +203,8 @@ static void judge_data(const struct mesh *mesh)
         bool wrong = result->outcome == OUTCOME_FAILED;
         if ((wrong || result->outcome == OUTCOME_PASSED) && !mesh->ends[arc->from].unfit_for_data &&
             !mesh->ends[arc->to].unfit_for_data)
-            *LIST_ADD(arcs) = (struct arc){arc->from, arc->to,
-                                           wrong ? SEVERITY_FAIL : SEVERITY_NONE, 0, true, arc->path};
+            *LIST_ADD(arcs) = (struct arc){
+                arc->from, arc->to, wrong ? SEVERITY_FAIL : SEVERITY_NONE, 0, true, arc->path};
     }
     blame_list blames = blame_assign(arcs, mesh->node->gpus.count);
     LIST_EACH(const struct blame, blame, blames)
@@ -231,9 +231,15 @@ static void judge_speed(const struct mesh *mesh)
         if (isnan(arc->value))
             continue;
         const struct gpu *gpu = &mesh->node->gpus.at[arc->from];
-        struct plot plot = {
-            metric_infos[METRIC_PEER].label, text_or(gpu->name, "unknown model"), "GB/s",
-            METRIC_PEER, false, arc->value, gauge_of(mesh, arc), mesh->node, gpu};
+        struct plot plot = {metric_infos[METRIC_PEER].label,
+                            text_or(gpu->name, "unknown model"),
+                            "GB/s",
+                            METRIC_PEER,
+                            false,
+                            arc->value,
+                            gauge_of(mesh, arc),
+                            mesh->node,
+                            gpu};
         figures_add_plot(mesh->verdict, &plot);
         if (!has_speed(mesh, arc))
             continue;

@@ -173,12 +173,14 @@ static void judge_node(const struct fleet *fleet, const struct node *node, const
     char *lesser = list_lesser_ports(node);
     if (fact_known(node->contract.nics)) {
         verdict_add(fleet->verdict, CAUSE_NIC_DOWN, node, NULL,
-                    "%d RDMA ports are up; the profile asks for %g%s%s.", ports_meeting_profile(node),
-                    node->contract.nics.value, lesser ? ": " : "", text_or(lesser, ""));
+                    "%d RDMA ports are up; the profile asks for %g%s%s.",
+                    ports_meeting_profile(node), node->contract.nics.value, lesser ? ": " : "",
+                    text_or(lesser, ""));
     } else if (missing) {
-        struct finding *finding = verdict_add(
-            fleet->verdict, CAUSE_NIC_DOWN, node, NULL, "There are %zu RDMA ports, and %g on %zu like %s.",
-            node->links.ports.count, like->mode, like->mode_count, nodes_word(like));
+        struct finding *finding =
+            verdict_add(fleet->verdict, CAUSE_NIC_DOWN, node, NULL,
+                        "There are %zu RDMA ports, and %g on %zu like %s.", node->links.ports.count,
+                        like->mode, like->mode_count, nodes_word(like));
         finding->severity = missing;
         text_set(&finding->fix, "Look for the missing NIC in lspci and dmesg, then reseat it.");
     } else if (lesser) {

@@ -37,9 +37,10 @@ static void judge_tcp(struct verdict *verdict)
         const struct node *node = web.ends.at[i].node;
         int ports = usages[i].tcp && !usages[i].other ? active_ports(node) : 0;
         if (ports)
-            verdict_add(verdict, CAUSE_NETWORK_ON_TCP, node, NULL,
-                        "%d RDMA port%s up, yet the traffic of %s went through the kernel's IP stack.",
-                        ports, ports == 1 ? " is" : "s are", text_or(node->links.mpi_library, "MPI"));
+            verdict_add(
+                verdict, CAUSE_NETWORK_ON_TCP, node, NULL,
+                "%d RDMA port%s up, yet the traffic of %s went through the kernel's IP stack.",
+                ports, ports == 1 ? " is" : "s are", text_or(node->links.mpi_library, "MPI"));
     }
     free(usages);
     web_release(&web);
@@ -89,8 +90,8 @@ static void judge_device_mpi(struct verdict *verdict, const struct node *node)
 static void add_device_figures(struct verdict *verdict, const struct node *node)
 {
     const struct device_mpi *mpi = &node->links.device_mpi;
-    struct plot plot = {"GPU MPI, in node", "MPI", "GB/s", -1,
-                              .value = mpi->in_node_gb_s.value, .node = node};
+    struct plot plot = {"GPU MPI, in node", "MPI", "GB/s", -1, .value = mpi->in_node_gb_s.value,
+                        .node = node};
     if (fact_known(mpi->in_node_gb_s))
         figures_add_plot(verdict, &plot);
     plot.label = "GPU MPI, nodes";

@@ -22,7 +22,8 @@ enum {
 };
 /* Windows are sent until the best has been matched this closely, or this much time is spent. */
 static const double AGREEMENT = 0.005, ENOUGH_SECONDS = 0.5;
-/* A timed wait spins. After a moment it lets others have the core; now and then it minds the team. */
+/* A timed wait spins. After a moment it lets others have the core; now and then it minds the team.
+ */
 static const double YIELD_AFTER = 20e-6, TEAM_POLL_GAP = 0.05;
 
 struct session {
@@ -44,13 +45,14 @@ static int give_up(struct session *session)
     wire_abandon();
     host = NULL;
     if (team_node_absent(exchange->node))
-        result_combine(session->result, &(struct result){.outcome = OUTCOME_NOT_RUN,
-                                                         .reason = "the partner stopped answering"});
+        result_combine(session->result,
+                       &(struct result){.outcome = OUTCOME_NOT_RUN,
+                                        .reason = "the partner stopped answering"});
     else
-        result_fail(session->result,
-                    (struct failure){.kind = FAILURE_HANG,
-                                     .call = xstrdup("an MPI transfer"),
-                                     .detail = xasprintf("its deadline was %g s", exchange->deadline)});
+        result_fail(session->result, (struct failure){.kind = FAILURE_HANG,
+                                                      .call = xstrdup("an MPI transfer"),
+                                                      .detail = xasprintf("its deadline was %g s",
+                                                                          exchange->deadline)});
     return -1;
 }
 

@@ -29,7 +29,7 @@ struct member {
 
 struct meeting {
     enum stage stage;
-    void (*chair)(struct meeting *meeting);                        /* on the chair's node */
+    void (*chair)(struct meeting *meeting);                         /* on the chair's node */
     json_t *(*serve)(struct meeting *meeting, const json_t *order); /* on every member's */
     void *context;
     LIST(struct member) members; /* known to the chair */

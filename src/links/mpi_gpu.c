@@ -119,7 +119,8 @@ static void play_in_node(const struct side *side, int round)
 
 static const struct player *first_rank_of(const struct side *side)
 {
-    const struct player *last = side->players.count ? &side->players.at[side->players.count - 1] : NULL;
+    const struct player *last =
+        side->players.count ? &side->players.at[side->players.count - 1] : NULL;
     return last && last->local_rank == 0 ? last : NULL;
 }
 
@@ -144,7 +145,8 @@ static void test_in_node(struct rig *rig, struct side *side)
 {
     enlist(rig, side);
     if (!side->players.count)
-        result_skip(&rig->node->checks[CHECK_MPI_GPU], OUTCOME_NOT_RUN, "no rank has a working GPU");
+        result_skip(&rig->node->checks[CHECK_MPI_GPU], OUTCOME_NOT_RUN,
+                    "no rank has a working GPU");
     open_gpus(side);
     for (int round = 0; sound(side) && round < ring_rounds((int)side->players.count); round++)
         play_in_node(side, round);

@@ -50,9 +50,9 @@ static bool measure_sizes(struct meeting *meeting, enum collective_kind kind, in
         bytes /= SIZE_STEP;
     for (long long size = bytes; size <= room; size *= SIZE_STEP) {
         int granules = size > granule_bytes ? (int)size / granule_bytes : 1;
-        meeting_ask_all(meeting, json_pack("{sisisisisi}", "step", NCCL_MEASURE, "kind", kind,
-                                           "share", granules * SHARE_GRANULE, "seed", ++seed,
-                                           "room", room));
+        meeting_ask_all(meeting,
+                        json_pack("{sisisisisi}", "step", NCCL_MEASURE, "kind", kind, "share",
+                                  granules * SHARE_GRANULE, "seed", ++seed, "room", room));
         if (!all_passed(meeting))
             return false;
     }

@@ -1,8 +1,6 @@
 /* The network check: MPI traffic from host memory, between the leaders of pairs of nodes. */
 #include "links/network.h"
 
-#include <stdlib.h>
-
 #include "checks/check.h"
 #include "links/exchange.h"
 #include "links/meter.h"
@@ -55,11 +53,10 @@ static void attend(struct node *node, enum stage stage, void (*chair)(struct mee
 {
     double began = clock_now();
     /* A launcher may have pinned this rank to a core that others share. */
-    char *cpus = affinity_current();
+    struct bitset cpus = affinity_current();
     affinity_widen();
     meeting_attend(&(struct meeting){stage, chair, serve, node, {0}}, json_object());
-    affinity_move_to(cpus);
-    free(cpus);
+    affinity_set(&cpus);
 
     struct result *result = &node->checks[CHECK_NETWORK];
     result->seconds += clock_now() - began;

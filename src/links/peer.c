@@ -107,7 +107,8 @@ static void retest_suspects(const struct table *table)
         }
 }
 
-/* One good path shows that the GPU works. The fault of any other is that path's, or its partner's. */
+/* One good path shows that the GPU works. The fault of any other is that path's, or its partner's.
+ */
 static void conclude_gpu(const struct links *links, struct gpu *gpu)
 {
     const struct result *worst = NULL, *unfinished = NULL, *passed = NULL;

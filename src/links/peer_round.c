@@ -32,9 +32,9 @@ static int copy_bytes(const struct course *course, enum peer_mode mode)
 static void give(const struct trial *trial, const struct course *course, const struct seat *seat,
                  enum peer_step step, json_int_t seed)
 {
-    json_t *order = json_pack("{sisisisIsb}", "step", step, "mode", trial->mode, "bytes",
-                              copy_bytes(course, trial->mode), "seed", seed, "sends",
-                              seat == course->from);
+    json_t *order =
+        json_pack("{sisisisIsb}", "step", step, "mode", trial->mode, "bytes",
+                  copy_bytes(course, trial->mode), "seed", seed, "sends", seat == course->from);
     if (step == PEER_ATTACH)
         json_object_set(order, "block", course->to->block);
     station_order(trial->rig, seat->station, CHECK_PEER, order);

@@ -102,10 +102,9 @@ static int connect_ends(const struct rail *rail, const struct match *match, stru
     json_t *theirs = confer(match, json_incref(own));
     int room = (int)fmin(note_int(own, "room"), note_int(theirs, "room"));
     if (room) {
-        json_t *order =
-            json_pack("{sisOsisi}", "step", NCCL_JOIN, "id",
-                      json_object_get(match->leads ? own : theirs, "id"), "rank", !match->leads,
-                      "ranks", 2);
+        json_t *order = json_pack("{sisOsisi}", "step", NCCL_JOIN, "id",
+                                  json_object_get(match->leads ? own : theirs, "id"), "rank",
+                                  !match->leads, "ranks", 2);
         room = both_go_on(match, perform(rail, order, result, &(double){0})) ? room : 0;
     }
     json_decref(own);
@@ -119,10 +118,10 @@ static bool transfer(const struct rail *rail, const struct match *match, int byt
     for (int turn = 0; turn < 2 * SAMPLES; turn++) {
         bool first_sends = turn % 2 == 0;
         double seconds;
-        json_t *order =
-            json_pack("{sisisisisi}", "step", NCCL_MEASURE, "kind",
-                      first_sends ? OPERATION_SEND_FIRST : OPERATION_SEND_SECOND, "share",
-                      bytes / 2 / (int)sizeof(uint32_t), "seed", match->number + turn, "room", bytes);
+        json_t *order = json_pack("{sisisisisi}", "step", NCCL_MEASURE, "kind",
+                                  first_sends ? OPERATION_SEND_FIRST : OPERATION_SEND_SECOND,
+                                  "share", bytes / 2 / (int)sizeof(uint32_t), "seed",
+                                  match->number + turn, "room", bytes);
         if (!both_go_on(match, perform(rail, order, &path->result, &seconds)))
             return false;
         if (first_sends == match->leads && seconds > 0)

@@ -11,11 +11,12 @@ struct squad {
     int first_rank;
 };
 
-/* Loads NCCL on each working GPU. A GPU that cannot have it gives its reason to the node's check. */
+/* Loads NCCL on each working GPU. A GPU that cannot have it gives its reason to the node's check.
+ */
 struct squad squad_muster(struct rig *rig);
 
 /*
- * Has each GPU do a step of links/nccl_rank.h, and records what came of it. For NCCL_JOIN, "rank" is
- * that of the first. The answer has "passed", and after NCCL_NAME the "id".
+ * Has each GPU do a step of links/nccl_rank.h, and records what came of it. For NCCL_JOIN, "rank"
+ * is that of the first. The answer has "passed", and after NCCL_NAME the "id".
  */
 json_t *squad_serve(struct squad *squad, const json_t *order);

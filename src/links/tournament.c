@@ -64,8 +64,8 @@ static void play_round(const struct tournament *tournament, partner_function *pa
 static void retest(const struct tournament *tournament, bout_list *bouts)
 {
     struct bout pair;
-    for (int i = 0;
-         i < tournament->retest_limit && suspects_next(bouts, (int)tournament->players.count, &pair);
+    for (int i = 0; i < tournament->retest_limit &&
+                    suspects_next(bouts, (int)tournament->players.count, &pair);
          i++) {
         pair.alone = true;
         call_pair(tournament, pair);

@@ -31,7 +31,8 @@ void tournament_play_next_round(struct tournament *tournament);
 /* For a member: what an order of the tournament asks. */
 struct match match_from(const json_t *order);
 
-/* Keeps the best figures and the worst result for that partner. Takes `measured`; gives the answer. */
+/* Keeps the best figures and the worst result for that partner. Takes `measured`; gives the answer.
+ */
 json_t *match_record(const struct match *match, node_path_list *paths, struct node_path *measured);
 
 /*

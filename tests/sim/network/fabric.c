@@ -39,9 +39,9 @@ static bool uses_rdma(struct route route)
 static const struct sim_fault *route_fault(struct route route, const char *name)
 {
     bool rdma = uses_rdma(route);
-    return sim_path_fault((struct sim_place){route.from->index, rdma ? route.out->index : SIM_EVERY},
-                          (struct sim_place){route.to->index, rdma ? route.in->index : SIM_EVERY},
-                          name);
+    return sim_path_fault(
+        (struct sim_place){route.from->index, rdma ? route.out->index : SIM_EVERY},
+        (struct sim_place){route.to->index, rdma ? route.in->index : SIM_EVERY}, name);
 }
 
 static double end_gb_s(const struct sim_node *node, const struct sim_nic *nic, bool on_device)

@@ -1,6 +1,6 @@
 /*
- * The stand-in for NCCL, with non-blocking communicators only. Its ranks share a file: each puts its
- * input there, and takes its output once all have. Every rank takes part in every operation.
+ * The stand-in for NCCL, with non-blocking communicators only. Its ranks share a file: each puts
+ * its input there, and takes its output once all have. Every rank takes part in every operation.
  */
 #pragma GCC visibility push(default)
 #include "gpu/nccl.h"
@@ -130,7 +130,8 @@ static void account(const struct nccl_comm *comm)
 
 static bool all_reached(const struct nccl_comm *comm, bool taken, int number)
 {
-    for (const struct seat *seat = comm->board->seats; seat < comm->board->seats + comm->ranks; seat++)
+    for (const struct seat *seat = comm->board->seats; seat < comm->board->seats + comm->ranks;
+         seat++)
         if ((taken ? seat->taken : seat->given) < number)
             return false;
     return true;

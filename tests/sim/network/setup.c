@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "driver/part.h"
 #include "network/fabric.h"
 #include "setup/part.h"
 
@@ -46,9 +47,9 @@ static void write_nic(const struct sim_node *node, struct sim_nic *nic)
     tree_write(node, port, "link_layer", "InfiniBand\n");
     write_counters(node, nic, port);
     tree_link(node, device, "device", from_device);
-    tree_write(node, card, "uevent", "DRIVER=mlx5_core\nPCI_SLOT_NAME=%s\n", nic->pci.bus_id);
     nic->pci.link.width = (int)sim_number_or(sim_nic_fault(nic, "nic-width"), nic->pci.link.width);
-    tree_write(node, card, "current_link_width", "%d\n", nic->pci.link.width);
+    pci_tree_add(node, &nic->pci, "mlx5_core");
+    tree_write(node, card, "uevent", "DRIVER=mlx5_core\nPCI_SLOT_NAME=%s\n", nic->pci.bus_id);
     free(from_device);
     free(port);
     free(device);
