@@ -29,9 +29,10 @@ void markup(FILE *out, const char *format, ...)
         format = percent + 1 + strspn(percent + 1, ".0123456789z");
         char conversion[8];
         snprintf(conversion, sizeof conversion, "%.*s", (int)(++format - percent), percent);
+        /* NOLINTBEGIN(bugprone-branch-clone): the types differ. */
         if (format[-1] == 's')
             write_escaped(out, va_arg(args, const char *));
-        else if (format[-1] == 'd') /* NOLINT(bugprone-branch-clone): the types differ. */
+        else if (format[-1] == 'd')
             fprintf(out, conversion, va_arg(args, int));
         else if (format[-1] == 'u')
             fprintf(out, conversion, va_arg(args, size_t));
@@ -39,6 +40,7 @@ void markup(FILE *out, const char *format, ...)
             fputc('%', out);
         else
             fprintf(out, conversion, va_arg(args, double));
+        /* NOLINTEND(bugprone-branch-clone) */
     }
     fputs(format, out);
     va_end(args);

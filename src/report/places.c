@@ -19,18 +19,18 @@ size_t bundles_add(struct bundles *bundles, const char *text, struct place place
 {
     if (!bundles->index)
         bundles->index = json_object();
-    const json_t *known = json_object_get(bundles->index, text);
-    size_t position = known ? (size_t)json_integer_value(known) : bundles->all.count;
-    if (!known) {
-        json_object_set_new_nocheck(bundles->index, text, json_integer((json_int_t)position));
-        LIST_ADD(bundles->all)->text = xstrdup(text);
+    struct bundle *bundle = bundles_find(bundles, text);
+    if (!bundle) {
+        json_object_set_new_nocheck(bundles->index, text,
+                                    json_integer((json_int_t)bundles->all.count));
+        bundle = LIST_ADD(bundles->all);
+        bundle->text = xstrdup(text);
     }
-    struct bundle *bundle = &bundles->all.at[position];
     *LIST_ADD(bundle->places) = place;
     return bundle->places.count;
 }
 
-const struct bundle *bundles_find(const struct bundles *bundles, const char *text)
+struct bundle *bundles_find(const struct bundles *bundles, const char *text)
 {
     const json_t *position = json_object_get(bundles->index, text);
     return position ? &bundles->all.at[json_integer_value(position)] : NULL;

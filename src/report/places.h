@@ -43,6 +43,6 @@ char *places_describe(const place_list *places, size_t room);
 size_t bundles_add(struct bundles *bundles, const char *text, struct place place);
 
 /* NULL if the text never came. */
-const struct bundle *bundles_find(const struct bundles *bundles, const char *text);
+struct bundle *bundles_find(const struct bundles *bundles, const char *text);
 
 void bundles_release(struct bundles *bundles);

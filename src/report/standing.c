@@ -1,5 +1,6 @@
 #include "report/standing.h"
 
+#include <stdint.h>
 #include <stdlib.h>
 
 static size_t index_of(const struct verdict *verdict, const struct node *node)
@@ -37,10 +38,8 @@ finding_list findings_on(const struct verdict *verdict, const struct node *node)
 
 const struct gpu *if_granted(const struct node *node, const struct gpu *gpu)
 {
-    for (size_t i = 0; gpu && i < node->gpus.count; i++)
-        if (gpu == &node->gpus.at[i])
-            return gpu;
-    return NULL;
+    uintptr_t offset = (uintptr_t)gpu - (uintptr_t)node->gpus.at;
+    return offset < node->gpus.count * sizeof *gpu ? gpu : NULL;
 }
 
 bool severity_fails(enum severity severity, const struct node *node)

@@ -94,7 +94,7 @@ static const char *read_name(struct expansion *expansion, const char *at, size_t
     if (!close)
         return refuse(expansion, "a '[' is not closed", at);
     while (at < close) {
-        struct range range;
+        struct range range = {0};
         if (!(at = read_range(expansion, at + 1, &range)))
             return NULL;
         for (long long number = range.first; number <= range.last; number++) {

@@ -11,7 +11,7 @@ import xml.etree.ElementTree as ElementTree
 from pathlib import Path
 from typing import Any
 
-import jsonschema  # type: ignore[import-untyped,unused-ignore]
+import jsonschema
 import pytest
 
 from harness import BINARY, ROOT, SIMULATE, Json, Run, environment, mgpu_bench, run

@@ -89,7 +89,8 @@ START_TEST(expands_what_it_compressed)
     uint64_t seed = 1;
     for (int round = 0; round < 300; round++) {
         host_list hosts = {0}, back = {0};
-        for (int count = 1 + unit_random_below(&seed, 200); count--;)
+        *LIST_ADD(hosts) = xstrdup("n1");
+        for (int count = unit_random_below(&seed, 200); count--;)
             *LIST_ADD(hosts) =
                 xasprintf("%s%0*d%s", stems[unit_random_below(&seed, 1 + round % 6)],
                           unit_random_below(&seed, 4), unit_random_below(&seed, 12 + round % 100),
