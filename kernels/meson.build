@@ -18,18 +18,23 @@ if archs.length() == 0
 endif
 
 machine_code = []
+identity_code = []
 capabilities = []
 newest = 0
 foreach arch : archs
   number = arch.to_int()
   machine_code += '-gencode=arch=compute_@0@,code=sm_@0@'.format(arch)
+  # Not every toolkit's device runtime has cudaGetDevice for these Jetson boards.
+  linked = arch in ['53', '62', '72', '87'] ? number / 10 * 10 : number
+  target = '-gencode=arch=compute_@0@,code=sm_@0@'.format(linked)
+  identity_code += target in identity_code ? [] : [target]
   capabilities += '@0@.@1@'.format(number / 10, number % 10)
   newest = number > newest ? number : newest
 endforeach
 summary({'Machine code for compute capability': ', '.join(capabilities),
          'PTX for newer GPUs, from': '@0@.@1@'.format(newest / 10, newest % 10)}, section: 'GPUs')
 
-nvcc_command = [nvcc, machine_code, '--threads=0', '-Wno-deprecated-gpu-targets',
+nvcc_command = [nvcc, nvcc_flags, '--threads=0', '-Wno-deprecated-gpu-targets',
                 get_option('werror') ? ['-Werror=all-warnings'] : []]
 compile_command = [nvcc_command, '-I' + meson.project_source_root(), '-I' + meson.current_source_dir(),
                    '@INPUT@', '-o', '@OUTPUT@']
@@ -37,17 +42,18 @@ kernel_headers = files('arguments.h', 'matrix.h', 'pattern.h', 'portable.h', 'pr
 
 checks_fatbin = custom_target(
   'checks.fatbin', input: 'checks.cu', output: 'checks.fatbin',
-  command: [compile_command, '-fatbin', '-gencode=arch=compute_@0@,code=compute_@0@'.format(newest)],
+  command: [compile_command, '-fatbin', '-Xfatbin=-compress-all', machine_code,
+            '-gencode=arch=compute_@0@,code=compute_@0@'.format(newest)],
   depend_files: [kernel_headers, 'matrix.cuh', 'memory.cuh', 'sm.cuh', 'tally.cuh', 'vector.cuh'])
 
 # Without relocatable code and this link, cudaGetDevice in a kernel compiles to nothing.
 identity_object = custom_target(
   'identity.o', input: 'identity.cu', output: 'identity.o',
-  command: [compile_command, '-dc'], depend_files: kernel_headers)
+  command: [compile_command, '-dc', identity_code], depend_files: kernel_headers)
 identity_fatbin = custom_target(
   'identity.fatbin', input: identity_object, output: 'identity.fatbin',
-  command: [nvcc_command, '-dlink', '-fatbin', '-Xfatbin=-compress-all', '@INPUT@', '-lcudadevrt',
-            '-o', '@OUTPUT@'])
+  command: [nvcc_command, '-dlink', '-fatbin', '-Xfatbin=-compress-all', identity_code, '@INPUT@',
+            '-lcudadevrt', '-o', '@OUTPUT@'])
 
 bin2c = find_program(import('fs').parent(nvcc.full_path()) / 'bin2c', 'bin2c')
 kernel_images = [configure_file(input: 'architectures.c.in', output: 'architectures.c',
