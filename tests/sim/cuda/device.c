@@ -111,7 +111,7 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
 
 CUresult cuGetErrorName(CUresult error, const char **pStr)
 {
-#define NAMED(name) [CUDA_ERROR_##name] = "CUDA_ERROR_" #name
+#define NAMED(name) [CUDA_ERROR_##name] = ("CUDA_ERROR_" #name)
     static const char *const names[] = {
         [CUDA_SUCCESS] = "CUDA_SUCCESS",
         NAMED(INVALID_VALUE),

@@ -165,7 +165,8 @@ static void cut_device(char *xml, const char *bus_id)
         text_set(&mark, "\n%*s</object>", (int)strspn(start, " "), "");
         end = strchr(strstr(end, mark) + 1, '\n');
     }
-    memmove(start, end + 1, strlen(end));
+    end++;
+    memmove(start, end, strlen(end) + 1);
     free(mark);
 }
 
