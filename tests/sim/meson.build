@@ -11,13 +11,10 @@ subdir('preload')
 subdir('cuda')
 
 sim_setup_sources = files('setup/main.c', 'setup/specs.c', 'setup/default_node.c',
-                          'setup/topology.c', 'setup/faults.c', 'setup/shape.c', 'setup/tree.c',
-                          'setup/absent.c')
-foreach part : ['driver', 'compute', 'network']
-  if import('fs').exists(part / 'meson.build')
-    subdir(part)
-  endif
-endforeach
+                          'setup/topology.c', 'setup/faults.c', 'setup/shape.c', 'setup/tree.c')
+subdir('driver')
+subdir('compute')
+subdir('network')
 
 executable('sim-setup', sim_setup_sources, link_with: core_library, dependencies: [sim_model, hwloc])
 executable('sim-enter', 'enter/main.c', link_with: core_library, dependencies: sim_model)
