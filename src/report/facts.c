@@ -65,7 +65,7 @@ static void append_member(char **line, const char *name, const json_t *value)
     char *label = xasprintf("%.*s", (int)(strlen(name) - (unit ? strlen(unit->suffix) : 0)), name);
     for (char *at = label; (at = strchr(at, '_'));)
         *at = ' ';
-    text_append(line, ", ", "%s", label);
+    text_append(line, "; ", "%s", label);
     free(label);
     if (json_is_true(value))
         return;

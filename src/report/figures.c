@@ -108,7 +108,7 @@ static void add_group(struct table *table, const struct verdict *verdict, bool *
 {
     const char *group = verdict->figures.at[first].group;
     if (group && *group)
-        row_add(table_add_row(table), "%s", group);
+        row_add(table_add_row(table), "%s", model_name(group));
     for (size_t i = first; i < verdict->figures.count; i++)
         if (chosen[i] && text_equal(verdict->figures.at[i].group, group)) {
             add_figure(table, &verdict->figures.at[i], group && *group ? "  " : "");
@@ -118,7 +118,11 @@ static void add_group(struct table *table, const struct verdict *verdict, bool *
 
 struct table figures_table(const struct verdict *verdict, size_t limit)
 {
-    static const char *const headings[] = {"", "worst ", "median", "best", "limit", "worst at"};
+    bool several = false;
+    LIST_EACH(const struct figure, figure, verdict->figures)
+        several |= figure->count > 1;
+    const char *const headings[] = {"",     "worst ", "median",
+                                    "best", "limit",  several ? "worst at" : ""};
     struct table table = {.alignment = "lrrrll"};
     if (!verdict->figures.count)
         return table;

@@ -176,7 +176,7 @@ static char *describe_gpus(const struct node *node)
 {
     struct bundles models = {0};
     LIST_EACH(const struct gpu, gpu, node->gpus)
-        bundles_add(&models, gpu_model(gpu), place_of(node, gpu));
+        bundles_add(&models, model_name(gpu->name), place_of(node, gpu));
     char *text = NULL;
     for (size_t i = 0; i < models.all.count && i < KINDS_SHOWN; i++)
         text_append(&text, " + ", "%zu %.60s", models.all.at[i].places.count,
@@ -214,10 +214,10 @@ static void append_node_kinds(char **text, const struct record *record)
     }
     size_t shown = rank_kinds(&kinds);
     for (size_t i = 0; i < shown; i++)
-        text_append(text, ", ", "%s x %s", counted(kinds.all.at[i].places.count, "node").text,
+        text_append(text, "; ", "%s x %s", counted(kinds.all.at[i].places.count, "node").text,
                     kinds.all.at[i].text);
     if (kinds.all.count > shown)
-        text_append(text, ", ", "%s", counted(kinds.all.count - shown, "more kind").text);
+        text_append(text, "; ", "%s", counted(kinds.all.count - shown, "more kind").text);
     if (!shown)
         text_append(text, ", ", "%s, no GPU in reach", counted(record->nodes.count, "node").text);
     bundles_release(&kinds);

@@ -191,11 +191,14 @@ static char *describe_briefly(const place_list *places, size_t room)
         gpus += place->bus_id && (place == places->at || !same_part(place, place - 1));
     char *hosts = list_hosts(places, &node_count);
     char *text = gpus ? xasprintf("%s on", counted(gpus, "GPU").text) : NULL;
-    if (node_count > 1)
-        text_append(&text, " ", "%s:", counted(node_count, "node").text);
-    size_t taken = strlen(text_or(text, "")) + sizeof " ...]";
-    shorten_hosts(&hosts, room > 2 * taken ? room - taken : taken);
-    text_append(&text, " ", "%s", hosts);
+    if (strlen(text_or(text, "")) + strlen(hosts) < room) {
+        text_append(&text, " ", "%s", hosts);
+    } else {
+        text_append(&text, " ", "%s", counted(node_count, "node").text);
+        size_t taken = strlen(text) + strlen(" (...])");
+        shorten_hosts(&hosts, room > 2 * taken ? room - taken : taken);
+        text_append(&text, " ", "(%s)", hosts);
+    }
     free(hosts);
     return text;
 }

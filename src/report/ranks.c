@@ -100,7 +100,7 @@ static char *describe_crowding(const struct crowding *crowding)
         text = xasprintf("%s share %s", counted(crowding->ranks, "rank").text,
                          counted(crowding->gpus, "GPU").text);
     if (crowding->far)
-        text_append(&text, ", ", "%s from another socket", count_words(crowding->far).text);
+        text_append(&text, ", ", "%s far", count_words(crowding->far).text);
     if (crowding->stranded)
         text_append(&text, "; ", "%s more on none", count_words(crowding->stranded).text);
     return text;

@@ -101,10 +101,10 @@ struct words gpu_words(const struct node *node, const struct gpu *gpu)
     return gpu->parent_uuid ? words_of("%s %.12s", card.text, text_or(gpu->uuid, "MIG")) : card;
 }
 
-const char *gpu_model(const struct gpu *gpu)
+const char *model_name(const char *name)
 {
     static const char maker[] = "NVIDIA ";
-    const char *name = text_or(gpu->name, "GPU");
+    name = text_or(name, "GPU");
     return strncmp(name, maker, strlen(maker)) == 0 ? name + strlen(maker) : name;
 }
 

@@ -34,7 +34,7 @@ struct words address_words(const struct node *node, pci_address bus_id);
 /* The same, and for a slice "GPU 3 MIG-1a2b3c4d". */
 struct words gpu_words(const struct node *node, const struct gpu *gpu);
 
-/* "H100 80GB HBM3". */
-const char *gpu_model(const struct gpu *gpu);
+/* "H100 80GB HBM3" for "NVIDIA H100 80GB HBM3". */
+const char *model_name(const char *name);
 
 const char *host_of(const struct node *node);

@@ -90,7 +90,7 @@ START_TEST(names_places_over_host_ranges)
     char *few = places_describe(&(place_list){places.at, 6}, 100);
     ck_assert_str_eq(few, "n[00001-00002], all 4 GPUs; n[00003-00004] GPU 1");
     char *many = places_describe(&places, 50);
-    ck_assert_str_eq(many, "24 GPUs on 22 nodes: n[00001-00005,00007,00009,...]");
+    ck_assert_str_eq(many, "24 GPUs on 22 nodes (n[00001-00005,00007,00009,...])");
     free(few);
     free(many);
     free(places.at);

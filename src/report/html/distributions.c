@@ -120,7 +120,7 @@ static void write_histogram(FILE *out, const struct figure *figure)
     struct scale scale = scale_of(figure);
     markup(out, "<figure><figcaption>%s <span>%s<br>%s%s%s</span></figcaption>", figure->label,
            figure->unit, counted(figure->count, "value").text, figure->group ? ", " : "",
-           text_or(figure->group, ""));
+           figure->group ? model_name(figure->group) : "");
     markup(out, "<svg role=\"img\" aria-label=\"%s\" viewBox=\"0 0 %d %d\">", figure->label, WIDTH,
            HEIGHT);
     write_bars(out, figure, scale);

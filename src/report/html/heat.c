@@ -114,7 +114,7 @@ static struct marks gather_marks(const struct page *page, enum metric_id metric)
     LIST_EACH(const struct node, node, page->record->nodes)
         LIST_EACH(const struct gpu, gpu, node->gpus)
             if (fact_known(gpu->metrics[metric]))
-                groups_add(marks.models, gpu_model(gpu), gpu->metrics[metric].value);
+                groups_add(marks.models, model_name(gpu->name), gpu->metrics[metric].value);
     return marks;
 }
 
@@ -127,7 +127,7 @@ static struct mark mark_of(const struct page *page, const struct marks *marks,
         return *graded;
     const struct finding *slow = verdict_find(page->verdict, speed_cause(marks->metric), node, gpu);
     return (struct mark){gpu, slow ? slow->severity : SEVERITY_NONE,
-                         groups_find(marks->models, gpu_model(gpu))->median};
+                         groups_find(marks->models, model_name(gpu->name))->median};
 }
 
 static struct cell metric_cell(const struct page *page, const struct marks *marks,

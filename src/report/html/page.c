@@ -104,7 +104,7 @@ static void add_gpu(struct table *table, const struct node *node, const struct g
     struct row *row = table_add_row(table);
     row_add(row, "%s %s", host_of(node), gpu_words(node, gpu).text);
     row_add(row, "%s", pci_format(gpu->bus_id).text);
-    row_add(row, "%s", gpu_model(gpu));
+    row_add(row, "%s", model_name(gpu->name));
     row_add(row, "%s", fact_known(memory) ? bytes_words(memory.value).text : "");
     row_add(row, "%s", text_or(gpu->serial, ""));
     row_add(row, "%s", text_or(gpu->state.vbios, ""));
