@@ -35,15 +35,18 @@ def test_a_frozen_node_is_named_and_the_others_report(frozen: str) -> None:
         assert passed_gpus(result, host) == 2
 
 
-@pytest.mark.parametrize("nodes, host, local_rank", [(1, "sim1", 0), (1, "sim1", 1),
-                                                     (2, "sim1", 0), (2, "sim2", 0)])
-def test_a_frozen_rank_is_named_and_its_gpu_still_tested(nodes: int, host: str,
-                                                         local_rank: int) -> None:
-    cluster = f"--nodes {nodes} --gpus-per-node 2 --fault {host}.{local_rank}:freeze"
-    result = simulate(cluster, *QUICK)
+@pytest.mark.parametrize("nodes, host", [(1, "sim1"), (2, "sim1"), (2, "sim2")])
+def test_the_next_rank_takes_over_from_a_frozen_leader(nodes: int, host: str) -> None:
+    result = simulate(f"--nodes {nodes} --gpus-per-node 2 --fault {host}.0:freeze", *QUICK)
     assert_only_silent(result, host)
-    assert f"Rank {result.node(host)['ranks'][local_rank]['rank']} " in result.alarms[0]["evidence"]
+    assert f"Rank {result.node(host)['ranks'][0]['rank']} " in result.alarms[0]["evidence"]
     assert all(passed_gpus(result, f"sim{node + 1}") == 2 for node in range(nodes))
+
+
+def test_another_frozen_rank_costs_only_its_own_gpu() -> None:
+    result = simulate("--nodes 1 --fault sim1.2:freeze", *QUICK)
+    assert_only_silent(result, "sim1")
+    assert "Rank 2 " in result.alarms[0]["evidence"] and passed_gpus(result, "sim1") == 3
 
 
 def test_a_frozen_node_does_not_hold_up_the_network_test() -> None:
