@@ -1,0 +1,1 @@
+executable('pair-on-one-gpu', 'pair_on_one_gpu.c', dependencies: core)

@@ -1,0 +1,48 @@
+/*
+ * pair-on-one-gpu UUID: runs the peer and nccl checks between two workers on the same GPU, which the
+ * product never pairs, and prints the node's record. So one card shows the real IPC and NCCL paths.
+ */
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "checks/check.h"
+#include "run/rig.h"
+#include "util/status.h"
+#include "worker/channel.h"
+#include "worker/serve.h"
+
+/* NCCL refuses two ranks on one GPU unless it takes them to be on different hosts. */
+static struct hand *hire(const char *uuid, const char *host)
+{
+    return crew_hire(0, json_pack("{ssssssss}", "CUDA_VISIBLE_DEVICES", uuid, "NCCL_HOSTID", host,
+                                  "NCCL_SOCKET_IFNAME", "lo", "NCCL_IB_DISABLE", "1"));
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 2)
+        return STATUS_USAGE;
+    if (strcmp(argv[1], WORKER_ARGUMENT) == 0)
+        worker_serve();
+
+    /* The record tells GPUs apart by the text of their UUIDs, and CUDA by their value. */
+    static struct gpu gpus[2];
+    static struct rank rank;
+    static struct node node = {.ranks = {&rank, 1}, .gpus = {gpus, 2}};
+    gpus[0].uuid = argv[1];
+    gpus[1].uuid = xstrdup(argv[1]);
+    for (char *letter = gpus[1].uuid; *letter; letter++)
+        *letter = (char)toupper(*letter);
+
+    struct station stations[] = {{.gpu = &gpus[0], .hand = hire(argv[1], "first")},
+                                 {.gpu = &gpus[1], .hand = hire(argv[1], "second")}};
+    struct rig rig = {.node = &node, .stations = {stations, COUNT_OF(stations)}};
+    rig_run_together(&rig, CHECK_CONTEXT, NULL);
+    checks[CHECK_PEER]->conduct(&rig);
+    checks[CHECK_NCCL]->conduct(&rig);
+    json_t *record = layout_encode(&node_layout, &node);
+    int status = json_dumpf(record, stdout, JSON_COMPACT) == 0 ? STATUS_PASS : STATUS_FAIL;
+    json_decref(record);
+    return status;
+}
