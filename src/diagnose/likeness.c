@@ -1,5 +1,6 @@
 #include "diagnose/likeness.h"
 
+#include "diagnose/pcie.h"
 #include "util/text.h"
 
 enum likeness likeness_of(enum metric_id metric)
@@ -34,7 +35,7 @@ static void add_device_traits(char **traits, const struct gpu *gpu)
 }
 
 /* The slot as it was built: a link that has trained down must not make a group of its own. */
-static void add_link_traits(char **traits, const struct gpu *gpu)
+static void add_link_traits(char **traits, const struct node *node, const struct gpu *gpu)
 {
     const struct pcie_link *link = &gpu->state.pcie;
     if (gpu->state.coherent_host_link)
@@ -42,6 +43,9 @@ static void add_link_traits(char **traits, const struct gpu *gpu)
     else if (fact_known(link->max_generation) && fact_known(link->max_width))
         text_append(traits, ", ", "Gen%.0f x%.0f", link->max_generation.value,
                     link->max_width.value);
+    /* The host's CPUs and memory set the pace as much as the link does. */
+    if (node->system.product)
+        text_append(traits, ", ", "%s", node->system.product);
 }
 
 static void add_sharing_traits(char **traits, const struct node *node, const struct gpu *gpu)
@@ -67,19 +71,16 @@ char *likeness_traits(enum likeness likeness, const struct node *node, const str
     if (likeness == LIKE_MEMORY && fact_or(gpu->state.ecc_enabled, 1) == 0)
         text_append(&traits, ", ", "ECC off");
     if (likeness == LIKE_HOST_LINK || likeness == LIKE_HOST_UPLINK)
-        add_link_traits(&traits, gpu);
+        add_link_traits(&traits, node, gpu);
     if (likeness == LIKE_HOST_UPLINK)
         add_sharing_traits(&traits, node, gpu);
     return traits ? traits : xstrdup("");
 }
 
-static double pcie_gb_s(const struct pcie_link *link)
+static double link_gb_s(const struct pcie_link *link)
 {
-    static const double per_lane[] = {0, 0.25, 0.5, 0.985, 1.969, 3.938, 7.563};
-    double generation = fact_or(link->generation, fact_or(link->max_generation, 0));
-    double width = fact_or(link->width, fact_or(link->max_width, 0));
-    bool known = generation >= 1 && generation < (double)COUNT_OF(per_lane);
-    return known ? per_lane[(int)generation] * width : 0;
+    double under_load = pcie_gb_s(link->generation, link->width);
+    return under_load > 0 ? under_load : pcie_gb_s(link->max_generation, link->max_width);
 }
 
 double likeness_peak(enum metric_id metric, const struct gpu *gpu)
@@ -92,5 +93,5 @@ double likeness_peak(enum metric_id metric, const struct gpu *gpu)
         return 2 * fact_or(inventory->memory_clock_khz, 0) * 1e3 *
                fact_or(inventory->memory_bus_bits, 0) / 8 / 1e9;
     bool one_way_alone = metric == METRIC_H2D || metric == METRIC_D2H;
-    return one_way_alone && !gpu->state.coherent_host_link ? pcie_gb_s(&gpu->state.pcie) : 0;
+    return one_way_alone && !gpu->state.coherent_host_link ? link_gb_s(&gpu->state.pcie) : 0;
 }

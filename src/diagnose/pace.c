@@ -73,11 +73,7 @@ static void enrol(struct pace *pace, const struct node *node, const struct gpu *
     }
 }
 
-/*
- * A fault only ever slows a GPU down. So the median and the noise are taken from the faster half,
- * or one slow node of two would widen the limits until it passed.
- */
-static struct group faster_half(const struct group *all)
+struct group pace_faster_half(const struct group *all)
 {
     static const double SIGMAS_TO_QUARTILE = 0.6745;
     size_t count = all->values.count, middle = count / 2;
@@ -94,7 +90,7 @@ static void form_cohorts(struct pace *pace, struct family *family)
         const struct group *all = groups_find(family->values, metric_name(metric));
         if (!all)
             continue;
-        struct group group = faster_half(all);
+        struct group group = pace_faster_half(all);
         double tolerance = pace_tolerance(metric);
         family->cohorts[metric] = (struct cohort){
             .index = pace->cohort_count++,

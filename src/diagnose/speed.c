@@ -166,6 +166,7 @@ static void tabulate(struct row *row, const struct node *node, const struct gpu 
     if (!row->cohort || sign * grade->value > sign * figure->best)
         figure->best = grade->value;
     *LIST_ADD(figure->values) = grade->value;
+    *LIST_ADD(figure->readings) = (struct reading){node, gpu, grade->severity};
     row->cohort = grade->cohort;
 }
 

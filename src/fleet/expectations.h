@@ -9,6 +9,8 @@ struct expectations {
     bool strict;
     const char *profile_path;
     const char *baseline_path;
+    struct profile *profile; /* once loaded */
+    struct earlier *baseline;
 };
 
 struct option_group expectations_options(struct expectations *expectations);
@@ -21,3 +23,5 @@ int expectations_load(struct expectations *expectations, struct error *error);
  * judged as the live one was. It may be called again on the same record.
  */
 void expectations_apply(const struct expectations *expectations, struct record *record);
+
+void expectations_release(struct expectations *expectations);

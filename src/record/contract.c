@@ -1,5 +1,9 @@
 #include "record/contract.h"
 
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
 static const struct field contract_fields[] = {
     FIELD(struct contract, name, "The profile's node type"),
     FIELD_SPARSE(struct contract, unmatched, "The profile has no type for this node"),
@@ -20,21 +24,16 @@ static const struct field contract_fields[] = {
 };
 const struct layout contract_layout = LAYOUT(contract, contract_fields);
 
-static const struct field counter_fields[] = {
-    FIELD(struct counter, name, "What is counted"),
-    FIELD(struct counter, count, "How many there were"),
-};
-static const struct layout counter_layout = LAYOUT(counter, counter_fields);
-
 static const struct field baseline_fields[] = {
-    FIELD(struct baseline, replaced, "The UUID of another GPU that was in this slot"),
+    FIELD_SPARSE(struct baseline, found, "The baseline has this GPU"),
     FIELD(struct baseline, driver, "The driver's version"),
     FIELD(struct baseline, vbios, "The VBIOS version"),
     FIELD(struct baseline, kernel, "The Linux release"),
     FIELD(struct baseline, power_limit_w, "The enforced power limit"),
     FIELD_AT(struct baseline, metrics, "This GPU's figures in the earlier run",
              .shape = SHAPE_KEYED, .names = metric_name, .kind = VALUE_FACT),
-    FIELD_LIST(struct baseline, counters, counter_layout, "Its error counters"),
+    FIELD_AT(struct baseline, counters, "Its lifetime error counters", .shape = SHAPE_KEYED,
+             .names = counter_name, .kind = VALUE_FACT),
 };
 const struct layout baseline_layout = LAYOUT(baseline, baseline_fields);
 
@@ -43,6 +42,7 @@ static const struct field past_run_fields[] = {
     FIELD(struct past_run, seconds, "How long it took"),
     FIELD_SPARSE(struct past_run, finished, "It reached its end"),
     FIELD_SPARSE(struct past_run, passive, "It only read, as the health command does"),
+    FIELD_SPARSE(struct past_run, multi_node, "Its job had other nodes"),
     FIELD_STRUCT(struct past_run, settings, settings_layout, "What was asked"),
 };
 static const struct layout past_run_layout = LAYOUT(past_run, past_run_fields);
@@ -55,10 +55,42 @@ static const struct layout past_gpu_layout = LAYOUT(past_gpu, past_gpu_fields);
 
 static const struct field history_fields[] = {
     FIELD_LIST(struct history, runs, past_run_layout, "The runs that were merged, oldest first"),
-    FIELD_LIST(struct history, vanished, past_gpu_layout,
-               "GPUs of an earlier run whose slot a later run found empty"),
+    FIELD_LIST(struct history, departed, past_gpu_layout,
+               "GPUs of an earlier run that a later run found gone"),
     FIELD_LIST(struct history, baseline_only, past_gpu_layout,
-               "GPUs of the baseline whose slot is now empty"),
-    FIELD_SPARSE(struct history, not_in_baseline, "The baseline has none of this node's GPUs"),
+               "GPUs of the baseline that are gone"),
+    FIELD_SPARSE(struct history, has_baseline, "The node was compared with a baseline"),
 };
 const struct layout history_layout = LAYOUT(history, history_fields);
+
+static bool allows_part(const char *patterns, const char *text, size_t length)
+{
+    char *copy = xstrdup(patterns), *rest = copy, *part = xasprintf("%.*s", (int)length, text);
+    bool allowed = false;
+    for (char *pattern; !allowed && (pattern = strtok_r(rest, ",", &rest));) {
+        pattern += strspn(pattern, " ");
+        for (size_t end = strlen(pattern); end && pattern[end - 1] == ' ';)
+            pattern[--end] = '\0';
+        allowed = fnmatch(pattern, part, FNM_CASEFOLD) == 0;
+    }
+    free(copy);
+    free(part);
+    return allowed;
+}
+
+bool contract_allows(const char *patterns, const char *text)
+{
+    return !patterns || (text && allows_part(patterns, text, strlen(text)));
+}
+
+size_t contract_model_length(const char *name)
+{
+    const char *slice = strstr(name, " MIG ");
+    return slice ? (size_t)(slice - name) : strlen(name);
+}
+
+bool contract_allows_model(const struct contract *contract, const char *name)
+{
+    return !contract->model ||
+           (name && allows_part(contract->model, name, contract_model_length(name)));
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/settings.h"
+#include "record/state.h"
 
 /* What the profile asks of a node. An unread fact or NULL text asks nothing. */
 struct contract {
@@ -22,20 +23,15 @@ struct contract {
     struct fact limits[METRIC_COUNT];
 };
 
-struct counter {
-    char *name;
-    double count;
-};
-
 /* A GPU as the run given to --baseline saw it. */
 struct baseline {
-    char *replaced;
+    bool found;
     char *driver;
     char *vbios;
     char *kernel;
     struct fact power_limit_w;
     struct fact metrics[METRIC_COUNT];
-    LIST(struct counter) counters;
+    struct fact counters[COUNTER_COUNT];
 };
 
 struct past_run {
@@ -43,6 +39,7 @@ struct past_run {
     double seconds;
     bool finished;
     bool passive;
+    bool multi_node;
     struct settings settings;
 };
 
@@ -50,12 +47,21 @@ struct past_gpu {
     char *uuid;
     pci_address bus_id;
 };
+typedef LIST(struct past_gpu) past_gpu_list;
 
 struct history {
     LIST(struct past_run) runs;
-    LIST(struct past_gpu) vanished;
-    LIST(struct past_gpu) baseline_only;
-    bool not_in_baseline;
+    past_gpu_list departed;
+    past_gpu_list baseline_only;
+    bool has_baseline;
 };
 
 extern const struct layout contract_layout, baseline_layout, history_layout;
+
+/* Whether the text matches one of these shell patterns, parted by commas. NULL allows anything. */
+bool contract_allows(const char *patterns, const char *text);
+
+/* Of a GPU's name, less the size that a MIG slice's name ends in. */
+size_t contract_model_length(const char *name);
+
+bool contract_allows_model(const struct contract *contract, const char *name);

@@ -1,0 +1,163 @@
+#include "fleet/reader.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "fleet/contents.h"
+#include "fleet/parallel.h"
+#include "fleet/split.h"
+
+struct parse {
+    const char *text;
+    struct split split;
+    struct record *record;
+    atomic_size_t gpus;
+    atomic_bool failed;
+    char **problems; /* by node */
+};
+
+static size_t count_lines(const char *start, const char *end)
+{
+    size_t lines = 0;
+    for (; (start = memchr(start, '\n', end - start)); start++)
+        lines++;
+    return lines;
+}
+
+/* A few bytes of JSON can stand for a large struct, and some rules compare all pairs in a list. */
+static size_t longest_list(json_t *json) /* NOLINT(misc-no-recursion): split.c limits the depth */
+{
+    size_t longest = json_array_size(json), index;
+    const char *key;
+    json_t *member;
+    json_array_foreach(json, index, member) {
+        size_t length = longest_list(member);
+        longest = length > longest ? length : longest;
+    }
+    json_object_foreach(json, key, member) {
+        size_t length = longest_list(member);
+        longest = length > longest ? length : longest;
+    }
+    return longest;
+}
+
+static int check_limits(struct parse *parse, json_t *node, size_t size, struct error *error)
+{
+    size_t gpus = json_array_size(json_object_get(node, "gpus")) +
+                  json_array_size(json_object_get(node, "other_gpus"));
+    if (gpus > READER_NODE_GPU_LIMIT)
+        return error_set(error, "it has more GPUs than the limit of %d", READER_NODE_GPU_LIMIT);
+    if ((parse->gpus += gpus) > READER_GPU_LIMIT)
+        return error_set(error, "the file has more GPUs than the limit of %d", READER_GPU_LIMIT);
+    if (size / 2 > READER_LIST_LIMIT && longest_list(node) > READER_LIST_LIMIT)
+        return error_set(error, "a list is longer than the limit of %d", READER_LIST_LIMIT);
+    return 0;
+}
+
+static int parse_node(struct parse *parse, struct span span, struct node *node, struct error *error)
+{
+    size_t size = span.end - span.start;
+    if (size > (size_t)READER_NODE_MIB << 20)
+        return error_set(error, "it is larger than the limit of %d MiB", READER_NODE_MIB);
+    json_error_t problem;
+    json_t *json = json_loadb(span.start, size, 0, &problem);
+    if (!json)
+        return error_set(error, "bad JSON on line %zu: %s",
+                         count_lines(parse->text, span.start) + problem.line, problem.text);
+    int status = check_limits(parse, json, size, error);
+    if (status == 0)
+        status = layout_decode(&node_layout, json, node, error);
+    json_decref(json);
+    return status == 0 && !(node->host && *node->host) ? error_set(error, "it has no host")
+                                                       : status;
+}
+
+static void read_node(void *context, size_t index)
+{
+    struct parse *parse = context;
+    struct error error;
+    if (parse->failed || parse_node(parse, parse->split.nodes.at[index],
+                                    &parse->record->nodes.at[index], &error) == 0)
+        return;
+    parse->problems[index] = xstrdup(error.text);
+    parse->failed = true;
+}
+
+static int read_nodes(struct parse *parse, struct error *error)
+{
+    size_t count = parse->split.nodes.count;
+    while (parse->record->nodes.count < count)
+        LIST_ADD(parse->record->nodes);
+    parse->problems = xcalloc(count, sizeof *parse->problems);
+    json_object_seed(0); /* jansson's one piece of shared state */
+    parallel_for(count, read_node, parse);
+    for (size_t i = count; i--;) {
+        if (parse->problems[i])
+            error_set(error, "node %zu of %zu: %s", i + 1, count, parse->problems[i]);
+        free(parse->problems[i]);
+    }
+    free(parse->problems);
+    return parse->failed ? -1 : 0;
+}
+
+/* The report with an empty list of nodes. */
+static json_t *parse_summary(const struct parse *parse, size_t size, struct error *error)
+{
+    struct span nodes = parse->split.inside;
+    size_t before = nodes.start - parse->text;
+    if (size - (nodes.end - nodes.start) > (size_t)READER_SUMMARY_MIB << 20) {
+        error_set(error, "apart from nodes it is larger than the limit of %d MiB",
+                  READER_SUMMARY_MIB);
+        return NULL;
+    }
+    char *text = xasprintf("%.*s%s", (int)before, parse->text, nodes.end);
+    json_error_t problem;
+    json_t *json = json_loads(text, JSON_REJECT_DUPLICATES, &problem);
+    free(text);
+    if (!json) {
+        size_t cut = (size_t)problem.position > before ? count_lines(nodes.start, nodes.end) : 0;
+        error_set(error, "bad JSON on line %zu: %s", problem.line + cut, problem.text);
+    }
+    return json;
+}
+
+static int read_summary(const struct parse *parse, size_t size, struct error *error)
+{
+    json_t *json = parse_summary(parse, size, error);
+    if (!json)
+        return -1;
+    json_int_t schema = json_integer_value(json_object_get(json, "schema"));
+    int status;
+    if (schema > RECORD_SCHEMA)
+        status = error_set(error, "it has schema %lld, and this mgpu-bench reads up to %d: upgrade",
+                           (long long)schema, RECORD_SCHEMA);
+    else if (schema < 1 || !json_is_array(json_object_get(json, "nodes")))
+        status = error_set(error, "it is JSON, but not a report of mgpu-bench");
+    else if (!parse->split.nodes.count)
+        status = error_set(error, "it holds no node");
+    else
+        status = layout_decode(&record_layout, json, parse->record, error);
+    json_decref(json);
+    return status;
+}
+
+int reader_parse(const char *text, size_t size, struct record *record, struct error *error)
+{
+    struct parse parse = {.text = text, .record = record};
+    bool failed = split_report(text, &parse.split, error) < 0 ||
+                  read_summary(&parse, size, error) < 0 || read_nodes(&parse, error) < 0;
+    free(parse.split.nodes.at);
+    if (failed)
+        layout_release(&record_layout, record);
+    return failed ? -1 : 0;
+}
+
+int reader_load(const char *path, struct record *record, struct error *error)
+{
+    size_t size;
+    char *text = contents_read(path, READER_FILE_MIB, &size, error);
+    int status = text ? reader_parse(text, size, record, error) : -1;
+    free(text);
+    return status;
+}
