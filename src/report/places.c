@@ -184,13 +184,28 @@ static void shorten_hosts(char **hosts, size_t room)
     text_append(hosts, "", "...%s", open && !strchr(open, ']') ? "]" : "");
 }
 
+/* "3 GPUs and 1 link"; NULL if all are whole nodes. */
+static char *count_parts(const place_list *places)
+{
+    static const char *const nouns[] = {"GPU", "port", "link"};
+    size_t counts[COUNT_OF(nouns)] = {0};
+    LIST_EACH(const struct place, place, *places)
+        if ((place->bus_id || place->nic || place->peer) &&
+            (place == places->at || !same_part(place, place - 1)))
+            counts[place->peer ? 2 : place->nic != NULL]++;
+    char *text = NULL;
+    for (size_t i = 0; i < COUNT_OF(nouns); i++)
+        if (counts[i])
+            text_append(&text, " and ", "%s", counted(counts[i], nouns[i]).text);
+    return text;
+}
+
 static char *describe_briefly(const place_list *places, size_t room)
 {
-    size_t node_count, gpus = 0;
-    LIST_EACH(const struct place, place, *places)
-        gpus += place->bus_id && (place == places->at || !same_part(place, place - 1));
-    char *hosts = list_hosts(places, &node_count);
-    char *text = gpus ? xasprintf("%s on", counted(gpus, "GPU").text) : NULL;
+    size_t node_count;
+    char *hosts = list_hosts(places, &node_count), *text = count_parts(places);
+    if (text)
+        text_append(&text, " ", "on");
     if (strlen(text_or(text, "")) + strlen(hosts) < room) {
         text_append(&text, " ", "%s", hosts);
     } else {
