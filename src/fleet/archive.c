@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "fleet/parallel.h"
 #include "fleet/reader.h"
+#include "util/parallel.h"
 
 /* A file above this size gets all the cores to itself. */
 static const size_t LARGE_BYTES = 8 << 20;

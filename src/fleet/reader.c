@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "fleet/contents.h"
-#include "fleet/parallel.h"
 #include "fleet/split.h"
+#include "util/parallel.h"
 
 struct parse {
     const char *text;

@@ -1,4 +1,4 @@
-#include "fleet/parallel.h"
+#include "util/parallel.h"
 
 #include <pthread.h>
 #include <sched.h>
