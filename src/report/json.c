@@ -1,15 +1,25 @@
-/* Each finding and each node is one line, and only one node's JSON is in memory at a time. */
+/* Each finding and each node is one line, and only a batch of nodes is in memory at a time. */
 #include <stdlib.h>
 
 #include "report/formats.h"
 #include "report/summary.h"
+#include "util/parallel.h"
+
+enum {
+    BATCH_NODES = 256
+};
 
 /* layout_encode() rounds to fewer digits than these, so each number reads back exactly. */
 static const size_t DUMP_FLAGS = JSON_ENCODE_ANY | JSON_REAL_PRECISION(15);
 
-static void write_element(FILE *out, size_t index, const json_t *element, size_t flags)
+struct batch {
+    const struct node *nodes;
+    char *texts[BATCH_NODES];
+};
+
+/* Frees the text. */
+static void write_element(FILE *out, size_t index, char *text)
 {
-    char *text = json_dumps(element, DUMP_FLAGS | flags);
     fprintf(out, "%s\n  %s", index ? "," : "", text);
     free(text);
 }
@@ -24,13 +34,34 @@ static void write_members(FILE *out, json_t *object)
         if (json_array_size(value)) {
             fputc('[', out);
             json_array_foreach(value, index, element)
-                write_element(out, index, element, 0);
+                write_element(out, index, json_dumps(element, DUMP_FLAGS));
             fputs("\n ]", out);
         } else {
             json_dumpf(value, out, DUMP_FLAGS);
         }
         fputs(",\n", out);
     }
+}
+
+static void dump_node(void *context, size_t index)
+{
+    struct batch *batch = context;
+    json_t *json = layout_encode(&node_layout, &batch->nodes[index]);
+    batch->texts[index] = json_dumps(json, DUMP_FLAGS | JSON_COMPACT);
+    json_decref(json);
+}
+
+static void write_nodes(FILE *out, const struct record *record)
+{
+    fputs(" \"nodes\": [", out);
+    for (size_t first = 0; first < record->nodes.count; first += BATCH_NODES) {
+        size_t left = record->nodes.count - first, count = left < BATCH_NODES ? left : BATCH_NODES;
+        struct batch batch = {.nodes = &record->nodes.at[first]};
+        parallel_for(count, dump_node, &batch);
+        for (size_t i = 0; i < count; i++)
+            write_element(out, first + i, batch.texts[i]);
+    }
+    fputs("\n ]\n", out);
 }
 
 void render_json(FILE *out, const struct verdict *verdict)
@@ -42,14 +73,8 @@ void render_json(FILE *out, const struct verdict *verdict)
     fputs("{\n", out);
     write_members(out, head);
     write_members(out, rest);
+    write_nodes(out, verdict->record);
+    fputs("}\n", out);
     json_decref(head);
     json_decref(rest);
-
-    fputs(" \"nodes\": [", out);
-    for (size_t i = 0; i < verdict->record->nodes.count; i++) {
-        json_t *node = layout_encode(&node_layout, &verdict->record->nodes.at[i]);
-        write_element(out, i, node, JSON_COMPACT);
-        json_decref(node);
-    }
-    fputs("\n ]\n}\n", out);
 }

@@ -24,12 +24,12 @@ def fleet(path: Path, count: int, *options: str) -> None:
 
 @pytest.mark.parametrize("hosts", LISTS)
 def test_lists_are_read_and_written_as_slurm_does(lab: Lab, tmp_path: Path, hosts: str) -> None:
-    names = lab.ask("scontrol", "show", "hostnames", hosts).split()
+    names = sorted(set(lab.ask("scontrol", "show", "hostnames", hosts).split()))
     saved = tmp_path / "fleet.json"
 
     fleet(saved, 1)
     silent = mgpu_bench("report", "--json", saved, "--expect-nodes", hosts).findings("node-silent")
-    assert sorted(finding["host"] for finding in silent) == sorted(names)
+    assert sorted(finding["host"] for finding in silent) == names
 
     fleet(saved, len(names), f"--slow={len(names)}", "--factor=0.3")
     report = json.loads(saved.read_text())
@@ -37,4 +37,4 @@ def test_lists_are_read_and_written_as_slurm_does(lab: Lab, tmp_path: Path, host
         node["host"] = name
     saved.write_text(json.dumps(report))
     exclude = mgpu_bench("report", "--json", saved).report["exclude"]
-    assert sorted(lab.ask("scontrol", "show", "hostnames", exclude).split()) == sorted(names)
+    assert sorted(lab.ask("scontrol", "show", "hostnames", exclude).split()) == names
