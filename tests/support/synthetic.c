@@ -6,6 +6,7 @@
 enum {
     CPUS_PER_SOCKET = 56,
     BURN_SAMPLES = 120,
+    SUSTAINED_SAMPLES = 20,
     DEEP_PARTNERS = 32,
 };
 static const double FIXED_DAY = 1800000000;
@@ -56,6 +57,30 @@ static struct result passed(double seconds)
     return (struct result){.outcome = OUTCOME_PASSED, .seconds = seconds};
 }
 
+/* Of a slot's GPU, or of a neighbour on the same switch. */
+static pci_address address(int slot, int offset)
+{
+    return pci_make(slot / 8, 0x18 + 0x1c * (slot % 8) + offset, 0, 0);
+}
+
+static struct pcie_link make_link(int slot)
+{
+    struct fact generation = fact_of(5), width = fact_of(16);
+    struct pcie_link link = {.generation = generation,
+                             .width = width,
+                             .max_generation = generation,
+                             .max_width = width,
+                             .card_generation = generation,
+                             .card_width = width,
+                             .awake = true};
+    *LIST_ADD(link.hops) = (struct pcie_hop){.bus_id = address(slot, -2),
+                                             .generation = generation,
+                                             .width = width,
+                                             .max_generation = generation,
+                                             .max_width = width};
+    return link;
+}
+
 static void pass_checks(const struct node *node, bool of_node, struct result *results)
 {
     for (int id = 0; id < CHECK_COUNT; id++) {
@@ -81,6 +106,12 @@ static struct inventory make_inventory(void)
     return (struct inventory){
         .compute_capability = xstrdup("9.0"),
         .sms = fact_of(132),
+        .threads_per_sm = fact_of(2048),
+        .threads_per_block = fact_of(1024),
+        .block_limit = xstrdup("1024 x 1024 x 64"),
+        .grid_limit = xstrdup("2147483647 x 65535 x 65535"),
+        .shared_per_block_bytes = fact_of(232448),
+        .l2_bytes = fact_of(52428800),
         .memory_bytes = fact_of(85017493504),
         .memory_clock_khz = fact_of(2619000),
         .memory_bus_bits = fact_of(5120),
@@ -89,22 +120,37 @@ static struct inventory make_inventory(void)
 
 static struct device_state make_state(int slot)
 {
-    return (struct device_state){
+    struct device_state state = {
         .nvml_index = fact_of(slot),
         .minor = fact_of(slot),
         .vbios = xstrdup("96.00.99.00.01"),
+        .part_number = xstrdup("692-2G520-0200-000"),
         .ecc_enabled = fact_of(1),
+        .mig_enabled = fact_of(0),
+        .compute_mode = COMPUTE_DEFAULT,
+        .remap_pending = fact_of(0),
+        .remap_failed = fact_of(0),
+        .xids_watched = true,
         .power_limit_w = fact_of(700),
-        .pcie = {.generation = fact_of(5),
-                 .width = fact_of(16),
-                 .max_generation = fact_of(5),
-                 .max_width = fact_of(16)},
+        .default_power_limit_w = fact_of(700),
+        .peak_power_w = fact_of(679),
+        .peak_temperature_c = fact_of(62),
+        .slowdown_temperature_c = fact_of(89),
+        .max_sm_clock_mhz = fact_of(1980),
+        .clocks = {.reasons = CLOCKS_IDLE, .samples = 40},
+        .pcie = make_link(slot),
         .nvlinks_active = fact_of(18),
         .nvlink_gb_s = fact_of(26.562),
         .nvlink_errors = fact_of(0),
         .nvlink_errors_grown = fact_of(0),
         .on_nvswitch = true,
+        .fabric = FABRIC_COMPLETED,
+        .occupancy = {.total_bytes = fact_of(85520809984), .used_bytes = fact_of(503316480)},
     };
+    for (int id = 0; id < COUNTER_COUNT; id++)
+        if (id != COUNTER_RETIRED_PAGES)
+            state.counters[id] = fact_of(0);
+    return state;
 }
 
 static void measure(struct builder *builder, const struct node *node, struct gpu *gpu)
@@ -116,9 +162,11 @@ static void measure(struct builder *builder, const struct node *node, struct gpu
         if (node->settings.wanted[check] && (builder->plan.deep || !deep_only) && !alone)
             gpu->metrics[id] = noisy(builder, usual_figures[id]);
     }
-    for (int i = 1; builder->plan.burn_s > 0 && i <= BURN_SAMPLES; i++) {
+    bool burns = builder->plan.burn_s > 0;
+    int samples = burns ? BURN_SAMPLES : SUSTAINED_SAMPLES * builder->plan.deep;
+    for (int i = 1; i <= samples; i++) {
         struct state_sample *sample = LIST_ADD(gpu->series);
-        sample->at_s = builder->plan.burn_s * i / BURN_SAMPLES;
+        sample->at_s = burns ? builder->plan.burn_s * i / samples : i;
         sample->power_w = noisy(builder, 695);
         sample->temperature_c = fact_of(round(72 - 35 * exp(-i / 10.0)));
         sample->sm_clock_mhz = fact_of(round(noisy(builder, 1500).value));
@@ -128,10 +176,10 @@ static void measure(struct builder *builder, const struct node *node, struct gpu
 
 static void add_gpu(struct builder *builder, struct node *node, int slot)
 {
-    int first_cpu = 2 * slot / builder->plan.gpus * CPUS_PER_SOCKET;
+    int socket = 2 * slot / builder->plan.gpus, first_cpu = socket * CPUS_PER_SOCKET;
     struct gpu *gpu = LIST_ADD(node->gpus);
     *gpu = (struct gpu){
-        .bus_id = pci_make(slot / 8, 0x18 + 0x1c * (slot % 8), 0, 0),
+        .bus_id = address(slot, 0),
         .uuid = xasprintf("GPU-%08x-5e7d-4c1b-9a3f-%012x", builder->index + 1, slot),
         .name = xstrdup(MODEL),
         .serial = xasprintf("165292%05d%02d", builder->index + 1, slot),
@@ -141,9 +189,18 @@ static void add_gpu(struct builder *builder, struct node *node, int slot)
                      .swept_bytes = fact_of(84326481920),
                      .sms_tested = fact_of(132)},
         .locality = {.cpus = xasprintf("%d-%d", first_cpu, first_cpu + CPUS_PER_SOCKET - 1),
+                     .cores = CPUS_PER_SOCKET,
+                     .socket = fact_of(socket),
+                     .numa_node = fact_of(socket),
                      .uplink_sharers = fact_of(1)},
         .state = make_state(slot),
     };
+    *LIST_ADD(node->system.bus_gpus) = (struct bus_gpu){.bus_id = gpu->bus_id,
+                                                        .device_id = 0x2330,
+                                                        .driver = xstrdup("nvidia"),
+                                                        .reach = REACH_SHOWN,
+                                                        .nvml_index = fact_of(slot),
+                                                        .minor = fact_of(slot)};
     pass_checks(node, false, gpu->checks);
     measure(builder, node, gpu);
 }
@@ -157,7 +214,15 @@ static void add_rank(const struct builder *builder, struct node *node, int slot)
     *rank = (struct rank){
         .rank = builder->index * gpus + slot,
         .cpus = xasprintf("%d-%d", first_cpu, first_cpu + share - 1),
-        .gpu = node->gpus.at[slot].bus_id,
+        .cores = share,
+        .gpus_reached = gpus,
+        .gpu = address(slot, 0),
+        .distance = DISTANCE_LOCAL,
+        .default_gpu = address(0, 0),
+        .default_distance = slot < on_first ? DISTANCE_LOCAL : DISTANCE_OTHER_SOCKET,
+        .modulo_gpu = address(slot, 0),
+        .modulo_distance = DISTANCE_LOCAL,
+        .device_files = xasprintf("0-%d", gpus - 1),
         .view = {.library = xstrdup("/usr/lib/x86_64-linux-gnu/libcuda.so.1"),
                  .driver_cuda = fact_of(13000),
                  .build_cuda = fact_of(13000)},
@@ -178,6 +243,7 @@ static void add_peers(struct builder *builder, struct node *node, const struct g
         path->gb_s = noisy(builder, usual_figures[METRIC_PEER]);
         path->both_ways_gb_s = noisy(builder, 2 * usual_figures[METRIC_PEER]);
         path->latency_us = noisy(builder, 2.5);
+        path->alone = true;
         path->result = passed(0);
     }
 }
@@ -186,9 +252,12 @@ static void add_port(const struct builder *builder, struct node *node, int slot)
 {
     *LIST_ADD(node->links.ports) = (struct rdma_port){
         .name = xasprintf("mlx5_%d:1", slot),
-        .bus_id = pci_make(slot / 8, 0x1a + 0x1c * (slot % 8), 0, 0),
+        .bus_id = address(slot, 2),
+        .link_layer = xstrdup("InfiniBand"),
+        .state = xstrdup("ACTIVE, LinkUp"),
         .active = true,
         .rate_gbit_s = fact_of(400),
+        .pcie = make_link(slot),
         .result = {.outcome = builder->plan.deep ? OUTCOME_PASSED : OUTCOME_NONE},
     };
 }
@@ -197,7 +266,11 @@ static void add_path(struct builder *builder, struct node *node, int peer, const
 {
     struct node_path *path = LIST_ADD(node->links.paths);
     path->peer = host_name(peer);
+    path->peer_index = peer;
     path->nic = xstrdup(nic);
+    path->transport = TRANSPORT_RDMA;
+    path->carrier = xstrdup(nic ? nic : "mlx5_0:1");
+    path->alone = true;
     path->gb_s = noisy(builder, 48);
     path->latency_us = noisy(builder, 1.8);
     path->result = passed(0);
@@ -217,6 +290,22 @@ static void add_paths(struct builder *builder, struct node *node)
     }
 }
 
+static void add_collectives(struct builder *builder, struct communicator *communicator, int ranks,
+                            double bus_gb_s)
+{
+    static const double sizes[] = {1 << 12, 1 << 16, 1 << 20, 1 << 24, 1 << 28};
+    communicator->ranks = ranks;
+    for (int kind = 0; kind < COLLECTIVE_KIND_COUNT; kind++)
+        for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+            double time_us = noisy(builder, 20 + sizes[i] / bus_gb_s / 1e3).value;
+            *LIST_ADD(communicator->collectives) =
+                (struct collective){.kind = kind,
+                                    .bytes = sizes[i],
+                                    .time_us = time_us,
+                                    .bus_gb_s = sizes[i] / time_us / 1e3};
+        }
+}
+
 static void build_node(struct builder *builder, struct node *node)
 {
     const struct synthetic *plan = &builder->plan;
@@ -230,12 +319,25 @@ static void build_node(struct builder *builder, struct node *node)
         .launch = {.launcher = xstrdup("mpirun"),
                    .tasks = plan->nodes * plan->gpus,
                    .mpi_ranks = plan->nodes * plan->gpus,
-                   .whole_node = true},
+                   .whole_node = true,
+                   .cores = 2 * CPUS_PER_SOCKET,
+                   .cpus = xasprintf("0-%d", 2 * CPUS_PER_SOCKET - 1)},
         .system = {.boot_id = xasprintf("%08x-0b00-4d1d-8e55-3f6c2a917b04", builder->index + 1),
                    .kernel = xstrdup("6.8.0-52-generic"),
-                   .driver_version = xstrdup("580.65.06")},
-        .links = {.mpi_library = xstrdup("Open MPI v4.1.6")},
+                   .product = xstrdup("Synthetic 8U server"),
+                   .nvswitches = 4,
+                   .rdma_devices = plan->gpus,
+                   .driver_version = xstrdup("580.65.06"),
+                   .nvml_library = xstrdup("/usr/lib/x86_64-linux-gnu/libnvidia-ml.so.1"),
+                   .uvm_loaded = fact_of(1)},
+        .links = {.index = builder->index,
+                  .mpi_library = xstrdup("Open MPI v4.1.6"),
+                  .peer_memory = fact_of(1)},
     };
+    for (int cpu = 0; cpu < node->launch.cores; cpu += CPUS_PER_SOCKET) {
+        *LIST_ADD(node->launch.sockets) = xasprintf("%d-%d", cpu, cpu + CPUS_PER_SOCKET - 1);
+        *LIST_ADD(node->launch.numa_nodes) = xasprintf("%d-%d", cpu, cpu + CPUS_PER_SOCKET - 1);
+    }
     pass_checks(node, true, node->checks);
     for (int slot = 0; slot < plan->gpus; slot++)
         add_gpu(builder, node, slot);
@@ -245,6 +347,11 @@ static void build_node(struct builder *builder, struct node *node)
         add_port(builder, node, slot);
     }
     add_paths(builder, node);
+    if (plan->deep && plan->gpus > 1)
+        add_collectives(builder, &node->links.nccl_node, plan->gpus, 460);
+    if (plan->deep && plan->nodes > 1)
+        add_collectives(builder, &node->links.nccl_job, plan->nodes * plan->gpus,
+                        48.0 * plan->gpus);
 }
 
 struct record synthetic_record(struct synthetic plan)
