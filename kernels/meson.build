@@ -24,8 +24,8 @@ newest = 0
 foreach arch : archs
   number = arch.to_int()
   machine_code += '-gencode=arch=compute_@0@,code=sm_@0@'.format(arch)
-  # Not every toolkit's device runtime has cudaGetDevice for these Jetson boards.
-  linked = arch in ['53', '62', '72', '87'] ? number / 10 * 10 : number
+  # Not every toolkit's device runtime has cudaGetDevice for these embedded GPUs.
+  linked = arch in ['53', '62', '72', '87', '88'] ? number / 10 * 10 : number
   target = '-gencode=arch=compute_@0@,code=sm_@0@'.format(linked)
   identity_code += target in identity_code ? [] : [target]
   capabilities += '@0@.@1@'.format(number / 10, number % 10)
@@ -34,9 +34,10 @@ endforeach
 summary({'Machine code for compute capability': ', '.join(capabilities),
          'PTX for newer GPUs, from': '@0@.@1@'.format(newest / 10, newest % 10)}, section: 'GPUs')
 
-nvcc_command = [nvcc, nvcc_flags, '--threads=0', '-Wno-deprecated-gpu-targets',
+nvcc_command = [nvcc, nvcc_flags, '-Wno-deprecated-gpu-targets',
                 get_option('werror') ? ['-Werror=all-warnings'] : []]
-compile_command = [nvcc_command, '-I' + meson.project_source_root(), '-I' + meson.current_source_dir(),
+compile_command = [nvcc_command, '--threads=0',
+                   '-I' + meson.project_source_root(), '-I' + meson.current_source_dir(),
                    '@INPUT@', '-o', '@OUTPUT@']
 kernel_headers = files('arguments.h', 'matrix.h', 'pattern.h', 'portable.h', 'primitives.h', 'sm_work.h')
 
