@@ -34,7 +34,7 @@ static bool entry_names(const char *entry, const struct gpu *gpu, long number)
     return begins_with(gpu->uuid, entry) || begins_with(gpu->parent_uuid, entry);
 }
 
-static bool order_has(const gpu_order *order, size_t index)
+bool visible_order_has(const gpu_order *order, size_t index)
 {
     LIST_EACH(const size_t, listed, *order)
         if (*listed == index)
@@ -63,7 +63,7 @@ static enum entry_fate add_entry(const struct node *node, const struct rank *ran
         size_t index = (size_t)(gpu - node->other_gpus.at);
         if (entry && !entry_names(entry, gpu, number))
             continue;
-        if (order_has(order, index))
+        if (visible_order_has(order, index))
             return ENTRY_REPEATED;
         *LIST_ADD(*order) = index;
         fate = ENTRY_GOOD;
@@ -134,7 +134,7 @@ gpu_order visible_gpus(const struct node *node, const struct rank *rank)
     }
     /* CUDA shows a process one MIG slice, and passes over a GPU that it cannot start. */
     LIST_EACH(const size_t, index, predicted)
-        if (order.count < predicted.count && !order_has(&order, *index))
+        if (order.count < predicted.count && !visible_order_has(&order, *index))
             *LIST_ADD(order) = *index;
     free(predicted.at);
     return order;

@@ -6,6 +6,8 @@
 /* Indexes of GPUs, in the order in which CUDA numbers them. */
 typedef LIST(size_t) gpu_order;
 
+bool visible_order_has(const gpu_order *order, size_t index);
+
 /* Whether a device cgroup lets the rank open that GPU. */
 bool visible_may_open(const struct rank *rank, const struct gpu *gpu);
 

@@ -34,9 +34,8 @@ static void add_processors(hwloc_topology_t topology, struct machine *machine)
     add_domains(topology, HWLOC_OBJ_PACKAGE, &machine->sockets);
     if (!machine->sockets.count)
         LIST_ADD(machine->sockets)->cpus = all;
-    if (machine->cores.count)
-        return;
-    for (unsigned cpu = 0; cpu < BITSET_LIMIT; cpu++)
+    machine->cores_guessed = !machine->cores.count;
+    for (unsigned cpu = 0; machine->cores_guessed && cpu < BITSET_LIMIT; cpu++)
         if (bitset_has(&all, cpu))
             bitset_add(&LIST_ADD(machine->cores)->cpus, cpu);
 }

@@ -25,6 +25,7 @@ typedef LIST(struct device) device_list;
 /* Domains are in hwloc's logical order, those outside the cgroup included; devices in PCI order. */
 struct machine {
     struct bitset allowed;
+    bool cores_guessed; /* the topology has none, so each CPU counts as one */
     domain_list cores, numa_nodes, sockets;
     device_list gpus;
     device_list nics;
