@@ -1,0 +1,94 @@
+/* The arithmetic that host and device share. */
+#include <stdlib.h>
+
+#include "checks/buffer.h"
+#include "unit.h"
+
+START_TEST(numbers_encode_as_their_formats_define)
+{
+    static const struct {
+        struct number_format format;
+        double value;
+        word bits;
+    } cases[] = {
+        {{16, 5}, 1, 0x3c00},      {{16, 5}, -255, 0xdbf8},
+        {{16, 5}, 1e-9, 0},        {{16, 8}, 1, 0x3f80},
+        {{16, 8}, -255, 0xc37f},   {{8, 4}, 1, 0x38},
+        {{8, 4}, -0.9375, 0xb7},   {{8, 4}, 0, 0},
+        {{32, 8}, 11, 0x41300000}, {{64, 11}, 0.1, 0x3fb999999999999a},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        ck_assert_uint_eq(number_encode(cases[i].format, cases[i].value), cases[i].bits);
+}
+END_TEST
+
+/* Otherwise bf16 would round them, and a healthy GPU could fail. */
+START_TEST(known_products_stay_exact_at_every_size)
+{
+    for (unsigned side = 16; side <= 8192; side *= 2) {
+        short product[KNOWN_PERIOD_A][KNOWN_PERIOD_B];
+        known_product(side, product);
+        int largest = 0;
+        for (int i = 0; i < KNOWN_PERIOD_A; i++)
+            for (int j = 0; j < KNOWN_PERIOD_B; j++)
+                largest = abs(product[i][j]) > largest ? abs(product[i][j]) : largest;
+        ck_assert_int_gt(largest, 1);
+        ck_assert_int_le(largest, 256);
+    }
+}
+END_TEST
+
+START_TEST(every_pattern_has_an_inverse)
+{
+    uint64_t state = 1;
+    for (int i = 0; i < 1000; i++) {
+        struct pattern pattern = {i % 3, unit_random(&state), i % PATTERN_MODULUS, 0};
+        word index = unit_random(&state);
+        ck_assert_uint_eq(pattern_word(pattern_inverse(pattern), index),
+                          ~pattern_word(pattern, index));
+    }
+}
+END_TEST
+
+/* A broken address line makes two words one. */
+START_TEST(seeded_patterns_tell_all_address_bits_apart)
+{
+    uint64_t state = 2;
+    for (word seed = 0; seed < 100; seed++) {
+        struct pattern pattern = pattern_seeded(seed);
+        word index = unit_random(&state);
+        ck_assert_uint_ne(pattern_word(pattern, index),
+                          pattern_word(pattern_seeded(seed + 1), index));
+        for (int bit = 0; bit < 64; bit++)
+            ck_assert_uint_ne(pattern_word(pattern, index),
+                              pattern_word(pattern, index ^ 1ULL << bit));
+    }
+}
+END_TEST
+
+START_TEST(the_host_finds_any_one_wrong_bit)
+{
+    uint64_t state = 3;
+    for (word seed = 0; seed < 200; seed++) {
+        word words[64];
+        struct result result = {0};
+        pattern_fill_host(words, sizeof words, seed);
+        pattern_verify_host(words, sizeof words, seed, "copy", &result);
+        ck_assert_int_eq(result.outcome, OUTCOME_NONE);
+
+        size_t place = unit_random_below(&state, COUNT_OF(words));
+        word bit = 1ULL << unit_random_below(&state, 64);
+        words[place] ^= bit;
+        pattern_verify_host(words, sizeof words, seed, "copy", &result);
+        ck_assert_int_eq(result.outcome, OUTCOME_FAILED);
+        ck_assert(result.mismatches.at[0].count == 1);
+        ck_assert_uint_eq(result.mismatches.at[0].bits, bit);
+        ck_assert_uint_eq(result.mismatches.at[0].samples.at[0].offset, place * sizeof(word));
+        layout_release(&result_layout, &result);
+    }
+}
+END_TEST
+
+UNIT_SUITE(kernels, numbers_encode_as_their_formats_define, known_products_stay_exact_at_every_size,
+           every_pattern_has_an_inverse, seeded_patterns_tell_all_address_bits_apart,
+           the_host_finds_any_one_wrong_bit)
