@@ -48,7 +48,9 @@ bool *figures_choose(const struct verdict *verdict, size_t limit)
     for (enum importance importance = 0; importance < IMPORTANCE_COUNT; importance++)
         for (size_t i = 0, taken = 0; i < verdict->figures.count; i++)
             if (importance_of(&verdict->figures.at[i]) == importance &&
-                (importance <= MAIN ? taken : total) < limit) {
+                (importance == OUT_OF_BOUNDS ? taken / 2
+                 : importance == MAIN        ? taken
+                                             : total) < limit) {
                 chosen[i] = true;
                 taken++;
                 total++;

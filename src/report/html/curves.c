@@ -10,6 +10,7 @@
 enum {
     LINE_LIMIT = 24, /* of more GPUs, only those with findings get a line */
     BINS = 120,
+    STRAY_HEIGHT = 30,
     LEFT = 40,
     RIGHT = 484,
     TOP = 8,
@@ -36,6 +37,7 @@ struct spread {
 struct chart {
     const struct quantity *quantity;
     double seconds;
+    int bin_count; /* few enough that each bin has a sample of every GPU */
     double low, high;
     struct spread bins[BINS];
 };
@@ -45,14 +47,24 @@ static double value_of(const struct chart *chart, const struct state_sample *sam
     return fact_or(*(const struct fact *)((const char *)sample + chart->quantity->offset), NAN);
 }
 
-static void add_samples(const struct chart *chart, const struct gpu *gpu, struct spread *bins)
+static int bin_at(const struct chart *chart, double seconds, int bin_count)
+{
+    return (int)fmin(fmax(seconds / chart->seconds * bin_count, 0), bin_count - 1);
+}
+
+static double mean_of(const struct spread *bin)
+{
+    return bin->count ? bin->sum / (double)bin->count : NAN;
+}
+
+static void add_samples(const struct chart *chart, const struct gpu *gpu, struct spread *bins,
+                        int bin_count)
 {
     LIST_EACH(const struct state_sample, sample, gpu->series) {
         double value = value_of(chart, sample);
         if (!isfinite(value))
             continue;
-        struct spread *bin =
-            &bins[(int)fmin(fmax(sample->at_s / chart->seconds * BINS, 0), BINS - 1)];
+        struct spread *bin = &bins[bin_at(chart, sample->at_s, bin_count)];
         bin->low = bin->count ? fmin(bin->low, value) : value;
         bin->high = bin->count ? fmax(bin->high, value) : value;
         bin->sum += value;
@@ -65,7 +77,7 @@ static void add_samples(const struct chart *chart, const struct gpu *gpu, struct
 static bool survey(struct chart *chart, const place_list *gpus)
 {
     LIST_EACH(const struct place, place, *gpus)
-        add_samples(chart, place->gpu, chart->bins);
+        add_samples(chart, place->gpu, chart->bins, chart->bin_count);
     double low = NAN, high = NAN;
     for (const struct spread *bin = chart->bins; bin < chart->bins + BINS; bin++)
         if (bin->count) {
@@ -78,12 +90,21 @@ static bool survey(struct chart *chart, const place_list *gpus)
     return !isnan(low);
 }
 
+static double x_of(const struct chart *chart, double seconds)
+{
+    return LEFT + fmin(fmax(seconds / chart->seconds, 0), 1) * (RIGHT - LEFT);
+}
+
+static double y_of(const struct chart *chart, double value)
+{
+    return BASE -
+           fmin(fmax((value - chart->low) / (chart->high - chart->low), 0), 1) * (BASE - TOP);
+}
+
 static void write_point(FILE *out, const struct chart *chart, const struct spread *bin,
                         double value)
 {
-    double across = fmin(fmax(bin->seconds / (double)bin->count / chart->seconds, 0), 1);
-    double up = fmin(fmax((value - chart->low) / (chart->high - chart->low), 0), 1);
-    markup(out, "%.0f,%.1f ", LEFT + across * (RIGHT - LEFT), BASE - up * (BASE - TOP));
+    markup(out, "%.0f,%.1f ", x_of(chart, bin->seconds / (double)bin->count), y_of(chart, value));
 }
 
 static void write_range(FILE *out, const struct chart *chart)
@@ -103,8 +124,21 @@ static void write_line(FILE *out, const struct chart *chart, const struct spread
     markup(out, "<polyline class=\"curve %s\" points=\"", severity_name(severity));
     for (const struct spread *bin = bins; bin < bins + BINS; bin++)
         if (bin->count)
-            write_point(out, chart, bin, bin->sum / (double)bin->count);
+            write_point(out, chart, bin, mean_of(bin));
     markup(out, "\"><title>%s</title></polyline>\n", title);
+}
+
+/* Paper has no pointer, so a line that ends far from the mean gets its name. */
+static void label_stray(FILE *out, const struct chart *chart, const struct place *place,
+                        enum severity severity)
+{
+    const struct state_sample *last = &place->gpu->series.at[place->gpu->series.count - 1];
+    double value = value_of(chart, last), y = y_of(chart, value);
+    double mean = mean_of(&chart->bins[bin_at(chart, last->at_s, chart->bin_count)]);
+    if (severity >= SEVERITY_WARN && isfinite(value) && fabs(y - y_of(chart, mean)) > STRAY_HEIGHT)
+        markup(out, "<text class=\"end %s\" x=\"%.0f\" y=\"%.0f\">%s %s</text>",
+               severity_name(severity), x_of(chart, last->at_s), y < 2 * TOP + 8 ? y + 13 : y - 5,
+               host_of(place->node), gpu_words(place->node, place->gpu).text);
 }
 
 static void write_gpu_lines(const struct page *page, const struct chart *chart,
@@ -116,10 +150,11 @@ static void write_gpu_lines(const struct page *page, const struct chart *chart,
         if ((severity == SEVERITY_NOTE ? SEVERITY_NONE : severity) != wanted)
             continue;
         struct spread bins[BINS] = {0};
-        add_samples(chart, at->gpu, bins);
+        add_samples(chart, at->gpu, bins, BINS);
         char *title = place_identify(at);
         write_line(page->out, chart, bins, severity, title);
         free(title);
+        label_stray(page->out, chart, at, severity);
         room--;
     }
 }
@@ -160,12 +195,13 @@ static void write_chart(const struct page *page, const struct chart *chart, cons
 void write_curves(const struct page *page)
 {
     place_list gpus = {0};
-    double seconds = 1e-3;
+    double seconds = 1e-3, samples = 0;
     LIST_EACH(const struct node, node, page->record->nodes)
         LIST_EACH(const struct gpu, gpu, node->gpus)
             if (gpu->series.count) {
                 *LIST_ADD(gpus) = place_of(node, gpu);
                 seconds = fmax(seconds, gpu->series.at[gpu->series.count - 1].at_s);
+                samples = fmax(samples, (double)gpu->series.count);
             }
     if (!gpus.count)
         return;
@@ -175,7 +211,9 @@ void write_curves(const struct page *page)
            gpus.count > LINE_LIMIT ? "The range and mean of" : "A line for each of",
            counted(gpus.count, "GPU").text);
     for (size_t i = 0; i < COUNT_OF(quantities); i++) {
-        struct chart chart = {.quantity = &quantities[i], .seconds = seconds};
+        struct chart chart = {.quantity = &quantities[i],
+                              .seconds = seconds,
+                              .bin_count = (int)fmin(fmax(samples / 2, 2), BINS)};
         if (survey(&chart, &gpus))
             write_chart(page, &chart, &gpus);
     }
