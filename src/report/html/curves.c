@@ -8,9 +8,8 @@
 #include "util/duration.h"
 
 enum {
-    LINE_LIMIT = 24, /* of more GPUs, only those with findings get a line */
+    LINE_LIMIT = 24, /* of more GPUs, only suspects get a line */
     BINS = 120,
-    STRAY_HEIGHT = 30,
     LEFT = 40,
     RIGHT = 484,
     TOP = 8,
@@ -128,34 +127,49 @@ static void write_line(FILE *out, const struct chart *chart, const struct spread
     markup(out, "\"><title>%s</title></polyline>\n", title);
 }
 
-/* Paper has no pointer, so a line that ends far from the mean gets its name. */
-static void label_stray(FILE *out, const struct chart *chart, const struct place *place,
-                        enum severity severity)
+/* Whether the GPU is, on average, more than 3% from the mean of all. */
+static bool strays(const struct chart *chart, const struct gpu *gpu)
+{
+    double own = 0, usual = 0;
+    LIST_EACH(const struct state_sample, sample, gpu->series)
+        if (isfinite(value_of(chart, sample))) {
+            own += value_of(chart, sample);
+            usual += mean_of(&chart->bins[bin_at(chart, sample->at_s, chart->bin_count)]);
+        }
+    return fabs(own - usual) > 0.03 * fabs(usual);
+}
+
+/* Paper has no pointer to show a line's name. */
+static void label_line(FILE *out, const struct chart *chart, const struct place *place,
+                       enum severity severity)
 {
     const struct state_sample *last = &place->gpu->series.at[place->gpu->series.count - 1];
-    double value = value_of(chart, last), y = y_of(chart, value);
-    double mean = mean_of(&chart->bins[bin_at(chart, last->at_s, chart->bin_count)]);
-    if (severity >= SEVERITY_WARN && isfinite(value) && fabs(y - y_of(chart, mean)) > STRAY_HEIGHT)
-        markup(out, "<text class=\"end %s\" x=\"%.0f\" y=\"%.0f\">%s %s</text>",
-               severity_name(severity), x_of(chart, last->at_s), y < 2 * TOP + 8 ? y + 13 : y - 5,
-               host_of(place->node), gpu_words(place->node, place->gpu).text);
+    double y = y_of(chart, value_of(chart, last));
+    markup(out, "<text class=\"end %s\" x=\"%.0f\" y=\"%.0f\">%s %s</text>",
+           severity_name(severity), x_of(chart, last->at_s), y < 3 * TOP ? y + 15 : y - 7,
+           host_of(place->node), gpu_words(place->node, place->gpu).text);
 }
 
 static void write_gpu_lines(const struct page *page, const struct chart *chart,
                             const place_list *gpus, enum severity wanted)
 {
-    size_t room = LINE_LIMIT;
-    for (const struct place *at = gpus->at; at < gpus->at + gpus->count && room; at++) {
+    size_t lines = 0, labels = 0;
+    for (const struct place *at = gpus->at; at < gpus->at + gpus->count && lines < LINE_LIMIT;
+         at++) {
         enum severity severity = verdict_severity(page->verdict, at->node, at->gpu);
         if ((severity == SEVERITY_NOTE ? SEVERITY_NONE : severity) != wanted)
+            continue;
+        bool suspect = wanted != SEVERITY_NONE && strays(chart, at->gpu);
+        if (!suspect && gpus->count > LINE_LIMIT)
             continue;
         struct spread bins[BINS] = {0};
         add_samples(chart, at->gpu, bins, BINS);
         char *title = place_identify(at);
-        write_line(page->out, chart, bins, severity, title);
+        write_line(page->out, chart, bins, suspect ? severity : SEVERITY_NONE, title);
         free(title);
-        label_stray(page->out, chart, at, severity);
-        room--;
+        lines++;
+        if (suspect && !labels++)
+            label_line(page->out, chart, at, severity);
     }
 }
 
@@ -205,11 +219,12 @@ void write_curves(const struct page *page)
             }
     if (!gpus.count)
         return;
-    markup(page->out,
-           "<p class=\"hint\">%s %s. Red and orange lines are GPUs that fail or warn.</p>\n"
-           "<div class=\"cards halves\">\n",
-           gpus.count > LINE_LIMIT ? "The range and mean of" : "A line for each of",
-           counted(gpus.count, "GPU").text);
+    markup(
+        page->out,
+        "<p class=\"hint\">%s %s. Red and orange lines fail or warn, and stray from the mean.</p>\n"
+        "<div class=\"cards halves\">\n",
+        gpus.count > LINE_LIMIT ? "The range and mean of" : "A line for each of",
+        counted(gpus.count, "GPU").text);
     for (size_t i = 0; i < COUNT_OF(quantities); i++) {
         struct chart chart = {.quantity = &quantities[i],
                               .seconds = seconds,

@@ -8,7 +8,7 @@
 #include "util/text.h"
 
 enum {
-    VARIANT_LIMIT = 50,
+    VARIANT_LIMIT = 25,
     HEADING_ROOM = 600,
     VARIANT_ROOM = 200,
     DOSSIER_LIMIT = 100, /* the other failed GPUs get a row each */

@@ -126,7 +126,7 @@ static struct bands plan_bands(const struct grid *grid)
     bool square = grid->rows == grid->columns;
     struct bands bands = {.length = square || rows <= 64 ? rows : rows <= 512 ? 128 : 256};
     bands.width = (double)(PICTURE_WIDTH - LABEL_WIDTH - BAND_GAP) / (double)bands.length;
-    bands.height = fmin(square ? bands.width / 2 : fmax(bands.width, 4), LINE_HEIGHT);
+    bands.height = fmin(square ? bands.width / 2 : bands.width, LINE_HEIGHT);
     bands.pitch = fmax(bands.height * (double)grid->columns->labels.count, LINE_HEIGHT) + BAND_GAP;
     return bands;
 }
@@ -180,15 +180,27 @@ static double top_of(const struct bands *bands, size_t row)
     return BAND_GAP + (double)band * bands->pitch;
 }
 
+/* The mildest shade whose cells, with all graver ones, are few enough to ring. */
+static enum shade first_ringed(const struct grid *grid, size_t count)
+{
+    size_t failures = 0, alarms = 0;
+    for (const struct cell *cell = grid->cells; cell < grid->cells + count; cell++) {
+        failures += cell->shade == SHADE_FAIL;
+        alarms += cell->shade >= SHADE_WARN;
+    }
+    return SHADE_WARN + (alarms > RING_LIMIT) + (failures > RING_LIMIT);
+}
+
 /* Outlines that name their cell under the pointer: all of a small picture's, else the bad ones. */
 static void write_outlines(FILE *out, const struct grid *grid, const struct bands *bands)
 {
     size_t columns = grid->columns->labels.count, count = grid->rows->labels.count * columns;
     bool all = count <= LABELLED_CELL_LIMIT;
     double margin = all ? 0 : 2.5;
-    for (size_t i = 0, written = 0; i < count && (all || written < RING_LIMIT); i++) {
+    enum shade first = all ? SHADE_PASSED : first_ringed(grid, count);
+    for (size_t i = 0; i < count; i++) {
         const struct cell *cell = &grid->cells[i];
-        if (cell->shade < (all ? SHADE_PASSED : SHADE_WARN))
+        if (cell->shade < first)
             continue;
         size_t row = i / columns, column = i % columns;
         markup(out,
@@ -203,7 +215,6 @@ static void write_outlines(FILE *out, const struct grid *grid, const struct band
                grid->columns->labels.at[column]);
         write_value(out, cell);
         markup(out, "</title></rect>\n");
-        written++;
     }
 }
 
