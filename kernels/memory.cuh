@@ -2,6 +2,18 @@
 
 #include "kernels/tally.cuh"
 
+/* Reporting stays in one rolled loop: its registers would leave an SM room for fewer threads. */
+PORTABLE void compare_pair(const struct sweep_arguments *in, word index, struct pair got)
+{
+    if (got.at[0] == pattern_word(in->expected, index) &&
+        got.at[1] == pattern_word(in->expected, index + 1))
+        return;
+#pragma unroll 1
+    for (int i = 0; i < 2; i++)
+        tally_compare(in->tally, (index + i) * sizeof(word), pattern_word(in->expected, index + i),
+                      i ? got.at[1] : got.at[0]);
+}
+
 /* Verifies one pattern, writes the next, or both in one pass over the memory. */
 PORTABLE void sweep_pairs(struct sweep_arguments in)
 {
@@ -11,10 +23,7 @@ PORTABLE void sweep_pairs(struct sweep_arguments in)
         struct pair *pair = AT(struct pair, in.words) + place;
         word index = in.first_index + 2 * place;
         if (in.tally) {
-            struct pair got = LOAD(pair);
-            for (int i = 0; i < 2; i++)
-                tally_compare(in.tally, (index + i) * sizeof(word),
-                              pattern_word(in.expected, index + i), got.at[i]);
+            compare_pair(&in, index, LOAD(pair));
             tally_sign(in.tally, item, in.pairs);
         }
         if (in.write) {
@@ -29,7 +38,7 @@ KERNEL sweep_any(struct sweep_arguments in)
     sweep_pairs(in);
 }
 
-/* Without the other kinds' code it needs fewer registers, and is faster by a twentieth. */
+/* The usual case, without the other kinds' arithmetic. */
 KERNEL sweep_linear(struct sweep_arguments in)
 {
     in.expected.kind = in.next.kind = PATTERN_LINEAR;

@@ -87,6 +87,7 @@ static int verify_all(struct bench *bench)
     return sweep_lap() < 0 ? -1 : lane_collect(&load.lane, &bench->measured.result);
 }
 
+/* With a lap here and one at the end, even the shortest load tries every bit both ways. */
 static int start(struct bench *bench)
 {
     load = (struct load){.no_products = cublas_open(), .product_seconds = BURST_SECONDS};
@@ -99,7 +100,7 @@ static int start(struct bench *bench)
     room.bytes -= MIN(room.bytes / 3, SPARE_BYTES);
     struct pattern first = pattern_of_lap(0);
     if (arena_claim(&load.arena, &room) < 0 ||
-        arena_sweep(&load.arena, &load.lane, (struct pass){.next = &first}) < 0)
+        arena_sweep(&load.arena, &load.lane, (struct pass){.next = &first}) < 0 || sweep_lap() < 0)
         return -1;
     return queue_burst(bench, BURST_SECONDS);
 }
