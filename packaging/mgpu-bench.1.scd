@@ -94,17 +94,65 @@ On request
 Gives this rank its GPU, cores near it, local memory and the nearest RDMA NIC,
 within what the scheduler granted, and then runs the program named after *--*.
 
+*--all-visible*
+	Leave the job's other GPUs visible after the rank's own, for GPU-aware MPI.
+
+*--any-gpu*
+	Choose among all granted GPUs, whatever CUDA_VISIBLE_DEVICES says.
+
+*--keep-cpus*
+	Leave CPUs and memory as the launcher bound them.
+
+*-v*, *--verbose*
+	Print each rank's binding on standard error.
+
 ## plan
 
 Shows the mapping that exec would make, with the srun and mpirun flags that give it.
+
+*--topology* _XML_
+	Plan for the machine in this hwloc file, not for this node.
+
+*--ranks* _N_
+	Ranks on the node. The default is one for each GPU.
+
+*--gres*
+	Print the node's lines of gres.conf instead.
 
 ## health
 
 Checks this node passively, with no MPI and no CUDA context, beside running jobs.
 
+*--state* _FILE_
+	Remember the GPUs and their counters there, and compare with the last call.
+
+*--epilog*
+	Also name processes that outlived their job.
+
+*--drain-reason*
+	Print one line only if a finding that may drain the node has fired.
+
+*--timeout* _DURATION_
+	The longest that the driver may stay silent.
+
 ## report
 
 Merges the saved runs in the files and folders named, and judges them together.
+
+*--expect-nodes* _HOSTS_
+	Nodes that should have reported, such as n[001-064].
+
+*--queued-nodes* _HOSTS_
+	Nodes with a job that has not started yet.
+
+*--unfinished-nodes* _HOSTS_
+	Nodes with a multi-node job that left no record.
+
+*--list* _WHICH_
+	Print only hosts: any of passed, warned, suspect, unreported and queued, or drain.
+
+*--write-profile* _FILE_
+	Draft a profile from these runs, if they pass.
 
 ## explain
 

@@ -76,12 +76,12 @@ cancel_jobs() { # ID...
 
 # Forgets the jobs that ended, and cancels those that wait for a node that has left service. A job
 # that is completing has ended: a process stuck in the driver can keep it so for ever.
-poll_jobs() { # sets `pending`
-    local jobs nodes id state node stranded=()
-    local -A job_states=()
-    jobs=$(squeue --all --noheader --user="$UID" --name=mgpu-submit --format='%i %T') || return 0
+poll_jobs() { # sets `pending`, and `why` one of them waits
+    local jobs nodes id state reason node stranded=()
+    local -A job_states=() reasons=()
+    jobs=$(squeue --all --noheader --user="$UID" --name=mgpu-submit --format='%i %T %r') || return 0
     nodes=$(sinfo --all --noheader --Node --format='%N %T') || return 0
-    while read -r id state; do [[ -z $id ]] || job_states[$id]=$state; done <<<"$jobs"
+    while read -r id state reason; do [[ -z $id ]] || job_states[$id]=$state reasons[$id]=$reason; done <<<"$jobs"
     while read -r node state; do state_of[$node]=$state; done <<<"$nodes"
     pending=()
     for id in "${!live_jobs[@]}"; do
@@ -91,7 +91,7 @@ poll_jobs() { # sets `pending`
             for node in ${live_jobs[$id]//,/ }; do
                 out_of_service "${state_of[$node]}" && stranded+=("$id") && continue 2
             done
-            pending+=("$id")
+            pending+=("$id") why=${reasons[$id]}
             ;;
         esac
     done
@@ -108,13 +108,17 @@ give_up_waiting() { # ID...
 
 # Returns when every job has ended or been given up. Their records go to FOLDER, under the results.
 run_jobs() { # FOLDER JOB...
-    local start=$SECONDS pending=() pause
+    local start=$SECONDS pending=() why='' pause progress shown=''
     backlog=("${@:2}")
     while submit_backlog "$1" && ((${#live_jobs[@]} > 0)); do
         # Short jobs are noticed soon, and long ones cost the controller little.
         pause=$(((SECONDS - start) / 10 + 1))
         sleep $((pause < 30 ? pause : 30))
         poll_jobs
+        progress="$((${#live_jobs[@]} - ${#pending[@]})) running, $((${#pending[@]} + ${#backlog[@]})) queued${pending:+ ($why)}"
+        if ((pause > 1 && ${#live_jobs[@]} > 0)) && [[ $progress != "$shown" ]]; then
+            say "$progress" && shown=$progress
+        fi
         ((SECONDS - start < ${queue_seconds:?})) || give_up_waiting "${pending[@]}"
     done
 }

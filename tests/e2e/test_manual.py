@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import harness
+from simulated_site import SLURM
 
 PAGES = harness.ROOT / "packaging"
 # Options that the page lists once, for all commands.
@@ -54,6 +55,6 @@ def test_the_checks_match() -> None:
 
 @pytest.mark.parametrize("page", [PAGES / "mgpu-submit.1.scd", harness.ROOT / "docs" / "slurm.md"])
 def test_the_options_of_mgpu_submit_are_described(page: Path) -> None:
-    in_help = options_in_help(harness.run([harness.ROOT / "slurm" / "mgpu-submit", "--help"]).stdout)
+    in_help = options_in_help(harness.run([SLURM / "mgpu-submit", "--help"]).stdout)
     assert "--retry" in in_help
     assert [name for name in in_help - EVERYWHERE if name not in page.read_text()] == []

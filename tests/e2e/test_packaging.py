@@ -29,7 +29,8 @@ def succeed(*command: Word, **env: str) -> str:
 def build_options() -> list[str]:
     """The tools and headers of the build under test, and as little compiling as will do."""
     options = json.loads((harness.BUILD / "meson-info" / "intro-buildoptions.json").read_text())
-    tools = [f"-D{row['name']}={row['value']}" for row in options if row["name"] in ("nvcc", "mpicc")]
+    values = {row["name"]: row["value"] for row in options}
+    tools = [f"-D{name}={values[name]}" for name in ("nvcc", "mpicc")]
     headers = set(re.findall(r"-isystem(/[^ ']+)", (harness.BUILD / "build.ninja").read_text()))
     return [*tools, "-Dvendor_include=" + ",".join(sorted(headers)), "-Dgpu_archs=90",
             "-Dbuildtype=plain", "-Dtests=disabled"]
@@ -80,13 +81,14 @@ def simulate_with(prefix: Path, *arguments: Word) -> Run:
     simulator = prefix.parent / "simulator"
     user = ORDINARY_USER if os.geteuid() == 0 else []
     env = {"MGPU_BUILD": str(simulator / prefix.name), "HOME": "/tmp", "TMPDIR": "/tmp"}
-    return harness.run([*user, "env", "-C", "/", simulator / "scripts" / "simulate", *arguments], env)
+    script = simulator / "scripts" / "simulate"
+    return harness.run([*user, "env", "-C", "/", script, *arguments], env)
 
 
 @pytest.mark.parametrize("origin", ["git", "tarball"])
 def test_an_ordinary_user_runs_the_main_job(installed: Path, origin: str) -> None:
-    done = simulate_with(installed / origin, "--gpus-per-node", 2, "--fault", "sim2.1:stuck-bit=0.5",
-                         "--", "--json")
+    done = simulate_with(installed / origin, "--gpus-per-node", 2,
+                         "--fault", "sim2.1:stuck-bit=0.5", "--", "--json")
     assert (done.status, done.causes, len(done.gpus)) == (1, {"memory-corrupt"}, 4), done
 
 
@@ -104,19 +106,20 @@ def test_mgpu_submit_finds_its_parts(installed: Path, lab: Lab) -> None:
     assert f" {installed}/tarball/share/mgpu-bench/slurm/mgpu-bench.sbatch " in plan
 
 
-def test_copies_of_the_batch_script_and_a_hook_work(installed: Path, lab: Lab, tmp_path: Path) -> None:
+def test_copied_scripts_still_work(installed: Path, lab: Lab, tmp_path: Path) -> None:
     for name in "mgpu-bench.sbatch", "mgpu-health-check":
         shutil.copy(installed / "git" / "share" / "mgpu-bench" / "slurm" / name, tmp_path)
     job = lab.sbatch(tmp_path / "mgpu-bench.sbatch", env={"MGPU_LAUNCHER": "echo"})
     assert job.stdout.startswith(f"{installed}/git/bin/mgpu-bench --spool "), job
     write_script(tmp_path / "mgpu-bench.conf", "expect_gpus = 7")
-    assert "expect_gpus = 7" in succeed("env", "-i", tmp_path / "mgpu-health-check", "--show-settings")
+    shown = succeed("env", "-i", tmp_path / "mgpu-health-check", "--show-settings")
+    assert "expect_gpus = 7" in shown
 
 
 @pytest.mark.skipif(not shutil.which("scdoc"), reason="scdoc is not installed")
 def test_the_manual_is_installed(installed: Path) -> None:
     share = installed / "tarball" / "share"
-    assert "\\-\\-level" in (share / "man/man1/mgpu-bench.1").read_text().replace("--", "\\-\\-")
+    assert "--level" in (share / "man/man1/mgpu-bench.1").read_text().replace("\\-", "-")
     assert (share / "man/man1/mgpu-submit.1").exists()
     assert (share / "doc/mgpu-bench/report.schema.json").exists()
 

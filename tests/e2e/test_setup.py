@@ -94,7 +94,9 @@ def test_it_loads_the_sites_modules(tmp_path: Path) -> None:
     assert f"-Dmpicc={tmp_path}/shelf/mpicc" in machine.calls("meson setup")[0]
 
 
-H100, V100, P100, NVSWITCH = "0x030200 0x2330", "0x030200 0x1db5", "0x030200 0x15f9", "0x068000 0x1af1"
+# PCI class and device.
+H100, V100, P100 = "0x030200 0x2330", "0x030200 0x1db5", "0x030200 0x15f9"
+NVSWITCH = "0x068000 0x1af1"
 
 
 @pytest.mark.parametrize("devices, driver, major", [

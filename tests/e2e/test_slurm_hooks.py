@@ -54,7 +54,8 @@ def test_the_prolog_logs_and_drains_only_when_asked(start_lab: StartLab, tmp_pat
 
     hooks.configure(lab, DRAIN)
     assert lab.sbatch("-w", "n1", "--gres=gpu:1", "--wrap", "true").status == 0
-    job = lab.ask("sbatch", "--parsable", "-w", "n2", "-o", "/dev/null", "--wrap", f"touch {tmp_path}/ran")
+    job = lab.ask("sbatch", "--parsable", "-w", "n2", "-o", "/dev/null",
+                  "--wrap", f"touch {tmp_path}/ran")
     lab.wait(lambda: "held" in lab.ask("squeue", "-h", "-j", job, "-o", "%r"))
     assert list(lab.drained()) == ["n2"] and lab.drained()["n2"].startswith("row-remap")
     assert not (tmp_path / "ran").exists() and "on n1" not in hooks.log
@@ -143,7 +144,8 @@ def shown(folder: Path, text: bytes) -> Run:
     b"drain = yes\nmax_drained_percent = 5\nprofile = /a b#c\n",
     b"\xef\xbb\xbfdrain=yes\r\nmax_drained_percent=5%\r\nprofile=/a b#c",
     b"# caf\xe9\rdrain: True\rMax-Drained-Percent:\t05 % \rprofile: '/a b#c'\r",
-    b'export DRAIN="on" # asked\n\n  max_drained_percent\xc2\xa0= 5 ; few\nprofile = /a b#c # ours\n',
+    b'export DRAIN="on" # asked\n\n  max_drained_percent\xc2\xa0= 5 ; few\n'
+    b'profile = /a b#c # ours\n',
 ])
 def test_settings_are_read_however_they_were_saved(tmp_path: Path, text: bytes) -> None:
     lines = set(shown(tmp_path, text).stdout.splitlines())

@@ -57,7 +57,8 @@ def test_one_faulty_and_one_down_then_a_retry(start_lab: StartLab, tmp_path: Pat
 
     lab.ask("scontrol", "update", "nodename=n4", "state=resume")
     lab.wait(lambda: lab.ask("sinfo", "-h", "-n", "n4", "-o", "%T") == "idle")
-    second = submit(lab, simulated_program(tmp_path / "after", 4), "--retry", results, "--", "--json")
+    mended = simulated_program(tmp_path / "after", 4)
+    second = submit(lab, mended, "--retry", results, "--", "--json")
     assert (second.status, len(second.gpus)) == (0, 8), second
     assert jobs(lab)[5:] == ["n2", "n4", "n[2,4]"]
 
