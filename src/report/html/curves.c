@@ -146,7 +146,7 @@ static void label_line(FILE *out, const struct chart *chart, const struct place 
     const struct state_sample *last = &place->gpu->series.at[place->gpu->series.count - 1];
     double y = y_of(chart, value_of(chart, last));
     markup(out, "<text class=\"end %s\" x=\"%.0f\" y=\"%.0f\">%s %s</text>",
-           severity_name(severity), x_of(chart, last->at_s), y < 3 * TOP ? y + 15 : y - 7,
+           severity_name(severity), x_of(chart, last->at_s), y < 3 * TOP ? y + 20 : y - 13,
            host_of(place->node), gpu_words(place->node, place->gpu).text);
 }
 

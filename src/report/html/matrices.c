@@ -83,38 +83,47 @@ static void write_peer_matrix(const struct page *page, const struct node *node)
 
 struct candidate {
     const struct node *node;
-    double slowest; /* below any speed where a copy failed */
+    enum severity severity;
+    double slowest;
 };
 
-static int slowest_first(const void *left, const void *right)
+static int worst_first(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
+    if (a->severity != b->severity)
+        return a->severity > b->severity ? -1 : 1;
     if (a->slowest != b->slowest)
         return a->slowest < b->slowest ? -1 : 1;
     return (a->node > b->node) - (a->node < b->node);
 }
 
-static double slowest_copy(const struct page *page, const struct node *node)
+static struct candidate rate_copies(const struct page *page, const struct node *node)
 {
-    double slowest = INFINITY;
+    struct candidate rated = {node, SEVERITY_NONE, INFINITY};
+    finding_list findings = findings_on(page->verdict, node);
+    LIST_EACH(struct finding *, finding, findings)
+        if ((*finding)->cause == CAUSE_PEER_SLOW && (*finding)->severity > rated.severity)
+            rated.severity = (*finding)->severity;
     LIST_EACH(const struct peer_path, path, node->links.peers)
-        slowest = fmin(slowest,
-                       path->result.outcome == OUTCOME_FAILED ? -2 : fact_or(path->gb_s, INFINITY));
-    return verdict_find(page->verdict, CAUSE_PEER_SLOW, node, NULL) ? fmin(slowest, -1) : slowest;
+        if (path->result.outcome == OUTCOME_FAILED)
+            rated = (struct candidate){node, SEVERITY_FAIL, 0};
+        else
+            rated.slowest = fmin(rated.slowest, fact_or(path->gb_s, INFINITY));
+    return rated;
 }
 
 void write_peer_matrices(const struct page *page)
 {
     LIST(struct candidate) candidates = {0};
     LIST_EACH(const struct node, node, page->record->nodes) {
-        double slowest = slowest_copy(page, node);
-        if (node->gpus.count && slowest < INFINITY)
-            *LIST_ADD(candidates) = (struct candidate){node, slowest};
+        struct candidate rated = rate_copies(page, node);
+        if (node->gpus.count && rated.slowest < INFINITY)
+            *LIST_ADD(candidates) = rated;
     }
     if (!candidates.count)
         return;
     if (candidates.count > PEER_MATRIX_LIMIT) {
-        qsort(candidates.at, candidates.count, sizeof *candidates.at, slowest_first);
+        qsort(candidates.at, candidates.count, sizeof *candidates.at, worst_first);
         markup(page->out, "<p class=\"hint\">Of %s, the %d with the worst copies.</p>\n",
                counted(candidates.count, "node").text, PEER_MATRIX_LIMIT);
     }
