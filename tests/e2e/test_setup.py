@@ -50,8 +50,8 @@ class Machine:
 def test_it_configures_again_only_for_new_options(tmp_path: Path) -> None:
     machine = Machine(tmp_path)
     machine.add("micromamba", "")
-    for arguments in [], [], ["-Dgpu_archs=80"], ["-Dgpu_archs=80"], []:
-        assert machine.setup(*arguments).status == 0
+    for arguments in "", "", "-Dgpu_archs=80", "-Dgpu_archs=80", "":
+        assert machine.setup(*arguments.split()).status == 0
     assert ["--reconfigure" in call for call in machine.calls("meson setup")] == [False, True]
     assert machine.calls("micromamba") == []
 
