@@ -60,7 +60,9 @@ bool *figures_choose(const struct verdict *verdict, size_t limit)
 
 static void add_limit(struct row *row, const struct figure *figure)
 {
-    bool fails = fact_or(figure->fail_limit, 0) > 0;
+    /* Beside a value that warns stands the limit that it passed. */
+    bool warned = figure->severity == SEVERITY_WARN && fact_known(figure->warn_limit);
+    bool fails = !warned && fact_or(figure->fail_limit, 0) > 0;
     double limit = fact_or(fails ? figure->fail_limit : figure->warn_limit, 0);
     if (limit <= 0) {
         row_add(row, "%s", "");
