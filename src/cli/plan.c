@@ -89,11 +89,12 @@ static void print_plan(const json_t *plan)
 {
     const json_t *ranks = json_object_get(plan, "ranks");
     print_table(ranks);
-    printf("\nOn any number of nodes, with the NICs set too:\n"
+    printf("\nIn a job that holds the GPUs, on any number of nodes, with the NICs set too:\n"
            "srun --ntasks-per-node=%zu mgpu-bench exec -- PROGRAM\n"
            "mpirun --map-by ppr:%zu:node mgpu-bench exec -- PROGRAM\n",
            json_array_size(ranks), json_array_size(ranks));
-    printf("\nWith Slurm's flags alone:\n%s PROGRAM\n", text_at(plan, "srun"));
+    printf("\nWith Slurm's flags alone, in a job of whole nodes:\n%s PROGRAM\n",
+           text_at(plan, "srun"));
     printf("\nWith Open MPI alone, on one node:\n%s\n", text_at(plan, "mpirun"));
 }
 

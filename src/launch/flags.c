@@ -33,7 +33,7 @@ char *flags_srun(const struct mapping *mapping, const binding_list *bindings)
         else
             append_mask(&gpus, &own);
     }
-    char *line = xasprintf("srun --exclusive --ntasks-per-node=%zu --gres=gpu:%zu "
+    char *line = xasprintf("srun --ntasks-per-node=%zu --gres=gpu:%zu "
                            "--gpu-bind=%s_gpu:%s --cpu-bind=mask_cpu:%s",
                            bindings->count, mapping->node->other_gpus.count,
                            one_each ? "map" : "mask", gpus, cpus);
