@@ -16,11 +16,13 @@ static void take_post(const json_t *order)
     affinity_move_to(json_string_value(json_object_get(order, "cpus")));
 }
 
-/* A sticky error comes back from every later call. */
-static bool context_is_broken(void)
+/* After a failed call. A sticky error comes back from every later one. */
+static bool can_go_on(void)
 {
-    call_begin("cuCtxSynchronize");
-    return !own.context || cuda.cuCtxSynchronize() != CUDA_SUCCESS;
+    bool sound = own.lane.tallies && lane_forget(&own.lane) == 0 && lane_wait(&own.lane) == 0;
+    struct failure repeated = call_take_failure();
+    layout_release(&failure_layout, &repeated);
+    return sound;
 }
 
 json_t *bench_task(const json_t *order)
@@ -38,7 +40,7 @@ json_t *bench_task(const json_t *order)
     struct failure failure = call_take_failure();
     if (status < 0 || failure.kind != FAILURE_NONE) {
         result_fail(&measured->result, failure);
-        measured->halt |= id == CHECK_CONTEXT || context_is_broken();
+        measured->halt |= id == CHECK_CONTEXT || !can_go_on();
     }
     measured->result.seconds = clock_now() - began;
 

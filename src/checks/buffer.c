@@ -1,5 +1,11 @@
 #include "checks/buffer.h"
 
+#include <sys/param.h>
+
+enum {
+    PREFETCH_WORDS = 512
+};
+
 /* As a float of any width, it is NaN. */
 static const unsigned char POISON = 0xff;
 
@@ -94,8 +100,12 @@ void pattern_verify_host(const void *buffer, size_t bytes, word seed, const char
     struct pattern pattern = pattern_seeded(seed);
     const word *words = buffer;
     struct error_tally tally = {0};
-    for (size_t i = 0; i < bytes / sizeof *words; i++)
+    size_t count = bytes / sizeof *words;
+    for (size_t i = 0; i < count; i++) {
+        /* The CPU's own prefetcher stops at the end of each page. */
+        __builtin_prefetch(&words[MIN(i + PREFETCH_WORDS, count)]);
         if (words[i] != pattern_word(pattern, i))
             tally_note(&tally, i * sizeof *words, pattern_word(pattern, i), words[i]);
+    }
     tally_report(&tally, what, result);
 }

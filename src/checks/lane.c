@@ -50,6 +50,12 @@ int lane_open(struct lane *lane)
         if (CU(cuEventCreate, &lane->timers[i / 2][i % 2], CU_EVENT_DEFAULT) < 0)
             return -1;
     lane->tallies = lane->scratch + LANE_SCRATCH_BYTES;
+    return lane_forget(lane);
+}
+
+int lane_forget(struct lane *lane)
+{
+    lane->timer_count = lane->audit_count = 0;
     return CU(cuMemsetD8Async, lane->tallies, 0, TALLIES_BYTES, lane->stream);
 }
 

@@ -78,6 +78,9 @@ CUdeviceptr lane_audit(struct lane *lane, const char *what);
 /* Waits, and adds what the verifying kernels found to `result`. Fails if one did not run. */
 int lane_collect(struct lane *lane, struct result *result);
 
+/* Drops the spans and tallies of work that a failed call cut short. */
+int lane_forget(struct lane *lane);
+
 /* Keeps that failure, for a kernel that reports in its own way. Returns -1. */
 int lane_kernel_did_not_run(void);
 

@@ -128,6 +128,19 @@ def test_the_load_is_verified(fault: str, cause: str) -> None:
     the_finding(one_gpu(f"--fault all:{fault}", "sustained"), cause)
 
 
+def test_without_cublas_gemm_is_untested_and_incomplete_only_by_name() -> None:
+    run = simulate("--nodes 1 --gpus-per-node 1 --fault all:no-cublas")
+    assert run.verdict == "pass"
+    assert any("no cuBLAS" in line for line in run.report["not_tested"])
+    assert one_gpu("--fault all:no-cublas", "gemm").verdict == "incomplete"
+
+
+def test_without_cublas_a_burn_still_tests_memory() -> None:
+    setup, burn = "--memory 8 --fault all:no-cublas", ("burn", "--burn", "100ms")
+    assert one_gpu(setup, *burn).verdict == "incomplete"
+    the_finding(one_gpu(f"{setup} --fault all:stuck-bit=0.5", *burn), "memory-corrupt")
+
+
 def test_unreached_sms_leave_the_run_incomplete() -> None:
     run = one_gpu("--fault all:sms-unreached=2", "sm")
     assert (run.verdict, run.status, run.alarms) == ("incomplete", 3, [])
@@ -152,6 +165,7 @@ def test_the_sweep_leaves_headroom_where_others_need_it(setup: str, reason: str)
         "--gpus-per-node 2 --visible 0:1 --fault all:compute-mode=exclusive",
         "--gpus-per-node 2 --ranks-per-node 1",
         "--gpus-per-node 1 --fault all:mig=2",
+        "--gpus-per-node 2 --ranks-per-node 1 --fault sim1.1:mig=2",
         "--gpus-per-node 1 --fault all:mps",
     ],
 )

@@ -9,4 +9,4 @@ cublas_major = cc.get_define('CUBLAS_VER_MAJOR', prefix: '#include <cublasLt.h>'
 shared_library('cublasLt', 'cublas.c', soversion: cublas_major, dependencies: sim_cuda,
                override_options: fast, gnu_symbol_visibility: 'hidden')
 
-sim_setup_sources += files('faults.c')
+sim_setup_sources += files('setup.c')
