@@ -96,9 +96,10 @@ int command_report(int argc, char **argv)
     if (expectations_load(&request.expectations, &error) < 0)
         usage_error("%s", error.text);
 
-    struct record record = read_runs(&request, argv + first);
+    /* Left to the exit: releasing a large fleet would add a twentieth to the time. */
+    static struct record record;
+    record = read_runs(&request, argv + first);
     int status = answer(&request, &record);
-    layout_release(&record_layout, &record);
     expectations_release(&request.expectations);
     roll_release(&request.roll);
     free(request.output.files.at);

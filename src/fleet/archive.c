@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "fleet/reader.h"
+#include "fleet/scratch.h"
 #include "util/parallel.h"
 
 /* A file above this size gets all the cores to itself. */
@@ -69,7 +70,7 @@ static void read_if_small(void *files, size_t index)
 
 void archive_read(struct archive *archive)
 {
-    json_object_seed(0);
+    scratch_install();
     parallel_for(archive->files.count, read_if_small, archive->files.at);
     LIST_EACH(struct saved_file, file, archive->files)
         if (file->bytes > LARGE_BYTES)

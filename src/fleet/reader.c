@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "fleet/contents.h"
+#include "fleet/scratch.h"
 #include "fleet/split.h"
 #include "util/parallel.h"
 
@@ -25,24 +26,8 @@ static size_t count_lines(const char *start, const char *end)
     return lines;
 }
 
-/* A few bytes of JSON can stand for a large struct, and some rules compare all pairs in a list. */
-static size_t longest_list(json_t *json) /* NOLINT(misc-no-recursion): split.c limits the depth */
-{
-    size_t longest = json_array_size(json), index;
-    const char *key;
-    json_t *member;
-    json_array_foreach(json, index, member) {
-        size_t length = longest_list(member);
-        longest = length > longest ? length : longest;
-    }
-    json_object_foreach(json, key, member) {
-        size_t length = longest_list(member);
-        longest = length > longest ? length : longest;
-    }
-    return longest;
-}
-
-static int check_limits(struct parse *parse, json_t *node, size_t size, struct error *error)
+/* A few bytes of JSON can stand for a large struct. */
+static int check_limits(struct parse *parse, const json_t *node, struct error *error)
 {
     size_t gpus = json_array_size(json_object_get(node, "gpus")) +
                   json_array_size(json_object_get(node, "other_gpus"));
@@ -50,8 +35,6 @@ static int check_limits(struct parse *parse, json_t *node, size_t size, struct e
         return error_set(error, "it has more GPUs than the limit of %d", READER_NODE_GPU_LIMIT);
     if ((parse->gpus += gpus) > READER_GPU_LIMIT)
         return error_set(error, "the file has more GPUs than the limit of %d", READER_GPU_LIMIT);
-    if (size / 2 > READER_LIST_LIMIT && longest_list(node) > READER_LIST_LIMIT)
-        return error_set(error, "a list is longer than the limit of %d", READER_LIST_LIMIT);
     return 0;
 }
 
@@ -65,10 +48,9 @@ static int parse_node(struct parse *parse, struct span span, struct node *node, 
     if (!json)
         return error_set(error, "bad JSON on line %zu: %s",
                          count_lines(parse->text, span.start) + problem.line, problem.text);
-    int status = check_limits(parse, json, size, error);
+    int status = check_limits(parse, json, error);
     if (status == 0)
         status = layout_decode(&node_layout, json, node, error);
-    json_decref(json);
     return status == 0 && !(node->host && *node->host) ? error_set(error, "it has no host")
                                                        : status;
 }
@@ -77,8 +59,13 @@ static void read_node(void *context, size_t index)
 {
     struct parse *parse = context;
     struct error error;
-    if (parse->failed || parse_node(parse, parse->split.nodes.at[index],
-                                    &parse->record->nodes.at[index], &error) == 0)
+    if (parse->failed)
+        return;
+    scratch_begin();
+    int status =
+        parse_node(parse, parse->split.nodes.at[index], &parse->record->nodes.at[index], &error);
+    scratch_end();
+    if (status == 0)
         return;
     parse->problems[index] = xstrdup(error.text);
     parse->failed = true;
@@ -90,7 +77,7 @@ static int read_nodes(struct parse *parse, struct error *error)
     while (parse->record->nodes.count < count)
         LIST_ADD(parse->record->nodes);
     parse->problems = xcalloc(count, sizeof *parse->problems);
-    json_object_seed(0); /* jansson's one piece of shared state */
+    scratch_install();
     parallel_for(count, read_node, parse);
     for (size_t i = count; i--;) {
         if (parse->problems[i])

@@ -1,6 +1,7 @@
 #include "fleet/split.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 
 #include "fleet/reader.h"
@@ -16,20 +17,31 @@ static const char *skip_string(const char *quote)
     return at;
 }
 
-/* Gives the comma or closing bracket that ends the value, or the end of the text. */
-static const char *skip_value(const char *at, struct error *error)
+static const char *refuse(struct error *error, const char *what, size_t limit)
 {
-    for (int depth = 0; *at; at++) {
+    error_set(error, "%s than the limit of %zu", what, limit);
+    return NULL;
+}
+
+/* Gives the comma or closing bracket that ends the value. */
+static const char *skip_value(const char *at, size_t list_limit, struct error *error)
+{
+    size_t lengths[READER_DEPTH_LIMIT], depth = 0;
+    for (; *at; at++) {
         if (*at == '"') {
             if (!*(at = skip_string(at)))
                 break;
         } else if (*at == '{' || *at == '[') {
-            if (++depth > READER_DEPTH_LIMIT) {
-                error_set(error, "it nests deeper than the limit of %d", READER_DEPTH_LIMIT);
-                return NULL;
-            }
-        } else if (*at == '}' || *at == ']' ? depth-- == 0 : *at == ',' && depth == 0) {
-            return at;
+            if (depth == READER_DEPTH_LIMIT)
+                return refuse(error, "it nests deeper", READER_DEPTH_LIMIT);
+            lengths[depth++] = 1;
+        } else if (*at == '}' || *at == ']' || *at == ',') {
+            if (depth == 0)
+                return at;
+            if (*at != ',')
+                depth--;
+            else if (++lengths[depth - 1] > list_limit)
+                return refuse(error, "it has a list longer", list_limit);
         }
     }
     error_set(error, "it is truncated, or damaged: the JSON does not close");
@@ -44,12 +56,10 @@ static const char *split_nodes(const char *at, struct split *split, struct error
         return at + strspn(at, BLANKS);
     for (;; at++) {
         const char *start = at;
-        if (!(at = skip_value(at, error)))
+        if (!(at = skip_value(at, READER_LIST_LIMIT, error)))
             return NULL;
-        if (split->nodes.count == READER_NODE_LIMIT) {
-            error_set(error, "it has more nodes than the limit of %d", READER_NODE_LIMIT);
-            return NULL;
-        }
+        if (split->nodes.count == READER_NODE_LIMIT)
+            return refuse(error, "it has more nodes", READER_NODE_LIMIT);
         *LIST_ADD(split->nodes) = (struct span){start, at};
         if (*at != ',')
             return split->inside.end = at;
@@ -81,7 +91,7 @@ int split_report(const char *text, struct split *split, struct error *error)
         const char *nodes = enter_nodes(++at);
         if (nodes)
             return split_nodes(nodes, split, error) ? 0 : -1;
-        at = skip_value(at, error);
+        at = skip_value(at, SIZE_MAX, error);
     } while (at && *at == ',');
     return at ? 0 : -1;
 }
