@@ -43,8 +43,9 @@ static bool accounts_for(const struct finding *finding, enum cause_id slowness)
         return finding->severity == SEVERITY_FAIL;
     case CAUSE_ECC_ERRORS:
         return finding->severity == SEVERITY_FAIL && slowness != CAUSE_HOST_COPY_SLOW;
-    case CAUSE_THROTTLED:
     case CAUSE_POWER_LIMIT_LOW:
+        return slowness == CAUSE_COMPUTE_SLOW;
+    case CAUSE_THROTTLED:
         return slowness == CAUSE_COMPUTE_SLOW || slowness == CAUSE_MEMORY_SLOW;
     case CAUSE_PCIE_DEGRADED:
         return slowness == CAUSE_HOST_COPY_SLOW || slowness == CAUSE_LATENCY_HIGH ||

@@ -108,6 +108,8 @@ static int set_key(struct profile *profile, const char *key, char *value, struct
         void *member = (char *)type + field->offset;
         if (strcmp(key, field->name) != 0 || field->shape != SHAPE_ONE || member == &type->name)
             continue;
+        if (member == &type->gpus && strtod(value, NULL) == 0 && isdigit((unsigned char)*value))
+            return error_set(error, "expected a whole number from 1");
         bool is_rate = strstr(key, "_gb");
         if (field->kind == VALUE_FACT)
             return set_number(member, value, !is_rate, error);

@@ -53,7 +53,7 @@ static const char *split_nodes(const char *at, struct split *split, struct error
 {
     split->inside = (struct span){at, at};
     if (at[strspn(at, BLANKS)] == ']')
-        return at + strspn(at, BLANKS);
+        return split->inside.end = at + strspn(at, BLANKS);
     for (;; at++) {
         const char *start = at;
         if (!(at = skip_value(at, READER_LIST_LIMIT, error)))
@@ -89,9 +89,9 @@ int split_report(const char *text, struct split *split, struct error *error)
         return error_set(error, "it is not a JSON report of mgpu-bench (-o FILE.json saves one)");
     do {
         const char *nodes = enter_nodes(++at);
-        if (nodes)
-            return split_nodes(nodes, split, error) ? 0 : -1;
-        at = skip_value(at, SIZE_MAX, error);
+        if (nodes && !split->nodes.count && !(at = split_nodes(nodes, split, error)))
+            return -1;
+        at = skip_value(at + (at == split->inside.end), SIZE_MAX, error);
     } while (at && *at == ',');
     return at ? 0 : -1;
 }

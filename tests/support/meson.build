@@ -1,5 +1,6 @@
 support_includes = include_directories('..')
-support_library = static_library('support', 'synthetic.c', include_directories: support_includes,
+support_library = static_library('support', 'judged.c', 'synthetic.c',
+                                 include_directories: support_includes,
                                  dependencies: core)
 support = declare_dependency(link_with: support_library, include_directories: support_includes,
                              dependencies: core)

@@ -1,0 +1,144 @@
+#include <stdlib.h>
+
+#include "fleet/expectations.h"
+#include "fleet/profile.h"
+#include "support/judged.h"
+#include "support/synthetic.h"
+#include "unit.h"
+
+static struct record fleet;
+
+static const char *hold_to(const char *text)
+{
+    struct profile profile;
+    struct error error;
+    ck_assert_msg(profile_parse(text, &profile, &error) == 0, "%s", error.text);
+    expectations_apply(&(struct expectations){.profile = &profile}, &fleet);
+    profile_release(&profile);
+    return judged(&fleet);
+}
+
+static char *draft(void)
+{
+    char *text;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    profile_draft(out, &fleet);
+    fclose(out);
+    return text;
+}
+
+START_TEST(errors_give_the_line_and_the_cause)
+{
+    static const char *const cases[][2] = {
+        {"[a]\n\ngpu = 8\n", "line 3: gpu: unknown key"},
+        {"[a]\r\n# x\r\nname = b", "line 3: name: unknown key"},
+        {"[a]\rlimits = 1", "line 2: limits: unknown key"},
+        {"gpus = 8", "line 1: gpus comes before the first [TYPE]"},
+        {"[a]\ngpus = 8\nGPUS = 4", "line 3: gpus: it is given twice"},
+        {"[a]\ngpus = 7.5", "whole number"},
+        {"[a]\ngpus = 0", "from 1"},
+        {"[a]\ngpus = -8", "expected a number"},
+        {"[a]\ngpus =", "has no value"},
+        {"[a]\nmemory_gb_s = 2,750", "no unit or comma, not '2,750'"},
+        {"[a]\nmemory_gb_s = 2750 GB/s", "no unit or comma"},
+        {"[a]\nmemory_gb_s = nan", "expected a number"},
+        {"[a]\nmemory_gb_s = 1e999", "expected a number"},
+        {"[a]\n[a]", "line 2: there is already a type [a]"},
+        {"[a\n", "expected [NAME]"},
+        {"[a]\nhosts = n[1-3]\n[b]\nhosts = n3", "line 4: hosts: n3 is already in [a]"},
+        {"{\"gpus\": 8}", "line 1: expected KEY = VALUE"},
+        {"# nothing\n", "asks nothing"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct profile profile;
+        struct error error;
+        ck_assert_msg(profile_parse(cases[i][0], &profile, &error) < 0, "%s", cases[i][0]);
+        ck_assert_contains(error.text, cases[i][1]);
+        profile_release(&profile);
+    }
+}
+END_TEST
+
+START_TEST(each_key_can_fail_a_node)
+{
+    static const char *const cases[][2] = {
+        {"gpus = 8", "gpu-missing"},
+        {"model = *A100*", "profile-mismatch"},
+        {"driver = 575.*, 590.44", "profile-mismatch"},
+        {"vbios = 96.00", "profile-mismatch"},
+        {"kernel = 5.*", "profile-mismatch"},
+        {"pcie_width = 32", "pcie-degraded"},
+        {"pcie_generation = 6", "pcie-degraded"},
+        {"nvlinks = 20", "nvlink-down"},
+        {"nics = 5", "nic-down"},
+        {"nic_gbit_s = 800", "nic-down"},
+        {"peer_gb_s = 500", "peer-slow"},
+        {"network_gb_s = 60", "network-slow"},
+        {"memory_gb_s = 3100", "memory-slow"},
+        {"copy_latency_us = 7", "latency-high"},
+    };
+    fleet = synthetic_record((struct synthetic){.nodes = 4, .gpus = 4});
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char *text = xasprintf("[node]\n%s\n", cases[i][0]);
+        char *expected = xasprintf("fail; fail %s", cases[i][1]);
+        ck_assert_contains(hold_to(text), expected);
+        free(text);
+        free(expected);
+    }
+    ck_assert_str_eq(hold_to("[node] ; as typed\n  Model=\"*h100*\" # any\n\tdriver = 1, 580.*"),
+                     "pass");
+}
+END_TEST
+
+START_TEST(a_node_of_no_type_does_not_pass)
+{
+    fleet = synthetic_record((struct synthetic){.nodes = 2, .gpus = 4});
+    ck_assert_str_eq(hold_to("[a]\nhosts = n00001"), "fail; fail profile-mismatch n00002");
+    ck_assert_str_eq(hold_to("[a]\nmodel = A\n[b]\nmodel = B"),
+                     "fail; fail profile-mismatch n00001; fail profile-mismatch n00002");
+}
+END_TEST
+
+START_TEST(a_node_that_is_short_of_gpus_is_not_a_smaller_type)
+{
+    fleet = synthetic_record((struct synthetic){.gpus = 4});
+    ck_assert_str_eq(hold_to("[big]\ngpus = 8\n[small]\ngpus = 4"), "pass");
+    ck_assert_contains(hold_to("[small]\ngpus = 2\n[big]\ngpus = 8"), "gpu-missing");
+}
+END_TEST
+
+START_TEST(a_draft_passes_another_healthy_run_and_fails_a_fleet_that_is_all_slow)
+{
+    struct synthetic plan = {.nodes = 64, .deep = true, .noise = 0.015, .seed = 1};
+    fleet = synthetic_record(plan);
+    char *text = draft();
+    ck_assert_str_eq(hold_to(text), "pass");
+    layout_release(&record_layout, &fleet);
+    plan.seed = 2;
+    fleet = synthetic_record(plan);
+    ck_assert_str_eq(hold_to(text), "pass");
+    LIST_EACH(struct node, node, fleet.nodes)
+        LIST_EACH(struct gpu, gpu, node->gpus)
+            synthetic_scale(gpu, CHECK_MEMORY_BANDWIDTH, 0.8);
+    ck_assert_int_eq(strncmp(hold_to(text), "fail; fail memory-slow", 22), 0);
+    free(text);
+}
+END_TEST
+
+START_TEST(a_draft_tells_types_apart_and_keeps_odd_names_as_text)
+{
+    fleet = synthetic_record((struct synthetic){.nodes = 3, .gpus = 2});
+    LIST_EACH(struct gpu, gpu, fleet.nodes.at[2].gpus)
+        text_set(&gpu->name, "Odd, [model] #2; \"x\"");
+    char *text = draft();
+    ck_assert_contains(text, "hosts = n[00001-00002]\n");
+    ck_assert_str_eq(hold_to(text), "pass");
+    free(text);
+}
+END_TEST
+
+UNIT_SUITE(profile, errors_give_the_line_and_the_cause, each_key_can_fail_a_node,
+           a_node_of_no_type_does_not_pass, a_node_that_is_short_of_gpus_is_not_a_smaller_type,
+           a_draft_passes_another_healthy_run_and_fails_a_fleet_that_is_all_slow,
+           a_draft_tells_types_apart_and_keeps_odd_names_as_text)
