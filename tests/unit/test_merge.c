@@ -259,7 +259,8 @@ static void slow_paths(struct record *record, const char *host, const char *only
     LIST_EACH(struct node, node, record->nodes)
         LIST_EACH(struct node_path, path, node->links.paths) {
             bool from = text_equal(node->host, host), to = text_equal(path->peer, host);
-            if ((from || to) && (!only_with || text_equal(from ? path->peer : node->host, only_with)))
+            if ((from || to) &&
+                (!only_with || text_equal(from ? path->peer : node->host, only_with)))
                 path->gb_s.value /= 2;
         }
 }

@@ -1,0 +1,165 @@
+#include "fuzz/targets.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "fleet/expectations.h"
+#include "fleet/profile.h"
+#include "fleet/reader.h"
+#include "fleet/roll.h"
+#include "launch/launcher.h"
+#include "report/formats.h"
+#include "support/synthetic.h"
+
+static char *text_of(const uint8_t *data, size_t size)
+{
+    char *text = xcalloc(size + 1, 1);
+    return size ? memcpy(text, data, size) : text;
+}
+
+/* Whatever we write, we must be able to read. */
+static void read_back(const struct verdict *verdict)
+{
+    char *text;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    render_json(out, verdict);
+    fclose(out);
+    struct record again = {0};
+    struct error error;
+    if (reader_parse(text, size, &again, &error) < 0) {
+        complain("%s", error.text);
+        abort();
+    }
+    layout_release(&record_layout, &again);
+    free(text);
+}
+
+void fuzz_publish(const struct record *record)
+{
+    static renderer *const renderers[] = {render_text, render_verbose_text, render_junit,
+                                          render_csv,  render_prometheus,   render_html};
+    struct verdict *verdict = diagnose(record);
+    FILE *sink = fopen("/dev/null", "we");
+    for (size_t i = 0; i < COUNT_OF(renderers); i++)
+        renderers[i](sink, verdict);
+    profile_draft(sink, record);
+    fclose(sink);
+    read_back(verdict);
+    verdict_destroy(verdict);
+}
+
+void fuzz_report(const uint8_t *data, size_t size)
+{
+    char *text = text_of(data, size);
+    struct record record = {0};
+    if (reader_parse(text, strlen(text), &record, &(struct error){0}) == 0)
+        fuzz_publish(&record);
+    layout_release(&record_layout, &record);
+    free(text);
+}
+
+void fuzz_profile(const uint8_t *data, size_t size)
+{
+    char *text = text_of(data, size);
+    struct profile profile;
+    if (profile_parse(text, &profile, &(struct error){0}) == 0) {
+        struct record record = synthetic_record((struct synthetic){.nodes = 2, .gpus = 2});
+        expectations_apply(&(struct expectations){.profile = &profile}, &record);
+        fuzz_publish(&record);
+        layout_release(&record_layout, &record);
+    }
+    profile_release(&profile);
+    free(text);
+}
+
+static int compare_hosts(const void *left, const void *right)
+{
+    return hostlist_compare(*(char *const *)left, *(char *const *)right);
+}
+
+/* Compressing and expanding again must give the same hosts. */
+void fuzz_hostlist(const uint8_t *data, size_t size)
+{
+    char *text = text_of(data, size);
+    host_list hosts = {0}, again = {0};
+    struct error error;
+    if (hostlist_expand(text, &hosts, &error) == 0 && hosts.count) {
+        char *compressed = hostlist_compress((const char *const *)hosts.at, hosts.count);
+        if (hostlist_expand(compressed, &again, &error) < 0 || again.count > hosts.count)
+            abort();
+        qsort(again.at, again.count, sizeof *again.at, compare_hosts);
+        LIST_EACH(char *, host, hosts)
+            if (!bsearch(host, again.at, again.count, sizeof *again.at, compare_hosts))
+                abort();
+        free(compressed);
+    }
+    hostlist_release(&hosts);
+    hostlist_release(&again);
+    free(text);
+}
+
+static const char *const variables[] = {
+    "OMPI_COMM_WORLD_RANK",
+    "OMPI_COMM_WORLD_SIZE",
+    "OMPI_COMM_WORLD_LOCAL_RANK",
+    "OMPI_COMM_WORLD_LOCAL_SIZE",
+    "MV2_COMM_WORLD_RANK",
+    "MV2_COMM_WORLD_LOCAL_RANK",
+    "PMI_RANK",
+    "PMI_SIZE",
+    "PMI_LOCAL_RANK",
+    "PMIX_RANK",
+    "MPI_LOCALRANKID",
+    "MPI_LOCALNRANKS",
+    "PALS_RANKID",
+    "PALS_LOCAL_RANKID",
+    "SLURM_JOB_ID",
+    "SLURM_STEP_ID",
+    "SLURM_PROCID",
+    "SLURM_LOCALID",
+    "SLURM_NODEID",
+    "SLURM_NTASKS",
+    "SLURM_STEP_NUM_TASKS",
+    "SLURM_STEP_TASKS_PER_NODE",
+    "SLURM_JOB_NODELIST",
+    "SLURM_JOB_NUM_NODES",
+    "SLURM_JOB_CPUS_PER_NODE",
+    "SLURM_CPUS_ON_NODE",
+    "SLURM_JOB_PARTITION",
+    "SLURM_JOB_GPUS",
+    "SLURM_STEP_GPUS",
+    "SLURM_GPUS_ON_NODE",
+    "SLURM_GPUS_PER_TASK",
+    "SLURM_GPU_BIND",
+    "SLURM_TRES_BIND",
+    "SLURMD_NODENAME",
+    "CUDA_VISIBLE_DEVICES",
+    "CUDA_DEVICE_ORDER",
+    "OMP_NUM_THREADS",
+};
+
+void fuzz_launcher(const uint8_t *data, size_t size)
+{
+    char *text = text_of(data, size), *rest = text;
+    for (char *line; (line = strtok_r(rest, "\n", &rest));)
+        setenv(variables[(unsigned char)line[0] % COUNT_OF(variables)], line + 1, 1);
+    free(text);
+
+    struct record record = synthetic_record((struct synthetic){.gpus = 2});
+    struct node *node = record.nodes.at;
+    struct rank self = {0};
+    launcher_detect();
+    free(launcher_host());
+    layout_release(&launch_layout, &node->launch);
+    launcher_describe(&node->launch);
+    launcher_describe_rank(&self);
+    node->ranks.at[0].visible_devices = xstrdup(self.visible_devices);
+    node->ranks.at[0].step_gpus = xstrdup(self.step_gpus);
+    node->ranks.at[0].omp_threads = self.omp_threads;
+    verdict_destroy(diagnose(&record));
+    layout_release(&rank_layout, &self);
+    layout_release(&record_layout, &record);
+    for (size_t i = 0; i < COUNT_OF(variables); i++)
+        unsetenv(variables[i]);
+}
