@@ -1,19 +1,29 @@
 #include "diagnose/cards.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "util/text.h"
 
-/* By position, not by address: VMs of one kind number their buses differently. */
-static char *slot_of(const struct node *node, const struct gpu *gpu)
+static char *model_of(const struct gpu *gpu)
+{
+    const char *name = text_or(gpu->name, ""), *slice = strstr(name, " MIG ");
+    return xasprintf("%.*s", (int)(slice ? (size_t)(slice - name) : strlen(name)), name);
+}
+
+static struct card describe(const struct node *node, const struct gpu *gpu)
 {
     const struct system *system = &node->system;
     const struct bus_gpu *on_bus = system_find_gpu(system, gpu->bus_id);
-    const char *product = text_or(system->product, "");
-    if (!on_bus)
-        return xasprintf("%s|%s|%s", product, text_or(gpu->name, ""), pci_format(gpu->bus_id).text);
-    return xasprintf("%s|%llx|%td of %zu", product, on_bus->device_id, on_bus - system->bus_gpus.at,
-                     system->bus_gpus.count);
+    struct card card = {node, gpu, model_of(gpu), NULL};
+    card.slot = xasprintf("%s|%s", text_or(system->product, ""), card.model);
+    /* By position, not by address: VMs of one kind number their buses differently. */
+    if (on_bus)
+        text_append(&card.slot, "|", "%td of %zu", on_bus - system->bus_gpus.at,
+                    system->bus_gpus.count);
+    else
+        text_append(&card.slot, "|", "%s", pci_format(gpu->bus_id).text);
+    return card;
 }
 
 bool card_begins(const struct gpu *gpu, const struct gpu *first)
@@ -27,14 +37,16 @@ card_list cards_list(const struct record *record)
     LIST_EACH(const struct node, node, record->nodes)
         LIST_EACH(const struct gpu, gpu, node->gpus)
             if (card_begins(gpu, node->gpus.at))
-                *LIST_ADD(cards) = (struct card){node, gpu, slot_of(node, gpu)};
+                *LIST_ADD(cards) = describe(node, gpu);
     return cards;
 }
 
 void cards_release(card_list *cards)
 {
-    LIST_EACH(struct card, card, *cards)
+    LIST_EACH(struct card, card, *cards) {
+        free(card->model);
         free(card->slot);
+    }
     free(cards->at);
 }
 

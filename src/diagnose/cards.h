@@ -6,6 +6,7 @@
 struct card {
     const struct node *node;
     const struct gpu *gpu; /* the GPU, or its first slice */
+    char *model;           /* equal for GPUs of one model, whole or sliced */
     char *slot;            /* equal for the GPUs in the same place of like nodes */
 };
 

@@ -141,13 +141,22 @@ static void judge_gpu(struct verdict *verdict, const struct card *card, struct g
         text_append(&finding->evidence, " ", "It replayed %.0f packets.", replays);
 }
 
+/* On a GPU that the run never opened, the link had no reason to come up to speed. */
+static bool is_judged(const struct card *card)
+{
+    const struct gpu *gpu = card->gpu;
+    return !gpu->state.coherent_host_link && !card_unreadable(gpu) &&
+           (card->node->passive || gpu->checks[CHECK_CONTEXT].outcome == OUTCOME_PASSED);
+}
+
 void pcie_judge_gpus(struct verdict *verdict, const card_list *cards)
 {
     struct groups *slots = groups_create();
     LIST_EACH(const struct card, card, *cards)
-        pcie_add_slot(slots, card->slot, &card->gpu->state.pcie);
+        if (is_judged(card))
+            pcie_add_slot(slots, card->slot, &card->gpu->state.pcie);
     LIST_EACH(const struct card, card, *cards)
-        if (!card->gpu->state.coherent_host_link && !card_unreadable(card->gpu))
+        if (is_judged(card))
             judge_gpu(verdict, card, slots);
     groups_destroy(slots);
 }

@@ -3,6 +3,8 @@
 
 #include "record/result.h"
 
+typedef LIST(pci_address) address_list;
+
 /* How far the run could reach a GPU on the bus. */
 enum reach {
     REACH_UNKNOWN,
@@ -30,7 +32,7 @@ struct system {
     bool container;
 
     LIST(struct bus_gpu) bus_gpus;
-    LIST(pci_address) earlier_bus_ids;
+    address_list earlier_bus_ids;
     int nvswitches;
     int rdma_devices;
 

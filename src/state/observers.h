@@ -14,8 +14,6 @@ enum watch_step {
     STEP_READ,   /* everything; leaves the mean of the samples so far in `samples` */
 };
 
-typedef LIST(pci_address) address_list;
-
 struct observer {
     struct hand *hand;
     int local_rank;

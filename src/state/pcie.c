@@ -6,20 +6,19 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "record/system.h"
 #include "util/file.h"
 
 enum {
     WIDEST_LINK = 32
 };
 
-typedef LIST(pci_address) pci_path;
-
 /* From the root port down to the card. */
-static pci_path path_to(pci_address card)
+static address_list path_to(pci_address card)
 {
     char target[PATH_MAX] = "", *rest = target;
     char *link = xasprintf("/sys/bus/pci/devices/%s", pci_format(card).text);
-    pci_path path = {0};
+    address_list path = {0};
     if (readlink(link, target, sizeof target - 1) > 0)
         for (char *part; (part = strtok_r(rest, "/", &rest));)
             if (pci_parse(part))
@@ -79,7 +78,7 @@ void pcie_read_surroundings(pci_address card, struct pcie_link *link)
         link->card_width = read_width(card, "max");
     }
     /* Ports and what is plugged into them alternate; inside a switch there is no link. */
-    pci_path path = path_to(card);
+    address_list path = path_to(card);
     for (size_t hop = 0; 2 * hop + 4 <= path.count; hop++) {
         size_t lower = path.count - 3 - 2 * hop;
         if (hop == link->hops.count)
@@ -91,7 +90,7 @@ void pcie_read_surroundings(pci_address card, struct pcie_link *link)
 
 void pcie_read(pci_address card, struct pcie_link *link)
 {
-    pci_path path = path_to(card);
+    address_list path = path_to(card);
     struct pcie_hop own = {.generation = link->generation, .width = link->width};
     read_hop(card, path.count > 1 ? path.at[path.count - 2] : 0, &own);
     free(path.at);
