@@ -16,7 +16,7 @@ struct setting {
 
 static const char *on_or_off(struct fact enabled)
 {
-    return !fact_known(enabled) ? NULL : enabled.value > 0 ? "on" : "off";
+    return !fact_known(enabled) ? NULL : enabled.value > 0 ? "enabled" : "disabled";
 }
 
 /* What the profile states is judged against the profile. */
@@ -54,7 +54,7 @@ struct usual {
     size_t count, total;
 };
 
-/* `counts` maps each value to its number. Of equals, the newest version, or "on", is the usual. */
+/* `counts` maps each value to its number. Of equals, the newest version, or "enabled", is the usual. */
 static struct usual find_usual(json_t *counts)
 {
     struct usual usual = {"", 0, 0};

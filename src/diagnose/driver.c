@@ -171,7 +171,7 @@ static bool driver_too_old(struct verdict *verdict, const struct node *node)
 static bool uvm_missing(struct verdict *verdict, const struct node *node)
 {
     const struct failure *failure = start_failure(node, CUDA_UNKNOWN, CUDA_UNKNOWN);
-    bool matters = node->passive ? !node->system.uvm_loadable && !node->system.container
+    bool matters = node->passive ? !node->system.uvm_loadable
                                  : failure && !cuda_shows_gpus(node);
     return fact_or(node->system.uvm_loaded, 1) == 0 && matters &&
            add(verdict, CAUSE_UVM_MISSING, node, failure,

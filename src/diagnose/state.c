@@ -60,6 +60,20 @@ static void judge_node(struct verdict *verdict, const struct node *node)
             judge_errors(verdict, node, gpu);
 }
 
+/* A health check has nothing but NVML to go by. */
+static void require_readings(struct verdict *verdict, const struct node *node)
+{
+    const struct failure *failure = &node->system.nvml_failure;
+    bool unread = !node->gpus.count;
+    LIST_EACH(const struct bus_gpu, gpu, node->system.bus_gpus)
+        unread |= gpu->reach == REACH_UNKNOWN && text_equal(gpu->driver, "nvidia");
+    if (!unread || verdict_severity(verdict, node, NULL) == SEVERITY_FAIL)
+        return;
+    char *why = failure->kind ? failure_describe(failure) : xstrdup("NVML did not show them");
+    verdict_add_gap(verdict, node, NULL, "GPUs were not read: %s", why);
+    free(why);
+}
+
 static char *name_slowdown(bit_mask reasons)
 {
     char *names = NULL;
@@ -145,8 +159,11 @@ static void judge_power_limits(struct verdict *verdict, const card_list *cards)
 
 void rules_state(struct verdict *verdict)
 {
-    LIST_EACH(const struct node, node, verdict->record->nodes)
+    LIST_EACH(const struct node, node, verdict->record->nodes) {
         judge_node(verdict, node);
+        if (node->passive)
+            require_readings(verdict, node);
+    }
     card_list cards = cards_list(verdict->record);
     LIST_EACH(const struct card, card, cards) {
         judge_clocks(verdict, card);

@@ -6,7 +6,7 @@
 #include "state/observers.h"
 #include "state/process.h"
 #include "state/system.h"
-#include "util/bitset.h"
+#include "topo/bitset.h"
 #include "util/clock.h"
 #include "util/text.h"
 

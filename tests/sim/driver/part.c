@@ -114,6 +114,10 @@ static void add_bound_gpu(const struct sim_node *node, struct sim_gpu *gpu)
                "Model: \t\t %s\nGPU UUID: \t %s\nBus Location: \t %s\nDevice Minor: \t %d\n"
                "GPU Excluded:\t No\n",
                gpu->spec.name, gpu->uuid, gpu->pci.bus_id, gpu->minor);
+    for (int slice = 0; slice < gpu->slice_count; slice++) {
+        text_set(&name, "/proc/driver/nvidia/capabilities/gpu%d/mig/gi%d", gpu->minor, slice);
+        tree_write(node, name, "access", "DeviceFileMode: 292\n");
+    }
     text_set(&name, "nvidia%d", gpu->minor);
     add_device_file(node, name);
     free(name);
