@@ -1,27 +1,23 @@
 #include "diagnose/gauge.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "diagnose/pace.h"
 #include "diagnose/speed.h"
 #include "util/text.h"
 
-static struct group faster_half(const struct group *all)
+bool path_is_typical(double gb_s, double senders_best, double receivers_best)
 {
-    static const double SIGMAS_TO_QUARTILE = 0.6745;
-    size_t count = all->values.count, middle = count / 2;
-    struct group group = *all;
-    group.median = all->values.at[middle];
-    double quartile = all->values.at[middle + (count - middle - 1) / 2];
-    group.sigma = (quartile - group.median) / SIGMAS_TO_QUARTILE;
-    return group;
+    static const double TYPICAL_SHARE = 0.9;
+    return gb_s > 0 && gb_s >= TYPICAL_SHARE * fmax(senders_best, receivers_best);
 }
 
 void gauge_set_group(struct gauge *gauge, const struct group *group, double tolerance)
 {
     if (!group || group->values.count < 2)
         return;
-    struct group faster = faster_half(group);
+    struct group faster = pace_faster_half(group);
     gauge->median = faster.median;
     gauge->like = limits_of_group(&faster, tolerance, 2 * tolerance);
 }

@@ -65,24 +65,28 @@ static struct key key_of(const struct network_gauges *gauges, const struct arc *
 
 struct network_gauges network_gauges_create(const struct web *web)
 {
-    size_t count = web->ends.count;
+    size_t count = web->ends.count, nodes = 0;
     struct network_gauges gauges = {web, groups_create(), xcalloc(count, sizeof *gauges.peaks)};
-    const struct arc **bests = xcalloc(count, sizeof *bests);
-    LIST_EACH(const struct arc, arc, web->arcs)
-        if (arc->value > (bests[arc->from] ? bests[arc->from]->value : 0))
-            bests[arc->from] = arc;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         gauges.peaks[i] = end_peak(&web->ends.at[i]);
-    for (size_t i = 0; i < count; i++)
-        if (bests[i])
-            groups_add(gauges.bests, key_of(&gauges, bests[i]).text, bests[i]->value);
+        nodes += !web->ends.at[i].pinned && web->ends.at[i].node->links.paths.count;
+    }
+    /* The two directions of a single pair are no comparison. */
+    if (nodes <= 2)
+        return gauges;
+    double *bests = xcalloc(count, sizeof *bests);
+    LIST_EACH(const struct arc, arc, web->arcs)
+        bests[arc->from] = fmax(bests[arc->from], arc->value);
+    LIST_EACH(const struct arc, arc, web->arcs)
+        if (path_is_typical(arc->value, bests[arc->from], bests[arc->to]))
+            groups_add(gauges.typical, key_of(&gauges, arc).text, arc->value);
     free(bests);
     return gauges;
 }
 
 void network_gauges_release(struct network_gauges *gauges)
 {
-    groups_destroy(gauges->bests);
+    groups_destroy(gauges->typical);
     free(gauges->peaks);
 }
 
@@ -101,10 +105,8 @@ struct gauge network_gauge(const struct network_gauges *gauges, const struct arc
     if (!path->nic)
         gauge.profile = fmin(fact_or(ends[arc->from].node->contract.network_gb_s, 0),
                              fact_or(ends[arc->to].node->contract.network_gb_s, 0));
-    /* The two directions of a single pair are no comparison. */
-    const struct group *like = groups_find(gauges->bests, key_of(gauges, arc).text);
-    if (like && like->values.count > 2)
-        gauge_set_group(&gauge, like, rdma ? RDMA_TOLERANCE : CPU_TOLERANCE);
+    gauge_set_group(&gauge, groups_find(gauges->typical, key_of(gauges, arc).text),
+                    rdma ? RDMA_TOLERANCE : CPU_TOLERANCE);
     return gauge;
 }
 

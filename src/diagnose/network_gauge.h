@@ -6,8 +6,8 @@
 
 struct network_gauges {
     const struct web *web;
-    struct groups *bests; /* each end's best path, which a slow partner cannot lower */
-    double *peaks;        /* for each end, in GB/s; 0 if unknown */
+    struct groups *typical; /* the speeds of like paths */
+    double *peaks;          /* for each end, in GB/s; 0 if unknown */
 };
 
 struct network_gauges network_gauges_create(const struct web *web);

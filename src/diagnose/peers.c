@@ -11,6 +11,7 @@
 static const double TOLERANCE = 0.05;
 
 struct end {
+    char *key; /* of like GPUs, or NULL */
     double best;
     bool unfit_for_data, unfit_for_speed; /* another finding accounts for its bad copies */
     struct gauge gauge;                   /* of like GPUs' best paths */
@@ -44,11 +45,21 @@ static bool uses_nvlink(const struct gpu *gpu)
     return fact_or(gpu->state.nvlinks_active, 0) > 0;
 }
 
+/* A GPU's best path is like that of its kind, unless its NVLink partner may be outside the job. */
+static char *best_key(const struct node *node, const struct gpu *gpu)
+{
+    if (!uses_nvlink(gpu) || !(gpu->state.on_nvswitch || node->launch.whole_node))
+        return NULL;
+    return xasprintf("%s\n%d %g", text_or(gpu->name, ""), gpu->state.on_nvswitch,
+                     gpu->state.nvlinks_active.value);
+}
+
 static struct end describe_end(const struct mesh *mesh, const struct gpu *gpu)
 {
     bool slow_pcie =
         has_cause(mesh, gpu, CAUSE_PCIE_DEGRADED) || has_cause(mesh, gpu, CAUSE_HOST_COPY_SLOW);
     return (struct end){
+        .key = best_key(mesh->node, gpu),
         .unfit_for_data =
             has_cause(mesh, gpu, CAUSE_MEMORY_CORRUPT) || has_cause(mesh, gpu, CAUSE_WRONG_RESULT),
         .unfit_for_speed = pace_exempt(gpu) || has_cause(mesh, gpu, CAUSE_NVLINK_DOWN) ||
@@ -71,9 +82,8 @@ static struct mesh read_mesh(struct verdict *verdict, struct groups *groups,
                           .value = fact_or(path->gb_s, NAN),
                           .alone = path->alone,
                           .path = path};
-        if (arc.from == count || arc.to == count || arc.from == arc.to)
-            continue;
-        *LIST_ADD(mesh.arcs) = arc;
+        if (arc.from < count && arc.to < count && arc.from != arc.to)
+            *LIST_ADD(mesh.arcs) = arc;
     }
     return mesh;
 }
@@ -92,15 +102,6 @@ static bool is_switched(const struct mesh *mesh, const struct arc *arc)
            from->state.nvlinks_active.value == to->state.nvlinks_active.value;
 }
 
-/* A GPU's best path is like that of its kind, unless its NVLink partner may be outside the job. */
-static char *best_key(const struct node *node, const struct gpu *gpu)
-{
-    if (!uses_nvlink(gpu) || !(gpu->state.on_nvswitch || node->launch.whole_node))
-        return NULL;
-    return xasprintf("%s\n%d %g", text_or(gpu->name, ""), gpu->state.on_nvswitch,
-                     gpu->state.nvlinks_active.value);
-}
-
 /* Without a switch the pairs of a node differ, and each is like the same pair of other nodes. */
 static char *pair_key(const struct node *node, const struct arc *arc)
 {
@@ -110,33 +111,35 @@ static char *pair_key(const struct node *node, const struct arc *arc)
                      fact_or(from->state.nvlinks_active, 0));
 }
 
+static void enrol_arc(const struct mesh *mesh, const struct arc *arc)
+{
+    const struct end *from = &mesh->ends[arc->from], *to = &mesh->ends[arc->to];
+    bool switched = is_switched(mesh, arc);
+    if (from->key &&
+        (switched ? path_is_typical(arc->value, from->best, to->best) : arc->value == from->best))
+        groups_add(mesh->groups, from->key, arc->value);
+    if (switched)
+        return;
+    char *key = pair_key(mesh->node, arc);
+    groups_add(mesh->groups, key, arc->value);
+    free(key);
+}
+
 static void enrol(const struct mesh *mesh)
 {
-    LIST_EACH(const struct arc, arc, mesh->arcs) {
-        if (!has_speed(mesh, arc))
-            continue;
-        mesh->ends[arc->from].best = fmax(mesh->ends[arc->from].best, arc->value);
-        char *key = is_switched(mesh, arc) ? NULL : pair_key(mesh->node, arc);
-        if (key)
-            groups_add(mesh->groups, key, arc->value);
-        free(key);
-    }
-    for (size_t i = 0; i < mesh->node->gpus.count; i++) {
-        char *key = best_key(mesh->node, &mesh->node->gpus.at[i]);
-        if (key && mesh->ends[i].best > 0)
-            groups_add(mesh->groups, key, mesh->ends[i].best);
-        free(key);
-    }
+    LIST_EACH(const struct arc, arc, mesh->arcs)
+        if (has_speed(mesh, arc))
+            mesh->ends[arc->from].best = fmax(mesh->ends[arc->from].best, arc->value);
+    LIST_EACH(const struct arc, arc, mesh->arcs)
+        if (has_speed(mesh, arc))
+            enrol_arc(mesh, arc);
 }
 
 static void gauge_ends(const struct mesh *mesh)
 {
-    for (size_t i = 0; i < mesh->node->gpus.count; i++) {
-        char *key = best_key(mesh->node, &mesh->node->gpus.at[i]);
-        if (key)
-            gauge_set_group(&mesh->ends[i].gauge, groups_find(mesh->groups, key), TOLERANCE);
-        free(key);
-    }
+    for (struct end *end = mesh->ends; end < mesh->ends + mesh->node->gpus.count; end++)
+        if (end->key)
+            gauge_set_group(&end->gauge, groups_find(mesh->groups, end->key), TOLERANCE);
 }
 
 static struct gauge gauge_of(const struct mesh *mesh, const struct arc *arc)
@@ -269,6 +272,8 @@ void rules_peers(struct verdict *verdict)
     LIST_EACH(const struct mesh, mesh, meshes) {
         judge_data(mesh);
         judge_speed(mesh);
+        for (size_t i = 0; i < mesh->node->gpus.count; i++)
+            free(mesh->ends[i].key);
         free(mesh->ends);
         free(mesh->arcs.at);
     }

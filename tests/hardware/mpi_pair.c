@@ -1,0 +1,28 @@
+/*
+ * mpirun -np 2 mpi-pair: the network check's measurement between two ranks, wherever they are, in
+ * MB/s. It can be set beside the last line of osu_bw, on a single machine too.
+ */
+#include <stdio.h>
+
+#include "links/exchange.h"
+#include "mpi/job.h"
+#include "util/status.h"
+
+enum {
+    DEADLINE_S = 30
+};
+
+int main(void)
+{
+    job_join("");
+    const struct job *job = job_get();
+    struct exchange exchange = {.rank = !job->rank, .leads = !job->rank, .deadline = DEADLINE_S};
+    struct node_path path = {0};
+    if (job->size == 2)
+        exchange_run(&exchange, &path);
+    bool passed = path.result.outcome == OUTCOME_PASSED;
+    if (passed && exchange.leads)
+        printf("%d %.2f\n", EXCHANGE_MESSAGE_BYTES, path.gb_s.value * 1e3);
+    job_leave();
+    return passed ? STATUS_PASS : STATUS_FAIL;
+}
