@@ -85,7 +85,7 @@ json_t *links_task(const json_t *order)
     if (opens)
         try_to_open(&attempt, GUARD_SHARE * deadline);
     if (memory.base)
-        guard_run(opens ? send_to_self : send_to_partner, &attempt, "MPI on a device buffer",
+        guard_run(opens ? send_to_self : send_to_partner, &attempt, "a transfer",
                   GUARD_SHARE * deadline, &attempt.path.result);
     json_t *answer = layout_encode(&node_path_layout, &attempt.path);
     layout_release(&node_path_layout, &attempt.path);

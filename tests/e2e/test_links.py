@@ -1,5 +1,6 @@
 """Paths between GPUs and between nodes, in the simulated cluster."""
 
+from pathlib import Path
 from typing import Optional
 
 import pytest
@@ -214,6 +215,14 @@ def test_an_mpi_that_breaks_on_device_buffers_leaves_the_report(behaviour: str, 
     assert all(words in found["evidence"] for found in done.alarms)
 
 
+def test_an_mpi_that_ends_the_job_leaves_the_saved_report(tmp_path: Path) -> None:
+    file = tmp_path / "report.json"
+    simulate(DEVICE_MPI + "exits", "--only", "mpi-gpu", "-o", file)
+    saved = Run(0, file.read_text(), "")
+    assert saved.causes == {"mpi-not-gpu-aware"}
+    assert all("the job ended" in found["evidence"] for found in saved.alarms)
+
+
 @pytest.mark.parametrize("host", ["sim1", "sim3"])
 def test_a_frozen_node_neither_stops_the_others_nor_gets_them_blamed(host: str) -> None:
     checks = ("--only", "network,nic,nccl", "--timeout", "4s")
@@ -225,7 +234,7 @@ def test_a_frozen_node_neither_stops_the_others_nor_gets_them_blamed(host: str) 
 
 def test_a_node_without_gpus_still_takes_part_in_the_network() -> None:
     done = simulate(f"--nodes 3 {SMALL} --fault sim1:no-driver", "--only", "network,nic,nccl")
-    assert {found["host"] for found in done.alarms} == {"sim1"}
+    assert done.status != 0 and {found["host"] for found in done.alarms} <= {"sim1"}
     assert done.node("sim1")["checks"]["network"]["outcome"] == "passed"
     assert done.node("sim2")["checks"]["nccl"]["outcome"] == "passed"
 

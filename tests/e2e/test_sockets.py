@@ -15,8 +15,8 @@ def can_make_hosts() -> bool:
     if not all(shutil.which(tool) for tool in ("unshare", "ip", "tc", "orted")):
         return False
     probe = (
-        "mount -t tmpfs tmpfs /run && ip netns add h && ip link add s type bridge && "
-        "ip link add a type veth && tc qdisc add dev a root tbf rate 1mbit burst 9kb latency 1ms"
+        "mount -t tmpfs tmpfs /run && ip netns add h && ip link add b0 type bridge && "
+        "ip link add v0 type veth && tc qdisc add dev v0 root tbf rate 1mbit burst 9kb latency 1ms"
     )
     return run([*PRIVATE, "sh", "-c", probe]).status == 0
 
