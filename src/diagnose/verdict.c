@@ -64,6 +64,10 @@ static bool spares_gpus(const struct finding *finding)
     case CAUSE_GPU_MISSING:
     case CAUSE_NODE_SILENT:
     case CAUSE_NETWORK_SLOW:
+    case CAUSE_NIC_DOWN:
+    case CAUSE_NETWORK_ON_TCP:
+    case CAUSE_GPUDIRECT_OFF:
+    case CAUSE_MPI_NOT_GPU_AWARE:
     case CAUSE_NETWORK_CORRUPT:
     case CAUSE_COLLECTIVE_FAILED:
         return true;
