@@ -125,7 +125,7 @@ static float *decode(const char *matrix, const struct layout *layout, bool trans
     unsigned mantissa_bits = format.bits - format.exponent_bits - 1;
     word bias = (1 << (format.exponent_bits - 1)) - 1;
     size_t side = layout->side;
-    float *values = malloc(side * side * sizeof *values);
+    float *values = calloc(side * side, sizeof *values);
     for (size_t i = 0; i < side * side; i++) {
         word bits = 0;
         for (unsigned byte = 0; byte < format.bits / 8; byte++)
