@@ -126,25 +126,26 @@ static void name_slowness(struct verdict *verdict, const struct node *node, cons
     free(evidence);
 }
 
-/* The limits that bite first. */
+static struct fact limit_fact(double limit)
+{
+    return limit > 0 ? fact_of(limit) : (struct fact){0};
+}
+
+/* Those that the value broke, or else those that it would meet first. */
 static void set_limits(struct figure *figure, const struct grade *grade)
 {
     static const char *const names[BASIS_COUNT] = {"median", "peak", "profile"};
-    struct limits tightest = {0};
-    const char *warn_basis = NULL, *fail_basis = NULL;
+    enum basis shown = grade->basis;
+    double tightest = 0;
     for (int basis = 0; basis < BASIS_COUNT; basis++) {
-        if (grade->limits[basis].warn > tightest.warn) {
-            tightest.warn = grade->limits[basis].warn;
-            warn_basis = names[basis];
-        }
-        if (grade->limits[basis].fail > tightest.fail) {
-            tightest.fail = grade->limits[basis].fail;
-            fail_basis = names[basis];
-        }
+        struct limits limits = grade->limits[basis];
+        double limit = limits.fail > 0 ? limits.fail : limits.warn;
+        shown = !grade->severity && limit > tightest ? (enum basis)basis : shown;
+        tightest = fmax(tightest, limit);
     }
-    figure->warn_limit = tightest.warn > tightest.fail ? fact_of(tightest.warn) : (struct fact){0};
-    figure->fail_limit = fail_basis ? fact_of(tightest.fail) : (struct fact){0};
-    figure->limit_basis = text_or(fail_basis, warn_basis);
+    figure->warn_limit = limit_fact(grade->limits[shown].warn);
+    figure->fail_limit = limit_fact(grade->limits[shown].fail);
+    figure->limit_basis = tightest > 0 ? names[shown] : NULL;
 }
 
 struct row {
