@@ -85,7 +85,11 @@ static void cover_gpu(struct verdict *verdict, const struct node *node, const st
 {
     enum outcome worst = cover(verdict, node, gpu, links_explained);
     bool blamed = false;
-    LIST_EACH(struct finding *, finding, verdict->by_node[node - verdict->record->nodes.at].all)
+    const struct node_findings *here = &verdict->by_node[node - verdict->record->nodes.at];
+    LIST_EACH(const struct gpu *, with_gap, here->gpus_with_gaps)
+        if (*with_gap == gpu && worst < OUTCOME_NOT_RUN)
+            worst = OUTCOME_NOT_RUN;
+    LIST_EACH(struct finding *, finding, here->all)
         blamed |= (*finding)->severity == SEVERITY_FAIL && (*finding)->gpu == gpu &&
                   causes[(*finding)->cause].owner == OWNER_HARDWARE;
     /* A check that failed for a cause outside the GPU says nothing about the GPU. */

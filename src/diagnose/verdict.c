@@ -104,6 +104,10 @@ void verdict_add_gap(struct verdict *verdict, const struct node *node, const str
     va_start(args, reason);
     *LIST_ADD(verdict->gaps) = (struct gap){node, gpu, xvasprintf(reason, args)};
     va_end(args);
+    if (gpu) {
+        struct node_findings *here = findings_of(verdict, node);
+        *LIST_ADD(here->gpus_with_gaps) = gpu;
+    }
 }
 
 void verdict_add_untested(struct verdict *verdict, const char *format, ...)
@@ -182,8 +186,10 @@ void verdict_destroy(struct verdict *verdict)
         free(figure->values.at);
         free(figure->readings.at);
     }
-    for (size_t i = 0; i < verdict->record->nodes.count; i++)
+    for (size_t i = 0; i < verdict->record->nodes.count; i++) {
         free(verdict->by_node[i].all.at);
+        free(verdict->by_node[i].gpus_with_gaps.at);
+    }
     free(verdict->findings.at);
     free(verdict->gaps.at);
     free(verdict->not_tested.at);

@@ -71,6 +71,7 @@ struct verdict {
 
 struct node_findings {
     LIST(struct finding *) all;
+    LIST(const struct gpu *) gpus_with_gaps;
 };
 
 struct verdict *diagnose(const struct record *record);
