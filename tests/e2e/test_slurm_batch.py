@@ -4,6 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
+import pytest
+
 import harness
 from lab import Lab, StartLab
 from simulated_site import SLURM, ibrun_path, simulated_program, write_script
@@ -33,6 +35,23 @@ def test_it_finds_the_program_of_its_own_checkout(lab: Lab, tmp_path: Path) -> N
     shutil.copytree(SLURM, checkout / "slurm")
     job = lab.sbatch(checkout / "slurm" / SCRIPT.name, "two words")
     assert (job.status, job.stdout) == (0, "found: two words\n"), job
+
+
+@pytest.mark.parametrize("library, plugins, launch", [
+    ("libmpi.so.40", "pmix pmi2", "srun --nodes=2 --ntasks=2 --mpi=pmix "),
+    ("libmpi.so.40", "pmi2", "mpirun -np 2 --map-by node "),
+    ("libmpi.so.12", "pmix pmi2", "srun --nodes=2 --ntasks=2 --mpi=pmi2 "),
+    ("libmpi_gnu_123.so.12", "pmix cray_shasta", "srun --nodes=2 --ntasks=2 program"),
+])
+def test_the_launcher_suits_the_mpi(
+    lab: Lab, tmp_path: Path, library: str, plugins: str, launch: str
+) -> None:
+    write_script(tmp_path / "ldd", f"echo {library}")
+    for launcher in "srun", "mpirun":
+        write_script(tmp_path / launcher,
+                     f'[[ $1 == --mpi=list ]] && echo {plugins} || echo {launcher} "$@"')
+    env = {"MGPU_BENCH": "program", "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    assert lab.sbatch("-N2", SCRIPT, env=env).stdout.startswith(launch)
 
 
 def test_the_launcher_can_be_chosen(lab: Lab) -> None:

@@ -80,6 +80,16 @@ def test_a_busy_node_is_queued_and_not_silent(start_lab: StartLab, tmp_path: Pat
     assert jobs(lab)[2:] == ["n2", "n[1-2]"]
 
 
+def test_a_node_that_dies_under_its_job_is_silent(start_lab: StartLab, tmp_path: Path) -> None:
+    lab, program = start_lab(gpus=2), simulated_program(tmp_path, 2)
+    dies = write_script(tmp_path / "wrapper", f"""
+        [[ $SLURMD_NODENAME == n2 ]] || exec {program} "$@"
+        echo last words; scontrol update nodename=n2 state=down reason=gone; sleep 60""")
+    done = submit(lab, dies, "-p", "lab", "-o", tmp_path / "results", "--drain", *QUICK)
+    assert (done.status, alarms(done)) == (1, {("n2", "node-silent")}), done
+    assert "last words" in done.stderr and lab.drained() == {}
+
+
 def test_a_group_that_dies_is_no_pass(lab: Lab, tmp_path: Path) -> None:
     program = simulated_program(tmp_path, 2, gpus=4)
     dies_in_company = write_script(
