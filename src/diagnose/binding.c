@@ -246,8 +246,7 @@ void judge_binding(struct verdict *verdict, const struct node *node, bool blame_
         return;
     judge_threads(verdict, node);
     /* Ranks that were forced onto one GPU, or left by theirs, cannot all be near. */
-    if (verdict_find(verdict, CAUSE_GPU_SHARED, node, NULL) ||
-        verdict_find(verdict, CAUSE_GPU_MISSING, node, NULL))
+    if (verdict_find(verdict, CAUSE_GPU_SHARED, node, NULL) || node_lacks_gpu(verdict, node))
         return;
     judge_distances(verdict, node, blame_gres);
     judge_naive_mapping(verdict, node);

@@ -5,6 +5,7 @@
 
 #include "diagnose/cards.h"
 #include "diagnose/rules.h"
+#include "launch/variables.h"
 #include "topo/matching.h"
 #include "util/text.h"
 
@@ -16,6 +17,14 @@ bool launch_is_judged(const struct node *node)
 {
     return !node->passive && node->ranks.count > 0 && node->ranks.count <= MATCHING_TAKER_LIMIT &&
            node->gpus.count + node->other_gpus.count <= JUDGED_GPU_LIMIT;
+}
+
+bool node_lacks_gpu(const struct verdict *verdict, const struct node *node)
+{
+    LIST_EACH(const struct gpu, gpu, node->gpus)
+        if (card_unreadable(gpu))
+            return true;
+    return verdict_find(verdict, CAUSE_GPU_MISSING, node, NULL);
 }
 
 char *name_local_ranks(const struct bitset *local_ranks)
@@ -106,32 +115,30 @@ static void number_next(struct numbering *numbering, struct fact number)
 /* As some rank was shown it: one that sees every GPU, or one that asked for a single number. */
 static struct fact cuda_number(const struct node *node, const struct gpu *gpu)
 {
-    LIST_EACH(const struct rank, rank, node->ranks) {
-        struct bitset asked = bitset_parse(rank->visible_devices);
-        bool numbers_shared = text_equal(rank->device_files, node->ranks.at[0].device_files);
+    LIST_EACH(const struct rank, rank, node->ranks)
         LIST_EACH(const struct cuda_device, device, rank->view.devices) {
-            if (device->bus_id != gpu->bus_id || !numbers_shared)
+            if (device->bus_id != gpu->bus_id)
                 continue;
+            int asked = number_parse(rank->visible_devices);
             if (!rank->visible_devices)
                 return fact_of((double)(device - rank->view.devices.at));
-            if (bitset_count(&asked) == 1)
-                return fact_of(strtod(rank->visible_devices, NULL));
+            if (asked >= 0)
+                return fact_of(asked);
         }
-    }
     return (struct fact){0};
 }
 
 static void judge_numbering(struct verdict *verdict, const struct node *node)
 {
     struct numbering cuda = {0}, smi = {0}, files = {0};
+    /* Each device cgroup counts its own GPUs from 0. */
+    bool own_cgroups = verdict_find(verdict, CAUSE_IPC_BLOCKED, node, NULL);
     LIST_EACH(const struct gpu, gpu, node->gpus) {
         if (gpu->parent_uuid)
             continue;
-        number_next(&cuda, cuda_number(node, gpu));
-        number_next(&files, gpu->state.minor);
-        /* Each device cgroup has its own nvidia-smi numbers. */
-        bool own_cgroups = verdict_find(verdict, CAUSE_IPC_BLOCKED, node, NULL);
+        number_next(&cuda, own_cgroups ? (struct fact){0} : cuda_number(node, gpu));
         number_next(&smi, own_cgroups ? (struct fact){0} : gpu->state.nvml_index);
+        number_next(&files, gpu->state.minor);
     }
     if (cuda.out_of_order || smi.out_of_order || files.out_of_order) {
         struct finding *finding = verdict_add(

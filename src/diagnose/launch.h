@@ -16,6 +16,9 @@ void judge_binding(struct verdict *verdict, const struct node *node, bool blame_
 /* Whether the node's ranks are there to be judged. */
 bool launch_is_judged(const struct node *node);
 
+/* A launch that was right for the whole node is not at fault when a GPU has gone. */
+bool node_lacks_gpu(const struct verdict *verdict, const struct node *node);
+
 /* "Local rank 2" or "Local ranks 0-3". The caller frees it. */
 char *name_local_ranks(const struct bitset *local_ranks);
 

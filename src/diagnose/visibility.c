@@ -197,8 +197,7 @@ void judge_visibility(struct verdict *verdict, const struct node *node)
         report_not_requested(verdict, node);
         return;
     }
-    /* A launch that was right for the whole node is not at fault when a GPU has gone. */
-    bool gpu_missing = verdict_find(verdict, CAUSE_GPU_MISSING, node, NULL);
+    bool gpu_missing = node_lacks_gpu(verdict, node);
     judge_grant(verdict, node);
     judge_lists(verdict, node, gpu_missing);
     if (!gpu_missing && !verdict_find(verdict, CAUSE_GPU_HIDDEN, node, NULL))

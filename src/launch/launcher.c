@@ -98,7 +98,10 @@ struct launcher launcher_detect(void)
     struct launcher launcher = read_variables();
     if (launcher.local_size <= launcher.local_rank)
         launcher.local_size = -1;
-    launcher.starts_mpi = !text_equal(launcher.name, "none") && mpi_can_start();
+    /* The shell of srun --pty is one task, and may start MPI only once. */
+    bool in_shell =
+        text_equal(launcher.name, "srun") && launcher.size == 1 && getenv("SLURM_PTY_PORT");
+    launcher.starts_mpi = !text_equal(launcher.name, "none") && !in_shell && mpi_can_start();
     return launcher;
 }
 

@@ -133,9 +133,11 @@ gpu_order visible_gpus(const struct node *node, const struct rank *rank)
             *LIST_ADD(order) = (size_t)(gpu - node->other_gpus.at);
     }
     /* CUDA shows a process one MIG slice, and passes over a GPU that it cannot start. */
-    LIST_EACH(const size_t, index, predicted)
-        if (order.count < predicted.count && !visible_order_has(&order, *index))
+    LIST_EACH(const size_t, index, predicted) {
+        bool lost = node->other_gpus.at[*index].checks[CHECK_STATE].outcome == OUTCOME_FAILED;
+        if ((lost || order.count < predicted.count) && !visible_order_has(&order, *index))
             *LIST_ADD(order) = *index;
+    }
     free(predicted.at);
     return order;
 }

@@ -31,9 +31,9 @@ def gpus_of_ranks(run: Run) -> list[int]:
 
 @pytest.mark.parametrize("cluster, ranks, tested", [
     ("", [0, 1, 2, 3], 4),
-    ("--bind 0", [0], 4),
+    ("--ranks-per-node 1 --bind 0", [0], 4),
     ("--bind 0:1", [0, 1], 4),
-    ("--bind 20", [2], 4),
+    ("--ranks-per-node 1 --bind 20", [2], 4),
     ("--bind 0-15:16-31:0-15:16-31", [0, 2, 1, 3], 4),
     ("--visible 0:1:2:3", [0, 1, 2, 3], 4),
     ("--ranks-per-node 2 --visible 2,3:2,3", [0, 1], 2),
@@ -177,9 +177,11 @@ def test_exec_cures_every_misbinding(cluster: str) -> None:
     ("cray-ex235n-4xa100", "0:1", ["cpu-far-from-gpu", "naive-mapping-far"]),
     ("pascal-2xp100", "0:1", []),
     ("aws-p3dn-8xv100", "0:1", []),
-    ("sgi-uv2000-2xk5000", "0:1", []),
+    ("sgi-uv2000-2xk5000", "0:1", ["cpu-far-from-gpu"] * 2),
 ])
 def test_real_machines_raise_no_false_alarm(machine: str, bind: str, notes: list[str]) -> None:
-    run = launch(f"--topology {harness.TOPOLOGIES}/{machine}.xml --bind {bind}")
+    ranks = bind.count(":") + 1
+    run = launch(f"--topology {harness.TOPOLOGIES}/{machine}.xml --bind {bind} "
+                 f"--ranks-per-node {ranks}")
     assert run.verdict == "pass"
     assert [found["id"] for found in run.report["findings"] if found["owner"] == "launch"] == notes

@@ -175,6 +175,6 @@ def test_slurm_accepts_the_generated_gres_conf(start_lab: StartLab, tmp_path: Pa
 def test_a_site_without_gres_that_launches_with_ibrun(start_lab: StartLab) -> None:
     lab = start_lab(gpus=0)
     program = simulated_program(lab.folder / "cluster", 2)
-    run = lab.sbatch("-N2", "-n4", "--wrap", f"ibrun {program} {QUICK}",
+    run = lab.sbatch("-N2", "-n4", "--ntasks-per-node=2", "--wrap", f"ibrun {program} {QUICK}",
                      env={"PATH": ibrun_path(lab.folder)})
     assert_healthy(run, 4)

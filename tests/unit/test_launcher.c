@@ -1,0 +1,138 @@
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "launch/launcher.h"
+#include "launch/slurm.h"
+#include "launch/slurm_conf.h"
+#include "unit.h"
+
+/* Replaces the environment by "A=1 B=2". */
+static void set_variables(const char *assignments)
+{
+    clearenv();
+    char *copy = xstrdup(assignments), *rest = copy;
+    for (char *value; (value = strsep(&rest, " ")) && *value;) {
+        const char *name = strsep(&value, "=");
+        setenv(name, value, 1);
+    }
+    free(copy);
+}
+
+#define BATCH "SLURM_JOB_ID=7 SLURMD_NODENAME=n2 SLURM_PROCID=0 SLURM_LOCALID=0 "
+#define STEP BATCH "SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=7 SLURM_STEP_TASKS_PER_NODE=2(x2),3 "
+
+START_TEST(knows_which_variables_win)
+{
+    static const struct {
+        const char *variables, *name;
+        int rank, local_rank, local_size;
+    } cases[] = {
+        {"", "none", -1, -1, -1},
+        {BATCH, "none", -1, -1, -1},
+        {BATCH "SLURM_STEP_ID=4294967290", "none", -1, -1, -1},
+        {STEP "SLURM_NODEID=2 SLURM_PROCID=6 SLURM_LOCALID=2", "srun", 6, 2, 3},
+        {STEP "OMPI_COMM_WORLD_RANK=5 OMPI_COMM_WORLD_LOCAL_RANK=1 OMPI_COMM_WORLD_LOCAL_SIZE=4",
+         "mpirun", 5, 1, 4},
+        {STEP "PMI_RANK=3 MPI_LOCALRANKID=1 MPI_LOCALNRANKS=2", "mpiexec", 3, 1, 2},
+        {STEP "PMI_RANK=3 PMI_LOCAL_RANK=1 PMI_LOCAL_SIZE=2", "srun", 3, 1, 2},
+        {"PMIX_RANK=4", "mpiexec", 4, -1, -1},
+        {"PALS_RANKID=9 PALS_LOCAL_RANKID=5 PALS_LOCAL_SIZE=2", "mpiexec", 9, 5, -1},
+        {"OMPI_COMM_WORLD_LOCAL_RANK=-3 MPI_LOCALRANKID=99999999999", "none", -1, -1, -1},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        set_variables(cases[i].variables);
+        struct launcher launcher = launcher_detect();
+        ck_assert_str_eq(launcher.name, cases[i].name);
+        ck_assert_int_eq(launcher.rank, cases[i].rank);
+        ck_assert_int_eq(launcher.local_rank, cases[i].local_rank);
+        ck_assert_int_eq(launcher.local_size, cases[i].local_size);
+    }
+}
+END_TEST
+
+START_TEST(starts_mpi_only_where_it_can)
+{
+    set_variables(BATCH);
+    ck_assert(!launcher_detect().starts_mpi);
+    set_variables(STEP "PMIX_RANK=0");
+    ck_assert(launcher_detect().starts_mpi);
+    set_variables(STEP "PMIX_RANK=0 SLURM_STEP_NUM_TASKS=1 SLURM_PTY_PORT=4000");
+    ck_assert(!launcher_detect().starts_mpi);
+}
+END_TEST
+
+START_TEST(reads_run_length_counts)
+{
+    ck_assert_int_eq(slurm_count_at("4(x3),2,1(x2)", 2), 4);
+    ck_assert_int_eq(slurm_count_at("4(x3),2,1(x2)", 3), 2);
+    ck_assert_int_eq(slurm_count_at("4(x3),2,1(x2)", 5), 1);
+    ck_assert_int_eq(slurm_count_at("4(x3),2,1(x2)", 6), -1);
+    ck_assert_int_eq(slurm_count_at("4(x", 0), -1);
+    ck_assert_int_eq(slurm_count_at("4", -1), -1);
+    ck_assert_int_eq(slurm_count_at(NULL, 0), -1);
+}
+END_TEST
+
+START_TEST(a_copied_node_name_yields_to_the_host_name)
+{
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    set_variables(BATCH "SLURM_JOB_NODELIST=n[1-2]");
+    char *slurms = launcher_host();
+    setenv("SLURM_JOB_NODELIST", host, 1);
+    char *own = launcher_host();
+    ck_assert_str_eq(slurms, "n2");
+    ck_assert_str_eq(own, host);
+    free(slurms);
+    free(own);
+}
+END_TEST
+
+START_TEST(a_login_node_has_slurm_and_no_job)
+{
+    set_variables("SLURM_CONF=/dev/null");
+    ck_assert(launcher_on_login_node());
+    set_variables("SLURM_CONF=/dev/null SLURM_JOB_ID=7 SLURM_JOB_NODELIST=n[1-2]");
+    ck_assert(launcher_on_login_node());
+    set_variables(BATCH "SLURM_CONF=/dev/null");
+    ck_assert(!launcher_on_login_node());
+}
+END_TEST
+
+/* The caller removes the file and frees its path. */
+static char *write_file(const char *text)
+{
+    char *path = xstrdup("/tmp/mgpu-slurm-conf-XXXXXX");
+    int file = mkstemp(path);
+    ck_assert_int_eq(write(file, text, strlen(text)), strlen(text));
+    close(file);
+    return path;
+}
+
+START_TEST(finds_a_nodes_gpus_in_slurm_conf)
+{
+    char *included =
+        write_file("nodename=mig[1-2] gres=\"gpu:1g.10gb:7,gpu:a100:1(S:0-1),shard:8\"\r\n");
+    char *text = xasprintf("NodeName=cpu1 CPUs=4 # Gres=gpu:9\n"
+                           "NodeName=n[01-04] CPUs=8 \\\n  Gres=gpu:h100:4\n"
+                           "Include %s\n"
+                           "NodeName=DEFAULT Gres=gpu:2\nNodeName=d1\nNodeName=d2 Gres=gpumem:8\n",
+                           strrchr(included, '/') + 1);
+    char *path = write_file(text);
+    static const struct {
+        const char *node;
+        double gpus;
+    } cases[] = {{"cpu1", -1}, {"n03", 4}, {"n3", -1}, {"mig2", 8}, {"d1", 2}, {"d2", -1}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        ck_assert_double_eq(fact_or(slurm_conf_gpus(path, cases[i].node), -1), cases[i].gpus);
+    unlink(included);
+    unlink(path);
+    free(included);
+    free(text);
+    free(path);
+}
+END_TEST
+
+UNIT_SUITE(launcher, knows_which_variables_win, starts_mpi_only_where_it_can,
+           reads_run_length_counts, a_copied_node_name_yields_to_the_host_name,
+           a_login_node_has_slurm_and_no_job, finds_a_nodes_gpus_in_slurm_conf)
