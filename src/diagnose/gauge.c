@@ -7,10 +7,12 @@
 #include "diagnose/speed.h"
 #include "util/text.h"
 
-bool path_is_typical(double gb_s, double senders_best, double receivers_best)
+/* Shares of the median. Where paths scatter widely, six sigmas would excuse even a trickle. */
+static const struct limits BEYOND_NOISE = {0.25, 0.1};
+
+bool path_is_typical(double gb_s, double senders_best, double receivers_best, double tolerance)
 {
-    static const double TYPICAL_SHARE = 0.9;
-    return gb_s > 0 && gb_s >= TYPICAL_SHARE * fmax(senders_best, receivers_best);
+    return gb_s > 0 && gb_s >= (1 - 2 * tolerance) * fmax(senders_best, receivers_best);
 }
 
 void gauge_set_group(struct gauge *gauge, const struct group *group, double tolerance)
@@ -20,6 +22,8 @@ void gauge_set_group(struct gauge *gauge, const struct group *group, double tole
     struct group faster = pace_faster_half(group);
     gauge->median = faster.median;
     gauge->like = limits_of_group(&faster, tolerance, 2 * tolerance);
+    gauge->like.warn = fmax(gauge->like.warn, BEYOND_NOISE.warn * faster.median);
+    gauge->like.fail = fmax(gauge->like.fail, BEYOND_NOISE.fail * faster.median);
 }
 
 bool gauge_applies(const struct gauge *gauge)

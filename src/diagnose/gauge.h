@@ -17,7 +17,7 @@ struct gauge {
  * Whether a path may set the standard. One slow end spoils all its paths, which among few ends are
  * most of them; each falls short of what its other end does at best.
  */
-bool path_is_typical(double gb_s, double senders_best, double receivers_best);
+bool path_is_typical(double gb_s, double senders_best, double receivers_best, double tolerance);
 
 /* Warns from `tolerance` under the group's median, and fails from twice that. Takes NULL too. */
 void gauge_set_group(struct gauge *gauge, const struct group *group, double tolerance);

@@ -14,6 +14,12 @@ struct key {
     char text[128];
 };
 
+static double tolerance_of(const struct arc *arc)
+{
+    const struct node_path *path = arc->path;
+    return path->transport == TRANSPORT_RDMA ? RDMA_TOLERANCE : CPU_TOLERANCE;
+}
+
 static double narrower(double gb_s, const struct pcie_link *link)
 {
     double carries = pcie_gb_s(link->generation, link->width);
@@ -78,7 +84,7 @@ struct network_gauges network_gauges_create(const struct web *web)
     LIST_EACH(const struct arc, arc, web->arcs)
         bests[arc->from] = fmax(bests[arc->from], arc->value);
     LIST_EACH(const struct arc, arc, web->arcs)
-        if (path_is_typical(arc->value, bests[arc->from], bests[arc->to]))
+        if (path_is_typical(arc->value, bests[arc->from], bests[arc->to], tolerance_of(arc)))
             groups_add(gauges.typical, key_of(&gauges, arc).text, arc->value);
     free(bests);
     return gauges;
@@ -106,7 +112,7 @@ struct gauge network_gauge(const struct network_gauges *gauges, const struct arc
         gauge.profile = fmin(fact_or(ends[arc->from].node->contract.network_gb_s, 0),
                              fact_or(ends[arc->to].node->contract.network_gb_s, 0));
     gauge_set_group(&gauge, groups_find(gauges->typical, key_of(gauges, arc).text),
-                    rdma ? RDMA_TOLERANCE : CPU_TOLERANCE);
+                    tolerance_of(arc));
     return gauge;
 }
 

@@ -8,7 +8,7 @@ import pytest
 from harness import SIMULATE, run
 
 PRIVATE = ["unshare", "--map-root-user", "--net", "--mount"]
-LIMIT_MBIT = 400
+LIMIT_MBIT = 250
 
 
 def can_make_hosts() -> bool:

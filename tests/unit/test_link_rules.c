@@ -1,0 +1,204 @@
+#include "diagnose/verdict.h"
+#include "support/synthetic.h"
+#include "unit.h"
+#include "util/text.h"
+
+static struct record record;
+static struct verdict *verdict;
+
+static void release(void)
+{
+    if (verdict)
+        verdict_destroy(verdict);
+    verdict = NULL;
+    layout_release(&record_layout, &record);
+}
+
+static struct node *cluster(struct synthetic plan)
+{
+    release();
+    record = synthetic_record(plan);
+    return record.nodes.at;
+}
+
+/* Gives the number of findings that warn or fail. */
+static int judge(void)
+{
+    if (verdict)
+        verdict_destroy(verdict);
+    verdict = diagnose(&record);
+    int alarms = 0;
+    LIST_EACH(struct finding *, finding, verdict->findings)
+        alarms += (*finding)->severity > SEVERITY_NOTE;
+    return alarms;
+}
+
+static const struct finding *only_alarm(enum cause_id cause, const struct node *node,
+                                        enum severity severity)
+{
+    ck_assert_int_eq(judge(), 1);
+    const struct finding *finding = verdict->findings.at[0];
+    ck_assert_str_eq(cause_name(finding->cause), cause_name(cause));
+    ck_assert_ptr_eq(finding->node, node);
+    ck_assert_int_eq(finding->severity, severity);
+    return finding;
+}
+
+/* Scales the paths from one node to another; NULL stands for every node. */
+static void scale(const struct node *from, const struct node *to, double factor, bool alone)
+{
+    LIST_EACH(struct node, node, record.nodes)
+        LIST_EACH(struct node_path, path, node->links.paths)
+            if ((!from || node == from) && (!to || text_equal(path->peer, to->host))) {
+                path->gb_s.value *= factor;
+                path->alone = alone;
+            }
+}
+
+static void scale_peers(struct node *node, size_t a, size_t b, double factor)
+{
+    const char *one = node->gpus.at[a].uuid, *other = node->gpus.at[b].uuid;
+    LIST_EACH(struct peer_path, path, node->links.peers)
+        if ((text_equal(path->from, one) && text_equal(path->to, other)) ||
+            (text_equal(path->from, other) && text_equal(path->to, one)))
+            path->gb_s.value *= factor;
+}
+
+START_TEST(noise_alone_raises_nothing)
+{
+    cluster((struct synthetic){.nodes = 128, .deep = true, .noise = 0.015, .seed = 3});
+    ck_assert_int_eq(judge(), 0);
+    release();
+}
+END_TEST
+
+START_TEST(a_node_slow_in_either_direction_is_named_alone)
+{
+    uint64_t random = 11;
+    for (int trial = 0; trial < 60; trial++) {
+        int count = 4 + unit_random_below(&random, 12);
+        struct synthetic plan = {count, 2, .deep = trial % 2, .noise = 0.005, .seed = trial};
+        const struct node *slow = cluster(plan) + unit_random_below(&random, count);
+        if (trial % 3 != 0)
+            scale(slow, NULL, 0.7, true);
+        if (trial % 3 != 1)
+            scale(NULL, slow, 0.7, true);
+        ck_assert_int_ge(judge(), 1);
+        LIST_EACH(struct finding *, finding, verdict->findings)
+            ck_assert((*finding)->node == slow && !(*finding)->peer);
+        ck_assert(verdict_drains(verdict, slow));
+    }
+    release();
+}
+END_TEST
+
+START_TEST(what_was_not_measured_alone_never_fails)
+{
+    struct node *nodes = cluster((struct synthetic){.nodes = 8, .gpus = 2});
+    scale(&nodes[2], &nodes[3], 0.5, false);
+    ck_assert_int_eq(judge(), 0);
+    scale(&nodes[2], &nodes[1], 0.5, false);
+    only_alarm(CAUSE_NETWORK_SLOW, &nodes[2], SEVERITY_WARN);
+    release();
+}
+END_TEST
+
+START_TEST(a_slow_link_fails_only_against_a_profile)
+{
+    struct node *nodes = cluster((struct synthetic){.nodes = 8, .gpus = 2});
+    scale(&nodes[2], &nodes[3], 0.5, true);
+    ck_assert_str_eq(only_alarm(CAUSE_NETWORK_SLOW, &nodes[2], SEVERITY_WARN)->peer, nodes[3].host);
+    LIST_EACH(struct node, node, record.nodes)
+        node->contract.network_gb_s = fact_of(40);
+    ck_assert(!only_alarm(CAUSE_NETWORK_SLOW, &nodes[2], SEVERITY_FAIL)->drains);
+    release();
+}
+END_TEST
+
+START_TEST(a_fabric_that_is_slow_everywhere_fails_and_drains_nothing)
+{
+    cluster((struct synthetic){.nodes = 8, .gpus = 2});
+    scale(NULL, NULL, 0.3, true);
+    judge();
+    ck_assert_int_eq(verdict->kind, VERDICT_FAIL);
+    LIST_EACH(const struct node, node, record.nodes)
+        ck_assert(!verdict_drains(verdict, node));
+    release();
+}
+END_TEST
+
+START_TEST(no_scatter_excuses_a_trickle)
+{
+    struct node *nodes = cluster((struct synthetic){.nodes = 4, .gpus = 2});
+    uint64_t random = 2;
+    LIST_EACH(struct node, node, record.nodes) {
+        node->links.ports.at[0].active = node->links.ports.at[1].active = false;
+        LIST_EACH(struct node_path, path, node->links.paths) {
+            path->transport = TRANSPORT_TCP;
+            path->gb_s = fact_of(2 + unit_random_below(&random, 6));
+        }
+    }
+    ck_assert_int_eq(judge(), 0);
+    scale(&nodes[2], NULL, 0.01, true);
+    only_alarm(CAUSE_NETWORK_SLOW, &nodes[2], SEVERITY_FAIL);
+    release();
+}
+END_TEST
+
+START_TEST(without_a_switch_a_pair_is_held_against_the_same_pair_elsewhere)
+{
+    struct node *nodes = cluster((struct synthetic){.nodes = 4, .gpus = 4});
+    LIST_EACH(struct node, node, record.nodes)
+        for (size_t i = 0; i < 4; i++) {
+            node->gpus.at[i].state.on_nvswitch = false;
+            scale_peers(node, i / 2, 2 + i % 2, 0.05);
+        }
+    ck_assert_int_eq(judge(), 0);
+    scale_peers(&nodes[1], 0, 3, 0.5);
+    const struct finding *finding = only_alarm(CAUSE_PEER_SLOW, &nodes[1], SEVERITY_FAIL);
+    ck_assert_str_eq(finding->peer, pci_format(nodes[1].gpus.at[3].bus_id).text);
+    release();
+}
+END_TEST
+
+START_TEST(the_profile_catches_what_every_node_lacks)
+{
+    struct node *node = cluster((struct synthetic){.gpus = 2});
+    node->links.ports.at[1].active = false;
+    node->contract.nics = fact_of(1);
+    ck_assert_int_eq(judge(), 0);
+    node->contract.nics = fact_of(2);
+    ck_assert_contains(only_alarm(CAUSE_NIC_DOWN, node, SEVERITY_FAIL)->evidence, "mlx5_1:1");
+
+    node = cluster((struct synthetic){.gpus = 1});
+    node->contract.nic_gbit_s = fact_of(800);
+    ck_assert_str_eq(only_alarm(CAUSE_NIC_DOWN, node, SEVERITY_FAIL)->nic, "mlx5_0:1");
+
+    node = cluster((struct synthetic){.gpus = 1});
+    node->contract.nvlinks = fact_of(20);
+    only_alarm(CAUSE_NVLINK_DOWN, node, SEVERITY_FAIL);
+
+    node = cluster((struct synthetic){.gpus = 4});
+    node->contract.peer_gb_s = fact_of(400);
+    ck_assert_ptr_null(only_alarm(CAUSE_PEER_SLOW, node, SEVERITY_FAIL)->gpu);
+    release();
+}
+END_TEST
+
+START_TEST(a_few_link_errors_are_only_noted)
+{
+    struct node *node = cluster((struct synthetic){.gpus = 1});
+    node->gpus.at[0].state.nvlink_errors_grown = fact_of(3);
+    ck_assert_int_eq(judge(), 0);
+    ck_assert_ptr_nonnull(verdict_find(verdict, CAUSE_NVLINK_DOWN, node, NULL));
+    node->gpus.at[0].state.nvlink_errors_grown = fact_of(5000);
+    only_alarm(CAUSE_NVLINK_DOWN, node, SEVERITY_FAIL);
+    release();
+}
+END_TEST
+
+UNIT_SUITE(link_rules, noise_alone_raises_nothing, a_node_slow_in_either_direction_is_named_alone,
+           what_was_not_measured_alone_never_fails, a_slow_link_fails_only_against_a_profile,
+           a_fabric_that_is_slow_everywhere_fails_and_drains_nothing, no_scatter_excuses_a_trickle,
+           without_a_switch_a_pair_is_held_against_the_same_pair_elsewhere,
+           the_profile_catches_what_every_node_lacks, a_few_link_errors_are_only_noted)
