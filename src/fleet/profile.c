@@ -185,7 +185,8 @@ static bool has_its_models(const struct contract *type, const struct node *node)
  */
 static bool fits_better(const struct contract *a, const struct contract *b, const struct node *node)
 {
-    double count = (double)(node->gpus.count + node->other_gpus.count);
+    size_t on_bus = node->system.bus_gpus.count;
+    double count = (double)(on_bus ? on_bus : node->gpus.count);
     double in_a = fact_or(a->gpus, 0), in_b = fact_or(b->gpus, 0);
     if (!a->model != !b->model)
         return a->model;

@@ -33,7 +33,7 @@ static int check_limits(struct parse *parse, const json_t *node, struct error *e
                   json_array_size(json_object_get(node, "other_gpus"));
     if (gpus > READER_NODE_GPU_LIMIT)
         return error_set(error, "it has more GPUs than the limit of %d", READER_NODE_GPU_LIMIT);
-    if ((parse->gpus += gpus) > READER_GPU_LIMIT)
+    if (atomic_fetch_add(&parse->gpus, gpus) + gpus > READER_GPU_LIMIT)
         return error_set(error, "the file has more GPUs than the limit of %d", READER_GPU_LIMIT);
     return 0;
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "diagnose/reason.h"
 #include "fleet/runs.h"
 #include "util/text.h"
 
@@ -118,14 +119,6 @@ static enum place place_of(const struct verdict *verdict, const struct node *nod
     return severity == SEVERITY_WARN ? PLACE_WARNED : PLACE_PASSED;
 }
 
-static const struct finding *reason_to_drain(const struct verdict *verdict, const struct node *node)
-{
-    LIST_EACH(struct finding *, finding, verdict->by_node[node - verdict->record->nodes.at].all)
-        if ((*finding)->severity == SEVERITY_FAIL && (*finding)->drains)
-            return *finding;
-    return NULL;
-}
-
 struct line {
     const char *host;
     enum place place;
@@ -145,12 +138,8 @@ static void print_line(FILE *out, const struct line *line)
     const struct finding *reason = line->reason;
     fputs(line->host, out);
     if (reason) {
-        const char *part = reason->bus_id ? "GPU" : reason->nic;
-        char *text = xasprintf("%s", causes[reason->cause].id);
-        if (part)
-            text_append(&text, " ", "%s", text_or(reason->nic, pci_format(reason->bus_id).text));
-        text_append(&text, ": ", "%s", reason->evidence);
-        fprintf(out, "\t%s", text_clean(text));
+        char *text = reason_line(reason);
+        fprintf(out, "	%s", text);
         free(text);
     }
     fputc('\n', out);
