@@ -9,22 +9,37 @@
 static bool can_judge(const struct verdict *verdict, const struct card *card)
 {
     const struct device_state *state = &card->gpu->state;
-    return fact_known(state->nvlinks_active) && !card->gpu->parent_uuid &&
-           !fact_or(state->mig_enabled, 0) && !card_unreadable(card->gpu) &&
+    return (fact_known(state->nvlinks_active) || state->nvlinks_active.kind == FACT_UNSUPPORTED) &&
+           !card->gpu->parent_uuid && !fact_or(state->mig_enabled, 0) &&
+           !card_unreadable(card->gpu) &&
            !verdict_find(verdict, CAUSE_FABRIC_MANAGER_DOWN, card->node, NULL);
+}
+
+/* NVML says "not supported" of a GPU whose links are all down, too. */
+static double active_links(const struct card *card)
+{
+    return fact_or(card->gpu->state.nvlinks_active, 0);
+}
+
+/* Such a GPU cannot tell where its links lead, but its like in the node can. */
+static bool has_switch(const struct card *card)
+{
+    LIST_EACH(const struct gpu, gpu, card->node->gpus)
+        if (gpu->state.on_nvswitch && text_equal(gpu->name, card->gpu->name))
+            return true;
+    return false;
 }
 
 static char *model_key(const struct card *card)
 {
-    return xasprintf("%d %s", card->gpu->state.on_nvswitch, text_or(card->gpu->name, ""));
+    return xasprintf("%d %s", has_switch(card), text_or(card->gpu->name, ""));
 }
 
 /* Without a switch, some GPUs of a node may have no bridge: those are like only the same slot. */
 static const struct group *like_gpus(struct groups *counts, const struct card *card)
 {
-    const struct device_state *state = &card->gpu->state;
     char *key = model_key(card);
-    bool unbridged = !state->on_nvswitch && state->nvlinks_active.value == 0;
+    bool unbridged = !has_switch(card) && active_links(card) == 0;
     const struct group *group = groups_find(counts, unbridged ? card->slot : key);
     free(key);
     return group;
@@ -32,10 +47,9 @@ static const struct group *like_gpus(struct groups *counts, const struct card *c
 
 static enum severity judge_count(struct groups *counts, const struct card *card, char **evidence)
 {
-    const struct device_state *state = &card->gpu->state;
     const struct group *like = like_gpus(counts, card);
     struct fact asked = card->node->contract.nvlinks;
-    double active = state->nvlinks_active.value;
+    double active = active_links(card);
     enum severity severity = SEVERITY_FAIL;
     if (active < fact_or(asked, 0)) {
         text_set(evidence, "%g NVLinks are active; the profile asks for %g.", active, asked.value);
@@ -44,9 +58,9 @@ static enum severity judge_count(struct groups *counts, const struct card *card,
     } else if (active < like->mode) {
         text_set(evidence, "%g NVLinks are active; %zu like GPU%s %g.", active, like->mode_count,
                  like->mode_count == 1 ? " has" : "s have", like->mode);
-        if (like->mode_count == 1 && !state->on_nvswitch)
+        if (like->mode_count == 1 && !has_switch(card))
             severity = SEVERITY_WARN;
-    } else if (active == 0 && state->on_nvswitch) {
+    } else if (active == 0 && has_switch(card) && fact_known(card->gpu->state.nvlinks_active)) {
         text_set(evidence, "No NVLink is active, on a node with NVSwitch.");
     }
     return *evidence ? severity : SEVERITY_NONE;
@@ -77,11 +91,9 @@ void rules_nvlinks(struct verdict *verdict)
     LIST_EACH(const struct card, card, cards) {
         if (!can_judge(verdict, card))
             continue;
-        const struct device_state *state = &card->gpu->state;
         char *key = model_key(card);
-        groups_add(counts, key, state->nvlinks_active.value);
-        if (!state->on_nvswitch)
-            groups_add(counts, card->slot, state->nvlinks_active.value);
+        groups_add(counts, key, active_links(card));
+        groups_add(counts, card->slot, active_links(card));
         free(key);
     }
     LIST_EACH(const struct card, card, cards)

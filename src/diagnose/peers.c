@@ -115,8 +115,8 @@ static void enrol_arc(const struct mesh *mesh, const struct arc *arc)
 {
     const struct end *from = &mesh->ends[arc->from], *to = &mesh->ends[arc->to];
     bool switched = is_switched(mesh, arc);
-    if (from->key &&
-        (switched ? path_is_typical(arc->value, from->best, to->best, TOLERANCE) : arc->value == from->best))
+    if (from->key && (switched ? path_is_typical(arc->value, from->best, to->best, TOLERANCE)
+                               : arc->value == from->best))
         groups_add(mesh->groups, from->key, arc->value);
     if (switched)
         return;

@@ -73,9 +73,9 @@ static void judge_device_mpi(struct verdict *verdict, const struct node *node)
     if (result->outcome == OUTCOME_FAILED || mpi->under_way) {
         char *seen = result->outcome == OUTCOME_FAILED ? path_describe_failure(result)
                                                        : xstrdup("the job ended during the test");
-        struct finding *finding =
-            verdict_add(verdict, CAUSE_MPI_NOT_GPU_AWARE, node, NULL,
-                        "%s says that it takes device buffers, and fails on them (%s).", library, seen);
+        struct finding *finding = verdict_add(
+            verdict, CAUSE_MPI_NOT_GPU_AWARE, node, NULL,
+            "%s says that it takes device buffers, and fails on them (%s).", library, seen);
         /* Wrong data spoils results without a word, which a crash does not. */
         finding->severity = result->mismatches.count ? SEVERITY_FAIL : SEVERITY_WARN;
         text_set(&finding->fix, "Check MPI's CUDA settings (Open MPI 4: --mca opal_cuda_support 1; "

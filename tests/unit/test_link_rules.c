@@ -197,7 +197,20 @@ START_TEST(a_few_link_errors_are_only_noted)
 }
 END_TEST
 
-UNIT_SUITE(link_rules, noise_alone_raises_nothing, a_node_slow_in_either_direction_is_named_alone,
+START_TEST(a_gpu_that_answers_for_no_nvlink_has_none_where_its_like_have)
+{
+    struct node *node = cluster((struct synthetic){.gpus = 2});
+    for (int i = 0; i < 2; i++) {
+        node->gpus.at[i].state.nvlinks_active = fact_unsupported();
+        node->gpus.at[i].state.on_nvswitch = false;
+        ck_assert_int_eq(judge(), i == 0);
+    }
+    release();
+}
+END_TEST
+
+UNIT_SUITE(link_rules, a_gpu_that_answers_for_no_nvlink_has_none_where_its_like_have,
+           noise_alone_raises_nothing, a_node_slow_in_either_direction_is_named_alone,
            what_was_not_measured_alone_never_fails, a_slow_link_fails_only_against_a_profile,
            a_fabric_that_is_slow_everywhere_fails_and_drains_nothing, no_scatter_excuses_a_trickle,
            without_a_switch_a_pair_is_held_against_the_same_pair_elsewhere,
