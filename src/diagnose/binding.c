@@ -124,15 +124,26 @@ static char *better_pairing(const struct node *node, enum distance distance)
     return NULL;
 }
 
+/* Only sbatch passes its --gpu-bind on. srun's shows in tasks that see the same few GPUs. */
+static bool asked_for_closest(const struct node *node)
+{
+    const char *bind = node->launch.gpu_bind;
+    if (!text_equal(node->launch.launcher, "srun"))
+        return false;
+    if (bind)
+        return strstr(bind, "closest") || strstr(bind, "single");
+    struct bitset ids = bitset_parse(node->ranks.at->step_gpus);
+    double count = bitset_count(&ids), granted = fact_or(node->launch.gpus_granted, 0);
+    return count > 1 && count < granted && count * (double)node->ranks.count > granted;
+}
+
 bool binding_blames_gres(const struct record *record)
 {
     bool blamed = false;
     LIST_EACH(const struct node, node, record->nodes) {
-        const char *bind = text_or(node->launch.gpu_bind, "");
         if (!launch_is_judged(node))
             continue;
-        if (!text_equal(node->launch.launcher, "srun") ||
-            !(strstr(bind, "closest") || strstr(bind, "single")))
+        if (!asked_for_closest(node))
             return false;
         char *pairing = better_pairing(node, DISTANCE_OTHER_SOCKET);
         blamed = pairing != NULL;

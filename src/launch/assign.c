@@ -35,7 +35,7 @@ static struct bitset describe_cpus(const struct machine *machine, struct node *n
         *LIST_ADD(launch->numa_nodes) = bitset_list(&numa_node->cpus);
     struct bitset granted = grant_cpus(machine, &bound);
     launch->cpus = bitset_list(&granted);
-    launch->cores = domains_touched(&machine->cores, &granted, NULL);
+    launch->cores = grant_core_count(machine, &granted);
     return granted;
 }
 

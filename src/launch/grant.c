@@ -73,3 +73,14 @@ struct bitset grant_cpus(const struct machine *machine, const struct bitset *bou
     bitset_restrict(&cpus, &machine->allowed);
     return cpus;
 }
+
+int grant_core_count(const struct machine *machine, const struct bitset *granted)
+{
+    int known = domains_touched(&machine->cores, granted, NULL);
+    int allowed = domains_touched(&machine->cores, &machine->allowed, NULL);
+    if (!allowed || !slurm_on_job_node())
+        return known;
+    int held = slurm_job_cpus() / bitset_count(&machine->cores.at->cpus);
+    held = held < allowed ? held : allowed;
+    return held > known ? held : known;
+}

@@ -15,3 +15,6 @@ struct bitset grant_gpus(const struct node *node);
  * bound its tasks to. `bound` has the bindings that the caller knows of.
  */
 struct bitset grant_cpus(const struct machine *machine, const struct bitset *bound);
+
+/* How many cores the job holds: those of the granted CPUs, or more if Slurm says so. */
+int grant_core_count(const struct machine *machine, const struct bitset *granted);

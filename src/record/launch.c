@@ -23,7 +23,7 @@ static const struct field launch_fields[] = {
     FIELD(struct launch, gpus_configured, "GPUs or MIG slices that slurm.conf lists for the node"),
     FIELD_SPARSE(struct launch, whole_node, "The job holds every GPU of the node"),
     FIELD_SPARSE(struct launch, cores, "How many cores the job may use here"),
-    FIELD(struct launch, cpus, "The CPUs of those cores, in OS indexes"),
+    FIELD(struct launch, cpus, "Their CPUs as far as known, in OS indexes"),
     FIELD_VALUES(struct launch, sockets, "The CPUs of each socket"),
     FIELD_VALUES(struct launch, numa_nodes, "The CPUs of each NUMA node that has any"),
 };

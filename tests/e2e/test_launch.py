@@ -7,6 +7,7 @@ import pytest
 
 import harness
 from harness import BINARY, Run
+from lab import mpi_plugin
 
 QUICK = ("--only", "vector-add")
 # The default node has GPUs 0 and 1 next to CPUs 0-15, and GPUs 2 and 3 next to CPUs 16-31.
@@ -144,6 +145,21 @@ def test_naive_mapping_far() -> None:
     (finding,) = run.findings("naive-mapping-far")
     assert run.verdict == "pass" and "Local ranks 1-2" in finding["evidence"]
     assert not launch(NEAR).findings("naive-mapping-far")
+
+
+@pytest.mark.skipif(mpi_plugin() != "pmix", reason="these are the variables of MPICH's launcher")
+def test_a_foreign_launcher_is_reported_by_its_first_task() -> None:
+    def task(rank: int) -> Run:
+        return harness.run(
+            [harness.SIMULATE, "--on", "sim1", "--", "--json", *QUICK],
+            {"PMI_RANK": str(rank), "MPI_LOCALRANKID": str(rank), "PMI_SIZE": "2"})
+
+    assert task(0).causes == {"mpi-singletons"}
+    assert task(1) == Run(0, "", "")
+
+
+def test_a_low_memlock_limit_is_told_once_before_mpi_starts() -> None:
+    assert launch("--fault all:memlock=64").stderr.count("ulimit -l is 64 KiB") == 1
 
 
 def test_ipc_blocked() -> None:

@@ -32,15 +32,20 @@ static struct machine two_sockets(void)
 static struct record record;
 static struct node *node;
 
-static void begin(void)
+static void add_node(void)
 {
-    clearenv();
-    layout_release(&record_layout, &record);
     node = LIST_ADD(record.nodes);
     for (unsigned gpu = 0; gpu < GPUS; gpu++)
         *LIST_ADD(node->other_gpus) = (struct gpu){.bus_id = pci_make(0, gpu + 1, 0, 0),
                                                    .uuid = xasprintf("GPU-%u%u", gpu, gpu),
                                                    .state.minor = fact_of(gpu)};
+}
+
+static void begin(void)
+{
+    clearenv();
+    layout_release(&record_layout, &record);
+    add_node();
 }
 
 /* With no view, as when cuInit failed. */
@@ -156,6 +161,45 @@ START_TEST(ranks_may_float_over_enough_cores)
 }
 END_TEST
 
+START_TEST(sharing_shows_in_a_job_that_no_cgroup_fences)
+{
+    begin();
+    setenv("SLURM_JOB_ID", "1", 1);
+    setenv("SLURMD_NODENAME", "n1", 1);
+    setenv("SLURM_JOB_CPUS_PER_NODE", "4", 1);
+    add_rank("0", NULL);
+    add_rank("0", NULL);
+    assign();
+    ck_assert_int_eq(severity_of(CAUSE_CPU_SHARED), SEVERITY_WARN);
+}
+END_TEST
+
+/* Two tasks on each socket, as srun --gpu-bind=closest leaves them. */
+static void add_closest_tasks(const char *on_first_socket, const char *on_second)
+{
+    node->launch = (struct launch){.launcher = xstrdup("srun"), .gpus_granted = fact_of(GPUS)};
+    static const char *const cpus[] = {"0", "1", "4", "5"};
+    for (size_t i = 0; i < COUNT_OF(cpus); i++) {
+        const char *ids = i < 2 ? on_first_socket : on_second;
+        add_rank(cpus[i], ids)->step_gpus = xstrdup(ids);
+    }
+    assign();
+}
+
+START_TEST(gres_conf_is_blamed_only_if_every_node_is_far)
+{
+    begin();
+    add_closest_tasks("2,3", "0,1");
+    ck_assert_int_eq(severity_of(CAUSE_GRES_MISCONFIGURED), SEVERITY_WARN);
+    ck_assert_int_eq(severity_of(CAUSE_CPU_FAR_FROM_GPU), SEVERITY_NONE);
+    add_node();
+    add_closest_tasks("0,1", "2,3");
+    node = record.nodes.at;
+    ck_assert_int_eq(severity_of(CAUSE_GRES_MISCONFIGURED), SEVERITY_NONE);
+    ck_assert_int_eq(severity_of(CAUSE_CPU_FAR_FROM_GPU), SEVERITY_WARN);
+}
+END_TEST
+
 static const char *pick(uint64_t *seed, const char *const *choices, size_t count)
 {
     return choices[unit_random_below(seed, (int)count)];
@@ -187,4 +231,6 @@ END_TEST
 UNIT_SUITE(assign, predicts_a_view_that_failed, a_device_cgroup_renumbers,
            spare_gpus_go_to_the_nearest_rank, a_silent_rank_takes_nothing,
            a_steps_own_list_beats_the_first_nodes, two_threads_of_one_core_are_one_core,
-           ranks_may_float_over_enough_cores, every_reachable_gpu_is_tested_by_a_rank_that_sees_it)
+           ranks_may_float_over_enough_cores, sharing_shows_in_a_job_that_no_cgroup_fences,
+           gres_conf_is_blamed_only_if_every_node_is_far,
+           every_reachable_gpu_is_tested_by_a_rank_that_sees_it)
