@@ -169,16 +169,18 @@ def test_one_word_changes_between_write_and_verify(tmp_path: Path) -> None:
 
 
 @pytest.mark.parametrize(
-    "checker, checks",
+    "options, checks",
     [
-        ("memcheck", "identity,vector-add,struct-write,memory-sweep,latency,sm,gemm,threads"),
-        ("racecheck", "sm"),
-        ("synccheck", "sm"),
+        ("", "identity,vector-add,struct-write,memory-sweep,latency,sm,gemm,threads"),
+        ("--kernel-name kns=sweep_any --kernel-name kns=idle", "memory-patterns"),
+        ("--tool racecheck", "sm"),
+        ("--tool synccheck", "sm"),
     ],
+    ids=["memcheck", "memcheck-patterns", "racecheck", "synccheck"],
 )
-def test_compute_sanitizer_finds_nothing(tmp_path: Path, checker: str, checks: str) -> None:
+def test_compute_sanitizer_finds_nothing(tmp_path: Path, options: str, checks: str) -> None:
     log = tmp_path / "log"
-    sanitizer: list[Word] = [tool("compute-sanitizer"), "--tool", checker, "--log-file", log]
+    sanitizer: list[Word] = [tool("compute-sanitizer"), *options.split(), "--log-file", log]
     sanitizer += ["--target-processes", "all", "--report-api-errors", "no"]
     result = bench("--only", checks, "--timeout", "2m", under=sanitizer)
     assert {result.gpus[0]["checks"][name]["outcome"] for name in checks.split(",")} == {"passed"}
