@@ -15,6 +15,7 @@ enum {
     FILLERS_ALONE = 1,
     FILLERS_TOGETHER = 32, /* the workers start some milliseconds apart */
     ROUNDS = 3,
+    UPLOAD_ROUNDS_FACTOR = 3, /* they vary most on a busy host, and are quick to verify */
     UPLOAD_SEED = 100,
 };
 
@@ -130,7 +131,7 @@ static int measure_alone(struct copies *copies, int rounds)
 {
     for (const struct trial *trial = trials; trial < trials + COUNT_OF(trials); trial++) {
         double gb_s;
-        if (measure(copies, trial, rounds, &gb_s) < 0)
+        if (measure(copies, trial, trial->down ? rounds : UPLOAD_ROUNDS_FACTOR * rounds, &gb_s) < 0)
             return -1;
         bench_record(copies->bench, trial->alone, gb_s);
     }

@@ -168,11 +168,17 @@ def test_one_word_changes_between_write_and_verify(tmp_path: Path) -> None:
     assert f"1 wrong word, bit mask {mask:#018x}, first at offset {offset:#x}." in evidence
 
 
+# All of the deep level's launches would take the sanitizer minutes.
+LAST_PATTERNS_AND_FIRST_NAPS = (
+    "--kernel-name kns=sweep_any --kernel-name kns=idle --launch-skip 26 --launch-count 6"
+)
+
+
 @pytest.mark.parametrize(
     "options, checks",
     [
         ("", "identity,vector-add,struct-write,memory-sweep,latency,sm,gemm,threads"),
-        ("--kernel-name kns=sweep_any --kernel-name kns=idle", "memory-patterns"),
+        (LAST_PATTERNS_AND_FIRST_NAPS, "memory-patterns"),
         ("--tool racecheck", "sm"),
         ("--tool synccheck", "sm"),
     ],
