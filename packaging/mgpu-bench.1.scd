@@ -133,7 +133,7 @@ Checks this node passively, with no MPI and no CUDA context, beside running jobs
 	Print one line only if a finding that may drain the node has fired.
 
 *--timeout* _DURATION_
-	The longest that the driver may stay silent.
+	The longest that a call to the driver may take. The default is 20 s.
 
 ## report
 

@@ -48,7 +48,7 @@ check_health() {
     local verdict
     verdict=$(head -c 2000 "$scratch/verdict")
     rm -r "$scratch"
-    [[ $status == 0 && $verdict == PASS* ]] || say "${reason:-$verdict} (status $status)"
+    [[ $status == 0 && $verdict == pass* ]] || say "${reason:-$verdict} (status $status)"
 }
 
 read_settings "$(dirname "$2")/mgpu-bench.conf" /etc/slurm/mgpu-bench.conf

@@ -62,7 +62,7 @@ def test_the_prolog_logs_and_drains_only_when_asked(start_lab: StartLab, tmp_pat
 
 
 def test_the_epilog_drains_with_the_finding_as_reason(start_lab: StartLab, tmp_path: Path) -> None:
-    hooks = hooks_on(tmp_path, 2, "n1.0:held=90", "n2.0:lost")
+    hooks = hooks_on(tmp_path, 2, "n1.0:held=90", "n2.0:fallen-off")
     lab = start_lab(gpus=2, conf=f"Epilog={tmp_path}/mgpu-epilog")
     hooks.configure(lab, DRAIN)
     for node in "n1", "n2":
