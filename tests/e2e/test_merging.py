@@ -73,10 +73,11 @@ def test_a_short_retest_does_not_hide_a_failed_burn(fault: str, cause: str, tmp_
     ["sim1:no-driver", "sim1.1:off-bus", "sim1.0:held=90", "sim1.0:crash", "sim1.1:xid=48"],
 )
 def test_the_latest_of_equal_runs_stands(fault: str, tmp_path: Path) -> None:
-    simulate(SMALL, "--spool", tmp_path)
-    broken = simulate(f"{SMALL} --fault {fault}", "--spool", tmp_path)
+    saving = ("--expect-gpus", "2", "--spool", tmp_path)
+    simulate(SMALL, *saving)
+    broken = simulate(f"{SMALL} --fault {fault}", *saving)
     assert broken.causes and report(tmp_path).causes == broken.causes
-    simulate(SMALL, "--spool", tmp_path)
+    simulate(SMALL, *saving)
     repaired = report(tmp_path)
     assert (repaired.verdict, len(repaired.gpus)) == ("pass", 2)
 
