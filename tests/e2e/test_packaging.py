@@ -116,6 +116,17 @@ def test_copied_scripts_still_work(installed: Path, lab: Lab, tmp_path: Path) ->
     assert "expect_gpus = 7" in shown
 
 
+@pytest.mark.parametrize("option, package", [
+    ("-Dmpicc=no-such-mpicc", "libopenmpi-dev"),
+    ("-Dnvcc=OLD", "12 or newer"),
+])
+def test_meson_names_what_is_missing(tmp_path: Path, option: str, package: str) -> None:
+    old = write_script(tmp_path / "nvcc", "echo release 11.8, V11.8.89")
+    done = harness.run(["meson", "setup", *build_options(), option.replace("OLD", str(old)),
+                        tmp_path / "build", harness.ROOT])
+    assert done.status == 1 and package in done.stdout, done
+
+
 @pytest.mark.skipif(not shutil.which("scdoc"), reason="scdoc is not installed")
 def test_the_manual_is_installed(installed: Path) -> None:
     share = installed / "tarball" / "share"

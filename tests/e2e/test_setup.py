@@ -120,3 +120,12 @@ def test_the_cuda_it_installs_suits_the_cards(
     done = harness.run(["bash", "-euc", 'source "$0"; choose_cuda_major "$1"',
                         SCRIPTS / "lib" / "packages.sh", tmp_path])
     assert done.stdout.strip() == major, done
+
+
+@pytest.mark.skipif(Path("/proc/driver/nvidia").exists(), reason="this machine has a GPU")
+def test_quickstart_with_no_gpu_says_so_and_then_simulates() -> None:
+    done = harness.run([SCRIPTS / "quickstart"])
+    real, simulated = done.stdout.split("There is no GPU here")
+    assert done.status == 0 and "no-gpu" in real and "SIMULATED" not in real, done
+    for word in "FAIL  SIMULATED", "pcie-degraded", "memory-corrupt", "fabric-manager-down":
+        assert word in simulated

@@ -63,12 +63,13 @@ def test_the_prolog_logs_and_drains_only_when_asked(start_lab: StartLab, tmp_pat
 
 def test_the_epilog_drains_with_the_finding_as_reason(start_lab: StartLab, tmp_path: Path) -> None:
     hooks = hooks_on(tmp_path, 2, "n1.0:held=90", "n2.0:fallen-off")
-    lab = start_lab(gpus=2, conf=f"Epilog={tmp_path}/mgpu-epilog")
+    # The simulated holder belongs to job 4711.
+    lab = start_lab(gpus=2, conf=f"Epilog={tmp_path}/mgpu-epilog\nFirstJobId=4711")
     hooks.configure(lab, DRAIN)
     for node in "n1", "n2":
         assert lab.sbatch("-w", node, "--gres=gpu:2", "--wrap", "true").status == 0
     assert list(lab.drained()) == ["n2"] and lab.drained()["n2"].startswith("gpu-lost")
-    assert "epilog on n1, job 1" in hooks.log and "process-leftover" in hooks.log
+    assert "epilog on n1, job 4711" in hooks.log and "process-leftover" in hooks.log
 
 
 def test_the_health_check_drains_an_idle_node(start_lab: StartLab, tmp_path: Path) -> None:
