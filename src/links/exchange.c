@@ -190,8 +190,9 @@ static int receive_windows(struct session *session)
         for (size_t i = 0; i < (size_t)messages; i++)
             wire_receive(session->buffer + INBOX + i * EXCHANGE_MESSAGE_BYTES,
                          EXCHANGE_MESSAGE_BYTES);
-        /* One token for "ready", and one for "all here". */
-        if (send_now(session, &token, 1) < 0 || send_now(session, &token, 1) < 0 ||
+        /* One token says "ready". The next, after the wait for all of them, says "all here". */
+        wire_send(&token, 1);
+        if (finish_transfers(session) < 0 || send_now(session, &token, 1) < 0 ||
             verify_inbox(session, messages, EXCHANGE_MESSAGE_BYTES) < 0)
             return -1;
     }

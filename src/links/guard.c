@@ -20,8 +20,10 @@ static void catch_signal(int number)
         siglongjmp(escape, 1);
     }
     pthread_kill(guarded, number);
+    if (number == SIGALRM)
+        return;
     /* A library's thread that has crashed cannot go on. */
-    while (number != SIGALRM)
+    for (;;)
         pause();
 }
 

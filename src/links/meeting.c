@@ -65,7 +65,7 @@ static bool follow(struct meeting *meeting, int chair, json_t *card)
 {
     team_tell_node(chair, ARRIVAL, json_pack("{sisO*}", "stage", meeting->stage, "card", card));
     for (json_t *order; (order = team_hear_node(chair, ORDER));) {
-        bool adjourned = note_flag(order, "adjourned");
+        bool adjourned = note_flag(order, "adjourned") || !meeting->serve;
         if (!adjourned)
             team_tell_node(chair, ANSWER, meeting->serve(meeting, order));
         json_decref(order);

@@ -50,8 +50,8 @@ static int await(struct step *step, const char *call, CUstream stream)
 {
     const struct settings *settings = &step->bench->settings;
     double deadline = stream ? settings_step_deadline(settings) : settings_nccl_deadline(settings);
-    for (double began = clock_attentive(), waited = 0; waited < deadline;
-         waited = clock_attentive() - began) {
+    double began = clock_attentive();
+    while (clock_attentive() - began < deadline) {
         int state;
         if (NCCL(ncclCommGetAsyncError, self.comm, &state) < 0)
             return -1;
@@ -62,7 +62,7 @@ static int await(struct step *step, const char *call, CUstream stream)
         CUresult queue = stream ? cuda.cuStreamQuery(stream) : CUDA_SUCCESS;
         if (state == NCCL_SUCCESS && queue != CUDA_ERROR_NOT_READY)
             return cuda_check("cuStreamQuery", queue);
-        if (waited > SPIN_SECONDS)
+        if (clock_attentive() - began > SPIN_SECONDS)
             clock_sleep(NAP);
     }
     return waited_in_vain(step, call, deadline);

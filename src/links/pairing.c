@@ -8,7 +8,7 @@ int all_pairs_rounds(int count)
 /* The circle method: players face each other across an axis that turns from round to round. */
 int all_pairs_partner(int count, int round, int player)
 {
-    int circle = all_pairs_rounds(count);
+    int circle = (count - 1) | 1;
     if (player == circle)
         return round;
     if (player == round)
