@@ -15,9 +15,11 @@
 #include <unistd.h>
 
 /* What the real machine has there must not show through. */
-static const char *const replaced[] = {
-    "/sys/",     "/proc/driver/", "/proc/modules", "/dev/nvidia", "/dev/infiniband",
-    "/dev/kmsg", "/etc/slurm",    "/run/slurm",    "/run/nvidia", NULL};
+static const char *const replaced[] = {"/sys/",       "/proc/driver/",   "/proc/modules",
+                                       "/dev/nvidia", "/dev/infiniband", "/dev/kmsg",
+                                       "/etc/slurm",  "/run/slurm",      "/run/nvidia",
+                                       "/.dockerenv", "/.singularity.d", "/run/.containerenv",
+                                       NULL};
 static const char *const overlaid[] = {"/proc", "/dev", "/etc", "/run", NULL};
 
 static bool is_under(const char *path, const char *const *prefixes)

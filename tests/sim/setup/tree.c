@@ -77,18 +77,29 @@ static bool has_driver(const struct sim_node *node)
     return node->gpu_count && !sim_node_fault(node, "no-gpu") && !sim_node_fault(node, "no-driver");
 }
 
+/* The driver's libraries are named for its version, and opened as NAME.so.1. */
+static void install_driver_library(const struct sim_node *node, const char *file)
+{
+    const char *name = basename(file);
+    char *soname = xasprintf("%.*s.so.1", (int)strcspn(name, "."), name);
+    if (has_driver(node))
+        tree_link(node, "/usr/lib64", soname, file);
+    if (sim_node_fault(node, "stub-libcuda"))
+        tree_link(node, "/usr/local/cuda/lib64/stubs", soname, file);
+    free(soname);
+}
+
 void tree_install_libraries(const struct sim_node *node, const char *build)
 {
     char *pattern = xasprintf("%s/*/lib*.so.*[0-9]", build);
     glob_t found;
     glob(pattern, 0, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++) {
-        const char *name = basename(found.gl_pathv[i]);
-        bool of_driver = strstr(name, "libcuda.") || strstr(name, "libnvidia-");
-        if (!of_driver || has_driver(node))
-            tree_link(node, "/usr/lib64", name, found.gl_pathv[i]);
-        if (strstr(name, "libcuda.") && sim_node_fault(node, "stub-libcuda"))
-            tree_link(node, "/usr/local/cuda/lib64/stubs", name, found.gl_pathv[i]);
+        const char *file = found.gl_pathv[i], *name = basename(file);
+        if (strstr(name, SIM_DRIVER_VERSION))
+            install_driver_library(node, file);
+        else if (!strstr(name, "libcuda.") && !strstr(name, "libnvidia-"))
+            tree_link(node, "/usr/lib64", name, file);
     }
     globfree(&found);
     free(pattern);
