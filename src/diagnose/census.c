@@ -20,7 +20,7 @@ struct census {
 
 bool census_passed_through(const struct bus_gpu *gpu)
 {
-    return text_equal(gpu->driver, "vfio-pci");
+    return text_equal(gpu->driver, "vfio-pci") || text_equal(gpu->driver, "pci-stub");
 }
 
 static size_t cards_on_bus(const struct node *node)
@@ -31,24 +31,12 @@ static size_t cards_on_bus(const struct node *node)
     return node->system.bus_gpus.count ? node->system.bus_gpus.count : known;
 }
 
-/* Slurm counts slices, and those of a hidden GPU cannot be counted. */
-static bool may_have_slices(const struct node *node)
+static bool has_mig(const struct node *node)
 {
     LIST_EACH(const struct gpu, gpu, node->gpus)
         if (gpu->parent_uuid || fact_or(gpu->state.mig_enabled, 0) > 0)
             return true;
-    LIST_EACH(const struct gpu, gpu, node->other_gpus)
-        if (gpu->parent_uuid)
-            return true;
-    return false;
-}
-
-static bool any_hidden(const struct node *node)
-{
-    LIST_EACH(const struct bus_gpu, gpu, node->system.bus_gpus)
-        if (gpu->reach == REACH_HIDDEN)
-            return true;
-    return false;
+    return node->system.mig_instances;
 }
 
 static struct expectation stated_expectation(const struct node *node)
@@ -59,12 +47,11 @@ static struct expectation stated_expectation(const struct node *node)
         return (struct expectation){node->contract.gpus.value, "the profile asks for"};
     struct expectation most = {(double)node->system.earlier_bus_ids.count,
                                "earlier health checks saw"};
-    if (may_have_slices(node))
+    /* Slurm counts slices, and without a driver nobody can tell whether there would be any. */
+    if (has_mig(node) || (node->system.bus_gpus.count && !node->system.driver_version))
         return most;
-    /* So many more than there are cards can only be the slices of a hidden one. */
-    double configured = fact_or(node->launch.gpus_configured, 0);
-    if (configured > most.count && !(any_hidden(node) && configured > (double)cards_on_bus(node) + 1))
-        most = (struct expectation){configured, "Slurm's configuration lists"};
+    if (fact_or(node->launch.gpus_configured, 0) > most.count)
+        most = (struct expectation){node->launch.gpus_configured.value, "slurm.conf lists"};
     if (fact_or(node->launch.gpus_granted, 0) > most.count)
         most = (struct expectation){node->launch.gpus_granted.value, "Slurm granted"};
     return most;
@@ -212,7 +199,7 @@ static void count_in_cuda(struct verdict *verdict, const struct node *node)
     bool mps = false;
     LIST_EACH(const struct gpu, gpu, node->gpus)
         mps |= gpu->inventory.mps_client;
-    if (mps || may_have_slices(node))
+    if (mps || has_mig(node))
         return;
     LIST_EACH(const struct gpu, gpu, node->gpus)
         if (!card_unreadable(gpu) && !gpu->state.recovery && cuda_lacks(node, gpu))

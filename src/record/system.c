@@ -27,6 +27,7 @@ static const struct field system_fields[] = {
     FIELD_LIST(struct system, bus_gpus, bus_gpu_layout,
                "Every NVIDIA GPU on the PCI bus, in order"),
     FIELD_VALUES(struct system, earlier_bus_ids, "The GPUs that earlier health checks saw"),
+    FIELD_SPARSE(struct system, mig_instances, "Some GPU, hidden or not, is cut into MIG slices"),
     FIELD_SPARSE(struct system, nvswitches, "NVSwitch chips on the bus"),
     FIELD_SPARSE(struct system, rdma_devices, "RDMA devices"),
     FIELD(struct system, driver_version, "Version of the NVIDIA kernel module"),

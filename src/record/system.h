@@ -33,6 +33,7 @@ struct system {
 
     LIST(struct bus_gpu) bus_gpus;
     address_list earlier_bus_ids;
+    bool mig_instances;
     int nvswitches;
     int rdma_devices;
 

@@ -126,6 +126,9 @@ static void read_driver(struct system *system)
     system->driver_version = system_driver_version();
     if (system->driver_version)
         system->uvm_loaded = fact_of(exists("/sys/module/nvidia_uvm"));
+    glob_t instances = list_files("/proc/driver/nvidia/capabilities/gpu*/mig/gi*");
+    system->mig_instances = instances.gl_pathc > 0;
+    globfree(&instances);
     struct stat helper;
     system->uvm_loadable =
         stat("/usr/bin/nvidia-modprobe", &helper) == 0 && (helper.st_mode & S_ISUID);

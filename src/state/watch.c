@@ -13,7 +13,7 @@
 
 /* The other ranks wait in MPI_Init meanwhile, so a slow survey is not waited for. */
 static const double LONGEST_EARLY_WAIT = 0.25;
-/* By the end, the workers of the checks that span GPUs may be on a GPU too. */
+/* Later in a run, the workers of the checks that span GPUs may be on a GPU too. */
 enum {
     LATE_WORKERS = 2
 };
@@ -179,6 +179,7 @@ void watch_sample(struct rig *rig, struct state_sample *samples)
                 samples[i].sm_clock_mhz = card->sample.sm_clock_mhz;
             }
     halt_unfit(rig);
+    leave_to_neighbours(rig, LATE_WORKERS);
 }
 
 void watch_end(struct rig *rig)

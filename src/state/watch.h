@@ -27,6 +27,7 @@ void watch_neighbours(struct rig *rig);
 /*
  * During a long load: brings each GPU's state up to date, and gives each station's power,
  * temperature and clock since the last call in samples[], which has an element for each.
+ * Halts stations as watch_neighbours() does.
  */
 void watch_sample(struct rig *rig, struct state_sample *samples);
 

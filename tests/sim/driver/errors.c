@@ -6,6 +6,7 @@ enum {
     STORM_ERRORS_PER_LAUNCH = 5000,
     OLD_CORRECTED = 1200,
     OLD_UNCORRECTED = 2,
+    SPARE_ROWS_OF_A_BANK = 8,
 };
 
 static bool remaps_rows(const struct nvmlDevice_st *device)
@@ -47,7 +48,8 @@ nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t device, nvmlMemoryErrorTyp
 
 static unsigned spent_spares(const struct nvmlDevice_st *device)
 {
-    return has_fault(device, "ecc-history") * OLD_UNCORRECTED + has_fault(device, "remap-pending");
+    return has_fault(device, "ecc-history") * OLD_UNCORRECTED + has_fault(device, "remap-pending") +
+           has_fault(device, "remap-failed") * SPARE_ROWS_OF_A_BANK;
 }
 
 nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t device, unsigned int *corrRows,

@@ -32,6 +32,7 @@ static const struct sim_fault_kind faults[] = {
     {"ecc-corrected", SIM_ON_GPU, "3", 0, 1e12, "this many corrected ECC errors under load"},
     {"nvlink-errors", SIM_ON_GPU, FLAG, "errors climb on one of its NVLinks under load"},
     {"clock-blip", SIM_ON_GPU, FLAG, "one reading shows a hardware slowdown"},
+    {"bridge-width", SIM_ON_GPU, "8", 1, 16, "the switch above it reports an uplink this narrow"},
     {"vbios", SIM_ON_GPU, "96.00.74.00.01", 0, 0, "its VBIOS version"},
     {0},
 };
@@ -149,8 +150,12 @@ static void add_buses(const struct sim_node *node)
     for (int i = 0; i < node->other_count; i++)
         pci_tree_add(node, &node->others[i], NULL);
     for (const struct sim_gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++)
-        if (gpu->on_bus)
+        if (gpu->on_bus) {
+            const struct sim_fault *narrow = sim_gpu_fault(gpu, "bridge-width");
             pci_tree_add(node, &gpu->pci, gpu->bound ? "nvidia" : NULL);
+            if (narrow && gpu->pci.bridge_count >= 3)
+                pci_tree_narrow_uplink(node, &gpu->pci, (int)narrow->number);
+        }
 }
 
 static void prepare(struct sim_node *node)

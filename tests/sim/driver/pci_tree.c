@@ -55,3 +55,11 @@ void pci_tree_add(const struct sim_node *node, const struct sim_pci *pci, const 
     }
     free(folder);
 }
+
+void pci_tree_narrow_uplink(const struct sim_node *node, const struct sim_pci *pci, int width)
+{
+    char *folder = tree_pci_folder(pci);
+    *strstr(folder, pci->bridges[pci->bridge_count - 1].bus_id) = '\0';
+    tree_write(node, folder, "current_link_width", "%d\n", width);
+    free(folder);
+}
