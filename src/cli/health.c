@@ -158,7 +158,6 @@ int command_health(int argc, char **argv)
         usage_error("%s", error.text);
     bool unsaved = examine(&choices, LIST_ADD(record.nodes)) < 0;
     expectations_apply(&choices.expectations, &record);
-    int status =
-        whole_report ? publish(&choices.output, &record) : print_line(&choices, &record);
+    int status = whole_report ? publish(&choices.output, &record) : print_line(&choices, &record);
     return unsaved && status != STATUS_FAIL ? STATUS_USAGE : status;
 }

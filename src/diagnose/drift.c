@@ -9,7 +9,7 @@ struct setting {
     const char *label;
     const char *(*value)(const struct card *card); /* NULL where it is not compared */
     bool of_node;
-    bool by_slot;       /* it may rightly differ among the GPUs of one node */
+    bool by_slot;        /* it may rightly differ among the GPUs of one node */
     bool needs_majority; /* neither value is the better one, so a tie says nothing */
     const char *fix;
 };
@@ -23,7 +23,8 @@ static const char *on_or_off(struct fact enabled)
 static const char *driver_of(const struct card *card)
 {
     const struct node *node = card->node;
-    return card->gpu == node->gpus.at && !node->contract.driver ? node->system.driver_version : NULL;
+    return card->gpu == node->gpus.at && !node->contract.driver ? node->system.driver_version
+                                                                : NULL;
 }
 
 static const char *vbios_of(const struct card *card)
@@ -54,7 +55,8 @@ struct usual {
     size_t count, total;
 };
 
-/* `counts` maps each value to its number. Of equals, the newest version, or "enabled", is the usual. */
+/* `counts` maps each value to its number. Of equals, the newest version, or "enabled", is the
+ * usual. */
 static struct usual find_usual(json_t *counts)
 {
     struct usual usual = {"", 0, 0};

@@ -70,8 +70,8 @@ static struct finding *add(struct verdict *verdict, enum cause_id cause, const s
     va_start(args, format);
     char *seen = xvasprintf(format, args), *call = failure ? failure_describe(failure) : NULL;
     va_end(args);
-    struct finding *finding =
-        verdict_add(verdict, cause, node, NULL, "%s%s%s", text_or(call, ""), call ? ". " : "", seen);
+    struct finding *finding = verdict_add(verdict, cause, node, NULL, "%s%s%s", text_or(call, ""),
+                                          call ? ". " : "", seen);
     free(call);
     free(seen);
     return finding;
@@ -171,8 +171,7 @@ static bool driver_too_old(struct verdict *verdict, const struct node *node)
 static bool uvm_missing(struct verdict *verdict, const struct node *node)
 {
     const struct failure *failure = start_failure(node, CUDA_UNKNOWN, CUDA_UNKNOWN);
-    bool matters = node->passive ? !node->system.uvm_loadable
-                                 : failure && !cuda_shows_gpus(node);
+    bool matters = node->passive ? !node->system.uvm_loadable : failure && !cuda_shows_gpus(node);
     return fact_or(node->system.uvm_loaded, 1) == 0 && matters &&
            add(verdict, CAUSE_UVM_MISSING, node, failure,
                "The nvidia_uvm module is not loaded, and CUDA cannot load it.");
@@ -220,9 +219,9 @@ static bool address_space_limit(struct verdict *verdict, const struct node *node
         return false;
     const struct view *view = failed_view(node, CUDA_OUT_OF_MEMORY, CUDA_OUT_OF_MEMORY);
     const struct failure *failure = view ? &view->failure : allocation_past(node, limit.value);
-    return failure && add(verdict, CAUSE_ADDRESS_SPACE_LIMIT, node, failure,
-                          "ulimit -v is %.0f KiB (%.1f GiB).", limit.value / 1024,
-                          limit.value / GIB);
+    return failure &&
+           add(verdict, CAUSE_ADDRESS_SPACE_LIMIT, node, failure,
+               "ulimit -v is %.0f KiB (%.1f GiB).", limit.value / 1024, limit.value / GIB);
 }
 
 static void memlock_limit(struct verdict *verdict, const struct node *node)

@@ -95,13 +95,14 @@ static struct symptom read_ecc(const struct node *node, const struct gpu *gpu)
     struct symptom symptom = {CAUSE_ECC_ERRORS, SEVERITY_FAIL, NULL, NULL};
     if (uncorrected > 0 || standing > 0) {
         double count = uncorrected > 0 ? uncorrected : standing;
-        symptom.evidence = xasprintf("%.0f uncorrected ECC error%s %s.", count, count == 1 ? "" : "s",
-                                     uncorrected > 0 ? when : "since its last reset");
+        symptom.evidence =
+            xasprintf("%.0f uncorrected ECC error%s %s.", count, count == 1 ? "" : "s",
+                      uncorrected > 0 ? when : "since its last reset");
     } else if (corrected > 0) {
         if (node->passive || corrected < fmax(STORM_ERRORS, gpu->checks[CHECK_STATE].seconds))
             symptom.severity = SEVERITY_WARN;
-        symptom.evidence = xasprintf("%.0f corrected ECC error%s %s.", corrected,
-                                     corrected == 1 ? "" : "s", when);
+        symptom.evidence =
+            xasprintf("%.0f corrected ECC error%s %s.", corrected, corrected == 1 ? "" : "s", when);
     }
     return symptom;
 }
@@ -118,7 +119,8 @@ static struct symptom read_xids(const struct gpu *gpu)
             if (xid->count > 1)
                 text_append(&symptom.evidence, ", ", "%d times", xid->count);
             text_append(&symptom.evidence, "", "%s.", xid->from_log ? " in the kernel log" : "");
-            symptom.severity = kind->severity > symptom.severity ? kind->severity : symptom.severity;
+            symptom.severity =
+                kind->severity > symptom.severity ? kind->severity : symptom.severity;
         }
     return symptom;
 }
@@ -127,7 +129,8 @@ static struct symptom read_recovery(const struct gpu *gpu)
 {
     struct symptom symptom = {CAUSE_RESET_REQUIRED, SEVERITY_FAIL, NULL, NULL};
     if (gpu->state.recovery)
-        symptom.evidence = xasprintf("The driver asks for a %s.", recovery_name(gpu->state.recovery));
+        symptom.evidence =
+            xasprintf("The driver asks for a %s.", recovery_name(gpu->state.recovery));
     if (gpu->state.recovery == RECOVERY_REBOOT)
         symptom.fix = "Drain the node and reboot it.";
     return symptom;

@@ -89,7 +89,8 @@ static void name_refusal(struct verdict *verdict, const struct node *node, const
     int code = failure->kind == FAILURE_ERROR ? failure->code : 0;
     char *seen = failure_describe(failure);
     if (code == CUDA_UNAVAILABLE && mode == COMPUTE_PROHIBITED)
-        verdict_add(verdict, CAUSE_GPU_PROHIBITED, node, gpu, "%s. Compute mode: prohibited.", seen);
+        verdict_add(verdict, CAUSE_GPU_PROHIBITED, node, gpu, "%s. Compute mode: prohibited.",
+                    seen);
     else if (code == CUDA_UNAVAILABLE && mode == COMPUTE_EXCLUSIVE)
         verdict_add(verdict, CAUSE_GPU_IN_USE, node, gpu,
                     "%s. Compute mode: exclusive process; no holder is visible.", seen);

@@ -24,9 +24,9 @@ int kernel_log_parse(const char *line, double *at_s, pci_address *bus_id)
         return 0;
     *at_s = (double)microseconds / 1e6;
     /* The message must be the kernel's own, of facility 0, and not quote a process's name. */
-    const char *message = strchr(line, ';');
-    if (priority >> 3 || !message ||
-        sscanf(message, ";NVRM: Xid (PCI:%x:%x:%x%*[^:]: %d", &domain, &bus, &device, &code) != 4)
+    const char *message = strchrnul(line, ';');
+    if (priority >> 3 || sscanf(message, ";NVRM: Xid (PCI:%x:%x:%x", &domain, &bus, &device) != 3 ||
+        sscanf(strchrnul(message, ')'), "): %d", &code) != 1)
         return 0;
     *bus_id = pci_make(domain, bus, device, 0);
     return code;

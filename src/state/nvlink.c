@@ -88,8 +88,10 @@ void probe_read_nvlinks(struct probe *probe)
     if (probe_lost(probe))
         return;
     /* A link that was down at any time counts as down. */
-    if (!fact_known(state->nvlinks_active) || fact_or(active, 0) < state->nvlinks_active.value)
+    if (!fact_known(state->nvlinks_active))
         state->nvlinks_active = active;
+    else if (fact_or(active, 0) < state->nvlinks_active.value)
+        state->nvlinks_active = fact_of(fact_or(active, 0));
     if (!up.count)
         return;
     if (!probe->read_before)

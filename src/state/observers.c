@@ -28,10 +28,10 @@ static void ask(const struct observers *observers, struct observer *observer)
             json_object_set_new(card, "state", layout_encode(&device_state_layout, &gpu->state));
         json_array_append_new(cards, card);
     }
-    double deadline = survey ? settings_start_deadline(&node->settings)
-                             : settings_step_deadline(&node->settings);
-    hand_order(observer->hand, "watch", json_pack("{siso}", "step", observers->step, "cards", cards),
-               deadline);
+    double deadline =
+        survey ? settings_start_deadline(&node->settings) : settings_step_deadline(&node->settings);
+    hand_order(observer->hand, "watch",
+               json_pack("{siso}", "step", observers->step, "cards", cards), deadline);
     observer->asked = true;
 }
 

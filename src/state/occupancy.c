@@ -38,8 +38,12 @@ static void list_processes(struct probe *probe, nvmlDevice_t handle, struct occu
     if (ASK(probe, nvmlDeviceGetComputeRunningProcesses, handle, &count, found) == NVML_SUCCESS)
         add_processes(occupancy, PROCESS_COMPUTE, found, count);
     count = PROCESS_LIMIT;
-    if (ASK(probe, nvmlDeviceGetMPSComputeRunningProcesses, handle, &count, found) == NVML_SUCCESS)
-        add_processes(occupancy, PROCESS_COMPUTE, found, count);
+    if (ASK(probe, nvmlDeviceGetMPSComputeRunningProcesses, handle, &count, found) != NVML_SUCCESS)
+        return;
+    /* Whatever calls cuInit becomes a client, mpirun among them; one with a context holds memory.
+     */
+    for (unsigned i = 0; i < count; i++)
+        add_processes(occupancy, PROCESS_COMPUTE, &found[i], found[i].usedGpuMemory > 0);
 }
 
 /* Where Linux manages the GPU's memory as a NUMA node, it also caches files there. */

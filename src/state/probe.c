@@ -13,11 +13,11 @@ enum {
     TEXT_LIMIT = NVML_DEVICE_UUID_V2_BUFFER_SIZE
 };
 
-#define READ_TEXT(probe, text, function, handle)                                          \
-    do {                                                                                  \
-        char buffer[TEXT_LIMIT] = "";                                                     \
+#define READ_TEXT(probe, text, function, handle)                                         \
+    do {                                                                                 \
+        char buffer[TEXT_LIMIT] = "";                                                    \
         if (ASK(probe, function, handle, buffer, TEXT_LIMIT) == NVML_SUCCESS && *buffer) \
-            text_set(&(text), "%s", buffer);                                              \
+            text_set(&(text), "%s", buffer);                                             \
     } while (0)
 
 bool probe_lost(const struct probe *probe)
@@ -126,8 +126,8 @@ static void consult_driver(struct bus_gpu *on_bus, struct gpu *gpu)
 {
     /* The file takes the driver's lock. */
     nvml_begin("/proc/driver/nvidia/gpus", on_bus->bus_id);
-    char *text = file_read_text("/proc/driver/nvidia/gpus/%s/information",
-                                pci_format(on_bus->bus_id).text);
+    char *text =
+        file_read_text("/proc/driver/nvidia/gpus/%s/information", pci_format(on_bus->bus_id).text);
     char *minor = labelled_value(text, "Device Minor:");
     char *excluded = labelled_value(text, "GPU Excluded:");
     char *uuid = labelled_value(text, "GPU UUID:");

@@ -27,9 +27,9 @@ struct probe {
 };
 
 /* An NVML call about this GPU. Once the GPU is lost, no more are made. */
-#define ASK(probe, function, ...)             \
-    (probe_lost(probe)                        \
-         ? NVML_ERROR_GPU_IS_LOST             \
+#define ASK(probe, function, ...) \
+    (probe_lost(probe)            \
+         ? NVML_ERROR_GPU_IS_LOST \
          : probe_note(probe, #function, NVML((probe)->gpu.bus_id, function, __VA_ARGS__)))
 
 /* Sets `fact` from a call whose last argument receives a `type`; the dots are the others. */
@@ -42,7 +42,8 @@ struct probe {
 
 /* probe.c */
 
-/* Finds the GPU and reads what identifies it. Gives NULL, and says why in `on_bus`, if it cannot. */
+/* Finds the GPU and reads what identifies it. Gives NULL, and says why in `on_bus`, if it cannot.
+ */
 struct probe *probe_open(struct bus_gpu *on_bus, bool nvml_started);
 void probe_destroy(struct probe *probe);
 /* Serial number, VBIOS and the like. */

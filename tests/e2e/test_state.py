@@ -181,6 +181,10 @@ def test_a_node_is_compared_with_its_like() -> None:
     }
 
 
+def test_a_gpu_with_every_nvlink_down_is_named() -> None:
+    assert only_alarm(one_node("sim1.1:nvlinks-down=18"), "nvlink-down")["gpu"] == GPU_1
+
+
 def test_a_fault_under_mig_is_named_once() -> None:
     only_alarm(one_node("sim1.1:mig=7 sim1.1:ecc-uncorrected=1"), "ecc-errors")
 

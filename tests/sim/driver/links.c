@@ -38,9 +38,10 @@ nvmlReturn_t nvmlDeviceGetPcieReplayCounter(nvmlDevice_t device, unsigned int *v
     ANSWER(device, value, 0);
 }
 
+/* A GPU with no link up answers as one that has none. */
 static bool has_link(const struct nvmlDevice_st *device, unsigned link)
 {
-    return link < (unsigned)device->gpu->spec.nvlinks;
+    return device->gpu->nvlinks_up && link < (unsigned)device->gpu->spec.nvlinks;
 }
 
 static bool is_up(const struct nvmlDevice_st *device, unsigned link)

@@ -2,9 +2,9 @@
 #include "driver/nvml_sim.h"
 #include "driver/part.h"
 
-/* From a process's pid in its container to the one that the driver knows. */
 enum {
-    HOST_PID_OFFSET = 5000000
+    HOST_PID_OFFSET = 5000000, /* from a pid in a container to the one that the driver knows */
+    LAUNCHER_PID = 4199999,
 };
 
 static bool is_on(const struct nvmlDevice_st *device, const struct sim_process *process)
@@ -76,6 +76,16 @@ nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses(nvmlDevice_t device, unsigned
                                                    nvmlProcessInfo_t *infos)
 {
     return list(device, true, infoCount, infos);
+}
+
+/* The launcher has called cuInit, and so is a client without a context. */
+nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses(nvmlDevice_t device, unsigned int *infoCount,
+                                                     nvmlProcessInfo_t *infos)
+{
+    if (*infoCount == 0)
+        return NVML_ERROR_INSUFFICIENT_SIZE;
+    infos[0] = (nvmlProcessInfo_t){.pid = LAUNCHER_PID};
+    ANSWER(device, infoCount, sim_node_fault(sim_node(), "mps") != NULL);
 }
 
 /* Headers before CUDA 12.3 do not declare it. */
