@@ -60,6 +60,14 @@ static bool cgroups_differ(const struct node *node, const struct course *course)
                        node->ranks.at[course->to->station->gpu->local_rank].device_files);
 }
 
+/* Such GPUs always have peer access, unless something is wrong. */
+static bool share_a_switch(const struct course *course)
+{
+    const struct gpu *from = course->from->station->gpu, *to = course->to->station->gpu;
+    return from->state.on_nvswitch && text_equal(from->name, to->name) &&
+           fact_or(from->state.nvlinks_active, 0) > 0 && fact_or(to->state.nvlinks_active, 0) > 0;
+}
+
 static void explain_refusal(const struct node *node, const struct course *course,
                             const struct failure *failure)
 {
@@ -72,7 +80,7 @@ static void explain_refusal(const struct node *node, const struct course *course
         result_skip(result,
                     node->settings.level == LEVEL_DEEP ? OUTCOME_NOT_RUN : OUTCOME_UNAVAILABLE,
                     "the ranks' device cgroups forbid copies between their GPUs");
-    else if (unsupported && !course->from->station->gpu->state.on_nvswitch)
+    else if (unsupported && !share_a_switch(course))
         result_skip(result, OUTCOME_NOT_APPLICABLE, "no peer access");
     else
         result_skip(result, OUTCOME_NOT_RUN, "%s", seen);

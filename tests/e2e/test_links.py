@@ -57,6 +57,11 @@ def test_gpus_without_peers_are_not_applicable(cluster: str) -> None:
     assert (done.verdict, peer_outcomes(done)) == ("pass", {"not-applicable"})
 
 
+def test_mixed_models_are_paired_with_their_like() -> None:
+    done = simulate("--nodes 1 --gpu h100,h100,a100", "--only", "peer")
+    assert (done.verdict, peer_outcomes(done)) == ("pass", {"passed"})
+
+
 def test_cgroups_that_forbid_copies_blame_no_hardware() -> None:
     done = simulate("--nodes 1 --fault all:task-cgroups")
     assert (done.verdict, done.causes) == ("warn", {"ipc-blocked"})
