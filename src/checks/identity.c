@@ -17,7 +17,8 @@ int identity_load(struct identity *identity)
         return CU(cuModuleGetFunction, &identity->kernel, identity->module, "identify");
     identity->module = NULL;
     /* MPS refuses the device runtime, and a linked module has no PTX for a newer GPU. */
-    bool impossible = error == CUDA_ERROR_NOT_SUPPORTED || error == CUDA_ERROR_NO_BINARY_FOR_GPU;
+    bool impossible = error == CUDA_ERROR_CDP_NOT_SUPPORTED || error == CUDA_ERROR_NOT_SUPPORTED ||
+                      error == CUDA_ERROR_NO_BINARY_FOR_GPU;
     return impossible ? 0 : cuda_check("cuModuleLoadData", error);
 }
 
