@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "cli/commands.h"
 #include "fleet/merge.h"
@@ -73,6 +74,14 @@ static int answer(const struct request *request, const struct record *record)
     return status == STATUS_PASS ? written : status;
 }
 
+/* It may hold someone's edits, or be a saved run that was meant as an operand. */
+static void refuse_to_overwrite(const char *path)
+{
+    struct stat status;
+    if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0)
+        usage_error("--write-profile %s: the file exists; remove it or choose another name", path);
+}
+
 int command_report(int argc, char **argv)
 {
     static const struct usage usage = {
@@ -93,6 +102,7 @@ int command_report(int argc, char **argv)
         usage_error("report needs a saved run, or a folder of them; see --help");
     if (request.roll.listed && request.output.json)
         usage_error("--list prints plain lines, so it contradicts --json");
+    refuse_to_overwrite(request.profile_to_write);
     if (expectations_load(&request.expectations, &error) < 0)
         usage_error("%s", error.text);
 

@@ -46,6 +46,7 @@ static void merge_requests(struct node *merged, const struct node *run)
     }
     if (run->contract.name || run->contract.unmatched)
         merge_replace(&contract_layout, &run->contract, &merged->contract);
+    merged->seconds = fmax(merged->seconds, run->seconds);
     merged->simulated |= run->simulated;
     merged->passive &= run->passive;
 }
@@ -94,7 +95,6 @@ static void merge_endings(struct node *merged, const struct machine *machine)
 {
     const struct node *latest = &machine->runs[machine->count - 1];
     merged->started = latest->started;
-    merged->seconds = latest->seconds;
     merged->queued = latest->queued;
     merged->finished = true;
     merged->silent = false;

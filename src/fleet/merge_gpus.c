@@ -44,7 +44,7 @@ static sighting_list find_sightings(const sighting_list *index, const char *uuid
 /* One UUID on two hosts at the same time is not a GPU that was moved. */
 static bool came_before(const struct node *earlier, const struct node *later)
 {
-    return earlier->started + earlier->seconds < later->started;
+    return node_ended(earlier) < later->started;
 }
 
 bool merge_seen_elsewhere(const sighting_list *index, const struct node *run)

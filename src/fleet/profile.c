@@ -122,8 +122,21 @@ static int set_key(struct profile *profile, const char *key, char *value, struct
     return set_number(&type->limits[metric], value, false, error);
 }
 
+/* Text that was pasted from a page has them, and they look like the plain ones. */
+static void replace_no_break_spaces(char *line)
+{
+    char *to = line;
+    for (const char *from = line; *from; from++) {
+        bool no_break = from[0] == '\xc2' && from[1] == '\xa0';
+        *to++ = (char)(no_break ? ' ' : *from);
+        from += no_break;
+    }
+    *to = '\0';
+}
+
 static int parse_line(struct profile *profile, char *line, struct error *error)
 {
+    replace_no_break_spaces(line);
     cut_comment(line);
     line = trim(line);
     if (!*line)

@@ -19,6 +19,14 @@ bool node_is_stub(const struct node *node)
     return node->started == 0 && !node->finished && !node->gpus.count;
 }
 
+double node_ended(const struct node *node)
+{
+    double ended = node->started;
+    LIST_EACH(const struct past_run, run, node->history.runs)
+        ended = fmax(ended, run->started + run->seconds);
+    return ended;
+}
+
 /* What a job's report holds for a node that it has not heard from. The start is the job's. */
 static bool is_placeholder(const struct node *node)
 {
@@ -161,7 +169,7 @@ static enum kinship kinship(const struct copy *earlier, const struct copy *later
     if (share_gpu(a, b) || share_gpu(b, a) ||
         (a->system.boot_id && text_equal(a->system.boot_id, b->system.boot_id)))
         return KIN_CERTAIN;
-    if (other_boot(a, b) && b->started <= a->started + a->seconds)
+    if (other_boot(a, b) && b->started <= node_ended(a))
         return KIN_IMPOSSIBLE;
     /* A scheduler's names are unique, so there even a new board of GPUs is the same node. */
     bool scheduled = a->launch.job_id && b->launch.job_id;

@@ -21,3 +21,6 @@ void runs_release(struct runs *runs);
 
 /* A node that a report names for want of any record of it. */
 bool node_is_stub(const struct node *node);
+
+/* When the last run in its history ended, in seconds since 1970. */
+double node_ended(const struct node *node);

@@ -83,9 +83,15 @@ def test_an_unknown_key_stops_the_run_with_its_line(tmp_path: Path) -> None:
 
 def test_a_failing_run_makes_no_profile(tmp_path: Path) -> None:
     rerun("sim1.0:kernel-noop", "--level", "quick", "-o", tmp_path / "bad.json")
-    (tmp_path / "kept").write_text("edited by hand")
-    result = mgpu_bench("report", tmp_path / "bad.json", "--write-profile", tmp_path / "kept")
+    result = mgpu_bench("report", tmp_path / "bad.json", "--write-profile", tmp_path / "new")
     assert result.status == 1 and "was not written" in result.stderr
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_draft_never_replaces_a_file(good: Path, tmp_path: Path) -> None:
+    (tmp_path / "kept").write_text("edited by hand")
+    result = mgpu_bench("report", good, "--write-profile", tmp_path / "kept")
+    assert result.status == 2 and "the file exists" in result.stderr
     assert (tmp_path / "kept").read_text() == "edited by hand"
 
 
