@@ -9,7 +9,8 @@ def mask(numbers: Iterable[int]) -> str:
     return f"0x{bits:08x}"
 
 
-def element(kind: str, index: int, cpus: Iterable[int], nodes: Iterable[int], inner: str = "") -> str:
+def element(kind: str, index: int, cpus: Iterable[int], nodes: Iterable[int],
+            inner: str = "") -> str:
     cpuset, nodeset = mask(cpus), mask(nodes)
     return (f'<object type="{kind}" os_index="{index}" cpuset="{cpuset}" '
             f'complete_cpuset="{cpuset}" nodeset="{nodeset}" complete_nodeset="{nodeset}">\n'

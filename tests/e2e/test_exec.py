@@ -19,7 +19,8 @@ def prepare(folder: Path, *faults: str) -> Path:
 def bound(on_node: Path, env: Optional[Mapping[str, str]] = None, options: str = "",
           before: str = "") -> dict[str, str]:
     """The program's environment. The simulator keeps its binding there too."""
-    run = harness.run([on_node, *before.split(), BINARY, "exec", *options.split(), "--", "env", "-0"],
+    arguments = ["exec", *options.split(), "--", "env", "-0"]
+    run = harness.run([on_node, *before.split(), BINARY, *arguments],
                       {"MGPU_SIM_HOST": "sim1", **(env or {})})
     assert run.status == 0, run
     return dict(line.split("=", 1) for line in run.stdout.split("\0") if line)

@@ -105,7 +105,7 @@ def test_the_mpirun_line_gives_the_mapping() -> None:
     ("missing", "No such file"), ("folder", "directory"), ("empty", "empty"),
     ("cut", "damaged"), ("foreign", "damaged"), ("newer", "hwloc 3"),
 ])
-def test_a_bad_file_is_an_error_and_never_this_machine(small: Path, damage: str, cause: str) -> None:
+def test_a_bad_file_never_stands_for_this_machine(small: Path, damage: str, cause: str) -> None:
     good = small.read_text()
     texts = {"empty": "", "cut": good[:len(good) // 2], "foreign": "<html></html>",
              "newer": good.replace('version="2.0"', 'version="9.0"')}
