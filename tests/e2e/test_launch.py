@@ -150,9 +150,9 @@ def test_naive_mapping_far() -> None:
 @pytest.mark.skipif(mpi_plugin() != "pmix", reason="these are the variables of MPICH's launcher")
 def test_a_foreign_launcher_is_reported_by_its_first_task() -> None:
     def task(rank: int) -> Run:
-        return harness.run(
-            [harness.SIMULATE, "--on", "sim1", "--", "--json", *QUICK],
-            {"PMI_RANK": str(rank), "MPI_LOCALRANKID": str(rank), "PMI_SIZE": "2"})
+        variables = [f"PMI_RANK={rank}", f"MPI_LOCALRANKID={rank}", "PMI_SIZE=2"]
+        return harness.run([harness.SIMULATE, "--on", "sim1", "--command", "--",
+                            "env", *variables, BINARY, "--json", *QUICK])
 
     assert task(0).causes == {"mpi-singletons"}
     assert task(1) == Run(0, "", "")
@@ -189,7 +189,7 @@ def test_exec_cures_every_misbinding(cluster: str) -> None:
 @pytest.mark.skipif(not harness.TOPOLOGIES, reason="MGPU_TOPOLOGIES is not set")
 @pytest.mark.parametrize("machine, bind, notes", [
     ("cray-ex235n-4xa100", "0-15:16-31:32-47:48-63", ["naive-mapping-far"]),
-    ("cray-ex235n-4xa100", "0", []),
+    ("cray-ex235n-4xa100", "0", ["naive-mapping-far"]),
     ("cray-ex235n-4xa100", "0:1", ["cpu-far-from-gpu", "naive-mapping-far"]),
     ("pascal-2xp100", "0:1", []),
     ("aws-p3dn-8xv100", "0:1", []),
