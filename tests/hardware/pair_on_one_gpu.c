@@ -1,6 +1,7 @@
 /*
- * pair-on-one-gpu UUID: runs the peer and nccl checks between two workers on the same GPU, which the
- * product never pairs, and prints the node's record. So one card shows the real IPC and NCCL paths.
+ * pair-on-one-gpu UUID: runs the peer and nccl checks between two workers on the same GPU, which
+ * the product never pairs, and prints the node's record. So one card shows the real IPC and NCCL
+ * paths.
  */
 #include <ctype.h>
 #include <stdio.h>
