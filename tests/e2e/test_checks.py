@@ -175,12 +175,6 @@ def test_shared_and_exclusive_gpus_pass_the_sm_and_threads_checks(setup: str) ->
     assert all(outcomes(gpu, "sm,threads") == {"passed"} for gpu in run.gpus)
 
 
-def test_under_mps_identity_is_untested_and_raises_no_alarm() -> None:
-    run = simulate("--nodes 1 --gpus-per-node 1 --fault all:mps", "--level", "quick")
-    assert run.verdict == "pass"
-    assert any(line.startswith("identity (under MPS") for line in run.report["not_tested"])
-
-
 def test_the_threads_check_sees_a_wrong_device() -> None:
     run = simulate("--nodes 1 --gpus-per-node 2 --fault sim1.1:wrong-device", "--only", "threads")
     assert the_finding(run, "wrong-device")["gpu"] == run.gpus[1]["bus_id"]

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -69,6 +70,26 @@ def test_four_ranks_on_one_gpu() -> None:
     result = bench("--level", "quick", under=["mpirun", "-np", 4, "--bind-to", "none"])
     assert result.causes in ({"gpu-oversubscribed"}, {"gpu-shared"})
     assert [gpu["checks"]["vector-add"]["outcome"] for gpu in result.gpus] == ["passed"]
+
+
+def test_a_limited_mps_client_raises_no_alarm() -> None:
+    control = tool("nvidia-cuda-mps-control")
+    # Not tmp_path, which is too long for a socket.
+    with tempfile.TemporaryDirectory() as folder:
+        mps = {"CUDA_MPS_PIPE_DIRECTORY": folder, "CUDA_MPS_LOG_DIRECTORY": folder}
+        env = {**os.environ, **ONE_GPU, **mps}
+        subprocess.run([control, "-d"], env=env, check=True, stdout=subprocess.DEVNULL)
+        try:
+            result = run(
+                ["mpirun", "-np", 1, BINARY, "--json", "--only", "identity,sm,gemm,threads"],
+                {**ONE_GPU, **mps, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE": "30"},
+            )
+        finally:
+            subprocess.run([control], env=env, input=b"quit\n", timeout=60)
+    (gpu,) = result.gpus
+    assert result.alarms == []
+    assert gpu["checks"]["identity"]["outcome"] in ("passed", "unavailable")
+    assert gpu["coverage"]["sms_tested"] == gpu["inventory"]["sms"]
 
 
 @pytest.mark.parametrize("visible", ["", "0,0"])
@@ -168,7 +189,7 @@ def test_one_word_changes_between_write_and_verify(tmp_path: Path) -> None:
     assert f"1 wrong word, bit mask {mask:#018x}, first at offset {offset:#x}." in evidence
 
 
-# All of the deep level's launches would take the sanitizer minutes.
+# The slow case: under the sanitizer, the pattern families take a minute or more.
 LAST_PATTERNS_AND_FIRST_NAPS = (
     "--kernel-name kns=sweep_any --kernel-name kns=idle --launch-skip 26 --launch-count 6"
 )
