@@ -36,9 +36,7 @@ static int parse(const char *path, const char *host, struct memo *memo, struct e
 {
     char *text = file_read_text("%s", path);
     json_error_t cause;
-    /* An editor may have put a byte order mark first. */
-    const char *start = text && strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text;
-    json_t *json = json_loads(text_or(start, ""), 0, &cause);
+    json_t *json = json_loads(text_or(text, ""), 0, &cause);
     int status = json ? layout_decode(&memo_layout, json, memo, error)
                       : error_set(error, "line %d: %s", cause.line, cause.text);
     json_decref(json);

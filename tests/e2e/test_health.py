@@ -1,7 +1,6 @@
 """The passive check."""
 
 from pathlib import Path
-from typing import Mapping, Optional
 
 import pytest
 
@@ -10,9 +9,9 @@ from harness import SIMULATE, Run, Word, run
 GPU_1 = "GPU 0000:1a:00.0"
 
 
-def health(faults: str = "", *arguments: Word, env: Optional[Mapping[str, str]] = None) -> Run:
+def health(faults: str = "", *arguments: Word) -> Run:
     planted = [word for fault in faults.split() for word in ("--fault", fault)]
-    return run([SIMULATE, "--nodes", 1, *planted, "--", "health", *arguments], env)
+    return run([SIMULATE, "--nodes", 1, *planted, "--", "health", *arguments])
 
 
 def test_a_healthy_node_gets_one_line() -> None:
@@ -145,7 +144,8 @@ def test_a_damaged_state_file_drains_nothing_and_is_kept(tmp_path: Path, damage:
 
 @pytest.mark.parametrize("job, leftover", [("4711", True), ("4712", False)])
 def test_epilog_names_only_the_ended_job(job: str, leftover: bool) -> None:
-    ended = {"SLURM_JOB_ID": job, "SLURM_JOB_GPUS": "0,1"}
-    done = health("sim1.1:held=50 sim1.0:display", "--epilog", "--json", env=ended)
+    cluster = "--nodes 1 --on sim1 --fault sim1.1:held=50 --fault sim1.0:display --command"
+    epilog = f"env SLURM_JOB_ID={job} SLURM_JOB_GPUS=0,1 mgpu-bench health --epilog --json"
+    done = run([SIMULATE, *cluster.split(), "--", *epilog.split()])
     assert done.causes == ({"process-leftover"} if leftover else set())
     assert all("python3" in found["evidence"] for found in done.alarms)

@@ -206,7 +206,7 @@ def test_a_fault_under_mig_is_named_once() -> None:
 )
 def test_healthy_set_up(faults: str, options: str) -> None:
     run = one_node(faults, "--level", "standard", options=options)
-    assert (run.verdict, run.alarms) == ("pass", [])
+    assert (run.alarms, run.report["gaps"], run.verdict) == ([], [], "pass")
     assert all(gpu["checks"]["state"]["seconds"] > 0 for gpu in run.gpus)
 
 

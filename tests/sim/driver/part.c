@@ -151,12 +151,8 @@ static void add_buses(const struct sim_node *node)
     for (int i = 0; i < node->other_count; i++)
         pci_tree_add(node, &node->others[i], NULL);
     for (const struct sim_gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++)
-        if (gpu->on_bus) {
-            const struct sim_fault *narrow = sim_gpu_fault(gpu, "bridge-width");
+        if (gpu->on_bus)
             pci_tree_add(node, &gpu->pci, gpu->bound ? "nvidia" : NULL);
-            if (narrow && gpu->pci.bridge_count >= 3)
-                pci_tree_narrow_uplink(node, &gpu->pci, (int)narrow->number);
-        }
 }
 
 static void prepare(struct sim_node *node)

@@ -10,6 +10,3 @@ enum {
 
 /* Writes a device, and the bridges above it, into /sys. `driver` may be NULL. */
 void pci_tree_add(const struct sim_node *node, const struct sim_pci *pci, const char *driver);
-
-/* Changes only what the nearest switch says of its uplink, not how fast it is. */
-void pci_tree_narrow_uplink(const struct sim_node *node, const struct sim_pci *pci, int width);

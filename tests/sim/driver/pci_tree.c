@@ -24,6 +24,18 @@ static void list_on_bus(const struct sim_node *node, const char *folder, int ven
     free(target);
 }
 
+/* The fault changes what a GPU's switch says of its uplink, not how fast that is. */
+static struct sim_link reported_link(const struct sim_node *node, const struct sim_bridge *bridge)
+{
+    struct sim_link link = bridge->link;
+    for (const struct sim_gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
+        int count = gpu->pci.bridge_count;
+        if (count >= 3 && strcmp(gpu->pci.bridges[count - 2].bus_id, bridge->bus_id) == 0)
+            link.width = (int)sim_number_or(sim_gpu_fault(gpu, "bridge-width"), link.width);
+    }
+    return link;
+}
+
 /* Cuts `folder` short on the way up. */
 static void add_bridges(const struct sim_node *node, const struct sim_pci *pci, char *folder)
 {
@@ -33,7 +45,8 @@ static void add_bridges(const struct sim_node *node, const struct sim_pci *pci, 
         struct sim_link built = is_slot ? pci->slot : pci->bridges[i].link;
         list_on_bus(node, folder, 0x1000);
         write_link(node, folder, "max", built);
-        write_link(node, folder, "current", is_slot ? pci->link : built);
+        write_link(node, folder, "current",
+                   is_slot ? pci->link : reported_link(node, &pci->bridges[i]));
     }
 }
 
@@ -53,13 +66,5 @@ void pci_tree_add(const struct sim_node *node, const struct sim_pci *pci, const 
         write_link(node, folder, "current", pci->link);
         add_bridges(node, pci, folder);
     }
-    free(folder);
-}
-
-void pci_tree_narrow_uplink(const struct sim_node *node, const struct sim_pci *pci, int width)
-{
-    char *folder = tree_pci_folder(pci);
-    *strstr(folder, pci->bridges[pci->bridge_count - 1].bus_id) = '\0';
-    tree_write(node, folder, "current_link_width", "%d\n", width);
     free(folder);
 }
