@@ -49,7 +49,7 @@ static void list_processes(struct probe *probe, nvmlDevice_t handle, struct occu
 /* Where Linux manages the GPU's memory as a NUMA node, it also caches files there. */
 static struct fact read_file_cache(struct probe *probe)
 {
-    unsigned node;
+    unsigned node = 0;
     if (ASK(probe, nvmlDeviceGetNumaNodeId, probe->handle, &node) != NVML_SUCCESS)
         return (struct fact){0};
     char *text = file_read_text("/sys/devices/system/node/node%u/meminfo", node);

@@ -9,7 +9,7 @@ static struct fact in_watts(struct fact milliwatts)
 
 static enum compute_mode read_compute_mode(struct probe *probe)
 {
-    nvmlComputeMode_t mode;
+    nvmlComputeMode_t mode = NVML_COMPUTEMODE_DEFAULT;
     if (ASK(probe, nvmlDeviceGetComputeMode, probe->handle, &mode) != NVML_SUCCESS)
         return COMPUTE_UNKNOWN;
     if (mode == NVML_COMPUTEMODE_PROHIBITED)

@@ -1,5 +1,6 @@
 #include "state/watch.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "mpi/job.h"
@@ -70,6 +71,9 @@ bool watch_may_open_early(struct rig *rig)
         team_wait();
     }
     collect(rig);
+    /* The GPU that CUDA shows may not be among those that Slurm granted. */
+    if (fact_or(rig->node->launch.gpus_granted, INFINITY) < (double)rig->node->other_gpus.count)
+        return false;
     LIST_EACH(struct gpu, gpu, rig->node->other_gpus)
         if (unfit(gpu) || neighbours_present(gpu, false, 0))
             return false;
