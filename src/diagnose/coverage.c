@@ -80,6 +80,12 @@ static enum outcome cover(struct verdict *verdict, const struct node *node, cons
     return worst;
 }
 
+/* A card's fault is one finding on its address, and holds for each of its MIG slices. */
+static bool is_about(const struct finding *finding, const struct gpu *gpu)
+{
+    return finding->gpu ? finding->gpu == gpu : gpu->bus_id && finding->bus_id == gpu->bus_id;
+}
+
 static void cover_gpu(struct verdict *verdict, const struct node *node, const struct gpu *gpu,
                       bool links_explained)
 {
@@ -90,7 +96,7 @@ static void cover_gpu(struct verdict *verdict, const struct node *node, const st
         if (*with_gap == gpu && worst < OUTCOME_NOT_RUN)
             worst = OUTCOME_NOT_RUN;
     LIST_EACH(struct finding *, finding, here->all)
-        blamed |= (*finding)->severity == SEVERITY_FAIL && (*finding)->gpu == gpu &&
+        blamed |= (*finding)->severity == SEVERITY_FAIL && is_about(*finding, gpu) &&
                   causes[(*finding)->cause].owner == OWNER_HARDWARE;
     /* A check that failed for a cause outside the GPU says nothing about the GPU. */
     if (worst == OUTCOME_FAILED && !verdict_find(verdict, CAUSE_CHECK_FAILED, node, gpu))
