@@ -42,7 +42,8 @@ const struct node *hindsight_partner(const struct hindsight *hindsight, const st
 {
     const struct node *first = hindsight->runs->record.nodes.at;
     size_t count = hindsight->runs->record.nodes.count;
-    const struct node *other = bsearch(path->peer, first, count, sizeof *first, compare_host);
+    const struct node *other =
+        bsearch(text_or(path->peer, ""), first, count, sizeof *first, compare_host);
     while (other && other > first && text_equal(other[-1].host, path->peer))
         other--;
 

@@ -86,8 +86,8 @@ START_TEST(each_key_can_fail_a_node)
         free(text);
         free(expected);
     }
-    ck_assert_str_eq(hold_to("[node] ; as typed\n  Model=\"*h100*\" # any\n\tdriver = 1,\u00a0580.*"),
-                     "pass");
+    ck_assert_str_eq(
+        hold_to("[node] ; as typed\n  Model=\"*h100*\" # any\n\tdriver = 1,\u00a0580.*"), "pass");
 }
 END_TEST
 
