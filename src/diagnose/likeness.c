@@ -22,6 +22,17 @@ enum likeness likeness_of(enum metric_id metric)
     }
 }
 
+static bool is_remote(const struct node *node, const struct gpu *gpu)
+{
+    return node->launch.cores > 0 && gpu->locality.cpus && gpu->locality.cores == 0;
+}
+
+bool likeness_from_afar(enum metric_id metric, const struct node *node, const struct gpu *gpu)
+{
+    enum check_id check = metric_infos[metric].check;
+    return (check == CHECK_HOST_BANDWIDTH || check == CHECK_LATENCY) && is_remote(node, gpu);
+}
+
 static void add_trait(char **traits, const char *format, struct fact fact, double unit)
 {
     if (fact_known(fact))
@@ -43,6 +54,8 @@ static void add_link_traits(char **traits, const struct node *node, const struct
     else if (fact_known(link->max_generation) && fact_known(link->max_width))
         text_append(traits, ", ", "Gen%.0f x%.0f", link->max_generation.value,
                     link->max_width.value);
+    if (is_remote(node, gpu))
+        text_append(traits, ", ", "far CPUs");
     /* The host's CPUs and memory set the pace as much as the link does. */
     if (node->system.product)
         text_append(traits, ", ", "%s", node->system.product);

@@ -19,3 +19,6 @@ char *likeness_traits(enum likeness likeness, const struct node *node, const str
 
 /* The most that this figure could be, or 0 if that cannot be told. */
 double likeness_peak(enum metric_id metric, const struct gpu *gpu);
+
+/* Whether the figure suffered from the job having no CPU next to the GPU. That is not its fault. */
+bool likeness_from_afar(enum metric_id metric, const struct node *node, const struct gpu *gpu);

@@ -207,6 +207,12 @@ struct grade pace_grade(const struct pace *pace, const struct node *node, const 
         return grade;
 
     grade.peak = likeness_peak(metric, gpu);
+    if (likeness_from_afar(metric, node, gpu)) {
+        /* Distance can cost half the rate, and differs from one grant to the next. */
+        grade.limits[BASIS_PEAK].warn = limits_of_peak(grade.peak).fail;
+        consider(&grade, BASIS_PEAK, limits_judge(grade.limits[BASIS_PEAK], grade.value));
+        return grade;
+    }
     grade.limits[BASIS_MEDIAN] = grade.cohort->limits;
     grade.limits[BASIS_PEAK] = limits_of_peak(grade.peak);
     double compared = grade.value;

@@ -16,7 +16,8 @@ static double share_kept(const struct node *node, const struct gpu *gpu, enum me
     /* These depend on which other GPUs took part. */
     bool social = likeness_of(metric) == LIKE_HOST_UPLINK ||
                   (metric == METRIC_PEER && !node->launch.whole_node);
-    bool comparable = now > 0 && then > 0 && pace_tolerance(metric) > 0 && !pace_exempt(gpu);
+    bool comparable = now > 0 && then > 0 && pace_tolerance(metric) > 0 && !pace_exempt(gpu) &&
+                      !likeness_from_afar(metric, node, gpu);
     return comparable && !social && isfinite(now / then) ? now / then : 0;
 }
 

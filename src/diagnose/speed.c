@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "diagnose/likeness.h"
 #include "diagnose/pace.h"
 #include "diagnose/rules.h"
 #include "diagnose/speed.h"
@@ -190,6 +191,8 @@ static void judge_gpu(struct verdict *verdict, const struct pace *pace, struct r
     }
     for (size_t i = 0; slow && i < COUNT_OF(kinds); i++)
         name_slowness(verdict, node, gpu, grades, kinds[i]);
+    if (grades[METRIC_H2D].cohort && likeness_from_afar(METRIC_H2D, node, gpu))
+        verdict_add_untested(verdict, "the speed of host copies to GPUs far from the job's CPUs");
     if (measured && pace_exempt(gpu))
         verdict_add_untested(verdict, "the speed of %s",
                              gpu->parent_uuid ? "MIG slices" : "GPUs under MPS");

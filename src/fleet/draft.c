@@ -76,7 +76,8 @@ static void add_gpu(struct kind *kind, const struct node *node, const struct gpu
     }
     for (int metric = 0; metric < METRIC_COUNT && !pace_exempt(gpu); metric++) {
         bool typical = node->launch.whole_node || likeness_of(metric) != LIKE_HOST_UPLINK;
-        if (typical && metric != METRIC_SWEEP && metric != METRIC_PEER)
+        if (typical && !likeness_from_afar(metric, node, gpu) && metric != METRIC_SWEEP &&
+            metric != METRIC_PEER)
             add_fact(kind, metric_name(metric), gpu->metrics[metric]);
     }
 }

@@ -116,6 +116,8 @@ static void take_belongings(const struct gpu *from, enum check_id check, struct 
         struct fact sms_tested = to->coverage.sms_tested;
         merge_replace(&coverage_layout, &from->coverage, &to->coverage);
         to->coverage.sms_tested = sms_tested;
+    } else if (check == CHECK_HOST_BANDWIDTH) {
+        to->locality.cores = from->locality.cores;
     } else if (check == CHECK_SM) {
         to->coverage.sms_tested = from->coverage.sms_tested;
     } else if ((check == CHECK_SUSTAINED || check == CHECK_BURN) && from->series.count) {

@@ -63,14 +63,17 @@ def test_latency_fails_against_a_profile(good: Path, tmp_path: Path) -> None:
 
 def test_health_takes_a_profile(profile: Path) -> None:
     for faults, causes in (("", set()), (" --fault all:vbios=1.0", {"profile-mismatch"})):
-        command = [SIMULATE, *(CLUSTER + faults).split(), "--", "health", "--json"]
-        assert run([*command, "--profile", profile]).causes == causes
+        cluster = (CLUSTER + faults).split()
+        result = run([SIMULATE, *cluster, "--", "health", "--json", "--profile", profile])
+        assert result.causes == causes
 
 
-def test_a_profile_saved_on_windows_asks_the_same(good: Path, profile: Path, tmp_path: Path) -> None:
+def test_a_profile_saved_on_windows(good: Path, profile: Path, tmp_path: Path) -> None:
     edited = tmp_path / "edited.txt"
     edited.write_bytes(b"\xef\xbb\xbf" + profile.read_bytes().replace(b"\n", b"\r\n"))
-    clean, windows = (mgpu_bench("report", "--json", good, "--profile", p) for p in (profile, edited))
+    clean, windows = (
+        mgpu_bench("report", "--json", good, "--profile", path) for path in (profile, edited)
+    )
     assert clean.verdict == "pass" and windows.stdout == clean.stdout
 
 

@@ -56,6 +56,7 @@ def test_a_path_that_others_may_use_only_warns(sharing: str) -> None:
         "--fault sim1.1:slow-once",
         "--fault all:slot-width=8",
         "--fault all:idle-link",
+        "--fault all:cpuset=0-15",
         "--fault all:power-cap",
         "--gpu h100,h100,a100",
         "--gpu gh200",

@@ -1,5 +1,6 @@
 support_includes = include_directories('..')
-support_sources = files('judged.c', 'synthetic.c', '../fuzz/records.c', '../fuzz/targets.c')
+support_sources = files('judged.c', 'synthetic.c', 'synthetic_links.c',
+                        '../fuzz/records.c', '../fuzz/targets.c')
 support_library = static_library('support', support_sources, include_directories: support_includes,
                                  dependencies: core)
 support = declare_dependency(link_with: support_library, include_directories: support_includes,

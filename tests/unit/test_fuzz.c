@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "fleet/merge.h"
 #include "fuzz/targets.h"
 #include "report/formats.h"
 #include "support/synthetic.h"
@@ -52,6 +53,24 @@ START_TEST(absurd_records)
 }
 END_TEST
 
+START_TEST(a_path_without_a_peer_merges)
+{
+    struct archive archive = {0};
+    for (int day = 1; day <= 2; day++) {
+        struct record record = synthetic_record((struct synthetic){2, 1, .started = 86400.0 * day});
+        struct node_path *path = record.nodes.at[0].links.paths.at;
+        free(path->peer);
+        path->peer = NULL;
+        LIST_ADD(archive.files)->record = record;
+    }
+    struct record merged = merge_archive(&archive, &(struct expectations){0});
+    ck_assert_uint_eq(merged.nodes.count, 2);
+    fuzz_publish(&merged);
+    layout_release(&record_layout, &merged);
+    archive_release(&archive);
+}
+END_TEST
+
 START_TEST(damaged_profiles)
 {
     replay(fuzz_profile,
@@ -82,5 +101,5 @@ START_TEST(damaged_launcher_variables)
 }
 END_TEST
 
-UNIT_SUITE(fuzz, damaged_reports, absurd_records, damaged_profiles, damaged_host_lists,
-           damaged_launcher_variables)
+UNIT_SUITE(fuzz, damaged_reports, absurd_records, a_path_without_a_peer_merges, damaged_profiles,
+           damaged_host_lists, damaged_launcher_variables)

@@ -37,6 +37,7 @@ static struct record *add_copy(const struct record *record)
 
 static struct gpu *gpu_of(const struct record *record, int node, int gpu)
 {
+    ck_assert_ptr_nonnull(record->nodes.at);
     return &record->nodes.at[node - 1].gpus.at[gpu];
 }
 

@@ -99,6 +99,19 @@ START_TEST(a_path_that_others_may_use_only_warns)
 }
 END_TEST
 
+START_TEST(copies_from_far_cpus_are_not_held_against_the_gpu)
+{
+    build(2, 4);
+    gpu_at(1, 3)->locality.cores = 0;
+    fleet.nodes.at[0].contract.limits[METRIC_H2D] = fact_of(48);
+    synthetic_scale(gpu_at(1, 3), CHECK_HOST_BANDWIDTH, 0.55);
+    ck_assert_str_eq(judged(&fleet), "pass");
+    ck_assert_contains(judged_evidence(&fleet), "not tested: the speed of host copies");
+    synthetic_scale(gpu_at(1, 3), CHECK_HOST_BANDWIDTH, 0.5);
+    ck_assert_str_eq(judged(&fleet), "warn; warn host-copy-slow n00001.3");
+}
+END_TEST
+
 START_TEST(unlike_gpus_are_not_compared)
 {
     build(3, 4);
@@ -203,9 +216,9 @@ END_TEST
 
 UNIT_SUITE(speed, thresholds_against_like_gpus, a_small_group_only_warns,
            a_slow_half_does_not_set_the_standard, physics_judges_a_gpu_that_is_alone,
-           a_path_that_others_may_use_only_warns, unlike_gpus_are_not_compared,
-           copies_together_are_judged_by_the_socket, a_share_of_a_gpu_gets_no_verdict,
-           latency_fails_only_against_a_profile,
+           a_path_that_others_may_use_only_warns, copies_from_far_cpus_are_not_held_against_the_gpu,
+           unlike_gpus_are_not_compared, copies_together_are_judged_by_the_socket,
+           a_share_of_a_gpu_gets_no_verdict, latency_fails_only_against_a_profile,
            a_named_cause_holds_back_only_the_slowness_that_it_explains,
            a_power_limit_does_not_excuse_memory_far_under_its_peak,
            figures_give_the_spread_and_the_limit, a_noisy_fleet_raises_nothing_but_its_stragglers)
