@@ -1,6 +1,7 @@
 """The simulator itself: its options, and that it acts as the real driver and launcher do."""
 
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Optional
 
 import pytest
 
-from harness import SIMULATE, Json, Run, environment, run, simulate
+from harness import BUILD, SIMULATE, Json, Run, environment, run, simulate
 
 QUICK = ("--level", "quick")
 
@@ -87,6 +88,16 @@ def test_the_real_job_stays_out() -> None:
     real = {"SLURM_JOB_ID": "5", "SLURMD_NODENAME": "real7", "CUDA_VISIBLE_DEVICES": "3"}
     script = 'echo "$(uname -n):$SLURM_JOB_ID:$CUDA_VISIBLE_DEVICES"'
     assert lines(shell("--nodes 1 --ranks-per-node 1", script, real)) == ["sim1::"]
+
+
+def test_paths_may_hold_spaces(tmp_path: Path) -> None:
+    build, temporary = tmp_path / "a build", tmp_path / "t mp"
+    shutil.copytree(
+        BUILD / "tests/sim", build / "tests/sim", True, shutil.ignore_patterns("*.p", "*.a")
+    )
+    temporary.mkdir()
+    env = {"MGPU_BUILD": str(build), "TMPDIR": str(temporary)}
+    assert lines(shell("--ranks-per-node 1", "uname -n", env)) == ["sim1", "sim2"]
 
 
 def test_a_prepared_cluster_needs_only_the_node_name(tmp_path: Path) -> None:

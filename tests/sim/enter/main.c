@@ -2,6 +2,8 @@
  * sim-enter COMMAND...: runs the command on a node of the cluster in $MGPU_SIM_DIR, with the CPUs
  * and GPUs that this rank was to get. The node is $MGPU_SIM_HOST, else $SLURMD_NODENAME, else the
  * one that holds this MPI rank.
+ *
+ * sim-enter --as ADDRESS COMMAND...: runs an MPI daemon, on no node, with that for its host name.
  */
 #include <errno.h>
 #include <stdio.h>
@@ -77,13 +79,23 @@ static void confine_to_own_gpus(const struct sim_node *node)
     free(copy);
 }
 
-static void preload(const char *library)
+static void preload(const char *folder, const char *library)
 {
     char *path = realpath("/proc/self/exe", NULL);
     *strrchr(path, '/') = '\0';
-    text_append(&path, "/", "%s", library);
-    if (access(path, F_OK) == 0)
-        put_first("LD_PRELOAD", path);
+    text_append(&path, "/", "%s", folder);
+    if (strpbrk(path, ":;")) {
+        fprintf(stderr, "simulate: the loader takes no path with : or ; in it: %s\n", path);
+        exit(2);
+    }
+    /* LD_PRELOAD splits at spaces too; the search path does not. */
+    if (strchr(path, ' ')) {
+        put_first("LD_LIBRARY_PATH", path);
+        text_set(&path, "%s", library);
+    } else {
+        text_append(&path, "/", "%s", library);
+    }
+    put_first("LD_PRELOAD", path);
     free(path);
 }
 
@@ -91,8 +103,8 @@ static void enter(const struct sim_node *node)
 {
     const struct sim_cluster *cluster = sim_cluster();
     if (!sim_node()) {
-        preload("network/libsim-mpi.so");
-        preload("preload/libsim-node.so");
+        preload("network", "libsim-mpi.so");
+        preload("preload", "libsim-node.so");
         put_first("ASAN_OPTIONS", "verify_asan_link_order=0");
     }
     set("MGPU_SIM_NODE", "%d", node->index);
@@ -111,10 +123,14 @@ int main(int argc, char **argv)
         fputs("simulate: sim-enter needs MGPU_SIM_DIR and a command\n", stderr);
         return 2;
     }
-    /* A command that is on its node already keeps what it has made of its binding. */
     const struct sim_node *node = choose_node(sim_cluster());
-    if (node != sim_node())
+    if (argc > 3 && strcmp(argv[1], "--as") == 0) {
+        set("MGPU_SIM_ADDRESS", "%s", argv[2]);
+        preload("preload", "libsim-node.so");
+        argv += 2;
+    } else if (node != sim_node()) { /* one that is there already keeps its binding */
         enter(node);
+    }
     execvp(argv[1], argv + 1);
     fprintf(stderr, "simulate: %s: %s\n", argv[1], strerror(errno));
     return 127;
