@@ -57,9 +57,17 @@ static struct expectation stated_expectation(const struct node *node)
     return most;
 }
 
+/* Neither is there on a node that never had a GPU: the module would refuse to load. */
+static const char *trace_of_gpus(const struct system *system)
+{
+    if (system->nvswitches > 0)
+        return "it has NVSwitch chips";
+    return system->driver_version && system->pci_devices > 0 ? "the nvidia module is loaded" : NULL;
+}
+
 bool census_expects_gpus(const struct node *node)
 {
-    return stated_expectation(node).count > 0;
+    return stated_expectation(node).count > 0 || trace_of_gpus(&node->system);
 }
 
 /* NULL for a node with no GPU on its bus. */
@@ -132,6 +140,9 @@ static void count_on_bus(struct verdict *verdict, struct census *census, const s
         expected = (struct expectation){(double)example->system.bus_gpus.count, like_nodes};
     if (expected.count <= 0 && found)
         verdict_add_untested(verdict, "the number of GPUs (--expect-gpus N)");
+    if (expected.count <= 0 && !found && trace_of_gpus(&node->system))
+        verdict_add(verdict, CAUSE_GPU_MISSING, node, NULL, "The PCI bus has no GPU, yet %s.",
+                    trace_of_gpus(&node->system));
     if (expected.count > (double)found) {
         address_list empty = empty_places(node, example);
         for (size_t i = 0; i == 0 || i < empty.count; i++)

@@ -2,7 +2,7 @@
 
 #include "record/record.h"
 
-/* Whether an option, the profile, Slurm or an earlier health check says that the node has GPUs. */
+/* Whether an option, the profile, Slurm, an earlier check or the node itself says it has GPUs. */
 bool census_expects_gpus(const struct node *node);
 
 /* It was set aside for a virtual machine. */

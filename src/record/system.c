@@ -24,6 +24,7 @@ static const struct field system_fields[] = {
     FIELD(struct system, cpus, "Its logical CPUs"),
     FIELD_SPARSE(struct system, virtual_machine, "The node is a VM"),
     FIELD_SPARSE(struct system, container, "The run was in a container"),
+    FIELD_SPARSE(struct system, pci_devices, "PCI devices of any kind; some sandboxes list none"),
     FIELD_LIST(struct system, bus_gpus, bus_gpu_layout,
                "Every NVIDIA GPU on the PCI bus, in order"),
     FIELD_VALUES(struct system, earlier_bus_ids, "The GPUs that earlier health checks saw"),

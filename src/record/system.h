@@ -31,6 +31,7 @@ struct system {
     bool virtual_machine;
     bool container;
 
+    int pci_devices;
     LIST(struct bus_gpu) bus_gpus;
     address_list earlier_bus_ids;
     bool mig_instances;

@@ -170,5 +170,7 @@ void observers_dismiss(struct observers *observers)
         hand_dismiss(observer->hand);
         free(observer->cards.at);
     }
-    observers->all.count = 0;
+    free(observers->all.at);
+    free(observers->samples.at);
+    *observers = (struct observers){.node = observers->node};
 }

@@ -99,6 +99,7 @@ static void read_buses(struct system *system)
     glob_t devices = list_files(PCI_DEVICES "*"), rdma = list_files("/sys/class/infiniband/*");
     for (size_t i = 0; i < devices.gl_pathc; i++)
         note_device(system, devices.gl_pathv[i]);
+    system->pci_devices = (int)devices.gl_pathc;
     system->rdma_devices = (int)rdma.gl_pathc;
     globfree(&devices);
     globfree(&rdma);

@@ -149,6 +149,11 @@ def test_a_lone_node_needs_a_count_to_compare_with() -> None:
     only_alarm(one_node("sim1.1:off-bus", *QUICK, "--expect-gpus", "4"), "gpu-missing", "for 4")
 
 
+@pytest.mark.parametrize("model, trace", [("h100", "NVSwitch"), ("rtx3050", "module is loaded")])
+def test_a_node_that_lost_every_gpu_is_no_cpu_node(model: str, trace: str) -> None:
+    only_alarm(one_node("all:off-bus", options=f"--gpu {model}"), "gpu-missing", trace)
+
+
 def test_hidden_gpus_are_not_missing() -> None:
     run = one_node("", *QUICK, "--expect-gpus", "4", options="--visible 2,3:2,3")
     assert run.verdict == "pass"
