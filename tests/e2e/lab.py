@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 from typing import Callable, Mapping, Optional, Sequence
 
@@ -15,6 +16,7 @@ from harness import Run, Word
 SCRIPT = harness.ROOT / "tests" / "lab" / "slurm-lab"
 
 
+@cache
 def mpi_plugin() -> str:
     """What srun --mpi needs to start the MPI that the program was built with."""
     return "pmix" if "libmpi.so.40" in harness.run(["ldd", harness.BINARY]).stdout else "pmi2"
@@ -34,6 +36,9 @@ class Lab:
         self.folder = Path(tempfile.mkdtemp(prefix="slurm-lab-", dir="/tmp"))
         self.folder.chmod(0o755)
         self.env = {"SLURM_CONF": str(self.folder / "slurm.conf")}
+        if mpi_plugin() != "pmix":
+            # The batch script cannot tell the MPI through the simulator's wrapper.
+            self.env["SLURM_MPI_TYPE"] = mpi_plugin()
         settings = {"SLURM_LAB_CONF": conf, "SLURM_LAB_GRES": gres}
         started = harness.run(
             [SCRIPT, "up", self.folder, nodes, gpus],
@@ -43,7 +48,7 @@ class Lab:
 
     def run(self, command: Sequence[Word], env: Optional[Mapping[str, str]] = None) -> Run:
         """The only way to run a Slurm command: outside a lab it would ask DNS for a controller."""
-        return harness.run(command, {**(env or {}), **self.env})
+        return harness.run(command, {**self.env, **(env or {})})
 
     def ask(self, *command: Word) -> str:
         done = self.run(command)

@@ -50,7 +50,8 @@ def test_the_launcher_suits_the_mpi(
     for launcher in "srun", "mpirun":
         write_script(tmp_path / launcher,
                      f'[[ $1 == --mpi=list ]] && echo {plugins} || echo {launcher} "$@"')
-    env = {"MGPU_BENCH": "program", "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    path = f"{tmp_path}:{os.environ['PATH']}"
+    env = {"MGPU_BENCH": "program", "SLURM_MPI_TYPE": "", "PATH": path}
     assert lab.sbatch("-N2", SCRIPT, env=env).stdout.startswith(launch)
 
 
