@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "util/alloc.h"
+#include "util/clock.h"
 
 /* Other traffic on MPI_COMM_WORLD must use other tags. */
 enum {
@@ -164,7 +165,11 @@ void job_leave(void)
 
 _Noreturn void job_abort(int status)
 {
-    if (job.size > 1)
+    /* Open MPI 5's abort overtakes, and garbles, output that is still being forwarded. */
+    static const double forwarding_seconds = 0.5;
+    if (job.size > 1) {
+        clock_sleep(forwarding_seconds);
         MPI_Abort(MPI_COMM_WORLD, status);
+    }
     _exit(status);
 }
