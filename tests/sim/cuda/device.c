@@ -139,6 +139,7 @@ CUresult cuGetErrorName(CUresult error, const char **pStr)
         NAMED(SYSTEM_NOT_READY),
         NAMED(SYSTEM_DRIVER_MISMATCH),
         NAMED(MPS_CONNECTION_FAILED),
+        NAMED(CDP_NOT_SUPPORTED),
         NAMED(UNKNOWN),
     };
     if (driver_ready() == CUDA_ERROR_STUB_LIBRARY)

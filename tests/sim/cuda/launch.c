@@ -55,19 +55,24 @@ static void load_kernels(void)
         fprintf(stderr, "simulate: %s\n", dlerror());
 }
 
+struct contents {
+    bool ptx, fits;
+};
+
 /* PTX serves any later GPU; machine code, later ones of the same major version. */
-static bool has_code_for(const char *image, struct fatbin_header header,
-                         const struct sim_spec *spec)
+static struct contents look_inside(const char *image, struct fatbin_header header,
+                                   const struct sim_spec *spec)
 {
     unsigned own = spec->major * 10 + spec->minor;
+    struct contents found = {0};
     struct fatbin_entry entry;
     for (uint64_t at = 0; at < header.bytes; at += entry.header_bytes + entry.bytes) {
         memcpy(&entry, image + header.header_bytes + at, sizeof entry);
-        if (entry.architecture <= own &&
-            (entry.kind == ENTRY_PTX || entry.architecture / 10 == own / 10))
-            return true;
+        found.ptx |= entry.kind == ENTRY_PTX;
+        found.fits |= entry.architecture <= own &&
+                      (entry.kind == ENTRY_PTX || entry.architecture / 10 == own / 10);
     }
-    return false;
+    return found;
 }
 
 /* No machine code runs here, so most models need none, and tests pass on a build for any GPU. */
@@ -80,8 +85,12 @@ static CUresult check_image(const void *image, const struct sim_gpu *gpu)
     if (sim_node()->driver_cuda / 1000 < CUDA_VERSION / 1000)
         return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
     bool needs_code = strcmp(gpu->spec.key, "p400") == 0 || sim_gpu_fault(gpu, "real-arch");
-    return !needs_code || has_code_for(image, header, &gpu->spec) ? CUDA_SUCCESS
-                                                                  : CUDA_ERROR_NO_BINARY_FOR_GPU;
+    struct contents code = look_inside(image, header, &gpu->spec);
+    if (needs_code && !code.fits)
+        return CUDA_ERROR_NO_BINARY_FOR_GPU;
+    /* Linking with the device runtime leaves no PTX, and MPS refuses that runtime. */
+    return !code.ptx && sim_node_fault(sim_node(), "mps") ? CUDA_ERROR_CDP_NOT_SUPPORTED
+                                                          : CUDA_SUCCESS;
 }
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
