@@ -53,12 +53,18 @@ static size_t side_bytes(const struct bench *bench)
     return 2 * copy_bytes(bench) + copy_bytes(bench) / FILLERS_PER_COPY;
 }
 
-static char *pin(const struct bench *bench)
+/*
+ * The GPU writes what is to go up. Had the CPU written it, much would stay dirty in that CPU's
+ * cache, and every copy would be fetched from there, perhaps from another socket.
+ */
+static char *pin(struct copies *copies)
 {
-    char *memory = buffer_pin(side_bytes(bench));
-    if (memory)
-        pattern_fill_host(memory, copy_bytes(bench), UPLOAD_SEED);
-    return memory;
+    char *memory = buffer_pin(side_bytes(copies->bench));
+    if (memory && buffer_fill(copies->up, copies->device, copies->bytes, UPLOAD_SEED) == 0 &&
+        lane_download(copies->up, memory, copies->device, copies->bytes) == 0)
+        return memory;
+    buffer_unpin(memory);
+    return NULL;
 }
 
 static int copy(struct copies *copies, bool up, size_t offset, size_t size)
@@ -103,8 +109,9 @@ static int run_round(struct copies *copies, const struct trial *trial)
         return -1;
     if (trial->down)
         pattern_verify_host(copies->host + bytes, bytes, seed, "GPU to host", result);
-    return trial->up ? buffer_verify(up, copies->device, bytes, UPLOAD_SEED, "host to GPU", result)
-                     : 0;
+    if (!trial->up)
+        return 0;
+    return buffer_verify(up, copies->device, bytes, UPLOAD_SEED, "to the host and back", result);
 }
 
 static int add_rate(struct lane *lane, size_t bytes, double *gb_s)
@@ -156,7 +163,7 @@ static int measure_from(struct copies *copies, const json_t *order, json_t *answ
 {
     double gb_s;
     affinity_move_to(json_string_value(json_object_get(order, "from_cpus")));
-    copies->host = pin(copies->bench);
+    copies->host = pin(copies);
     int status = copies->host ? measure(copies, &trials[0], ROUNDS, &gb_s) : -1;
     if (status == 0)
         json_object_set_new(answer, "h2d_gb_s", json_real(gb_s));
@@ -169,7 +176,7 @@ static int follow_order(struct copies *copies, const json_t *order, json_t *answ
 {
     if (json_object_get(order, "from_cpus"))
         return measure_from(copies, order, answer);
-    if (!local_memory && !(local_memory = pin(copies->bench)))
+    if (!local_memory && !(local_memory = pin(copies)))
         return -1;
     copies->host = local_memory;
     const json_t *together = json_object_get(order, "together");
