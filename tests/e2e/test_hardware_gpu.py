@@ -13,7 +13,7 @@ from typing import Optional, Sequence
 
 import pytest
 
-from harness import BINARY, ROOT, Json, Run, Word, run
+from harness import BINARY, BUILD, ROOT, Json, Run, Word, run
 
 HOLD_MEMORY = """
 import ctypes, sys
@@ -172,8 +172,11 @@ def test_a_worker_is_killed_or_stopped(tmp_path: Path, sent: int, cause: str) ->
 
 
 def test_one_word_changes_between_write_and_verify(tmp_path: Path) -> None:
-    offset, mask = 0x12345678, 1 << 41
-    driver = bench("--only", "context").report["nodes"][0]["ranks"][0]["view"]["library"]
+    opened = bench("--only", "context")
+    driver = opened.report["nodes"][0]["ranks"][0]["view"]["library"]
+    # Past 4 GiB, where the GPU has that much.
+    offset = 0x112345678 if opened.gpus[0]["inventory"]["memory_bytes"] > 12 << 30 else 0x12345678
+    mask = 1 << 41
     # The real driver has the shim's own soname, so the shim is linked to it under another.
     real = tmp_path / "libcuda-real.so"
     compiler: list[Word] = [tool("cc"), "-shared", "-fPIC", "-D_GNU_SOURCE"]
@@ -189,26 +192,30 @@ def test_one_word_changes_between_write_and_verify(tmp_path: Path) -> None:
     assert f"1 wrong word, bit mask {mask:#018x}, first at offset {offset:#x}." in evidence
 
 
-# The slow case: under the sanitizer, the pattern families take a minute or more.
-LAST_PATTERNS_AND_FIRST_NAPS = (
-    "--kernel-name kns=sweep_any --kernel-name kns=idle --launch-skip 26 --launch-count 6"
-)
+def sanitizer(log: Path, *options: str) -> list[Word]:
+    everything = "--target-processes", "all", "--report-api-errors", "no"
+    return [tool("compute-sanitizer"), *options, *everything, "--log-file", log]
 
 
 @pytest.mark.parametrize(
-    "options, checks",
+    "kind, checks",
     [
-        ("", "identity,vector-add,struct-write,memory-sweep,latency,sm,gemm,threads"),
-        (LAST_PATTERNS_AND_FIRST_NAPS, "memory-patterns"),
-        ("--tool racecheck", "sm"),
-        ("--tool synccheck", "sm"),
+        ("memcheck", "identity,vector-add,struct-write,memory-sweep,latency,sm,gemm,threads"),
+        ("racecheck", "sm"),
+        ("synccheck", "sm"),
     ],
-    ids=["memcheck", "memcheck-patterns", "racecheck", "synccheck"],
+    ids=["memcheck", "racecheck", "synccheck"],
 )
-def test_compute_sanitizer_finds_nothing(tmp_path: Path, options: str, checks: str) -> None:
+def test_compute_sanitizer_finds_nothing(tmp_path: Path, kind: str, checks: str) -> None:
     log = tmp_path / "log"
-    sanitizer: list[Word] = [tool("compute-sanitizer"), *options.split(), "--log-file", log]
-    sanitizer += ["--target-processes", "all", "--report-api-errors", "no"]
-    result = bench("--only", checks, "--timeout", "2m", under=sanitizer)
+    result = bench("--only", checks, "--timeout", "2m", under=sanitizer(log, "--tool", kind))
     assert {result.gpus[0]["checks"][name]["outcome"] for name in checks.split(",")} == {"passed"}
     assert "ERROR SUMMARY: 0 errors" in log.read_text() or "0 hazards" in log.read_text()
+
+
+def test_compute_sanitizer_finds_nothing_in_the_pattern_families(tmp_path: Path) -> None:
+    log, program = tmp_path / "log", BUILD / "tests" / "hardware" / "patterns-in-64-mib"
+    measured = run([*sanitizer(log), program, GPU or ""], ONE_GPU).report
+    assert measured["result"]["outcome"] == "passed"
+    assert measured["coverage"]["swept_bytes"] == 64 << 20
+    assert "ERROR SUMMARY: 0 errors" in log.read_text()
