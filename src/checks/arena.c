@@ -13,9 +13,11 @@ enum {
     LEAST_PERCENT_GRANTED = 95,
 };
 
-int arena_claim(struct arena *arena, const struct room *room)
+static struct arena handed_on;
+
+static int fill_room(struct arena *arena)
 {
-    *arena = (struct arena){0};
+    const struct room *room = &arena->room;
     size_t smallest = MAX(room->bytes / SMALLEST_CHUNK_SHARE, CHUNK_ALIGNMENT), ask = room->bytes;
     while ((ask = MIN(ask, room->bytes - arena->bytes) / CHUNK_ALIGNMENT * CHUNK_ALIGNMENT) >=
            smallest) {
@@ -35,6 +37,24 @@ int arena_claim(struct arena *arena, const struct room *room)
     return 0;
 }
 
+int arena_claim(struct arena *arena, const struct bench *bench, size_t spare_bytes)
+{
+    *arena = handed_on;
+    handed_on = (struct arena){0};
+    if (arena->bytes)
+        return 0;
+    if (bench_room(bench, &arena->room) < 0)
+        return -1;
+    arena->room.bytes -= MIN(arena->room.bytes / 3, spare_bytes);
+    return fill_room(arena);
+}
+
+void arena_hand_on(struct arena *arena)
+{
+    handed_on = *arena;
+    *arena = (struct arena){0};
+}
+
 void arena_release(struct arena *arena)
 {
     LIST_EACH(struct chunk, chunk, arena->chunks)
@@ -43,12 +63,16 @@ void arena_release(struct arena *arena)
     *arena = (struct arena){0};
 }
 
-void arena_record_coverage(const struct arena *arena, const struct room *room,
-                           struct coverage *coverage)
+void arena_record_room(const struct arena *arena, struct coverage *coverage)
 {
     free(coverage->headroom_reason);
-    coverage->headroom_reason = xstrdup(room->headroom_reason);
-    coverage->free_bytes = fact_of((double)room->free_bytes);
+    coverage->headroom_reason = xstrdup(arena->room.headroom_reason);
+    coverage->free_bytes = fact_of((double)arena->room.free_bytes);
+}
+
+void arena_record_sweep(const struct arena *arena, struct coverage *coverage)
+{
+    arena_record_room(arena, coverage);
     coverage->swept_bytes = fact_of((double)arena->bytes);
 }
 

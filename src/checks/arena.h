@@ -9,17 +9,26 @@ struct chunk {
 };
 
 struct arena {
+    struct room room; /* that there was for it */
     LIST(struct chunk) chunks;
     size_t bytes;
 };
 
-/* Takes what bench_room() allows, or nearly. The arena must be released after a failure too. */
-int arena_claim(struct arena *arena, const struct room *room);
+/*
+ * Takes what bench_room() allows, or nearly, less `spare_bytes` or a third if that is smaller. The
+ * arena must be released after a failure too.
+ */
+int arena_claim(struct arena *arena, const struct bench *bench, size_t spare_bytes);
 void arena_release(struct arena *arena);
 
-/* For an arena that has been swept. */
-void arena_record_coverage(const struct arena *arena, const struct room *room,
-                           struct coverage *coverage);
+/* In place of a release: the next claim gets this memory, with no wait for the driver's scrub. */
+void arena_hand_on(struct arena *arena);
+
+/* Says what was free, and why some was left. */
+void arena_record_room(const struct arena *arena, struct coverage *coverage);
+
+/* The same and more, for an arena that has been swept. */
+void arena_record_sweep(const struct arena *arena, struct coverage *coverage);
 
 /* Verifies one pattern, writes the next, or does both. */
 struct pass {

@@ -14,6 +14,7 @@ enum {
     READS_PER_THREAD = 4,
     TALLIES_BYTES = LANE_AUDITS * sizeof(struct error_tally),
 };
+static_assert(LANE_SCRATCH_BYTES + TALLIES_BYTES <= LANE_BYTES, "the tallies must fit");
 
 static const char *const kernel_names[KERNEL_COUNT] = {
     [KERNEL_SWEEP_ANY] = "sweep_any",
@@ -44,7 +45,7 @@ int lane_open(struct lane *lane)
     *lane = (struct lane){0};
     if (load_kernels(lane) < 0 || CU(cuStreamCreate, &lane->stream, CU_STREAM_NON_BLOCKING) < 0 ||
         CU(cuEventCreate, &lane->doze, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING) < 0 ||
-        buffer_allocate(&lane->scratch, LANE_SCRATCH_BYTES + TALLIES_BYTES) < 0)
+        buffer_allocate(&lane->scratch, LANE_BYTES) < 0)
         return -1;
     for (int i = 0; i < 2 * LANE_TIMERS; i++)
         if (CU(cuEventCreate, &lane->timers[i / 2][i % 2], CU_EVENT_DEFAULT) < 0)

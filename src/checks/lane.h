@@ -25,6 +25,7 @@ enum {
     LANE_TIMERS = 16,
     LANE_AUDITS = 16,
     LANE_SCRATCH_BYTES = 4096,
+    LANE_BYTES = 8192, /* the scratch memory, then the tallies */
 };
 
 struct audit {
@@ -58,7 +59,7 @@ int lane_sweep(struct lane *lane, struct sweep_arguments *sweep);
 int lane_wait(struct lane *lane);
 int lane_doze(struct lane *lane);
 
-/* Small copies, in the stream's order. Both wait. */
+/* Copies in the stream's order. Both wait. */
 int lane_upload(struct lane *lane, CUdeviceptr to, const void *from, size_t bytes);
 int lane_download(struct lane *lane, void *to, CUdeviceptr from, size_t bytes);
 

@@ -19,7 +19,7 @@ enum {
     MOST_BURSTS_PER_SECOND = 32,
     PRODUCTS_PER_WINDOW = 16,
     WINDOWS = 64,
-    SPARE_BYTES = 1 << 30, /* or a third of the memory */
+    SPARE_BYTES = 1 << 30,
 };
 
 /* Between slices, a burst is always queued. */
@@ -87,19 +87,23 @@ static int verify_all(struct bench *bench)
     return sweep_lap() < 0 ? -1 : lane_collect(&load.lane, &bench->measured.result);
 }
 
+static int start_products(const struct bench *bench)
+{
+    if ((load.no_products = cublas_open()))
+        return 0;
+    int status = products_create(&load.products, bench, &load.lane, precision_usual(bench));
+    if (status == CUBLAS_DECLINED)
+        load.no_products = "its version does not support this GPU";
+    return status;
+}
+
 /* With a lap here and one at the end, even the shortest load tries every bit both ways. */
 static int start(struct bench *bench)
 {
-    load = (struct load){.no_products = cublas_open(), .product_seconds = BURST_SECONDS};
-    struct room room;
-    if (lane_open(&load.lane) < 0 ||
-        (!load.no_products &&
-         products_create(&load.products, bench, &load.lane, precision_usual(bench)) < 0) ||
-        bench_room(bench, &room) < 0)
-        return -1;
-    room.bytes -= MIN(room.bytes / 3, SPARE_BYTES);
+    load = (struct load){.product_seconds = BURST_SECONDS};
     struct pattern first = pattern_of_lap(0);
-    if (arena_claim(&load.arena, &room) < 0 ||
+    if (lane_open(&load.lane) < 0 || start_products(bench) < 0 ||
+        arena_claim(&load.arena, bench, SPARE_BYTES) < 0 ||
         arena_sweep(&load.arena, &load.lane, (struct pass){.next = &first}) < 0 || sweep_lap() < 0)
         return -1;
     return queue_burst(bench, BURST_SECONDS);

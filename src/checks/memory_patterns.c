@@ -149,14 +149,13 @@ static int run(struct bench *bench, const json_t *order, json_t *answer)
 {
     (void)order, (void)answer;
     struct march march = {.bench = bench};
-    struct room room;
-    int status = bench_room(bench, &room) < 0 ? -1 : arena_claim(&march.arena, &room);
+    int status = arena_claim(&march.arena, bench, 0);
     for (size_t i = 0; i < COUNT_OF(families) && status == 0; i++)
         status = families[i].run(&march, families[i].name);
     if (status == 0)
         status = step(&march, NULL, NULL);
     if (status == 0)
-        arena_record_coverage(&march.arena, &room, &bench->measured.coverage);
+        arena_record_sweep(&march.arena, &bench->measured.coverage);
     arena_release(&march.arena);
     return status;
 }

@@ -45,13 +45,10 @@ static int sweep(struct bench *bench, const struct arena *arena)
 static int run(struct bench *bench, const json_t *order, json_t *answer)
 {
     (void)order, (void)answer;
-    struct room room;
-    if (bench_room(bench, &room) < 0)
-        return -1;
     struct arena arena;
-    int status = arena_claim(&arena, &room) < 0 ? -1 : sweep(bench, &arena);
+    int status = arena_claim(&arena, bench, 0) < 0 ? -1 : sweep(bench, &arena);
     if (status == 0)
-        arena_record_coverage(&arena, &room, &bench->measured.coverage);
+        arena_record_sweep(&arena, &bench->measured.coverage);
     arena_release(&arena);
     return status;
 }

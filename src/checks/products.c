@@ -12,7 +12,7 @@ enum {
     WORKSPACE_SHARE = 256,
 };
 
-#define NAMED(name) name ", known answer", name ", repeats"
+#define NAMED(name) name, name ", known answer", name ", repeats"
 
 const struct precision_info precision_infos[PRECISION_COUNT] = {
     [PRECISION_FP64] = {{64, 11}, {64, 11}, 0, INT_MAX, METRIC_GEMM_FP64, NAMED("fp64")},
@@ -83,10 +83,17 @@ static int queue_known_answer(struct products *products)
     struct matrix_verify_arguments in = {0};
     known_product(1U << products->side_bits, in.known);
     if (fill(products, products->a, KNOWN_PERIOD_A, 0) < 0 ||
-        fill(products, products->b, KNOWN_PERIOD_B, 0) < 0 ||
-        multiply(products, products->product) < 0)
+        fill(products, products->b, KNOWN_PERIOD_B, 0) < 0)
         return -1;
-    return verify(products, &in, products->info->known_answer);
+    int status = multiply(products, products->product);
+    return status ? status : verify(products, &in, products->info->known_answer);
+}
+
+static int queue_reference(struct products *products)
+{
+    if (fill(products, products->a, 0, 1) < 0 || fill(products, products->b, 0, 2) < 0)
+        return -1;
+    return multiply(products, products->reference);
 }
 
 int products_create(struct products *products, const struct bench *bench, struct lane *lane,
@@ -105,11 +112,10 @@ int products_create(struct products *products, const struct bench *bench, struct
     products->reference = products->product + product;
     products->multiplier = multiplier_create(precision, (size_t)1 << products->side_bits,
                                              products->reference + product, workspace);
-    if (!products->multiplier || buffer_poison(lane, products->product, 2 * product) < 0 ||
-        queue_known_answer(products) < 0 || fill(products, products->a, 0, 1) < 0 ||
-        fill(products, products->b, 0, 2) < 0)
+    if (!products->multiplier || buffer_poison(lane, products->product, 2 * product) < 0)
         return -1;
-    return multiply(products, products->reference);
+    int status = queue_known_answer(products);
+    return status ? status : queue_reference(products);
 }
 
 void products_release(struct products *products)

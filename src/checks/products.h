@@ -8,6 +8,7 @@ struct precision_info {
     struct number_format factor, product;
     int first_capability, last_capability; /* on which it is worth testing: 80 for 8.0 */
     enum metric_id metric;
+    const char *name;
     const char *known_answer, *repeats; /* the names of its mismatches */
 };
 
@@ -28,7 +29,7 @@ struct products {
 
 /*
  * Needs cublas_open(). Queues one product with a known answer, for lane_collect(), and the
- * reference. They must be released after a failure too.
+ * reference. May give CUBLAS_DECLINED. They must be released then, and after a failure too.
  */
 int products_create(struct products *products, const struct bench *bench, struct lane *lane,
                     enum precision precision);

@@ -40,6 +40,7 @@ struct multiplier {
     cublasLtMatrixLayout_t factor, product;
     CUdeviceptr workspace;
     size_t workspace_bytes;
+    bool has_run;
 };
 
 static int check(const char *call, cublasStatus_t status)
@@ -122,16 +123,23 @@ static void *pointer(CUdeviceptr address)
     return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-int multiplier_run(const struct multiplier *multiplier, CUdeviceptr a, CUdeviceptr b,
-                   CUdeviceptr product, CUstream stream)
+int multiplier_run(struct multiplier *multiplier, CUdeviceptr a, CUdeviceptr b, CUdeviceptr product,
+                   CUstream stream)
 {
     static const double doubles[] = {0, 1};
     static const float floats[] = {0, 1};
     bool wide = multiplier->types->scale == CUDA_R_64F;
     const void *zero = wide ? (const void *)&doubles[0] : &floats[0];
     const void *one = wide ? (const void *)&doubles[1] : &floats[1];
-    return LT(cublasLtMatmul, multiplier->handle, multiplier->operation, one, pointer(a),
-              multiplier->factor, pointer(b), multiplier->factor, zero, pointer(product),
-              multiplier->product, pointer(product), multiplier->product, NULL,
-              pointer(multiplier->workspace), multiplier->workspace_bytes, stream);
+    call_begin("cublasLtMatmul");
+    cublasStatus_t status = cublas.cublasLtMatmul(
+        multiplier->handle, multiplier->operation, one, pointer(a), multiplier->factor, pointer(b),
+        multiplier->factor, zero, pointer(product), multiplier->product, pointer(product),
+        multiplier->product, NULL, pointer(multiplier->workspace), multiplier->workspace_bytes,
+        stream);
+    if (!multiplier->has_run &&
+        (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_ARCH_MISMATCH))
+        return CUBLAS_DECLINED;
+    multiplier->has_run = true;
+    return check("cublasLtMatmul", status);
 }

@@ -13,6 +13,11 @@ enum precision {
     PRECISION_COUNT,
 };
 
+/* The library has no code for that precision on that GPU: fp8 on Ada before CUDA 12.1.1, say. */
+enum {
+    CUBLAS_DECLINED = 1
+};
+
 struct multiplier;
 
 /* Gives NULL, or why the library cannot be used. It touches no GPU. */
@@ -28,6 +33,9 @@ struct multiplier *multiplier_create(enum precision precision, size_t side, CUde
 /* Takes NULL too. */
 void multiplier_destroy(struct multiplier *multiplier);
 
-/* Queues product[j][i] = the sum over k of a[i][k] * b[j][k], the form that every precision has. */
-int multiplier_run(const struct multiplier *multiplier, CUdeviceptr a, CUdeviceptr b,
-                   CUdeviceptr product, CUstream stream);
+/*
+ * Queues product[j][i] = the sum over k of a[i][k] * b[j][k], the form that every precision has.
+ * The first call may give CUBLAS_DECLINED, which is no failure.
+ */
+int multiplier_run(struct multiplier *multiplier, CUdeviceptr a, CUdeviceptr b, CUdeviceptr product,
+                   CUstream stream);

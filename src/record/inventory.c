@@ -20,7 +20,8 @@ static const struct field inventory_fields[] = {
 const struct layout inventory_layout = LAYOUT(inventory, inventory_fields);
 
 static const struct field coverage_fields[] = {
-    FIELD(struct coverage, free_bytes, "Device memory that was free before the sweep"),
+    FIELD(struct coverage, free_bytes, "Device memory that was free before all was taken"),
+    FIELD(struct coverage, allocated_bytes, "Device memory that the allocation check held at once"),
     FIELD(struct coverage, swept_bytes, "Device memory that the sweep wrote and verified"),
     FIELD(struct coverage, headroom_reason, "Why some free memory was left alone"),
     FIELD(struct coverage, sms_tested, "Distinct SMs that ran the known-answer work"),

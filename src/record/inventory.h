@@ -23,6 +23,7 @@ struct inventory {
 
 struct coverage {
     struct fact free_bytes;
+    struct fact allocated_bytes;
     struct fact swept_bytes;
     char *headroom_reason;
     struct fact sms_tested;

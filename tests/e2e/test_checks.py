@@ -96,6 +96,27 @@ def test_a_hang_names_the_call_and_spares_the_neighbour() -> None:
     assert outcomes(run.gpus[1], STANDARD) == {"passed"}
 
 
+@pytest.mark.parametrize("place", [0, 0.0002, 0.00025, 0.0004])
+def test_a_stuck_bit_in_the_checks_own_memory_is_memory_corrupt(place: float) -> None:
+    run = one_gpu(f"--fault all:stuck-bit={place}")
+    assert "the checks' own memory" in the_finding(run, "memory-corrupt")["evidence"]
+
+
+@pytest.mark.parametrize("checks", ["allocation", "allocation,memory-sweep"])
+def test_allocation_reaches_all_free_memory(checks: str) -> None:
+    coverage = one_gpu("", checks).gpus[0]["coverage"]
+    assert coverage["allocated_bytes"] >= 0.99 * coverage["free_bytes"] > 15 << 20
+    refused = one_gpu("--fault all:alloc-fails", checks)
+    assert "In allocation" in the_finding(refused, "allocation-failed")["evidence"]
+
+
+@pytest.mark.parametrize("place, what", [(0.004, "to the host and back"), (0.02, "GPU to host")])
+def test_timed_copies_are_verified(place: float, what: str) -> None:
+    run = one_gpu(f"--fault all:stuck-bit={place}", "host-bandwidth")
+    the_finding(run, "wrong-result")
+    assert what in {each["what"] for each in run.gpus[0]["checks"]["host-bandwidth"]["mismatches"]}
+
+
 def test_a_stuck_bit_that_spoils_a_sum_too_is_only_memory_corrupt() -> None:
     run = one_gpu("--fault all:stuck-bit=0.08")
     assert "Also wrong: memory-bandwidth" in the_finding(run, "memory-corrupt")["evidence"]
@@ -135,8 +156,18 @@ def test_without_cublas_gemm_is_untested_and_incomplete_only_by_name() -> None:
     assert one_gpu("--fault all:no-cublas", "gemm").verdict == "incomplete"
 
 
-def test_without_cublas_a_burn_still_tests_memory() -> None:
-    setup, burn = "--memory 8 --fault all:no-cublas", ("burn", "--burn", "100ms")
+def test_a_precision_that_cublas_lacks_is_untested_and_hides_no_fault() -> None:
+    run = one_gpu("--fault all:cublas-lacks=8", "gemm", "--level", "deep")
+    assert (run.verdict, run.alarms) == ("incomplete", [])
+    assert "this cuBLAS has no fp8" in run.report["gaps"][0]["reason"]
+    assert "gemm_bf16_tflop_s" in run.gpus[0]["metrics"]
+    faults = "--fault all:cublas-lacks=8 --fault all:bad-gemm=1"
+    the_finding(one_gpu(faults, "gemm", "--level", "deep"), "wrong-result")
+
+
+@pytest.mark.parametrize("lack", ["no-cublas", "cublas-lacks=16"])
+def test_without_cublas_a_burn_still_tests_memory(lack: str) -> None:
+    setup, burn = f"--memory 8 --fault all:{lack}", ("burn", "--burn", "100ms")
     assert one_gpu(setup, *burn).verdict == "incomplete"
     the_finding(one_gpu(f"{setup} --fault all:stuck-bit=0.5", *burn), "memory-corrupt")
 

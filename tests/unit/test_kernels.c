@@ -1,5 +1,5 @@
 /* The arithmetic that host and device share. */
-#include <stdlib.h>
+#include <sys/param.h>
 
 #include "checks/buffer.h"
 #include "unit.h"
@@ -22,19 +22,26 @@ START_TEST(numbers_encode_as_their_formats_define)
 }
 END_TEST
 
-/* Otherwise bf16 would round them, and a healthy GPU could fail. */
-START_TEST(known_products_stay_exact_at_every_size)
+/*
+ * An algorithm that splits the sums may keep the parts in bf16, which is exact up to 256. Were any
+ * run of terms to pass that, a healthy GPU could fail.
+ */
+START_TEST(every_part_of_a_known_product_is_exact)
 {
-    for (unsigned side = 16; side <= 8192; side *= 2) {
-        short product[KNOWN_PERIOD_A][KNOWN_PERIOD_B];
-        known_product(side, product);
-        int largest = 0;
-        for (int i = 0; i < KNOWN_PERIOD_A; i++)
-            for (int j = 0; j < KNOWN_PERIOD_B; j++)
-                largest = abs(product[i][j]) > largest ? abs(product[i][j]) : largest;
-        ck_assert_int_gt(largest, 1);
-        ck_assert_int_le(largest, 256);
-    }
+    short product[KNOWN_PERIOD_A][KNOWN_PERIOD_B];
+    known_product(8192, product);
+    for (unsigned i = 0; i < KNOWN_PERIOD_A; i++)
+        for (unsigned j = 0; j < KNOWN_PERIOD_B; j++) {
+            int sum = 0, least = 0, most = 0;
+            for (unsigned k = 0; k < 8192; k++) {
+                sum += known_element(KNOWN_PERIOD_A, i, k) * known_element(KNOWN_PERIOD_B, j, k);
+                least = MIN(least, sum);
+                most = MAX(most, sum);
+            }
+            ck_assert_int_eq(product[i][j], sum);
+            ck_assert_int_gt(most - least, 16);
+            ck_assert_int_le(most - least, 256);
+        }
 }
 END_TEST
 
@@ -89,6 +96,6 @@ START_TEST(the_host_finds_any_one_wrong_bit)
 }
 END_TEST
 
-UNIT_SUITE(kernels, numbers_encode_as_their_formats_define, known_products_stay_exact_at_every_size,
+UNIT_SUITE(kernels, numbers_encode_as_their_formats_define, every_part_of_a_known_product_is_exact,
            every_pattern_has_an_inverse, seeded_patterns_tell_all_address_bits_apart,
            the_host_finds_any_one_wrong_bit)

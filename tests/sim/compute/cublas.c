@@ -184,7 +184,9 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t
     const struct operation *operation = (const struct operation *)computeDesc;
     const struct layout *factor = (const struct layout *)Adesc;
     double speed = relative_speed(&gpu->spec, factor->type, operation->compute);
-    if (speed == 0 || operation->transform_a != CUBLAS_OP_T)
+    double lacking_bits = sim_number_or(sim_gpu_fault(gpu, "cublas-lacks"), 0);
+    if (speed == 0 || format_of(factor->type).bits == lacking_bits ||
+        operation->transform_a != CUBLAS_OP_T)
         return CUBLAS_STATUS_NOT_SUPPORTED;
 
     speed *= EFFICIENCY * gpu->spec.best_tflops * 1e12 * sim_gpu_clock_share(gpu) *

@@ -9,6 +9,7 @@ static const struct sim_fault_kind faults[] = {
     {"sms-unreached", SIM_ON_GPU, "2", 1, 1000, "no block is placed on that many SMs"},
     {"bad-gemm", SIM_ON_GPU, "3", 1, 1e9,
      "that one matrix product, counted from 1, has a wrong bit"},
+    {"cublas-lacks", SIM_ON_GPU, "8", 8, 64, "cuBLAS has no code for numbers of this many bits"},
     {"no-cublas", SIM_ON_NODE, NULL, 0, 0, "cuBLAS is not installed"},
     {0},
 };
