@@ -56,6 +56,7 @@ int pci_position(const struct node *node, pci_address bus_id)
 static void judge_start(struct verdict *verdict, const struct node *node)
 {
     const struct launch *launch = &node->launch;
+    const char *plug_in = text_or(launch->srun_plug_in, "pmix");
     if (launch->tasks > 1 && launch->mpi_ranks == 1) {
         struct finding *finding =
             verdict_add(verdict, CAUSE_MPI_SINGLETONS, node, NULL,
@@ -63,8 +64,9 @@ static void judge_start(struct verdict *verdict, const struct node *node)
                         "the first ran.",
                         text_or(launch->launcher, "The launcher"), launch->tasks);
         if (text_equal(launch->launcher, "srun"))
-            text_set(&finding->fix, "Give srun a plug-in that this MPI speaks (srun --mpi=list "
-                                    "shows them), usually: srun --mpi=pmix");
+            text_set(&finding->fix,
+                     "Use mpirun, or give srun the plug-in that this MPI speaks: srun --mpi=%s",
+                     plug_in);
         else
             text_set(&finding->fix, "Use the mpirun of the MPI that mgpu-bench was built with.");
     }
@@ -74,7 +76,8 @@ static void judge_start(struct verdict *verdict, const struct node *node)
                         "The job asked for %d %s, and one process was started with no launcher.",
                         launch->job_nodes > 1 ? launch->job_nodes : launch->job_tasks,
                         launch->job_nodes > 1 ? "nodes" : "tasks");
-        text_set(&finding->fix, "Put mpirun, ibrun or this before the command: srun --mpi=pmix");
+        text_set(&finding->fix, "Put mpirun, ibrun or this before the command: srun --mpi=%s",
+                 plug_in);
     }
 }
 

@@ -82,10 +82,26 @@ static bool open_mpi_has(const void *library_function, const char *component)
     return found;
 }
 
+/* NULL if the MPI library is another. */
+static const void *find_open_mpi(void)
+{
+    return dlsym(RTLD_DEFAULT, "ompi_mpi_init");
+}
+
+/* MPICH and its relatives speak PMI-2, unless they were linked to Cray's PMI or to PMIx. */
+static const char *srun_plug_in(void)
+{
+    if (find_open_mpi())
+        return "pmix";
+    if (dlopen("libpals.so.0", RTLD_LAZY | RTLD_NOLOAD))
+        return "cray_shasta";
+    return dlopen("libpmix.so.2", RTLD_LAZY | RTLD_NOLOAD) ? "pmix" : "pmi2";
+}
+
 /* Other libraries start as a job of one rank where they find no server; Open MPI aborts. */
 static bool mpi_can_start(void)
 {
-    const void *open_mpi = dlsym(RTLD_DEFAULT, "ompi_mpi_init");
+    const void *open_mpi = find_open_mpi();
     if (!open_mpi || getenv("PMIX_RANK"))
         return true;
     return open_mpi_has(open_mpi, "s1") || open_mpi_has(open_mpi, "cray") ||
@@ -145,6 +161,7 @@ void launcher_describe(struct launch *launch)
 {
     struct launcher launcher = launcher_detect();
     launch->launcher = xstrdup(launcher.name);
+    launch->srun_plug_in = xstrdup(srun_plug_in());
     launch->tasks = launcher.size > 0 ? launcher.size : 1;
     slurm_describe(launch, text_equal(launcher.name, "srun"), launcher.local_size);
 }

@@ -9,6 +9,7 @@ const char *distance_name(int value)
 
 static const struct field launch_fields[] = {
     FIELD(struct launch, launcher, "mpirun (Open MPI's), mpiexec (any other), srun or none"),
+    FIELD(struct launch, srun_plug_in, "The --mpi that srun needs to start this MPI library"),
     FIELD(struct launch, job_id, "The scheduler's"),
     FIELD(struct launch, partition, "The job's Slurm partition"),
     FIELD(struct launch, tasks, "How many processes the launcher started"),

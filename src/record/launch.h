@@ -14,6 +14,7 @@ enum distance {
 
 struct launch {
     char *launcher;
+    char *srun_plug_in;
     char *job_id;
     char *partition;
     int tasks;
