@@ -9,7 +9,7 @@ from typing import Optional
 
 import pytest
 
-from harness import BUILD, SIMULATE, Json, Run, environment, run, simulate
+from harness import BUILD, SIMULATE, TOPOLOGIES, Json, Run, environment, run, simulate
 
 QUICK = ("--level", "quick")
 
@@ -178,3 +178,11 @@ def test_start_up_is_linear_in_gpus(gpus: int) -> None:
     script = 'mgpu-bench --only threads >/dev/null; echo $(cat "$MGPU_SIM_DIR"/nodes/*/cuinit.log)'
     logs = lines(shell(f"--nodes 1 --gpus-per-node {gpus} --memory 4", script))
     assert gpus <= max(sum(map(int, log.split())) for log in logs) <= 3 * gpus
+
+
+@pytest.mark.skipif(not TOPOLOGIES, reason="needs MGPU_TOPOLOGIES")
+def test_gpus_behind_one_switch_share_its_uplink() -> None:
+    cluster = f"--on sim1 --topology {TOPOLOGIES}/dgx2h-16xv100.xml --memory 4 --visible 0,1,2,3"
+    figures = [gpu["metrics"] for gpu in simulate(cluster, "--only", "host-bandwidth").gpus]
+    assert [round(each["h2d_gb_s"]) for each in figures] == [55] * 4
+    assert min(each["h2d_together_gb_s"] for each in figures) < 28
