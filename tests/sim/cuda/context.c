@@ -34,7 +34,6 @@ static CUresult join_gpu(CUcontext device)
         *device->entry =
             (struct sim_process){.pid = getpid(), .slice = device->slice, .bytes = CONTEXT_BYTES};
         device->default_stream.context = device;
-        gpu->live.contexts++;
         return CUDA_SUCCESS;
     }
     return CUDA_ERROR_OUT_OF_MEMORY;

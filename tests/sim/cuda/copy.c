@@ -50,7 +50,6 @@ static CUresult copy_with_host(void *to, const void *from, size_t bytes, CUstrea
     if (!region_find(direction == WORK_TO_DEVICE ? to : from, bytes, &device) || !device.gpu)
         return CUDA_ERROR_INVALID_VALUE;
     memcpy(to, from, bytes);
-    __atomic_fetch_add(&device.gpu->live.host_bytes, bytes, __ATOMIC_RELAXED);
     double rate = host_gb_s(device.context, direction == WORK_TO_DEVICE ? from : to, bytes);
     stream_spend(stream, direction, copy_seconds(bytes, rate));
     return CUDA_SUCCESS;
@@ -86,8 +85,6 @@ static double cross_to_peer(struct sim_gpu *from, struct sim_gpu *to, char *arri
     if (sim_path_fault(source, target, "peer-corrupt"))
         for (size_t at = PAGE_BYTES / 2; at < bytes; at += PAGE_BYTES)
             arrived[at] ^= 1;
-    __atomic_fetch_add(&from->live.peer_bytes, bytes, __ATOMIC_RELAXED);
-    __atomic_fetch_add(&to->live.peer_bytes, bytes, __ATOMIC_RELAXED);
     return sim_peer_gb_s(from, to);
 }
 

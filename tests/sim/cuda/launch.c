@@ -175,16 +175,6 @@ static bool begin_work(CUcontext context)
     return !context->hung && !context->fault && !sim_gpu_fault(gpu, "kernel-noop");
 }
 
-struct running {
-    struct sim_launch launch;
-    CUcontext context;
-};
-
-static void settle(const struct sim_launch *launch)
-{
-    memory_settle(((const struct running *)launch)->context);
-}
-
 CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ,
                         unsigned blockDimX, unsigned blockDimY, unsigned blockDimZ,
                         unsigned sharedMemBytes, CUstream hStream, void **kernelParams,
@@ -205,11 +195,10 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
         .gpu = context->gpu,
         .ordinal = context->ordinal ^ (sim_gpu_fault(context->gpu, "wrong-device") != NULL),
         .sms = device_sms(context),
-        .settle = settle,
     };
     struct sim_cost cost = {.seconds = SKIPPED_KERNEL_S};
     if (begin_work(context))
-        cost = f->kernel->run(&(struct running){launch, context}.launch);
+        cost = f->kernel->run(&launch);
     stream_spend(hStream, WORK_KERNEL, memory_seconds(context, cost.bytes) + cost.seconds);
     return CUDA_SUCCESS;
 }

@@ -16,11 +16,6 @@ struct sim_launch {
     struct sim_gpu *gpu;
     int ordinal; /* of the GPU that runs it, which wrong-device makes another than was chosen */
     int sms;     /* fewer than the model has, in a MIG slice */
-    /*
-     * Gives stuck bits their value again; pass it the launch. libcuda does so after each launch,
-     * so only a kernel that reads what it has itself written needs it.
-     */
-    void (*settle)(const struct sim_launch *launch);
 };
 
 /* A launch takes bytes / the memory's rate + seconds, in modelled time. */

@@ -91,15 +91,12 @@ struct sim_process {
 /* What changes during a run. Outside the model, change it only with __atomic built-ins. */
 struct sim_live {
     struct sim_process processes[SIM_MAX_PROCESSES];
-    uint64_t contexts;               /* made so far */
-    uint64_t launches;               /* kernels and library calls so far */
-    uint64_t host_bytes, peer_bytes; /* copied so far */
-    double worked_at;                /* sim_now() of the last kernel or copy; 0 if none */
-    pid_t copying;                   /* who is in a spell of large host copies */
-    unsigned copy_spells;            /* begun so far */
+    uint64_t launches;    /* kernels and library calls so far */
+    double worked_at;     /* sim_now() of the last kernel or copy; 0 if none */
+    pid_t copying;        /* who is in a spell of large host copies */
+    unsigned copy_spells; /* begun so far */
     bool lost;
-    unsigned hiccups;     /* the kinds of work that slow-once has struck */
-    uint64_t scratch[16]; /* 0-7 for driver/, 8-11 for compute/, 12-15 for network/ */
+    unsigned hiccups; /* the kinds of work that slow-once has struck */
 };
 
 struct sim_gpu {
@@ -139,7 +136,7 @@ struct sim_node {
     struct sim_gpu gpus[SIM_MAX_GPUS];
     struct sim_nic nics[SIM_MAX_NICS];
     struct sim_pci others[SIM_MAX_OTHERS]; /* NVSwitch functions and other makers' displays */
-    uint64_t scratch[16];                  /* shared out as a GPU's is */
+    uint64_t scratch[16];                  /* 12-15 are network/'s */
 };
 
 /* A node, or one of its GPUs, NICs or ranks. Either number may be SIM_EVERY. */
