@@ -123,37 +123,53 @@ static void add(struct verdict *verdict, const struct node *node, const struct g
     }
 }
 
-/* In the threads check, one worker has several GPUs. */
-static bool in_shared_worker(struct mishap mishap)
+static bool lost_in_threads(const struct gpu *gpu)
 {
+    struct mishap mishap = find_mishap(gpu);
     return mishap.failure && mishap.check == CHECK_THREADS && lost_worker(mishap.failure);
+}
+
+/* In the threads check, one worker drives all of a rank's GPUs, and any of them may be to blame. */
+static bool lost_with_others(const struct node *node, const struct gpu *gpu)
+{
+    if (!lost_in_threads(gpu))
+        return false;
+    LIST_EACH(const struct gpu, other, node->gpus)
+        if (other != gpu && other->local_rank == gpu->local_rank && lost_in_threads(other))
+            return true;
+    return false;
+}
+
+/* One hung GPU can hold a lock that the whole driver needs. */
+static bool all_stalled(const struct verdict *verdict, const struct node *node)
+{
+    LIST_EACH(const struct gpu, gpu, node->gpus) {
+        struct mishap mishap = find_mishap(gpu);
+        if (!mishap.failure || mishap.cause != CAUSE_GPU_HANG || lost_with_others(node, gpu) ||
+            explained(verdict, node, gpu))
+            return false;
+    }
+    return node->gpus.count > 1;
 }
 
 static void judge_mishaps(struct verdict *verdict, const struct node *node)
 {
-    size_t stalled = 0, sharing = 0;
-    struct mishap stall = {0}, shared = {0};
+    if (all_stalled(verdict, node)) {
+        add(verdict, node, NULL, find_mishap(node->gpus.at),
+            "The work on all the node's GPUs stalled. In");
+        return;
+    }
+    struct mishap shared = {0};
     LIST_EACH(const struct gpu, gpu, node->gpus) {
         struct mishap mishap = find_mishap(gpu);
         if (!mishap.failure || explained(verdict, node, gpu))
             continue;
-        if (mishap.cause == CAUSE_GPU_HANG && !stalled++)
-            stall = mishap;
-        if (in_shared_worker(mishap) && !sharing++)
+        if (lost_with_others(node, gpu))
             shared = mishap;
-    }
-    /* One hung GPU can hold a lock that the whole driver needs. */
-    if (stalled > 1 && stalled == node->gpus.count) {
-        add(verdict, node, NULL, stall, "The work on all the node's GPUs stalled. In");
-        return;
-    }
-    LIST_EACH(const struct gpu, gpu, node->gpus) {
-        struct mishap mishap = find_mishap(gpu);
-        if (mishap.failure && !(sharing > 1 && in_shared_worker(mishap)) &&
-            !explained(verdict, node, gpu))
+        else
             add(verdict, node, gpu, mishap, "In");
     }
-    if (sharing > 1)
+    if (shared.failure)
         add(verdict, node, NULL, shared, "One process drove several GPUs. In");
 }
 

@@ -42,9 +42,22 @@ END_TEST
 START_TEST(a_lost_worker_of_several_gpus_blames_none_of_them)
 {
     struct gpu *gpus = healthy_gpus(4);
+    gpus[1].local_rank = gpus[0].local_rank;
     for (int i = 0; i < 2; i++)
         fail_call(&gpus[i], CHECK_THREADS, FAILURE_CRASH, "Segmentation fault", SIGSEGV);
     ck_assert_ptr_null(only_failure(CAUSE_GPU_CRASH)->gpu);
+}
+END_TEST
+
+START_TEST(lost_workers_of_one_gpu_each_blame_their_own)
+{
+    struct gpu *gpus = healthy_gpus(4);
+    for (int i = 0; i < 2; i++)
+        fail_call(&gpus[i], CHECK_THREADS, FAILURE_CRASH, "Segmentation fault", SIGSEGV);
+    verdict = diagnose(&record);
+    for (int i = 0; i < 4; i++)
+        ck_assert_int_eq(verdict_find(verdict, CAUSE_GPU_CRASH, record.nodes.at, &gpus[i]) != NULL,
+                         i < 2);
 }
 END_TEST
 
@@ -135,6 +148,7 @@ END_TEST
 
 UNIT_SUITE(results, a_stall_of_all_workers_is_the_nodes,
            a_lost_worker_of_several_gpus_blames_none_of_them,
+           lost_workers_of_one_gpu_each_blame_their_own,
            lost_scouts_give_one_finding_and_yield_to_a_gpus_own, a_killed_worker_drains_no_node,
            a_hang_in_a_peer_copy_is_the_gpus, an_error_of_no_known_kind_still_fails,
            a_worker_seen_on_another_gpu_is_the_wrong_device, bare_mismatches_are_named,
