@@ -29,6 +29,11 @@ static char *dimensions(CUdevice device, int x)
     return text;
 }
 
+static int require(CUdevice device, CUdevice_attribute which, int *value)
+{
+    return CU(cuDeviceGetAttribute, value, which, device);
+}
+
 static int take_inventory(struct bench *bench, bool drives_display)
 {
     CUdevice device = bench->device;
@@ -36,11 +41,9 @@ static int take_inventory(struct bench *bench, bool drives_display)
     size_t bytes;
     int major, minor, sms;
     if (CU(cuDeviceTotalMem, &bytes, device) < 0 ||
-        CU(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) <
-            0 ||
-        CU(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device) <
-            0 ||
-        CU(cuDeviceGetAttribute, &sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device) < 0)
+        require(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major) < 0 ||
+        require(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor) < 0 ||
+        require(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &sms) < 0)
         return -1;
     bench->capability = 10 * major + minor;
     layout_release(&inventory_layout, out);

@@ -11,16 +11,13 @@
     X(cuInit) X(cuDriverGetVersion) X(cuGetErrorName)                                              \
     X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetUuid_v2)                    \
     X(cuDeviceGetPCIBusId) X(cuDeviceGetAttribute) X(cuDeviceTotalMem)                             \
-    X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease)                                       \
-    X(cuCtxSetCurrent) X(cuCtxGetDevice) X(cuCtxSynchronize)                                       \
-    X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel)                 \
-    X(cuFuncSetAttribute) X(cuMemGetInfo) X(cuMemAlloc) X(cuMemFree)                               \
-    X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemHostRegister) X(cuMemHostUnregister)                 \
-    X(cuMemHostGetDevicePointer)                                                                   \
+    X(cuDevicePrimaryCtxRetain) X(cuCtxSetCurrent) X(cuCtxGetDevice) X(cuCtxSynchronize)           \
+    X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction)                                   \
+    X(cuFuncSetAttribute) X(cuLaunchKernel)                                                        \
+    X(cuMemGetInfo) X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost)                  \
     X(cuMemcpyHtoD) X(cuMemcpyDtoH) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync)                      \
-    X(cuMemcpyDtoDAsync) X(cuMemsetD8Async) X(cuMemsetD32Async)                                    \
+    X(cuMemcpyDtoDAsync) X(cuMemsetD8Async)                                                        \
     X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamQuery)                   \
-    X(cuStreamWaitEvent)                                                                           \
     X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventSynchronize)                      \
     X(cuIpcGetMemHandle) X(cuIpcOpenMemHandle) X(cuIpcCloseMemHandle)
 /* clang-format on */
