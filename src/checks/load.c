@@ -11,6 +11,7 @@
 #include "checks/products.h"
 #include "record/terms.h"
 #include "util/clock.h"
+#include "util/text.h"
 
 static const double BURST_SECONDS = 0.2, SHORTEST_BURST_SECONDS = 0.01;
 
@@ -82,9 +83,23 @@ static int finish_burst(struct bench *bench)
     return 0;
 }
 
+/* Where no sweep has covered more. */
+static void record_coverage(struct coverage *coverage)
+{
+    if (fact_known(coverage->swept_bytes))
+        return;
+    coverage->free_bytes =
+        fact_of(fact_or(coverage->free_bytes, (double)load.arena.room.free_bytes));
+    coverage->swept_bytes = fact_of((double)load.arena.bytes);
+    text_set(&coverage->headroom_reason, "the load needs room, and memory-sweep did not run");
+}
+
 static int verify_all(struct bench *bench)
 {
-    return sweep_lap() < 0 ? -1 : lane_collect(&load.lane, &bench->measured.result);
+    if (sweep_lap() < 0 || lane_collect(&load.lane, &bench->measured.result) < 0)
+        return -1;
+    record_coverage(&bench->measured.coverage);
+    return 0;
 }
 
 static int start_products(const struct bench *bench)

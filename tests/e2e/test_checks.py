@@ -149,6 +149,14 @@ def test_the_load_is_verified(fault: str, cause: str) -> None:
     the_finding(one_gpu(f"--fault all:{fault}", "sustained"), cause)
 
 
+def test_a_load_without_a_sweep_says_how_much_memory_it_left() -> None:
+    run = one_gpu("", "burn", "--burn", "100ms")
+    coverage = run.gpus[0]["coverage"]
+    assert run.verdict == "pass"
+    assert 0.6 < coverage["swept_bytes"] / coverage["free_bytes"] < 0.7
+    assert any("the load needs room" in line for line in run.report["not_tested"])
+
+
 def test_without_cublas_gemm_is_untested_and_incomplete_only_by_name() -> None:
     run = simulate("--nodes 1 --gpus-per-node 1 --fault all:no-cublas")
     assert run.verdict == "pass"
@@ -204,6 +212,13 @@ def test_shared_and_exclusive_gpus_pass_the_sm_and_threads_checks(setup: str) ->
     run = simulate(f"--nodes 1 {setup}", "--only", "sm,threads")
     assert run.verdict == "pass"
     assert all(outcomes(gpu, "sm,threads") == {"passed"} for gpu in run.gpus)
+
+
+def test_under_mps_identity_is_untested_and_raises_no_alarm() -> None:
+    run = simulate("--nodes 1 --gpus-per-node 1 --fault all:mps", "--level", "quick")
+    assert run.verdict == "pass"
+    assert outcomes(run.gpus[0], "identity") == {"unavailable"}
+    assert any("under MPS" in line for line in run.report["not_tested"])
 
 
 def test_the_threads_check_sees_a_wrong_device() -> None:
