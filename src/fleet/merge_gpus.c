@@ -102,6 +102,13 @@ static void take_series(const struct gpu *from, struct gpu *to)
         *LIST_ADD(to->series) = *sample;
 }
 
+static void take_free_memory(const struct coverage *from, struct coverage *to)
+{
+    to->free_bytes = from->free_bytes;
+    free(to->headroom_reason);
+    to->headroom_reason = xstrdup(from->headroom_reason);
+}
+
 /* With a result go the figures and the readings that were taken for it. */
 static void take_belongings(const struct gpu *from, enum check_id check, struct gpu *to)
 {
@@ -112,10 +119,12 @@ static void take_belongings(const struct gpu *from, enum check_id check, struct 
         merge_replace(&device_state_layout, &from->state, &to->state);
     } else if (check == CHECK_CONTEXT && fact_known(from->inventory.sms)) {
         merge_replace(&inventory_layout, &from->inventory, &to->inventory);
+    } else if (check == CHECK_ALLOCATION) {
+        take_free_memory(&from->coverage, &to->coverage);
+        to->coverage.allocated_bytes = from->coverage.allocated_bytes;
     } else if (check == CHECK_MEMORY_SWEEP) {
-        struct fact sms_tested = to->coverage.sms_tested;
-        merge_replace(&coverage_layout, &from->coverage, &to->coverage);
-        to->coverage.sms_tested = sms_tested;
+        take_free_memory(&from->coverage, &to->coverage);
+        to->coverage.swept_bytes = from->coverage.swept_bytes;
     } else if (check == CHECK_HOST_BANDWIDTH) {
         to->locality.cores = from->locality.cores;
     } else if (check == CHECK_SM) {

@@ -139,6 +139,7 @@ static void add_gpu(struct builder *builder, struct node *node, int slot)
         .local_rank = slot,
         .inventory = make_inventory(),
         .coverage = {.free_bytes = fact_of(84462796800),
+                     .allocated_bytes = fact_of(84326481920),
                      .swept_bytes = fact_of(84326481920),
                      .sms_tested = fact_of(132)},
         .locality = {.cpus = xasprintf("%d-%d", first_cpu, first_cpu + CPUS_PER_SOCKET - 1),
