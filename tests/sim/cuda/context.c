@@ -55,22 +55,6 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
     return result;
 }
 
-CUresult cuDevicePrimaryCtxRelease(CUdevice dev)
-{
-    CUcontext device;
-    TRY(device_find(dev, &device));
-    if (device->hung)
-        sim_hang();
-    pthread_mutex_lock(&driver_lock);
-    CUresult result = device->users ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
-    if (device->users && --device->users == 0) {
-        memory_detach(device);
-        device->entry->pid = 0;
-    }
-    pthread_mutex_unlock(&driver_lock);
-    return result;
-}
-
 CUresult cuCtxSetCurrent(CUcontext ctx)
 {
     TRY(driver_ready());

@@ -110,28 +110,12 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t 
     return CUDA_SUCCESS;
 }
 
-static CUresult check_fill(CUdeviceptr start, size_t bytes, CUstream *stream)
-{
-    TRY(stream_resolve(stream));
-    return bytes == 0 || region_find(address_of(start), bytes, &(struct region){0})
-               ? CUDA_SUCCESS
-               : CUDA_ERROR_INVALID_VALUE;
-}
-
 CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream)
 {
-    TRY(check_fill(dstDevice, N, &hStream));
+    TRY(stream_resolve(&hStream));
+    if (N && !region_find(address_of(dstDevice), N, &(struct region){0}))
+        return CUDA_ERROR_INVALID_VALUE;
     memset(address_of(dstDevice), uc, N);
     stream_spend(hStream, WORK_ON_DEVICE, memory_seconds(hStream->context, (double)N));
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemsetD32Async(CUdeviceptr dstDevice, unsigned ui, size_t N, CUstream hStream)
-{
-    TRY(check_fill(dstDevice, N * sizeof ui, &hStream));
-    unsigned *words = address_of(dstDevice);
-    for (size_t i = 0; i < N; i++)
-        words[i] = ui;
-    stream_spend(hStream, WORK_ON_DEVICE, memory_seconds(hStream->context, 4.0 * (double)N));
     return CUDA_SUCCESS;
 }

@@ -133,7 +133,6 @@ CUresult cuGetErrorName(CUresult error, const char **pStr)
         NAMED(NOT_READY),
         NAMED(ILLEGAL_ADDRESS),
         NAMED(LAUNCH_TIMEOUT),
-        NAMED(HOST_MEMORY_ALREADY_REGISTERED),
         NAMED(LAUNCH_FAILED),
         NAMED(NOT_SUPPORTED),
         NAMED(SYSTEM_NOT_READY),

@@ -65,8 +65,7 @@ struct region {
     enum {
         REGION_DEVICE,
         REGION_IMPORTED,
-        REGION_PINNED,
-        REGION_REGISTERED
+        REGION_PINNED
     } kind;
     CUcontext context;
     struct sim_gpu *gpu; /* that holds it; NULL on the host */
@@ -89,7 +88,6 @@ CUresult context_await(CUcontext context);
 
 uint64_t memory_free_bytes(CUcontext device);
 CUresult memory_attach(CUcontext context);
-void memory_detach(CUcontext context);
 /* Gives a stuck bit its value again. */
 void memory_settle(CUcontext context);
 double memory_seconds(CUcontext context, double bytes);

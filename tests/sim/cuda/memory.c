@@ -55,7 +55,7 @@ static void drop(struct region **link)
     struct region *region = *link;
     if (region->kind == REGION_DEVICE)
         region->context->entry->bytes -= whole_pages(region->bytes);
-    else if (region->kind != REGION_REGISTERED)
+    else
         munmap(region->start, region->bytes);
     *link = region->next;
     free(region);
@@ -105,17 +105,6 @@ CUresult memory_attach(CUcontext context)
         map_memory(context, context->memory + whole_pages(offset_at(context, 0.8)), ALIASED_BYTES,
                    whole_pages(offset_at(context, 0.55)));
     return CUDA_SUCCESS;
-}
-
-void memory_detach(CUcontext context)
-{
-    for (struct region **link = &regions; *link;)
-        if ((*link)->context == context)
-            drop(link);
-        else
-            link = &(*link)->next;
-    munmap(context->memory, context->total_bytes);
-    close(context->memory_fd);
 }
 
 void memory_settle(CUcontext context)
@@ -193,13 +182,6 @@ CUresult cuMemFree(CUdeviceptr dptr)
     return dptr ? region_remove(address_of(dptr), REGION_DEVICE) : CUDA_SUCCESS;
 }
 
-static void add_host_region(CUcontext context, void *start, size_t bytes, unsigned kind)
-{
-    struct region region = {.start = start, .bytes = bytes, .kind = kind, .context = context};
-    sched_getaffinity(0, sizeof region.cpus, &region.cpus);
-    region_add(region);
-}
-
 CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned Flags)
 {
     (void)Flags;
@@ -208,37 +190,15 @@ CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned Flags)
     void *start = mmap(NULL, bytesize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    add_host_region(context, *pp = start, bytesize, REGION_PINNED);
+    struct region region = {
+        .start = start, .bytes = bytesize, .kind = REGION_PINNED, .context = context};
+    sched_getaffinity(0, sizeof region.cpus, &region.cpus);
+    region_add(region);
+    *pp = start;
     return CUDA_SUCCESS;
 }
 
 CUresult cuMemFreeHost(void *p)
 {
     return p ? region_remove(p, REGION_PINNED) : CUDA_SUCCESS;
-}
-
-CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned Flags)
-{
-    (void)Flags;
-    CUcontext context;
-    TRY(context_current(&context));
-    if (region_find(p, 1, &(struct region){0}))
-        return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
-    add_host_region(context, p, bytesize, REGION_REGISTERED);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemHostUnregister(void *p)
-{
-    return region_remove(p, REGION_REGISTERED);
-}
-
-CUresult cuMemHostGetDevicePointer(CUdeviceptr *pdptr, void *p, unsigned Flags)
-{
-    struct region region;
-    TRY(context_current(&(CUcontext){0}));
-    if (Flags || !region_find(p, 1, &region) || region.gpu)
-        return CUDA_ERROR_INVALID_VALUE;
-    *pdptr = (CUdeviceptr)p;
-    return CUDA_SUCCESS;
 }

@@ -29,10 +29,10 @@ CUresult stream_resolve(CUstream *stream)
 }
 
 /* Gives the time at which the stream is then done. */
-static double advance(CUstream stream, double not_before, double seconds)
+static double advance(CUstream stream, double seconds)
 {
     pthread_mutex_lock(&driver_lock);
-    double done_at = fmax(fmax(stream->done_at, host_time), not_before) + seconds;
+    double done_at = fmax(stream->done_at, host_time) + seconds;
     stream->done_at = done_at;
     stream->context->done_at = fmax(stream->context->done_at, done_at);
     pthread_mutex_unlock(&driver_lock);
@@ -41,7 +41,7 @@ static double advance(CUstream stream, double not_before, double seconds)
 
 void stream_spend(CUstream stream, enum work work, double seconds)
 {
-    advance(stream, 0, seconds);
+    advance(stream, seconds);
     stream->last = work;
     stream->context->gpu->live.worked_at = sim_now();
     memory_settle(stream->context);
@@ -89,14 +89,6 @@ CUresult cuStreamQuery(CUstream hStream)
     return hStream->context->hung ? CUDA_ERROR_NOT_READY : cuStreamSynchronize(hStream);
 }
 
-CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned Flags)
-{
-    (void)Flags;
-    TRY(stream_resolve(&hStream));
-    advance(hStream, hEvent->at, 0);
-    return CUDA_SUCCESS;
-}
-
 CUresult cuEventCreate(CUevent *phEvent, unsigned Flags)
 {
     CUcontext context;
@@ -118,7 +110,7 @@ CUresult cuEventRecord(CUevent hEvent, CUstream hStream)
     TRY(stream_resolve(&hStream));
     if (!hEvent || hEvent->context != hStream->context)
         return CUDA_ERROR_INVALID_HANDLE;
-    hEvent->at = advance(hStream, 0, 0);
+    hEvent->at = advance(hStream, 0);
     hEvent->after = hStream->last;
     hEvent->recorded = true;
     return CUDA_SUCCESS;
