@@ -1,12 +1,14 @@
 /* Fills a machine from hwloc. */
 #include <errno.h>
 #include <hwloc.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "topo/machine.h"
+#include "util/status.h"
 #include "util/text.h"
 
 enum {
@@ -188,6 +190,28 @@ const struct machine *machine_here_quickly(void)
     return machine;
 }
 
+static char *last_words;
+
+static void say_last_words(int signal_number)
+{
+    (void)signal_number;
+    (void)!write(STDERR_FILENO, last_words, strlen(last_words));
+    _exit(STATUS_USAGE);
+}
+
+/* hwloc trusts its files: one that lacks an attribute can crash it, or fail an assertion. */
+static int load_or_exit(const char *path, struct machine *machine, const char *complaint)
+{
+    last_words = xasprintf("mgpu-bench: %s\n", complaint);
+    sighandler_t on_fault = signal(SIGSEGV, say_last_words);
+    sighandler_t on_abort = signal(SIGABRT, say_last_words);
+    int status = load(path, machine);
+    signal(SIGSEGV, on_fault);
+    signal(SIGABRT, on_abort);
+    free(last_words);
+    return status;
+}
+
 int machine_read(const char *path, struct machine *machine, struct error *error)
 {
     struct stat file;
@@ -200,10 +224,15 @@ int machine_read(const char *path, struct machine *machine, struct error *error)
     if (S_ISREG(file.st_mode) && !file.st_size)
         return error_set(error, "%s is empty", path);
     *machine = (struct machine){0};
-    if (load(path, machine) < 0)
-        return error_set(error,
-                         "%s is damaged, or not XML that hwloc " HWLOC_VERSION " reads "
-                         "(lstopo FILE.xml writes it; hwloc 3 needs --export-xml-flags v2)",
-                         path);
+    error_set(error,
+              "%s is damaged, or not XML that hwloc " HWLOC_VERSION " reads "
+              "(lstopo FILE.xml writes it; hwloc 3 needs --export-xml-flags v2)",
+              path);
+    if (load_or_exit(path, machine, text_clean(error->text)) < 0)
+        return -1;
+    if (!domains_touched(&machine->cores, &machine->allowed, NULL)) {
+        machine_release(machine);
+        return error_set(error, "%s has no CPU that may be used", path);
+    }
     return 0;
 }

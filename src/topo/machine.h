@@ -38,7 +38,7 @@ const struct machine *machine_here(void);
  * threads. */
 const struct machine *machine_here_quickly(void);
 
-/* From hwloc's XML. Never falls back on this node. */
+/* From hwloc's XML. Never falls back on this node. A file that crashes hwloc ends the process. */
 int machine_read(const char *path, struct machine *machine, struct error *error);
 void machine_release(struct machine *machine);
 
