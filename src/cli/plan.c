@@ -42,11 +42,11 @@ static json_t *describe_rank(const struct mapping *mapping, const struct binding
     LIST_EACH(const size_t, index, binding->gpus)
         json_array_append_new(all, json_string(pci_format(gpus[*index].bus_id).text));
     return json_pack(
-        "{si ss ss? so so ss so}", "local_rank", (int)local_rank, "gpu",
-        pci_format(first->bus_id).text, "uuid", first->uuid, "gpus", all, "cpus",
-        take_text(bitset_list(&binding->cpus)), "distance",
-        distance_name((int)mapping_distance(mapping, &binding->cpus, binding->gpus.at[0])), "nics",
-        take_text(mapping_ports(mapping, &binding->gpus)));
+        "{si ss so ss? so so ss so}", "local_rank", (int)local_rank, "gpu",
+        pci_format(first->bus_id).text, "cpus", take_text(bitset_list(&binding->main_cpus)), "uuid",
+        first->uuid, "gpus", all, "all_cpus", take_text(bitset_list(&binding->cpus)), "distance",
+        distance_name((int)mapping_distance(mapping, &binding->main_cpus, binding->gpus.at[0])),
+        "nics", take_text(mapping_ports(mapping, &binding->gpus)));
 }
 
 static json_t *describe_plan(const struct mapping *mapping, size_t ranks)
@@ -73,13 +73,13 @@ static void print_table(const json_t *ranks)
     const json_t *rank;
     int width = (int)strlen("CPUs");
     json_array_foreach(ranks, local_rank, rank)
-        if ((int)strlen(text_at(rank, "cpus")) > width)
-            width = (int)strlen(text_at(rank, "cpus"));
+        if ((int)strlen(text_at(rank, "all_cpus")) > width)
+            width = (int)strlen(text_at(rank, "all_cpus"));
     printf("Rank  %-12s  %-*s  %-12s  NIC\n", "GPU", width, "CPUs", "Distance");
     json_array_foreach(ranks, local_rank, rank) {
         const json_t *gpus = json_object_get(rank, "gpus");
         printf("%4zu  %-12s  %-*s  %-12s  %s\n", local_rank, text_at(rank, "gpu"), width,
-               text_at(rank, "cpus"), text_at(rank, "distance"), text_at(rank, "nics"));
+               text_at(rank, "all_cpus"), text_at(rank, "distance"), text_at(rank, "nics"));
         for (size_t i = 1; i < json_array_size(gpus); i++)
             printf("%4s  %s\n", "", json_string_value(json_array_get(gpus, i)));
     }

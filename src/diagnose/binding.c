@@ -9,6 +9,19 @@
 
 static const char exec_fix[] = "launch through: mgpu-bench exec -- PROGRAM";
 
+/* With no launcher, exec takes a binding for the user's own. */
+static bool exec_keeps_cpus(const struct node *node)
+{
+    return text_equal(node->launch.launcher, "none");
+}
+
+/* Else exec cannot know the GPUs of the others, and gives the rank only cores that none can want.
+ */
+static bool sees_a_gpu_for_each_rank(const struct node *node, const struct rank *rank)
+{
+    return !rank->visible_devices || (size_t)rank->gpus_reached >= node->ranks.count;
+}
+
 static struct bitset *parse_cpus(const struct node *node, bool whole_cores)
 {
     struct bitset *sets = xcalloc(node->ranks.count, sizeof *sets);
@@ -74,9 +87,13 @@ static void judge_threads(struct verdict *verdict, const struct node *node)
             verdict_add(verdict, CAUSE_CPU_SHARED, node, NULL,
                         "OMP_NUM_THREADS is %d, and local rank %td is bound to %d CPU%s.",
                         rank->omp_threads, rank - node->ranks.at, count, count == 1 ? "" : "s");
-        bool room = (double)rank->omp_threads * (double)node->ranks.count <= node->launch.cores;
-        text_set(&finding->fix, "Set OMP_NUM_THREADS=%d, or %s", count,
-                 room ? exec_fix : "ask for more cores.");
+        text_set(&finding->fix, "Set OMP_NUM_THREADS=%d, or ", count);
+        if ((double)rank->omp_threads * (double)node->ranks.count > node->launch.cores)
+            text_append(&finding->fix, "", "ask for more cores.");
+        else if (exec_keeps_cpus(node) || !sees_a_gpu_for_each_rank(node, rank))
+            text_append(&finding->fix, "", "bind each rank to %d cores.", rank->omp_threads);
+        else
+            text_append(&finding->fix, "", "%s", exec_fix);
         return;
     }
 }
@@ -177,14 +194,18 @@ static void add_cost(struct finding *finding, const struct rank *rank, const str
 static void advise_on_distance(struct finding *finding, const char *pairing, bool near_cores)
 {
     const struct node *node = finding->node;
-    if (pairing && text_equal(node->launch.launcher, "srun"))
+    if (near_cores && exec_keeps_cpus(node))
+        text_set(&finding->fix, "Start it next to its GPU: taskset -c %.200s",
+                 text_or(finding->gpu->locality.cpus, "?"));
+    else if (pairing && text_equal(node->launch.launcher, "srun"))
         text_set(&finding->fix,
                  "Launch through mgpu-bench exec, or pair them better: srun --gpu-bind=map_gpu:%s",
                  pairing);
     else if (pairing)
         text_set(&finding->fix,
-                 "Give the local ranks GPUs %s in CUDA_VISIBLE_DEVICES, one each, or %s", pairing,
-                 exec_fix);
+                 "Give the local ranks GPUs %s in CUDA_VISIBLE_DEVICES, one each, with "
+                 "CUDA_DEVICE_ORDER=PCI_BUS_ID, or %s",
+                 pairing, exec_fix);
     else if (near_cores)
         text_set(&finding->fix, "Bind as mgpu-bench plan --ranks %zu shows, or %s",
                  node->ranks.count, exec_fix);

@@ -19,13 +19,9 @@ static int gpus_of_task(const struct node *node)
 static gpu_order whole_grant(const struct node *node)
 {
     struct bitset granted = grant_gpus(node);
-    gpu_order gpus = {0};
     if (bitset_count(&granted) < fact_or(node->launch.gpus_granted, 0))
-        return gpus;
-    for (unsigned index = 0; index < node->other_gpus.count; index++)
-        if (bitset_has(&granted, index))
-            *LIST_ADD(gpus) = index;
-    return gpus;
+        return (gpu_order){0};
+    return grant_list_gpus(node);
 }
 
 static struct binding take_share(const struct mapping *mapping, const struct launcher *launcher)
@@ -41,6 +37,31 @@ static struct binding take_share(const struct mapping *mapping, const struct lau
     bindings.at[local_rank % ranks].gpus.at = NULL;
     bindings_release(&bindings);
     return own;
+}
+
+/* A list with too few GPUs for all ranks, while more were granted: others may have another. */
+static bool list_may_be_of_some(const struct mapping *mapping, const struct launcher *launcher)
+{
+    struct bitset granted = grant_gpus(mapping->node);
+    int listed = (int)mapping->pool.count;
+    return listed < launcher->local_size && listed < bitset_count(&granted);
+}
+
+/*
+ * Lists may go to blocks of ranks (AABB) or to ranks in turn (ABAB), where plain turns would put
+ * all the ranks of a list on one GPU. Turns that shift by one after each full cycle suit both.
+ */
+static struct binding take_share_of_list(struct mapping *mapping, const struct launcher *launcher)
+{
+    struct launcher shifted = *launcher;
+    int listed = (int)mapping->pool.count, rank = launcher->local_rank, cycle = listed;
+    if (launcher->local_size % listed == 0 && rank > 0) {
+        while (cycle % (launcher->local_size / listed))
+            cycle += listed;
+        shifted.local_rank = rank - rank % listed + (rank % listed + rank / cycle) % listed;
+    }
+    mapping->threads = 0; /* cores that look idle may be next to the GPUs of another list */
+    return take_share(mapping, &shifted);
 }
 
 /* The cores of GPUs that no other rank has; empty if it is not known which GPUs the others have. */
@@ -97,7 +118,8 @@ static struct binding choose(struct mapping *mapping, const struct launcher *lau
     const struct node *node = mapping->node;
     int of_task = gpus_of_task(node);
     if (!of_task)
-        return take_share(mapping, launcher);
+        return list_may_be_of_some(mapping, launcher) ? take_share_of_list(mapping, launcher)
+                                                      : take_share(mapping, launcher);
     bool exclusive = (double)of_task * launcher->local_size <= node->launch.gpus_granted.value;
     /* With --gpu-bind=closest several tasks see the same few GPUs, and none knows which tasks. */
     gpu_order all = any_gpu || (!exclusive && of_task > 1) ? whole_grant(node) : (gpu_order){0};

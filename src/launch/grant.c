@@ -61,15 +61,26 @@ struct bitset grant_gpus(const struct node *node)
     return granted;
 }
 
+gpu_order grant_list_gpus(const struct node *node)
+{
+    struct bitset granted = grant_gpus(node);
+    gpu_order gpus = {0};
+    for (unsigned index = 0; index < node->other_gpus.count; index++)
+        if (bitset_has(&granted, index))
+            *LIST_ADD(gpus) = index;
+    return gpus;
+}
+
 struct bitset grant_cpus(const struct machine *machine, const struct bitset *bound)
 {
-    /* Slurm may count cores or threads. */
     int held = slurm_on_job_node() ? slurm_job_cpus() : -1;
-    if (held < 0 || held >= domains_touched(&machine->cores, &machine->allowed, NULL))
-        return machine->allowed;
     struct bitset cpus = bitset_parse_masks(getenv("SLURM_CPU_BIND_LIST"));
     if (!bitset_within(bound, &cpus))
         cpus = *bound;
+    /* Slurm may count cores or threads, and half of a node's threads are as many as its cores. */
+    bool may_hold_all = held >= domains_touched(&machine->cores, &machine->allowed, NULL);
+    if (held < 0 || (may_hold_all && bitset_count(&cpus) != held))
+        return machine->allowed;
     bitset_restrict(&cpus, &machine->allowed);
     return cpus;
 }

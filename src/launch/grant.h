@@ -10,6 +10,9 @@
  */
 struct bitset grant_gpus(const struct node *node);
 
+/* The same in PCI order. */
+gpu_order grant_list_gpus(const struct node *node);
+
 /*
  * The CPUs of the cgroup; where the job holds fewer and no cgroup says which, those that Slurm
  * bound its tasks to. `bound` has the bindings that the caller knows of.

@@ -21,14 +21,11 @@ static gpu_order choose_pool(const struct node *node, bool any_gpu)
         if (bitset_has(&granted, (unsigned)*index))
             *LIST_ADD(pool) = *index;
     bool outside_grant = visible.count && !pool.count;
-    if (any_gpu || outside_grant || list_is_the_daemons(node)) {
-        pool.count = 0;
-        for (unsigned index = 0; index < node->other_gpus.count; index++)
-            if (bitset_has(&granted, index))
-                *LIST_ADD(pool) = index;
-    }
     free(visible.at);
-    return pool;
+    if (!any_gpu && !outside_grant && !list_is_the_daemons(node))
+        return pool;
+    free(pool.at);
+    return grant_list_gpus(node);
 }
 
 struct mapping mapping_here(struct node *node, bool any_gpu)
@@ -40,14 +37,20 @@ struct mapping mapping_here(struct node *node, bool any_gpu)
     struct bitset cpus = bitset_parse(node->ranks.at->cpus);
     if (!text_equal(node->launch.launcher, "none"))
         cpus = grant_cpus(machine, &cpus);
-    return (struct mapping){machine, node, choose_pool(node, any_gpu), cpus,
-                            devices_best_ports(machine, true)};
+    return (struct mapping){.machine = machine,
+                            .node = node,
+                            .pool = choose_pool(node, any_gpu),
+                            .cpus = cpus,
+                            .ports = devices_best_ports(machine, true),
+                            .threads = node->ranks.at->omp_threads};
 }
 
 struct mapping mapping_of_machine(const struct machine *machine, struct node *node)
 {
-    struct mapping mapping = {
-        machine, node, {0}, machine->allowed, devices_best_ports(machine, false)};
+    struct mapping mapping = {.machine = machine,
+                              .node = node,
+                              .cpus = machine->allowed,
+                              .ports = devices_best_ports(machine, false)};
     LIST_EACH(const struct device, device, machine->gpus) {
         *LIST_ADD(mapping.pool) = node->other_gpus.count;
         *LIST_ADD(node->other_gpus) =
@@ -79,7 +82,8 @@ static struct share *divide(const struct mapping *mapping, const pci_address *gp
     struct place *places = xcalloc(count, sizeof *places);
     for (size_t i = 0; i < count; i++)
         places[i] = place_at(mapping, gpus[i]);
-    struct share *shares = shares_divide(mapping->machine, &mapping->cpus, places, count, ranks);
+    struct share *shares =
+        shares_divide(mapping->machine, &mapping->cpus, places, count, ranks, mapping->threads);
     free(places);
     return shares;
 }
@@ -95,6 +99,7 @@ binding_list mapping_divide(const struct mapping *mapping, size_t ranks)
     for (const struct share *share = shares; share < shares + ranks; share++) {
         struct binding *binding = LIST_ADD(bindings);
         binding->cpus = share->cpus;
+        binding->main_cpus = share->main_cpus;
         *LIST_ADD(binding->gpus) = pool->at[share->gpu];
         for (unsigned i = 0; i < pool->count; i++)
             if (i != share->gpu && bitset_has(&share->gpus, i))

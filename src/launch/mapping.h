@@ -11,10 +11,11 @@ struct mapping {
     gpu_order pool;     /* the GPUs to divide */
     struct bitset cpus; /* the CPUs to divide */
     port_list ports;
+    int threads; /* that each rank means to run; 0 if it does not say */
 };
 
 /*
- * For this process, which devices_describe_here() has put into `node`: the GPUs that were granted
+ * For this process, which it describes in `node`: the GPUs that were granted
  * and, unless `any_gpu`, that its CUDA_VISIBLE_DEVICES lists; and the CPUs that were granted.
  */
 struct mapping mapping_here(struct node *node, bool any_gpu);
@@ -25,8 +26,9 @@ struct mapping mapping_of_machine(const struct machine *machine, struct node *no
 void mapping_release(struct mapping *mapping);
 
 struct binding {
-    gpu_order gpus; /* the first is the one that its CPUs are next to */
+    gpu_order gpus;
     struct bitset cpus;
+    struct bitset main_cpus; /* those that it has for the sake of its first GPU */
 };
 
 typedef LIST(struct binding) binding_list;

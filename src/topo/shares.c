@@ -11,6 +11,7 @@ struct core {
 
 struct division {
     const struct place *places;
+    size_t gpu_count;
     struct share *shares;
     size_t ranks;
     LIST(struct core) cores;
@@ -29,9 +30,9 @@ static void list_cores(struct division *division, const struct machine *machine,
     }
 }
 
-static void measure_distances(struct division *division, size_t gpu_count)
+static void measure_distances(struct division *division)
 {
-    size_t cores = division->cores.count;
+    size_t gpu_count = division->gpu_count, cores = division->cores.count;
     division->distances = xcalloc(gpu_count * cores, sizeof *division->distances);
     division->nearest = xcalloc(gpu_count, sizeof *division->nearest);
     for (size_t gpu = 0; gpu < gpu_count; gpu++)
@@ -50,8 +51,9 @@ static enum distance distance_to(const struct division *division, size_t rank, s
 }
 
 /* With fewer ranks than GPUs each gets a run of neighbours; with more they take turns. */
-static void deal_gpus(const struct division *division, size_t gpu_count)
+static void deal_gpus(const struct division *division)
 {
+    size_t gpu_count = division->gpu_count;
     for (size_t rank = 0; rank < division->ranks; rank++) {
         struct share *share = &division->shares[rank];
         bool several = division->ranks < gpu_count;
@@ -113,8 +115,7 @@ static int by_owner(const void *a, const void *b)
     return *(const int *)a - *(const int *)b;
 }
 
-/* Deals each run of interchangeable cores again, so that a rank's are neighbours and share caches.
- */
+/* Deals each run of interchangeable cores again, so that a rank's are neighbours. */
 static void give_cores_in_runs(const struct division *division)
 {
     int *owners = xcalloc(division->cores.count, sizeof *owners);
@@ -142,16 +143,49 @@ static void deal_cores(const struct division *division)
     free(first_cores);
 }
 
-struct share *shares_divide(const struct machine *machine, const struct bitset *cpus,
-                            const struct place *places, size_t gpu_count, size_t ranks)
+static bool is_next_to_a_gpu_of(const struct division *division, size_t rank, size_t core)
 {
-    struct division division = {
-        .places = places, .shares = xcalloc(ranks, sizeof *division.shares), .ranks = ranks};
+    for (unsigned gpu = 0; gpu < division->gpu_count; gpu++)
+        if (bitset_has(&division->shares[rank].gpus, gpu) &&
+            division->distances[gpu * division->cores.count + core] == DISTANCE_LOCAL)
+            return true;
+    return false;
+}
+
+static void deal_idle_cores(const struct division *division, int threads)
+{
+    struct bitset taken = {0};
+    for (size_t rank = 0; rank < division->ranks; rank++) {
+        division->shares[rank].main_cpus = division->shares[rank].cpus;
+        bitset_unite(&taken, &division->shares[rank].cpus);
+    }
+    for (enum distance reach = DISTANCE_LOCAL; reach <= DISTANCE_OTHER_SOCKET; reach++)
+        for (size_t core = 0; core < division->cores.count; core++) {
+            const struct bitset *cpus = &division->cores.at[core].cpus;
+            for (size_t rank = 0; rank < division->ranks && !bitset_overlap(cpus, &taken); rank++) {
+                struct bitset *own = &division->shares[rank].cpus;
+                if (is_next_to_a_gpu_of(division, rank, core) ||
+                    (distance_to(division, rank, core) <= reach && bitset_count(own) < threads)) {
+                    bitset_unite(own, cpus);
+                    bitset_unite(&taken, cpus);
+                }
+            }
+        }
+}
+
+struct share *shares_divide(const struct machine *machine, const struct bitset *cpus,
+                            const struct place *places, size_t gpu_count, size_t ranks, int threads)
+{
+    struct division division = {.places = places,
+                                .gpu_count = gpu_count,
+                                .shares = xcalloc(ranks, sizeof *division.shares),
+                                .ranks = ranks};
     list_cores(&division, machine, cpus);
-    measure_distances(&division, gpu_count);
-    deal_gpus(&division, gpu_count);
+    measure_distances(&division);
+    deal_gpus(&division);
     if (division.cores.count)
         deal_cores(&division);
+    deal_idle_cores(&division, threads);
     free(division.cores.at);
     free(division.distances);
     free(division.nearest);

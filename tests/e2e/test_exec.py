@@ -8,6 +8,7 @@ import pytest
 
 import harness
 from harness import BINARY, mgpu_bench
+from machines import machine_xml
 
 
 def prepare(folder: Path, *faults: str) -> Path:
@@ -58,7 +59,24 @@ def test_a_rank_gets_its_gpu_cores_memory_and_nic(node: Path) -> None:
 def test_fewer_ranks_get_several_gpus(node: Path) -> None:
     seen = bound(node, rank_of(2, 1))
     assert (gpus(node, seen), seen["UCX_NET_DEVICES"]) == ([2, 3], "mlx5_2:1,mlx5_3:1")
-    assert gpus(node, bound(node)) == [0, 1, 2, 3]
+    alone = bound(node, rank_of(1, 0), before="taskset -c 0")
+    assert (gpus(node, alone), alone["MGPU_SIM_CPUS"]) == ([0, 1, 2, 3], "0-31")
+
+
+def test_threads_get_idle_cores_where_the_near_ones_are_too_few(node: Path) -> None:
+    job = {"CUDA_VISIBLE_DEVICES": "0,1", "OMP_NUM_THREADS": "12"}
+    cpus = [bound(node, {**job, **rank_of(2, rank)})["MGPU_SIM_CPUS"] for rank in range(2)]
+    assert cpus == ["0-7,16-19", "8-15,20-23"]
+
+
+@pytest.mark.parametrize("lists", ["AAAA", "AABB", "ABAB"])
+def test_lists_are_divided_evenly_however_they_were_dealt(node: Path, lists: str) -> None:
+    listed = {"A": "0,1", "B": "2,3"}
+    seen = [bound(node, {"CUDA_VISIBLE_DEVICES": listed[name], **rank_of(4, rank)})
+            for rank, name in enumerate(lists)]
+    taken = sorted(gpu for each in seen for gpu in gpus(node, each))
+    assert taken == ([0, 0, 1, 1] if lists == "AAAA" else [0, 1, 2, 3])
+    assert len({each["MGPU_SIM_CPUS"] for each in seen}) == 4
 
 
 def test_all_visible_lists_the_nearest_first(node: Path) -> None:
@@ -98,6 +116,18 @@ def test_it_stays_inside_a_grant_that_no_cgroup_enforces(node: Path) -> None:
     seen = bound(node, {**job, "SLURM_CPU_BIND_LIST": "0x30000,0xC"}, before="taskset -c 2-3")
     assert (gpus(node, seen), seen["MGPU_SIM_CPUS"]) == ([2], "16-17")
     assert bound(node, job, before="taskset -c 2-3")["MGPU_SIM_CPUS"] == "2-3"
+
+
+def test_half_of_a_nodes_threads_are_not_taken_for_all_its_cores(tmp_path: Path) -> None:
+    machine = tmp_path / "machine.xml"
+    machine.write_text(machine_xml(cores=4, threads=2, gpus=[0, 1]))
+    job = {"SLURM_JOB_ID": "1", "SLURMD_NODENAME": "sim1", "SLURM_STEP_ID": "0",
+           "SLURM_NODEID": "0", "SLURM_LOCALID": "0", "SLURM_STEP_TASKS_PER_NODE": "1",
+           "SLURM_JOB_CPUS_PER_NODE": "8", "SLURM_CPU_BIND_LIST": "0xF0F0"}
+    seen = harness.run([harness.SIMULATE, "--topology", machine, "--on", "sim1", "--command", "--",
+                        "env", *(f"{name}={value}" for name, value in job.items()),
+                        "taskset", "-c", "4-7,12-15", BINARY, "exec", "printenv", "MGPU_SIM_CPUS"])
+    assert seen.stdout == "4-7,12-15\n"
 
 
 def test_a_port_that_is_down_is_passed_over(tmp_path: Path) -> None:

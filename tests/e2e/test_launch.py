@@ -36,6 +36,7 @@ def gpus_of_ranks(run: Run) -> list[int]:
     ("--bind 0:1", [0, 1], 4),
     ("--ranks-per-node 1 --bind 20", [2], 4),
     ("--bind 0-15:16-31:0-15:16-31", [0, 2, 1, 3], 4),
+    ("--gpus-per-node 8 --bind " + ":".join(["0-15", "16-31"] * 4), [0, 4, 1, 5, 2, 6, 3, 7], 8),
     ("--visible 0:1:2:3", [0, 1, 2, 3], 4),
     ("--ranks-per-node 2 --visible 2,3:2,3", [0, 1], 2),
     ("--ranks-per-node 1 --visible 0,1,", [0], 2),
@@ -102,6 +103,14 @@ def test_cpu_far_from_gpu_gives_its_cost_and_a_pairing_that_cures_it() -> None:
     assert launch(f"{NEAR} --visible {pairing.replace(',', ':')}").verdict == "pass"
 
 
+def test_the_pairing_holds_where_cuda_numbers_the_gpus_otherwise() -> None:
+    mixed = f"{NEAR} --gpu a100,a100,h100 --visible"
+    fix = launch(f"{mixed} 0:1:2:3").alarms[0]["fix"]
+    ((pairing, order),) = re.findall(r"GPUs ([\d,]+) in .* CUDA_DEVICE_ORDER=(\w+)", fix)
+    cured = launch(f"{mixed} {pairing.replace(',', ':')}", {"CUDA_DEVICE_ORDER": order})
+    assert cured.verdict == "pass"
+
+
 def test_cpus_far_from_any_pairing_are_cured_by_the_plan() -> None:
     run = launch("--bind 0:1:2:3")
     assert run.causes == {"cpu-far-from-gpu"} and len(run.alarms) == 2
@@ -125,6 +134,30 @@ def test_too_many_threads_and_their_cures() -> None:
     assert finding["id"] == "cpu-shared" and "OMP_NUM_THREADS=4" in finding["fix"]
     assert launch(NEAR, {"OMP_NUM_THREADS": "4"}).verdict == "pass"
     assert launch_through_exec(NEAR, env={"OMP_NUM_THREADS": "8"}).verdict == "pass"
+
+
+def test_exec_gives_one_rank_the_cores_of_all_its_gpus() -> None:
+    one_rank, threads = "--ranks-per-node 1 --bind 0", {"OMP_NUM_THREADS": "32"}
+    (finding,) = launch(one_rank, threads).alarms
+    assert finding["id"] == "cpu-shared" and "mgpu-bench exec --" in finding["fix"]
+    assert launch_through_exec(one_rank, env=threads).verdict == "pass"
+
+
+def test_exec_is_not_advised_where_it_would_change_too_little() -> None:
+    threads = {"OMP_NUM_THREADS": "8"}
+    (finding,) = launch(f"{NEAR} --visible 0:1:2:3", threads).alarms
+    assert finding["fix"].endswith("bind each rank to 8 cores.")
+    assert launch("--bind 0-7:8-15:16-23:24-31 --visible 0:1:2:3", threads).verdict == "pass"
+
+
+def test_with_no_launcher_the_cure_is_taskset() -> None:
+    def alone(*binding: str) -> Run:
+        return harness.run([harness.SIMULATE, "--on", "sim1", "--command", "--", *binding,
+                            "env", "CUDA_VISIBLE_DEVICES=0", BINARY, "--json", *QUICK])
+
+    (finding,) = alone("taskset", "-c", "20").alarms
+    assert finding["id"] == "cpu-far-from-gpu"
+    assert alone(*finding["fix"].split(": ")[-1].split()).verdict == "pass"
 
 
 def test_gpu_order_differs_shows_all_three() -> None:
@@ -174,6 +207,8 @@ def test_ipc_blocked() -> None:
     "--bind 0:16:1:17",
     "--bind 0:0",
     CROSSED,
+    "--bind 16:17:0:1 --visible 0,1:0,1:2,3:2,3",
+    "--bind 16:0:17:1 --visible 0,1:2,3:0,1:2,3",
     f"{NEAR} --visible 0:1:2:3 --fault all:order-reversed",
     f"{NEAR} --visible 0:1:2:3 --gpu a100,a100,h100",
 ])

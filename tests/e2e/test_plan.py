@@ -1,6 +1,7 @@
 """mgpu-bench plan."""
 
 import json
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -45,6 +46,9 @@ def test_real_machines_get_even_gpus_and_their_own_local_cores(name: str) -> Non
         assert max(load.values()) - min(load.values()) <= 1 and max(held) - min(held) <= 1
         cpus = [cpu_set(rank["cpus"]) for rank in ranks]
         assert all(own and own <= near[rank["gpu"]] for own, rank in zip(cpus, ranks))
+        cpus = [cpu_set(rank["all_cpus"]) for rank in ranks]
+        assert all(own <= set().union(*(near[gpu] for gpu in rank["gpus"]))
+                   for own, rank in zip(cpus, ranks))
         if count <= (machine["cores"] or len(cpu_set(machine["cpuset"]))):
             assert sum(map(len, cpus)) == len(set().union(*cpus))
 
@@ -70,6 +74,17 @@ def test_ranks_get_whole_cores_and_spill_over_before_they_share(small: Path) -> 
     ranks = mgpu_bench("plan", "--json", "--topology", small, "--ranks", 3).report["ranks"]
     assert sorted((rank["cpus"], rank["distance"]) for rank in ranks) == [
         ("0-1,4-5", "other-socket"), ("2,6", "local"), ("3,7", "local")]
+
+
+def test_a_rank_with_several_gpus_gets_cores_next_to_each(small: Path) -> None:
+    (rank,) = mgpu_bench("plan", "--json", "--topology", small, "--ranks", 1).report["ranks"]
+    assert (rank["gpu"], rank["cpus"], rank["all_cpus"]) == ("0000:01:00.0", "4-7,12-15", "0-15")
+
+
+def test_more_ranks_than_cores_share_the_near_ones_evenly(small: Path) -> None:
+    ranks = mgpu_bench("plan", "--json", "--topology", small, "--ranks", 16).report["ranks"]
+    assert set(Counter(rank["cpus"] for rank in ranks).values()) == {2}
+    assert {rank["distance"] for rank in ranks} == {"local"}
 
 
 def test_the_text_has_the_mapping_and_the_flags(small: Path) -> None:
@@ -104,11 +119,14 @@ def test_the_mpirun_line_gives_the_mapping() -> None:
 @pytest.mark.parametrize("damage, cause", [
     ("missing", "No such file"), ("folder", "directory"), ("empty", "empty"),
     ("cut", "damaged"), ("foreign", "damaged"), ("newer", "hwloc 3"),
+    ("lacking", "damaged"), ("fenced", "no CPU"),
 ])
 def test_a_bad_file_never_stands_for_this_machine(small: Path, damage: str, cause: str) -> None:
     good = small.read_text()
     texts = {"empty": "", "cut": good[:len(good) // 2], "foreign": "<html></html>",
-             "newer": good.replace('version="2.0"', 'version="9.0"')}
+             "newer": good.replace('version="2.0"', 'version="9.0"'),
+             "lacking": re.sub(r' complete_\w+="\w+"', "", good),
+             "fenced": good.replace('"Machine"', '"Machine" allowed_cpuset="0x0"')}
     small.write_text(texts.get(damage, good))
     path = {"missing": small.with_name("none.xml"), "folder": small.parent}.get(damage, small)
     run = harness.run([harness.SIMULATE, "--", "plan", "--topology", path])

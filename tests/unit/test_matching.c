@@ -110,16 +110,17 @@ START_TEST(cores_are_disjoint_and_as_near_as_brute_force_finds)
         struct machine machine = random_machine(&seed, places, gpus);
         struct problem cores = {.takers = 1 + unit_random_below(&seed, (int)machine.cores.count),
                                 .things = machine.cores.count};
-        struct share *shares =
-            shares_divide(&machine, &machine.allowed, places, gpus, cores.takers);
+        struct share *shares = shares_divide(&machine, &machine.allowed, places, gpus, cores.takers,
+                                             unit_random_below(&seed, 4));
         struct bitset taken = {0};
         int total = 0;
         for (size_t rank = 0; rank < cores.takers; rank++) {
             const struct place *place = &places[shares[rank].gpu];
+            ck_assert(bitset_within(&shares[rank].main_cpus, &shares[rank].cpus));
             ck_assert(bitset_within(&shares[rank].cpus, &machine.allowed));
             ck_assert(!bitset_overlap(&shares[rank].cpus, &taken));
             bitset_unite(&taken, &shares[rank].cpus);
-            total += distance_cost(distance_between(&shares[rank].cpus, place));
+            total += distance_cost(distance_between(&shares[rank].main_cpus, place));
             for (size_t core = 0; core < cores.things; core++)
                 cores.costs[rank][core] =
                     distance_cost(distance_between(&machine.cores.at[core].cpus, place));
