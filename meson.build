@@ -8,6 +8,8 @@ add_project_arguments('-D_GNU_SOURCE', '-DMGPU_VERSION="@0@"'.format(meson.proje
                       language: 'c')
 add_project_arguments('-Wshadow', '-Wformat=2', '-Wno-format-nonliteral', '-Wstrict-prototypes',
                       '-Wmissing-prototypes', '-Wvla', language: 'c')
+# The host works out the bits that each SM must give, and Intel's compiler relaxes IEEE 754 by default.
+add_project_arguments(cc.get_supported_arguments('-fno-fast-math', '-fp-model=precise'), language: 'c')
 
 fs = import('fs')
 library_folders = []
