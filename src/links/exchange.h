@@ -5,7 +5,7 @@
 
 enum {
     EXCHANGE_MESSAGE_BYTES = 4 << 20,
-    EXCHANGE_WINDOW = 4, /* messages in flight */
+    EXCHANGE_WINDOW = 4, /* the most messages in flight */
     /* One message to send, then room to receive a window. */
     EXCHANGE_BYTES = (1 + EXCHANGE_WINDOW) * EXCHANGE_MESSAGE_BYTES,
 };
@@ -23,8 +23,12 @@ struct exchange {
     bool leads;     /* true at one end */
     double deadline;
     const struct device_memory *device; /* NULL for host memory */
-    double sent_bytes;                  /* set by the run */
+    int mean_of;                        /* if set, the figure is the mean of this many messages */
+    double sent_bytes;                  /* so far */
 };
+
+/* One message each way, untimed. Gives -1 if the two cannot go on. */
+int exchange_greet(struct exchange *exchange, struct result *result);
 
 /* Sets the path's figures and result. Wrong data is recorded by the end that received it. */
 void exchange_run(struct exchange *exchange, struct node_path *path);

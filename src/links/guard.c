@@ -7,6 +7,8 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include "links/note.h"
+
 static const int signals[] = {SIGSEGV, SIGBUS, SIGABRT, SIGALRM};
 
 static sigjmp_buf escape;
@@ -37,9 +39,7 @@ static void set_alarm(double seconds)
 static struct failure describe(const char *what, double deadline)
 {
     if (caught == SIGALRM)
-        return (struct failure){.kind = FAILURE_HANG,
-                                .call = xstrdup(what),
-                                .detail = xasprintf("its deadline was %g s", deadline)};
+        return note_hang(what, deadline);
     return (struct failure){FAILURE_ERROR, xstrdup(what), xstrdup(strsignal(caught)), caught, NULL};
 }
 

@@ -87,11 +87,6 @@ void meeting_attend(struct meeting *meeting, json_t *card)
     json_decref(card);
 }
 
-void meeting_wait_for_all(enum stage stage)
-{
-    meeting_attend(&(struct meeting){.stage = stage}, json_object());
-}
-
 void meeting_round(struct meeting *meeting)
 {
     int self = job_get()->node;

@@ -41,9 +41,6 @@ struct meeting {
  */
 void meeting_attend(struct meeting *meeting, json_t *card);
 
-/* A meeting with nothing to do: it is over when every node has come, or is absent. */
-void meeting_wait_for_all(enum stage stage);
-
 /* For the chair: sends and takes the members' orders, and waits for their answers. */
 void meeting_round(struct meeting *meeting);
 

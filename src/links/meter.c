@@ -38,17 +38,35 @@ struct meter meter_start(const struct links *links)
     return meter;
 }
 
+static double port_growth(const struct meter *meter, size_t index)
+{
+    return growth(meter->ports[index], port_sent_bytes(&meter->links->ports.at[index]));
+}
+
+const struct rdma_port *meter_busiest_port(const struct meter *meter)
+{
+    const struct rdma_port *busiest = NULL;
+    double most = 0;
+    for (size_t i = 0; i < meter->links->ports.count; i++) {
+        double bytes = port_growth(meter, i);
+        if (bytes > most) {
+            most = bytes;
+            busiest = &meter->links->ports.at[i];
+        }
+    }
+    return busiest;
+}
+
 void meter_stop(struct meter *meter, double sent_bytes, struct node_path *path)
 {
     double by_ports = 0, enough = MOST * sent_bytes;
     const char *carrier = NULL;
     int carriers = 0;
     for (size_t i = 0; i < meter->links->ports.count; i++) {
-        const struct rdma_port *port = &meter->links->ports.at[i];
-        double bytes = growth(meter->ports[i], port_sent_bytes(port));
+        double bytes = port_growth(meter, i);
         by_ports += bytes;
         if (bytes >= enough) {
-            carrier = port->name;
+            carrier = meter->links->ports.at[i].name;
             carriers++;
         }
     }

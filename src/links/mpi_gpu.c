@@ -5,10 +5,12 @@
 #include "checks/check.h"
 #include "links/mpi_rank.h"
 #include "links/pairing.h"
+#include "links/safeguard.h"
 #include "links/tournament.h"
 #include "mpi/job.h"
 #include "run/collect.h"
 #include "run/rig.h"
+#include "run/roster.h"
 #include "util/clock.h"
 
 enum {
@@ -141,6 +143,13 @@ static void chair(struct meeting *meeting)
     tournament_play(&tournament);
 }
 
+static void chair_saving(struct meeting *meeting)
+{
+    (void)meeting;
+    if (roster_collecting())
+        safeguard_report();
+}
+
 static void test_in_node(struct rig *rig, struct side *side)
 {
     enlist(rig, side);
@@ -176,11 +185,13 @@ static void conduct(struct rig *rig)
         collect_save();
     }
     /* So the test starts only once every node's results are safe. */
-    meeting_wait_for_all(STAGE_SAVED);
+    meeting_attend(&(struct meeting){.stage = STAGE_SAVED, .chair = reason ? NULL : chair_saving},
+                   json_object());
     if (!reason)
         test_in_node(rig, &side);
     meeting_attend(&(struct meeting){STAGE_MPI_GPU, chair, serve, &side, {0}},
                    sound(&side) && first_rank_of(&side) ? json_object() : NULL);
+    safeguard_withdraw();
     node->links.device_mpi.under_way = false;
     node->checks[CHECK_MPI_GPU].seconds = clock_now() - began;
     free(side.players.at);

@@ -78,8 +78,12 @@ json_t *links_task(const json_t *order)
     double deadline = note_number(order, "deadline");
     struct attempt attempt = {
         .order = order,
-        .exchange = {note_int(order, "rank"), note_int(order, "node"), note_int(order, "number"),
-                     note_flag(order, "leads"), WAIT_SHARE * deadline, &memory, 0},
+        .exchange = {.rank = note_int(order, "rank"),
+                     .node = note_int(order, "node"),
+                     .number = note_int(order, "number"),
+                     .leads = note_flag(order, "leads"),
+                     .deadline = WAIT_SHARE * deadline,
+                     .device = &memory},
     };
     bool opens = note_int(order, "step") == MPI_RANK_OPEN;
     if (opens)

@@ -35,16 +35,6 @@ struct step {
     struct result result;
 };
 
-static int waited_in_vain(struct step *step, const char *call, double deadline)
-{
-    json_object_set_new(step->answer, "waited", json_true());
-    result_fail(&step->result,
-                (struct failure){.kind = FAILURE_HANG,
-                                 .call = xstrdup(call),
-                                 .detail = xasprintf("its deadline was %g s", deadline)});
-    return -1;
-}
-
 /* Waits until NCCL has done its part on the host; with a stream, until that has run dry too. */
 static int await(struct step *step, const char *call, CUstream stream)
 {
@@ -65,7 +55,9 @@ static int await(struct step *step, const char *call, CUstream stream)
         if (clock_attentive() - began > SPIN_SECONDS)
             clock_sleep(NAP);
     }
-    return waited_in_vain(step, call, deadline);
+    json_object_set_new(step->answer, "waited", json_true());
+    result_fail(&step->result, note_hang(call, deadline));
+    return -1;
 }
 
 static void load(struct step *step)

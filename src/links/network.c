@@ -1,9 +1,12 @@
 /* The network check: MPI traffic from host memory, between the leaders of pairs of nodes. */
 #include "links/network.h"
 
+#include <stdlib.h>
+
 #include "checks/check.h"
 #include "links/exchange.h"
 #include "links/meter.h"
+#include "links/ports.h"
 #include "links/tournament.h"
 #include "mpi/job.h"
 #include "topo/affinity.h"
@@ -15,6 +18,15 @@ enum {
 };
 /* Longer than it takes to learn that a node has fallen silent, which is no fault of the path. */
 static const double PATIENCE = 2;
+
+/* Memory on another socket slows a sound port, and where a launcher puts a rank varies. */
+static void move_near(const struct rdma_port *port)
+{
+    char *cpus = port ? port_cpus(port) : NULL;
+    if (cpus)
+        affinity_move_to(cpus);
+    free(cpus);
+}
 
 static json_t *serve(struct meeting *meeting, const json_t *order)
 {
@@ -29,7 +41,10 @@ static json_t *serve(struct meeting *meeting, const json_t *order)
     };
     struct node_path path = {0};
     struct meter meter = meter_start(&node->links);
-    exchange_run(&exchange, &path);
+    if (exchange_greet(&exchange, &path.result) == 0) {
+        move_near(meter_busiest_port(&meter));
+        exchange_run(&exchange, &path);
+    }
     meter_stop(&meter, exchange.sent_bytes, &path);
     return match_record(&match, &node->links.paths, &path);
 }

@@ -37,6 +37,13 @@ void note_get_bytes(const json_t *note, const char *key, void *bytes, size_t cou
         ((unsigned char *)bytes)[i] = (unsigned char)json_integer_value(json_array_get(values, i));
 }
 
+struct failure note_hang(const char *call, double deadline)
+{
+    return (struct failure){.kind = FAILURE_HANG,
+                            .call = xstrdup(call),
+                            .detail = xasprintf("its deadline was %g s", deadline)};
+}
+
 void note_give_result(json_t *note, struct result *result)
 {
     struct failure failure = call_take_failure();

@@ -13,6 +13,9 @@ const char *note_text(const json_t *note, const char *key);
 void note_set_bytes(json_t *note, const char *key, const void *bytes, size_t count);
 void note_get_bytes(const json_t *note, const char *key, void *bytes, size_t count);
 
+/* A call that passed its deadline. */
+struct failure note_hang(const char *call, double deadline);
+
 /* Moves the result, with this thread's failed call if there was one, into the note. */
 void note_give_result(json_t *note, struct result *result);
 

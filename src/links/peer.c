@@ -91,6 +91,15 @@ static void play_round(const struct table *table, int round, bool upward,
     free(courses.at);
 }
 
+/* Without NVSwitch, pairs may share a PCIe link, and all of a round's figures may be low alike. */
+static bool is_suspect(const struct course *course, double best)
+{
+    const struct peer_path *path = course->path;
+    return fact_known(path->gb_s) &&
+           (path->gb_s.value < SUSPECT_SHARE * best ||
+            !(path->alone || course->from->station->gpu->state.on_nvswitch));
+}
+
 static void retest_suspects(const struct table *table)
 {
     static const enum peer_mode modes[] = {PEER_ONE_WAY, PEER_ONE_WAY};
@@ -100,37 +109,56 @@ static void retest_suspects(const struct table *table)
     LIST_EACH(struct seat, from, table->seats)
         LIST_EACH(struct seat, to, table->seats) {
             struct course course = {from, to, find_path(table, from, to), false};
-            if (!course.path || fact_or(course.path->gb_s, best) >= SUSPECT_SHARE * best)
+            if (!course.path || !is_suspect(&course, best))
                 continue;
             peer_round_run(table->rig, (course_list){&course, 1}, modes, COUNT_OF(modes));
             course.path->alone = true;
         }
 }
 
-/* One good path shows that the GPU works. The fault of any other is that path's, or its partner's.
- */
+static bool works_with_any(const struct links *links, const char *uuid)
+{
+    LIST_EACH(const struct peer_path, path, links->peers)
+        if (text_equal(path->from, uuid) && path->result.outcome == OUTCOME_PASSED)
+            return true;
+    return false;
+}
+
+/* A path to a GPU that works with no other says little about this one. Higher is more telling. */
+static int weight_of(const struct links *links, const struct peer_path *path)
+{
+    switch (path->result.outcome) {
+    case OUTCOME_FAILED:
+        return works_with_any(links, path->to) ? 5 : 2;
+    case OUTCOME_NOT_RUN:
+    case OUTCOME_UNAVAILABLE:
+        return 4;
+    case OUTCOME_PASSED:
+        return 3;
+    default:
+        return path->result.outcome == OUTCOME_NOT_APPLICABLE;
+    }
+}
+
 static void conclude_gpu(const struct links *links, struct gpu *gpu)
 {
-    const struct result *worst = NULL, *unfinished = NULL, *passed = NULL;
+    const struct result *decisive = NULL;
+    int heaviest = 0;
     LIST_EACH(const struct peer_path, path, links->peers) {
-        if (!text_equal(path->from, gpu->uuid) || path->result.outcome == OUTCOME_NONE)
+        if (!text_equal(path->from, gpu->uuid))
             continue;
         metric_keep_best(METRIC_PEER, &gpu->metrics[METRIC_PEER], path->gb_s);
-        worst = !worst || path->result.outcome > worst->outcome ? &path->result : worst;
-        if (path->result.outcome == OUTCOME_PASSED)
-            passed = &path->result;
-        else if (path->result.outcome == OUTCOME_NOT_RUN ||
-                 path->result.outcome == OUTCOME_UNAVAILABLE)
-            unfinished = &path->result;
+        int weight = weight_of(links, path);
+        decisive = weight > heaviest ? &path->result : decisive;
+        heaviest = weight > heaviest ? weight : heaviest;
     }
     struct result *result = &gpu->checks[CHECK_PEER];
-    const struct result *decisive = unfinished ? unfinished : passed ? passed : worst;
     if (!decisive)
         result_skip(result, OUTCOME_NOT_APPLICABLE, "%s",
                     gpu->parent_uuid ? "a MIG slice has no peers" : "no other GPU to copy to");
-    else if (decisive != passed)
+    else if (decisive->outcome != OUTCOME_PASSED)
         result_skip(result, decisive->outcome, "%s",
-                    text_or(decisive->reason, "every copy delivered wrong data"));
+                    text_or(decisive->reason, "a copy delivered wrong data"));
 }
 
 static void conclude(struct rig *rig)

@@ -106,19 +106,6 @@ static int is_listed(const struct dirent *entry)
     return entry->d_name[0] != '.';
 }
 
-/* Calls `add` for each entry of the folder, in natural order. */
-static void each_entry(const char *folder, struct links *links, const char *device,
-                       void (*add)(struct links *links, const char *device, const char *entry))
-{
-    struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, is_listed, versionsort);
-    for (int i = 0; i < count; i++) {
-        add(links, device, entries[i]->d_name);
-        free(entries[i]);
-    }
-    free(entries);
-}
-
 static void add_port(struct links *links, const char *device, const char *number)
 {
     struct rdma_port *port = LIST_ADD(links->ports);
@@ -129,11 +116,16 @@ static void add_port(struct links *links, const char *device, const char *number
     read_errors(port, true);
 }
 
-static void add_device(struct links *links, const char *unused, const char *device)
+static void add_device(struct links *links, const char *device)
 {
-    (void)unused;
     char *folder = xasprintf(DEVICES "/%s/ports", device);
-    each_entry(folder, links, device, add_port);
+    struct dirent **ports = NULL;
+    int count = scandir(folder, &ports, is_listed, versionsort);
+    for (int i = 0; i < count; i++) {
+        add_port(links, device, ports[i]->d_name);
+        free(ports[i]);
+    }
+    free(ports);
     free(folder);
 }
 
@@ -147,7 +139,13 @@ static bool module_loaded(const char *name)
 
 void ports_read(struct links *links)
 {
-    each_entry(DEVICES, links, NULL, add_device);
+    struct dirent **devices = NULL;
+    int count = scandir(DEVICES, &devices, is_listed, versionsort);
+    for (int i = 0; i < count; i++) {
+        add_device(links, devices[i]->d_name);
+        free(devices[i]);
+    }
+    free(devices);
     if (links->ports.count)
         links->peer_memory =
             fact_of(module_loaded("nvidia_peermem") || module_loaded("nv_peer_mem"));
@@ -159,6 +157,11 @@ void ports_refresh(struct links *links)
         read_link(port);
         read_errors(port, false);
     }
+}
+
+char *port_cpus(const struct rdma_port *port)
+{
+    return device_text(port, "local_cpulist");
 }
 
 struct fact port_sent_bytes(const struct rdma_port *port)

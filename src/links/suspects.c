@@ -97,7 +97,7 @@ static bool next_link(const bout_list *bouts, const struct standing *table, doub
             table[bout->a].best >= good && table[bout->b].best >= good)
             worst = bout;
     if (worst)
-        *next = *worst;
+        *next = (struct bout){.a = worst->a, .b = worst->b, .cleared = true};
     return worst;
 }
 

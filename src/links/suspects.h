@@ -9,6 +9,7 @@ struct bout {
     int a, b;
     double gb_s; /* the slower direction; 0 after a failure */
     bool alone;
+    bool cleared; /* both have done well with others */
 };
 typedef LIST(struct bout) bout_list;
 

@@ -29,8 +29,8 @@ static void call_pair(const struct tournament *tournament, struct bout pair)
         return;
     number = (number + 1) % (1 << 30);
     for (int i = 0; i < 2; i++)
-        ends[i]->order = json_pack("{sisisbsb}", "partner", ends[!i]->node, "number", number,
-                                   "leads", i == 0, "alone", pair.alone);
+        ends[i]->order = json_pack("{sisisbsbsb}", "partner", ends[!i]->node, "number", number,
+                                   "leads", i == 0, "alone", pair.alone, "cleared", pair.cleared);
 }
 
 /* False if the bout did not take place. */
@@ -105,7 +105,8 @@ void tournament_play_next_round(struct tournament *tournament)
 struct match match_from(const json_t *order)
 {
     return (struct match){note_int(order, "partner"), note_int(order, "number"),
-                          note_flag(order, "leads"), note_flag(order, "alone")};
+                          note_flag(order, "leads"), note_flag(order, "alone"),
+                          note_flag(order, "cleared")};
 }
 
 static struct node_path *path_to(node_path_list *paths, int node, const char *nic)
@@ -131,6 +132,7 @@ json_t *match_record(const struct match *match, node_path_list *paths, struct no
     }
     metric_keep_best(METRIC_COPY_LATENCY, &path->latency_us, measured->latency_us);
     path->alone |= match->alone && measured->result.outcome != OUTCOME_NOT_RUN;
+    path->cleared |= match->cleared;
     result_combine(&path->result, &measured->result);
 
     json_t *answer = json_object();
@@ -145,21 +147,22 @@ json_t *match_record(const struct match *match, node_path_list *paths, struct no
 void paths_conclude(const node_path_list *paths, const char *nic, struct result *result)
 {
     const struct result *worst = NULL;
+    bool works = false, broken = false;
     LIST_EACH(const struct node_path, path, *paths) {
         if (!text_equal(path->nic, nic))
             continue;
-        if (path->result.outcome == OUTCOME_PASSED) {
-            free(result->reason);
-            result->reason = NULL;
-            result->outcome = OUTCOME_PASSED;
-            return;
-        }
+        works |= path->result.outcome == OUTCOME_PASSED;
+        broken |= path->result.outcome == OUTCOME_FAILED && path->cleared;
         if (!worst || path->result.outcome > worst->outcome)
             worst = &path->result;
     }
-    if (worst)
-        result_skip(result, worst->outcome, "%s",
-                    text_or(worst->reason, "the transfers with every partner failed"));
-    else
+    if (works && !broken) {
+        free(result->reason);
+        result->reason = NULL;
+        result->outcome = OUTCOME_PASSED;
+    } else if (worst) {
+        result_skip(result, worst->outcome, "%s", text_or(worst->reason, "a transfer failed"));
+    } else {
         result_skip(result, OUTCOME_NOT_RUN, "no other node took part");
+    }
 }

@@ -17,6 +17,7 @@ struct match {
     int number;  /* the same at both ends, and new for each bout */
     bool leads;  /* true at one end */
     bool alone;
+    bool cleared; /* both ends have done well with others */
 };
 
 /* For the chair. Adds every member as a player. */
@@ -31,12 +32,11 @@ void tournament_play_next_round(struct tournament *tournament);
 /* For a member: what an order of the tournament asks. */
 struct match match_from(const json_t *order);
 
-/* Keeps the best figures and the worst result for that partner. Takes `measured`; gives the answer.
- */
+/* Keeps the best figures and the worst result. Takes `measured`, and gives the answer. */
 json_t *match_record(const struct match *match, node_path_list *paths, struct node_path *measured);
 
 /*
  * Sets the outcome from the paths through that NIC (NULL: those not pinned to one). One good path
- * shows that this end works; the fault of any other is its own, or its partner's.
+ * is enough, unless another failed although its partner was cleared.
  */
 void paths_conclude(const node_path_list *paths, const char *nic, struct result *result);

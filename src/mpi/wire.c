@@ -10,12 +10,14 @@
 
 enum {
     TAG_LIMIT = 32767, /* the least that MPI promises; tag 0 is job.c's */
-    REQUEST_LIMIT = 64,
+    REQUEST_LIMIT = 8,
 };
 
 static struct {
     int rank, tag;
     int count;
+    const char *failed_call;
+    int error;
     MPI_Request requests[REQUEST_LIMIT];
     bool receives[REQUEST_LIMIT];
 } wire;
@@ -25,6 +27,22 @@ void wire_connect(int rank, int number)
     wire.rank = rank;
     wire.tag = 1 + number % TAG_LIMIT;
     wire.count = 0;
+    wire.failed_call = NULL;
+}
+
+/* An error on a path under test is a result. In the job's other traffic it stays fatal. */
+static void begin_call(void)
+{
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+}
+
+static void end_call(const char *call, int error)
+{
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+    if (error != MPI_SUCCESS && !wire.failed_call) {
+        wire.failed_call = call;
+        wire.error = error;
+    }
 }
 
 static MPI_Request *add_request(bool receives)
@@ -37,22 +55,42 @@ static MPI_Request *add_request(bool receives)
 
 void wire_send(const void *bytes, size_t count)
 {
-    MPI_Isend(bytes, (int)count, MPI_BYTE, wire.rank, wire.tag, MPI_COMM_WORLD, add_request(false));
+    begin_call();
+    end_call("MPI_Isend", MPI_Isend(bytes, (int)count, MPI_BYTE, wire.rank, wire.tag,
+                                    MPI_COMM_WORLD, add_request(false)));
 }
 
 void wire_receive(void *bytes, size_t count)
 {
-    MPI_Irecv(bytes, (int)count, MPI_BYTE, wire.rank, wire.tag, MPI_COMM_WORLD, add_request(true));
+    begin_call();
+    end_call("MPI_Irecv", MPI_Irecv(bytes, (int)count, MPI_BYTE, wire.rank, wire.tag,
+                                    MPI_COMM_WORLD, add_request(true)));
 }
 
 bool wire_idle(void)
 {
-    int done;
+    int done = false;
     MPI_Status statuses[REQUEST_LIMIT];
-    MPI_Testall(wire.count, wire.requests, &done, statuses);
+    begin_call();
+    int error = MPI_Testall(wire.count, wire.requests, &done, statuses);
+    for (int i = 0; i < wire.count && error == MPI_ERR_IN_STATUS; i++)
+        if (statuses[i].MPI_ERROR != MPI_SUCCESS && statuses[i].MPI_ERROR != MPI_ERR_PENDING)
+            error = statuses[i].MPI_ERROR;
+    end_call("MPI_Testall", error);
     if (done)
         wire.count = 0;
-    return done;
+    return done || wire.failed_call;
+}
+
+struct failure wire_failure(void)
+{
+    if (!wire.failed_call)
+        return (struct failure){0};
+    char text[MPI_MAX_ERROR_STRING] = "";
+    MPI_Error_string(wire.error, text, &(int){0});
+    text[strcspn(text, "\n")] = '\0';
+    return (struct failure){FAILURE_ERROR, xstrdup(wire.failed_call), xstrdup(text), wire.error,
+                            NULL};
 }
 
 void wire_abandon(void)

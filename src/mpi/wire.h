@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #include "record/fact.h"
+#include "record/result.h"
 
 /* Both ends give the same number, which keeps a late message out of a later exchange. */
 void wire_connect(int rank, int number);
@@ -11,8 +12,11 @@ void wire_connect(int rank, int number);
 void wire_send(const void *bytes, size_t count);
 void wire_receive(void *bytes, size_t count);
 
-/* True once everything that was started has completed. */
+/* True once everything that was started has completed, or something has failed. */
 bool wire_idle(void);
+
+/* The first error since wire_connect(). Its kind is FAILURE_NONE if there was none. */
+struct failure wire_failure(void);
 
 /* Gives up on the open transfers. MPI may still use their buffers, so those must never be freed. */
 void wire_abandon(void);

@@ -36,6 +36,7 @@ static const struct field node_path_fields[] = {
     FIELD(struct node_path, gb_s, "From this node to the other"),
     FIELD(struct node_path, latency_us, "Half a round trip"),
     FIELD_SPARSE(struct node_path, alone, "Also measured while no other pair was at work"),
+    FIELD_SPARSE(struct node_path, cleared, "Measured again after both ends did well with others"),
     FIELD_STRUCT(struct node_path, result, result_layout, "How the transfers ended"),
 };
 const struct layout node_path_layout = LAYOUT(node_path, node_path_fields);

@@ -35,6 +35,7 @@ struct node_path {
     struct fact gb_s;
     struct fact latency_us;
     bool alone;
+    bool cleared;
     struct result result;
 };
 typedef LIST(struct node_path) node_path_list;

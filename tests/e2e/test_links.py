@@ -32,6 +32,15 @@ def address(done: Run, host: str, index: int) -> str:
     return str(sorted(gpu["bus_id"] for gpu in done.node(host)["gpus"])[index])
 
 
+def failed_gpus(done: Run) -> list[tuple[str, str]]:
+    return [
+        (node["host"], gpu["bus_id"])
+        for node in done.report["nodes"]
+        for gpu in node["gpus"]
+        if gpu["checks"]["peer"]["outcome"] != "passed"
+    ]
+
+
 def peer_outcomes(done: Run) -> set[str]:
     return {gpu["checks"]["peer"]["outcome"] for gpu in done.gpus}
 
@@ -78,6 +87,22 @@ def test_a_slow_gpu_and_a_corrupt_pair_among_eight_nodes() -> None:
         ("peer-slow", "sim3", address(done, "sim3", 1), None),
     ]
     assert "through the host, the copy was right" in done.alarms[0]["evidence"]
+    assert failed_gpus(done) == [("sim6", address(done, "sim6", index)) for index in (0, 2)]
+
+
+def test_a_corrupt_gpu_fails_its_own_check_and_not_its_partners() -> None:
+    done = simulate("--nodes 1 --fault sim1.1:peer-corrupt", "--only", "peer")
+    assert failed_gpus(done) == [("sim1", address(done, "sim1", 1))]
+
+
+@pytest.mark.parametrize("part, failed", [("sim2", ["sim2"]), ("sim2+sim3", ["sim2", "sim3"])])
+def test_wrong_data_between_nodes_fails_the_check_where_it_is_named(
+    part: str, failed: list[str]
+) -> None:
+    done = simulate(f"--nodes 4 {SMALL} --fault {part}:network-corrupt", "--only", "network")
+    assert len(done.alarms) == 1
+    outcomes = {node["host"]: node["checks"]["network"]["outcome"] for node in done.report["nodes"]}
+    assert [host for host, outcome in outcomes.items() if outcome != "passed"] == failed
 
 
 def test_a_slow_pair_of_gpus_is_named_as_a_pair() -> None:
@@ -105,6 +130,11 @@ def test_the_standard_level_gives_each_node_two_partners(nodes: int) -> None:
     for node in done.report["nodes"]:
         assert node["links"]["mpi_library"]
         assert [path["transport"] for path in node["links"]["paths"]] == ["rdma", "rdma"]
+
+
+def test_a_rank_that_is_bound_far_from_the_port_does_not_slow_it() -> None:
+    done = simulate("--gpus-per-node 2 --bind 16:0", "--only", "network")
+    assert done.node("sim1")["links"]["paths"][0]["gb_s"] > 45
 
 
 @pytest.mark.parametrize("slow", [["sim1"], ["sim3", "sim4"], ["sim3", "sim5"]])
@@ -203,8 +233,12 @@ def test_mpi_is_always_asked_about_device_buffers() -> None:
     assert [found["severity"] for found in done.findings("mpi-not-gpu-aware")] == ["note"]
 
 
-def test_an_aware_mpi_is_timed_within_and_between_nodes() -> None:
+def test_an_aware_mpi_is_timed_within_and_between_nodes(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.chdir(tmp_path)
     done = simulate(DEVICE_MPI + "works", "--only", "mpi-gpu")
+    assert "mgpu-bench-report-" in done.stderr and not list(tmp_path.iterdir())
     assert done.verdict == "pass" and not done.findings("mpi-not-gpu-aware")
     for node in done.report["nodes"]:
         measured = node["links"]["device_mpi"]
@@ -212,7 +246,8 @@ def test_an_aware_mpi_is_timed_within_and_between_nodes() -> None:
 
 
 @pytest.mark.parametrize(
-    "behaviour, words", [("crashes", "Segmentation fault"), ("hangs", "did not return")]
+    "behaviour, words",
+    [("crashes", "Segmentation fault"), ("hangs", "did not return"), ("errs", "MPI_Isend")],
 )
 def test_an_mpi_that_breaks_on_device_buffers_leaves_the_report(behaviour: str, words: str) -> None:
     done = simulate(DEVICE_MPI + behaviour, "--only", "mpi-gpu", "--timeout", "5s")
@@ -220,12 +255,18 @@ def test_an_mpi_that_breaks_on_device_buffers_leaves_the_report(behaviour: str, 
     assert all(words in found["evidence"] for found in done.alarms)
 
 
-def test_an_mpi_that_ends_the_job_leaves_the_saved_report(tmp_path: Path) -> None:
-    file = tmp_path / "report.json"
-    simulate(DEVICE_MPI + "exits", "--only", "mpi-gpu", "-o", file)
-    saved = Run(0, file.read_text(), "")
-    assert saved.causes == {"mpi-not-gpu-aware"}
-    assert all("the job ended" in found["evidence"] for found in saved.alarms)
+@pytest.mark.parametrize("first, second", [("exits", "works"), ("works", "exits")])
+def test_an_mpi_that_ends_the_job_leaves_the_report(
+    first: str, second: str, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.chdir(tmp_path)
+    broken = faults(f"sim1:gpu-mpi={first}", f"sim2:gpu-mpi={second}")
+    simulate("--gpus-per-node 1 --memory 64" + broken, "--only", "mpi-gpu", "-o", "saved.json")
+    (left,) = tmp_path.glob("mgpu-bench-report-*")
+    for file in (left, tmp_path / "saved.json"):
+        saved = Run(0, file.read_text(), "")
+        assert saved.causes == {"mpi-not-gpu-aware"}
+        assert all("the job ended" in found["evidence"] for found in saved.alarms)
 
 
 @pytest.mark.parametrize("host", ["sim1", "sim3"])

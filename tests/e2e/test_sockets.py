@@ -12,7 +12,9 @@ LIMIT_MBIT = 250
 
 
 def can_make_hosts() -> bool:
-    if not all(shutil.which(tool) for tool in ("unshare", "ip", "tc", "orted")):
+    if not all(shutil.which(tool) for tool in ("unshare", "ip", "tc", "mpirun")):
+        return False
+    if "Open MPI) 4." not in run(["mpirun", "--version"]).stdout:
         return False
     probe = (
         "mount -t tmpfs tmpfs /run && ip netns add h && ip link add b0 type bridge && "

@@ -1,6 +1,6 @@
 /*
- * mpirun -np 2 mpi-pair: the network check's measurement between two ranks, wherever they are, in
- * MB/s. It can be set beside the last line of osu_bw, on a single machine too.
+ * mpirun -np 2 mpi-pair: the network check's traffic between two ranks, wherever they are, in MB/s.
+ * Like the last line of osu_bw, it is the mean over a fixed number of messages after a warm-up.
  */
 #include <stdio.h>
 
@@ -9,14 +9,16 @@
 #include "util/status.h"
 
 enum {
-    DEADLINE_S = 30
+    DEADLINE_S = 30,
+    MESSAGES = 20 * 64, /* as many as osu_bw times */
 };
 
 int main(void)
 {
     job_join("");
     const struct job *job = job_get();
-    struct exchange exchange = {.rank = !job->rank, .leads = !job->rank, .deadline = DEADLINE_S};
+    struct exchange exchange = {
+        .rank = !job->rank, .leads = !job->rank, .deadline = DEADLINE_S, .mean_of = MESSAGES};
     struct node_path path = {0};
     if (job->size == 2)
         exchange_run(&exchange, &path);

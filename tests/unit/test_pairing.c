@@ -53,7 +53,7 @@ static bout_list ring_of(const double *speeds, int count)
 {
     bout_list bouts = {0};
     for (int a = 0, b = 1; a < count; a++, b = (a + 1) % count)
-        *LIST_ADD(bouts) = (struct bout){a, b, fmin(speeds[a], speeds[b]), false};
+        *LIST_ADD(bouts) = (struct bout){.a = a, .b = b, .gb_s = fmin(speeds[a], speeds[b])};
     return bouts;
 }
 

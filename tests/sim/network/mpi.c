@@ -4,6 +4,7 @@
  */
 #include <dlfcn.h>
 #include <mpi.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,7 +19,7 @@ enum {
     BULK_BYTES = 1024,  /* a smaller message costs only the latency */
     PAYLOAD_BYTES = 16, /* a smaller one is the test's own signalling, from host memory */
 };
-static const double IN_NODE_GB_S = 300, IN_NODE_LATENCY_S = 4e-6;
+static const double IN_NODE_GB_S = 300, IN_NODE_LATENCY_S = 4e-6, FAR_SOCKET_SHARE = 0.7;
 
 static double modelled_seconds;
 static char *to_corrupt;
@@ -54,7 +55,7 @@ static struct route route_to(int rank, int bytes)
                           bytes >= PAYLOAD_BYTES && holds_a_gpu()};
 }
 
-static void touch_device_buffer(void)
+static int touch_device_buffer(MPI_Comm comm)
 {
     const struct sim_fault *fault = sim_node_fault(sim_node(), "gpu-mpi");
     const char *behaviour = fault ? fault->text : "crashes";
@@ -64,6 +65,22 @@ static void touch_device_buffer(void)
         _exit(1);
     else if (strcmp(behaviour, "hangs") == 0)
         sim_hang();
+    if (strcmp(behaviour, "errs") != 0)
+        return MPI_SUCCESS;
+    MPI_Comm_call_errhandler(comm, MPI_ERR_BUFFER);
+    return MPI_ERR_BUFFER;
+}
+
+static double gb_s_of(struct route route)
+{
+    cpu_set_t own, near;
+    if (route.from == route.to)
+        return IN_NODE_GB_S;
+    if (route.on_device || !route.out || sched_getaffinity(0, sizeof own, &own) < 0 ||
+        !sim_parse_cpus(route.out->pci.socket_cpus, &near))
+        return fabric_gb_s(route);
+    CPU_AND(&near, &near, &own);
+    return fabric_gb_s(route) * (CPU_EQUAL(&near, &own) ? 1 : FAR_SOCKET_SHARE);
 }
 
 static void spend(struct route route, int bytes, bool sending)
@@ -72,7 +89,7 @@ static void spend(struct route route, int bytes, bool sending)
     if (bytes < BULK_BYTES)
         modelled_seconds += in_node ? IN_NODE_LATENCY_S : fabric_latency_s(route);
     else if (sending)
-        modelled_seconds += bytes / 1e9 / (in_node ? IN_NODE_GB_S : fabric_gb_s(route));
+        modelled_seconds += bytes / 1e9 / gb_s_of(route);
     if (sending && !in_node && bytes >= BULK_BYTES)
         fabric_count(route, bytes);
 }
@@ -82,8 +99,9 @@ SIM_EXPORT int MPI_Isend(const void *buf, int count, MPI_Datatype datatype, int 
 {
     if (tag != JOB_TAG && is_modelled()) {
         struct route route = route_to(dest, count);
-        if (route.on_device)
-            touch_device_buffer();
+        int error = route.on_device ? touch_device_buffer(comm) : MPI_SUCCESS;
+        if (error != MPI_SUCCESS)
+            return error;
         spend(route, count, true);
     }
     return REAL(MPI_Isend)(buf, count, datatype, dest, tag, comm, request);

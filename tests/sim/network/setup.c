@@ -16,7 +16,7 @@ static const struct sim_fault_kind faults[] = {
     {"network-corrupt", SIM_ON_NIC_PATH, NULL, 0, 0, "traffic arrives with wrong bits"},
     {"real-network", SIM_ON_NODE, NULL, 0, 0, "no RDMA ports, and MPI is timed as it really runs"},
     {"gpu-mpi", SIM_ON_NODE, "works", 0, 0,
-     "MPI says that it takes device buffers, and works, crashes, hangs or exits"},
+     "MPI says that it takes device buffers, and works, errs, crashes, hangs or exits"},
     {"no-nccl", SIM_ON_NODE, NULL, 0, 0, "NCCL is not installed"},
     {"nccl-hang", SIM_ON_GPU, NULL, 0, 0, "its rank never reaches an all-gather"},
     {"nccl-error", SIM_ON_GPU, NULL, 0, 0, "its rank cannot set NCCL up"},
@@ -50,6 +50,7 @@ static void write_nic(const struct sim_node *node, struct sim_nic *nic)
     nic->pci.link.width = (int)sim_number_or(sim_nic_fault(nic, "nic-width"), nic->pci.link.width);
     pci_tree_add(node, &nic->pci, "mlx5_core");
     tree_write(node, card, "uevent", "DRIVER=mlx5_core\nPCI_SLOT_NAME=%s\n", nic->pci.bus_id);
+    tree_write(node, card, "local_cpulist", "%s\n", nic->pci.cpus);
     free(from_device);
     free(port);
     free(device);

@@ -1,0 +1,40 @@
+#include "links/safeguard.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "run/collect.h"
+#include "util/status.h"
+
+static char name[] = "mgpu-bench-report-XXXXXX";
+static bool written;
+
+void safeguard_report(void)
+{
+    int file = mkstemp(name);
+    if (file < 0) {
+        complain("if MPI ends the job on device buffers, only -o and --spool keep the report "
+                 "(cannot write to this folder: %s)",
+                 strerror(errno));
+        collect_save();
+        return;
+    }
+    fflush(stdout);
+    int own = dup(STDOUT_FILENO);
+    dup2(file, STDOUT_FILENO);
+    collect_give_up(true);
+    dup2(own, STDOUT_FILENO);
+    close(own);
+    close(file);
+    written = true;
+    complain("trying MPI on device buffers; if that ends the job, the report is in %s", name);
+}
+
+void safeguard_withdraw(void)
+{
+    if (written)
+        unlink(name);
+}
