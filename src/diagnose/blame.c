@@ -80,6 +80,12 @@ static void blame_pairs(arc_list arcs, struct standing *ends, blame_list *blames
     free(pairs.at);
 }
 
+const char *blame_pair_words(enum blame_kind kind)
+{
+    return kind == BLAME_LINK ? "Between these two, which both do well with others"
+                              : "Between these two; it cannot tell which end is at fault";
+}
+
 blame_list blame_assign(arc_list arcs, size_t end_count)
 {
     struct standing *ends = xcalloc(end_count, sizeof *ends);

@@ -29,5 +29,8 @@ struct blame {
 };
 typedef LIST(struct blame) blame_list;
 
+/* How evidence begins for a blame that names two ends. */
+const char *blame_pair_words(enum blame_kind kind);
+
 /* One entry for each fault. The caller frees the list. */
 blame_list blame_assign(arc_list arcs, size_t end_count);

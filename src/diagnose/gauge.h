@@ -1,5 +1,4 @@
-/* What a path's speed is held against, how that is put into words, and the report's figures of it.
- */
+/* What a path's speed is held against, how that is put into words, and its figures. */
 #pragma once
 
 #include "diagnose/groups.h"

@@ -1,19 +1,32 @@
 #include "diagnose/links.h"
 
+#include <math.h>
+
 #include "diagnose/gauge.h"
 #include "diagnose/rules.h"
 #include "util/text.h"
 
-enum {
-    ERRORS_TO_WARN = 10,
-    ERRORS_TO_FAIL = 100
-};
+/* In a run, or in each such span of a longer one. */
+static const double ERRORS_TO_WARN = 10, ERRORS_TO_FAIL = 100, ERROR_SPAN_SECONDS = 300;
 
-enum severity link_errors_severity(double grown)
+enum severity link_errors_severity(const struct node *node, double grown)
 {
-    if (grown >= ERRORS_TO_WARN)
-        return grown >= ERRORS_TO_FAIL ? SEVERITY_FAIL : SEVERITY_WARN;
-    return grown > 0 ? SEVERITY_NOTE : SEVERITY_NONE;
+    double errors = grown / fmax(node->seconds / ERROR_SPAN_SECONDS, 1);
+    if (errors >= ERRORS_TO_WARN)
+        return errors >= ERRORS_TO_FAIL ? SEVERITY_FAIL : SEVERITY_WARN;
+    return errors > 0 ? SEVERITY_NOTE : SEVERITY_NONE;
+}
+
+bool node_is_shared(const struct node *node)
+{
+    return !node->launch.whole_node || node->system.virtual_machine;
+}
+
+bool cause_alarms(const struct verdict *verdict, enum cause_id cause, const struct node *node,
+                  const struct gpu *gpu)
+{
+    const struct finding *finding = verdict_find(verdict, cause, node, gpu);
+    return finding && finding->severity > SEVERITY_NOTE;
 }
 
 bool port_blamed(const struct verdict *verdict, const struct node *node, const char *port)

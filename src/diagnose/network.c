@@ -34,7 +34,7 @@ static bool gpu_blamed(const struct verdict *verdict, const struct web_end *end)
                                             CAUSE_GPU_IN_USE,     CAUSE_GPUDIRECT_OFF};
     const struct gpu *gpu = web_end_gpu(end);
     for (size_t i = 0; gpu && i < COUNT_OF(reasons); i++)
-        if (verdict_find(verdict, reasons[i], end->node, gpu))
+        if (cause_alarms(verdict, reasons[i], end->node, gpu))
             return true;
     return false;
 }
@@ -54,9 +54,12 @@ static bool is_excused(const struct inquiry *inquiry, const struct web_end *end)
     const struct verdict *verdict = inquiry->verdict;
     if (node_blamed(inquiry, end->node) || gpu_blamed(verdict, end))
         return true;
-    return port_blamed(verdict, end->node, end->port ? end->port->name : NULL) ||
+    /* Where MPI spreads its traffic over ports, one that is left to carry it all is not at fault.
+     */
+    bool one_port = end->port && (end->pinned || !inquiry->web->striped);
+    return port_blamed(verdict, end->node, one_port ? end->port->name : NULL) ||
            (!end->pinned && inquiry->cause == CAUSE_NETWORK_SLOW &&
-            verdict_find(verdict, CAUSE_NETWORK_ON_TCP, end->node, NULL));
+            cause_alarms(verdict, CAUSE_NETWORK_ON_TCP, end->node, NULL));
 }
 
 /* The web's arcs of one kind that bear on the inquiry, each with its severity. */
@@ -89,15 +92,14 @@ static arc_list gather(const struct inquiry *inquiry, bool pinned)
     return arcs;
 }
 
-static bool shares_its_ports(const struct node *node)
-{
-    return !node->launch.whole_node || node->system.virtual_machine;
-}
-
-/* Congestion, neighbours and the switches between two good ends can all slow a healthy path. */
+/*
+ * Congestion, neighbours and the switches between two good ends can all slow a healthy path. But
+ * no number of switches takes it under the failing share of its ports' rate.
+ */
 static enum severity temper(const struct inquiry *inquiry, const struct blame *blame)
 {
     const struct arc *arc = &blame->arc;
+    const struct web_end *ends = inquiry->web->ends.at;
     if (has_failed(arc))
         return SEVERITY_FAIL;
     struct gauge gauge = network_gauge(inquiry->gauges, arc);
@@ -107,10 +109,16 @@ static enum severity temper(const struct inquiry *inquiry, const struct blame *b
     }
     if (arc->value < gauge.profile)
         return SEVERITY_FAIL;
+    /* Without RDMA, single pairs scatter too much for the warning limit. */
+    if (blame->kind == BLAME_LINK && path_of(arc)->transport != TRANSPORT_RDMA &&
+        arc->severity < SEVERITY_FAIL)
+        return SEVERITY_NONE;
+    bool doubtful = !arc->alone || node_is_shared(ends[blame->end].node);
+    if (blame->kind != BLAME_END)
+        doubtful |= node_is_shared(ends[blame->other].node);
     if (blame->kind == BLAME_LINK)
-        return arc->severity == SEVERITY_FAIL ? SEVERITY_WARN : SEVERITY_NONE;
-    bool certain = arc->alone && !shares_its_ports(inquiry->web->ends.at[blame->end].node);
-    return certain ? arc->severity : SEVERITY_WARN;
+        doubtful |= arc->value >= limits_of_peak(gauge.peak).fail;
+    return doubtful ? SEVERITY_WARN : arc->severity;
 }
 
 static char *describe(const struct inquiry *inquiry, const struct blame *blame, const char *scope)
@@ -172,10 +180,7 @@ static void name_pair(const struct inquiry *inquiry, const struct blame *blame)
         pair_named(inquiry, end->node, peer))
         return;
     bool link = blame->kind == BLAME_LINK;
-    struct finding *finding =
-        add_finding(inquiry, blame,
-                    link ? "Between these two, which both do well with others"
-                         : "Between these two; it cannot tell which end is at fault");
+    struct finding *finding = add_finding(inquiry, blame, blame_pair_words(blame->kind));
     if (!finding)
         return;
     finding->peer = xstrdup(peer);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "diagnose/pcie.h"
 #include "util/text.h"
@@ -41,10 +42,27 @@ static double end_peak(const struct web_end *end)
     return gpu && !gpu->state.coherent_host_link ? narrower(peak, &gpu->state.pcie) : peak;
 }
 
+/* One connection uses one member of a bond, and EFA's rate is not that of the instance. */
+static bool has_true_rate(const struct rdma_port *port)
+{
+    return !strstr(text_or(port->name, ""), "bond") &&
+           (text_equal(port->link_layer, "InfiniBand") || text_equal(port->link_layer, "Ethernet"));
+}
+
+static bool host_can_fill_port(const struct web_end *end)
+{
+    LIST_EACH(const struct rdma_port, port, end->node->links.ports)
+        if ((end->port ? port == end->port : port->active) && !has_true_rate(port))
+            return false;
+    return true;
+}
+
 /* A GPU's traffic reaches a port's rate only if it need not cross the CPU, as to a storage NIC. */
 static bool can_fill_port(const struct web_end *end)
 {
     const struct gpu *gpu = web_end_gpu(end);
+    if (!host_can_fill_port(end))
+        return false;
     if (!gpu)
         return !end->pinned;
     LIST_EACH(const struct pcie_hop, above_gpu, gpu->state.pcie.hops)

@@ -36,11 +36,15 @@ static char *model_key(const struct card *card)
 }
 
 /* Without a switch, some GPUs of a node may have no bridge: those are like only the same slot. */
+static bool is_unbridged(const struct card *card)
+{
+    return !has_switch(card) && active_links(card) == 0;
+}
+
 static const struct group *like_gpus(struct groups *counts, const struct card *card)
 {
     char *key = model_key(card);
-    bool unbridged = !has_switch(card) && active_links(card) == 0;
-    const struct group *group = groups_find(counts, unbridged ? card->slot : key);
+    const struct group *group = groups_find(counts, is_unbridged(card) ? card->slot : key);
     free(key);
     return group;
 }
@@ -72,7 +76,7 @@ static void judge_card(struct verdict *verdict, struct groups *counts, const str
     char *evidence = NULL;
     double errors = fact_or(gpu->state.nvlink_errors_grown, 0);
     enum severity count = judge_count(counts, card, &evidence);
-    enum severity noise = link_errors_severity(errors);
+    enum severity noise = link_errors_severity(card->node, errors);
     if (noise)
         text_append(&evidence, " ", "Its NVLinks counted %.0f errors during the run.", errors);
     if (evidence && fact_known(gpu->metrics[METRIC_PEER]))
@@ -92,7 +96,8 @@ void rules_nvlinks(struct verdict *verdict)
         if (!can_judge(verdict, card))
             continue;
         char *key = model_key(card);
-        groups_add(counts, key, active_links(card));
+        if (!is_unbridged(card))
+            groups_add(counts, key, active_links(card));
         groups_add(counts, card->slot, active_links(card));
         free(key);
     }

@@ -2,204 +2,83 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "diagnose/blame.h"
-#include "diagnose/gauge.h"
 #include "diagnose/links.h"
-#include "diagnose/pace.h"
+#include "diagnose/mesh.h"
 #include "util/text.h"
 
-static const double TOLERANCE = 0.05;
-
-struct end {
-    char *key; /* of like GPUs, or NULL */
-    double best;
-    bool unfit_for_data, unfit_for_speed; /* another finding accounts for its bad copies */
-    struct gauge gauge;                   /* of like GPUs' best paths */
-};
-
-/* One node. Its arcs' values are their speeds, or NAN. */
-struct mesh {
+struct inquiry {
     struct verdict *verdict;
-    struct groups *groups;
-    const struct node *node;
-    struct end *ends;
-    arc_list arcs;
+    const struct meshes *meshes;
+    const struct mesh *mesh;
 };
 
-static size_t index_of(const struct node *node, const char *uuid)
-{
-    size_t i = 0;
-    while (i < node->gpus.count && !(uuid && text_equal(node->gpus.at[i].uuid, uuid)))
-        i++;
-    return i;
-}
+/* What the evidence says of a fault, and how grave it is. */
+struct account {
+    char *seen;
+    enum severity severity;
+    const char *fix; /* NULL for the cause's own */
+};
 
-static bool has_cause(const struct mesh *mesh, const struct gpu *gpu, enum cause_id cause)
-{
-    const struct finding *finding = verdict_find(mesh->verdict, cause, mesh->node, gpu);
-    return finding && finding->severity > SEVERITY_NOTE;
-}
+typedef struct account account_function(const struct inquiry *inquiry, const struct arc *arc);
 
-static bool uses_nvlink(const struct gpu *gpu)
+static struct finding *add_finding(const struct inquiry *inquiry, enum cause_id cause,
+                                   const struct blame *blame, bool whole_node, const char *seen)
 {
-    return fact_or(gpu->state.nvlinks_active, 0) > 0;
-}
-
-/* A GPU's best path is like that of its kind, unless its NVLink partner may be outside the job. */
-static char *best_key(const struct node *node, const struct gpu *gpu)
-{
-    if (!uses_nvlink(gpu) || !(gpu->state.on_nvswitch || node->launch.whole_node))
-        return NULL;
-    return xasprintf("%s\n%d %g", text_or(gpu->name, ""), gpu->state.on_nvswitch,
-                     gpu->state.nvlinks_active.value);
-}
-
-static struct end describe_end(const struct mesh *mesh, const struct gpu *gpu)
-{
-    bool slow_pcie =
-        has_cause(mesh, gpu, CAUSE_PCIE_DEGRADED) || has_cause(mesh, gpu, CAUSE_HOST_COPY_SLOW);
-    return (struct end){
-        .key = best_key(mesh->node, gpu),
-        .unfit_for_data =
-            has_cause(mesh, gpu, CAUSE_MEMORY_CORRUPT) || has_cause(mesh, gpu, CAUSE_WRONG_RESULT),
-        .unfit_for_speed = pace_exempt(gpu) || has_cause(mesh, gpu, CAUSE_NVLINK_DOWN) ||
-                           has_cause(mesh, gpu, CAUSE_THROTTLED) ||
-                           has_cause(mesh, gpu, CAUSE_GPU_IN_USE) ||
-                           (slow_pcie && !uses_nvlink(gpu)),
-    };
-}
-
-static struct mesh read_mesh(struct verdict *verdict, struct groups *groups,
-                             const struct node *node)
-{
-    size_t count = node->gpus.count;
-    struct mesh mesh = {verdict, groups, node, xcalloc(count, sizeof *mesh.ends), {0}};
-    for (size_t i = 0; i < count; i++)
-        mesh.ends[i] = describe_end(&mesh, &node->gpus.at[i]);
-    LIST_EACH(const struct peer_path, path, node->links.peers) {
-        struct arc arc = {.from = index_of(node, path->from),
-                          .to = index_of(node, path->to),
-                          .value = fact_or(path->gb_s, NAN),
-                          .alone = path->alone,
-                          .path = path};
-        if (arc.from < count && arc.to < count && arc.from != arc.to)
-            *LIST_ADD(mesh.arcs) = arc;
-    }
-    return mesh;
-}
-
-static bool has_speed(const struct mesh *mesh, const struct arc *arc)
-{
-    const struct peer_path *path = arc->path;
-    return path->result.outcome == OUTCOME_PASSED && !isnan(arc->value) &&
-           !mesh->ends[arc->from].unfit_for_speed && !mesh->ends[arc->to].unfit_for_speed;
-}
-
-static bool is_switched(const struct mesh *mesh, const struct arc *arc)
-{
-    const struct gpu *from = &mesh->node->gpus.at[arc->from], *to = &mesh->node->gpus.at[arc->to];
-    return from->state.on_nvswitch && uses_nvlink(from) && text_equal(from->name, to->name) &&
-           from->state.nvlinks_active.value == to->state.nvlinks_active.value;
-}
-
-/* Without a switch the pairs of a node differ, and each is like the same pair of other nodes. */
-static char *pair_key(const struct node *node, const struct arc *arc)
-{
-    const struct gpu *from = &node->gpus.at[arc->from], *to = &node->gpus.at[arc->to];
-    return xasprintf("%s\n%s\n%llx %llx %g", text_or(from->name, ""), text_or(to->name, ""),
-                     (unsigned long long)from->bus_id, (unsigned long long)to->bus_id,
-                     fact_or(from->state.nvlinks_active, 0));
-}
-
-static void enrol_arc(const struct mesh *mesh, const struct arc *arc)
-{
-    const struct end *from = &mesh->ends[arc->from], *to = &mesh->ends[arc->to];
-    bool switched = is_switched(mesh, arc);
-    if (from->key && (switched ? path_is_typical(arc->value, from->best, to->best, TOLERANCE)
-                               : arc->value == from->best))
-        groups_add(mesh->groups, from->key, arc->value);
-    if (switched)
-        return;
-    char *key = pair_key(mesh->node, arc);
-    groups_add(mesh->groups, key, arc->value);
-    free(key);
-}
-
-static void enrol(const struct mesh *mesh)
-{
-    LIST_EACH(const struct arc, arc, mesh->arcs)
-        if (has_speed(mesh, arc))
-            mesh->ends[arc->from].best = fmax(mesh->ends[arc->from].best, arc->value);
-    LIST_EACH(const struct arc, arc, mesh->arcs)
-        if (has_speed(mesh, arc))
-            enrol_arc(mesh, arc);
-}
-
-static void gauge_ends(const struct mesh *mesh)
-{
-    for (struct end *end = mesh->ends; end < mesh->ends + mesh->node->gpus.count; end++)
-        if (end->key)
-            gauge_set_group(&end->gauge, groups_find(mesh->groups, end->key), TOLERANCE);
-}
-
-static struct gauge gauge_of(const struct mesh *mesh, const struct arc *arc)
-{
-    const struct device_state *state = &mesh->node->gpus.at[arc->from].state;
-    const struct end *sender = &mesh->ends[arc->from];
-    struct gauge gauge = sender->gauge;
-    if (is_switched(mesh, arc)) {
-        gauge.peak = state->nvlinks_active.value * fact_or(state->nvlink_gb_s, 0);
-    } else if (!gauge_judge(&gauge, sender->best)) {
-        char *key = pair_key(mesh->node, arc);
-        gauge = (struct gauge){0};
-        gauge_set_group(&gauge, groups_find(mesh->groups, key), TOLERANCE);
-        free(key);
-    }
-    gauge.profile = fact_or(mesh->node->contract.peer_gb_s, 0);
-    return gauge;
-}
-
-/* Takes `seen`. */
-static struct finding *add_finding(const struct mesh *mesh, enum cause_id cause,
-                                   const struct blame *blame, char *seen)
-{
-    static const char *const scopes[] = {
-        [BLAME_END] = "With every other GPU",
-        [BLAME_LINK] = "Between these two, which both do well with others",
-        [BLAME_EITHER] = "Between these two; it cannot tell which end is at fault",
-    };
-    const struct node *node = mesh->node;
-    bool whole_node = blame->kind == BLAME_EITHER && node->gpus.count > 2;
-    struct finding *finding = whole_node ? verdict_find(mesh->verdict, cause, node, NULL) : NULL;
-    if (!finding || finding->gpu) {
-        finding = verdict_add(mesh->verdict, cause, node,
-                              whole_node ? NULL : &node->gpus.at[blame->end], "%s: %s.",
-                              whole_node ? "Between the node's GPUs" : scopes[blame->kind], seen);
-        finding->severity = SEVERITY_NONE;
-    }
-    if (blame->kind != BLAME_END && !whole_node)
+    const struct node *node = inquiry->mesh->node;
+    if (whole_node)
+        return verdict_add(inquiry->verdict, cause, node, NULL, "Between the node's GPUs: %s.",
+                           seen);
+    struct finding *finding = verdict_add(
+        inquiry->verdict, cause, node, &node->gpus.at[blame->end], "%s: %s.",
+        blame->kind == BLAME_END ? "With every other GPU" : blame_pair_words(blame->kind), seen);
+    if (blame->kind != BLAME_END)
         finding->peer = xstrdup(pci_format(node->gpus.at[blame->other].bus_id).text);
-    if (blame->arc.severity > finding->severity)
-        finding->severity = blame->arc.severity;
-    free(seen);
     return finding;
 }
 
-static void name_corruption(const struct mesh *mesh, const struct blame *blame)
+/* Takes `arcs`. Several pairs with no clear culprit make one finding, on the node. */
+static void name_culprits(const struct inquiry *inquiry, enum cause_id cause, arc_list arcs,
+                          account_function *account_of)
 {
-    const struct peer_path *path = blame->arc.path;
-    char *seen = path_describe_failure(&path->result);
-    bool staged_wrong = path->staged.outcome == OUTCOME_FAILED;
-    if (path->staged.outcome >= OUTCOME_PASSED)
-        text_append(&seen, "; ", "staged through the host, the copy was %s",
-                    staged_wrong ? "wrong too" : "right");
-    struct finding *finding = add_finding(mesh, CAUSE_PEER_CORRUPT, blame, seen);
-    if (staged_wrong)
-        text_set(&finding->fix, "Test the GPUs' memory with --level deep, then reseat them.");
+    blame_list blames = blame_assign(arcs, inquiry->mesh->node->gpus.count);
+    const struct blame *gravest_unclear = NULL;
+    int unclear = 0;
+    LIST_EACH(const struct blame, blame, blames)
+        if (blame->kind == BLAME_EITHER &&
+            (!unclear++ || blame->arc.severity > gravest_unclear->arc.severity))
+            gravest_unclear = blame;
+    LIST_EACH(const struct blame, blame, blames) {
+        if (blame->kind == BLAME_EITHER && blame != gravest_unclear)
+            continue;
+        struct account account = account_of(inquiry, &blame->arc);
+        struct finding *finding = add_finding(
+            inquiry, cause, blame, blame == gravest_unclear && unclear > 1, account.seen);
+        finding->severity = account.severity;
+        if (account.fix)
+            text_set(&finding->fix, "%s", account.fix);
+        free(account.seen);
+    }
+    free(blames.at);
+    free(arcs.at);
 }
 
-static void judge_data(const struct mesh *mesh)
+static struct account account_of_corruption(const struct inquiry *inquiry, const struct arc *arc)
 {
+    (void)inquiry;
+    const struct peer_path *path = arc->path;
+    struct account account = {path_describe_failure(&path->result), SEVERITY_FAIL, NULL};
+    bool staged_wrong = path->staged.outcome == OUTCOME_FAILED;
+    if (path->staged.outcome >= OUTCOME_PASSED)
+        text_append(&account.seen, "; ", "staged through the host, the copy was %s",
+                    staged_wrong ? "wrong too" : "right");
+    if (staged_wrong)
+        account.fix = "Test the GPUs' memory with --level deep, then reseat them.";
+    return account;
+}
+
+static void judge_data(const struct inquiry *inquiry)
+{
+    const struct mesh *mesh = inquiry->mesh;
     arc_list arcs = {0};
     LIST_EACH(const struct arc, arc, mesh->arcs) {
         const struct result *result = &((const struct peer_path *)arc->path)->result;
@@ -209,74 +88,62 @@ static void judge_data(const struct mesh *mesh)
             *LIST_ADD(arcs) = (struct arc){
                 arc->from, arc->to, wrong ? SEVERITY_FAIL : SEVERITY_NONE, 0, true, arc->path};
     }
-    blame_list blames = blame_assign(arcs, mesh->node->gpus.count);
-    LIST_EACH(const struct blame, blame, blames)
-        name_corruption(mesh, blame);
-    free(blames.at);
-    free(arcs.at);
+    name_culprits(inquiry, CAUSE_PEER_CORRUPT, arcs, account_of_corruption);
 }
 
-static void name_slowness(const struct mesh *mesh, const struct blame *blame)
+static struct account account_of_slowness(const struct inquiry *inquiry, const struct arc *arc)
 {
-    struct gauge gauge = gauge_of(mesh, &blame->arc);
-    char *seen = gauge_describe(&gauge, blame->arc.value);
-    if (blame->arc.alone)
-        text_append(&seen, ". ", "Measured again, alone");
-    add_finding(mesh, CAUSE_PEER_SLOW, blame, seen);
+    const struct mesh *mesh = inquiry->mesh;
+    struct gauge gauge = mesh_gauge(inquiry->meshes, mesh, arc);
+    struct account account = {gauge_describe(&gauge, arc->value), arc->severity, NULL};
+    if (arc->alone)
+        text_append(&account.seen, ". ", "Measured again, alone");
+    /* Without a switch the path may run over PCIe, beside the traffic of other jobs. */
+    if (node_is_shared(mesh->node) && !mesh_is_switched(mesh, arc) && arc->value >= gauge.profile)
+        account.severity = SEVERITY_WARN;
+    return account;
 }
 
-static void judge_speed(const struct mesh *mesh)
+static void judge_speed(const struct inquiry *inquiry)
 {
+    const struct mesh *mesh = inquiry->mesh;
     arc_list arcs = {0};
     bool unjudged = false;
-    gauge_ends(mesh);
     LIST_EACH(const struct arc, arc, mesh->arcs) {
         if (isnan(arc->value))
             continue;
         const struct gpu *gpu = &mesh->node->gpus.at[arc->from];
-        struct plot plot = {metric_infos[METRIC_PEER].label,
-                            text_or(gpu->name, "unknown model"),
-                            "GB/s",
-                            METRIC_PEER,
-                            false,
-                            arc->value,
-                            gauge_of(mesh, arc),
-                            mesh->node,
-                            gpu};
-        figures_add_plot(mesh->verdict, &plot);
-        if (!has_speed(mesh, arc))
+        struct plot plot = {.label = metric_infos[METRIC_PEER].label,
+                            .group = text_or(gpu->name, "unknown model"),
+                            .unit = "GB/s",
+                            .metric = METRIC_PEER,
+                            .value = arc->value,
+                            .gauge = mesh_gauge(inquiry->meshes, mesh, arc),
+                            .node = mesh->node,
+                            .gpu = gpu};
+        figures_add_plot(inquiry->verdict, &plot);
+        if (!mesh_has_speed(mesh, arc))
             continue;
-        struct arc *judged = LIST_ADD(arcs);
-        *judged = *arc;
-        judged->severity = gauge_judge(&plot.gauge, arc->value);
         unjudged |= !gauge_applies(&plot.gauge);
+        /* A path with nothing to hold it against clears neither of its ends. */
+        if (gauge_applies(&plot.gauge))
+            *LIST_ADD(arcs) =
+                (struct arc){arc->from,  arc->to,    gauge_judge(&plot.gauge, arc->value),
+                             arc->value, arc->alone, arc->path};
     }
     if (unjudged)
-        verdict_add_untested(mesh->verdict, "the speed of peer copies (no like node or profile)");
-    blame_list blames = blame_assign(arcs, mesh->node->gpus.count);
-    LIST_EACH(const struct blame, blame, blames)
-        name_slowness(mesh, blame);
-    free(blames.at);
-    free(arcs.at);
+        verdict_add_untested(inquiry->verdict,
+                             "the speed of peer copies (no like node or profile)");
+    name_culprits(inquiry, CAUSE_PEER_SLOW, arcs, account_of_slowness);
 }
 
 void rules_peers(struct verdict *verdict)
 {
-    struct groups *groups = groups_create();
-    LIST(struct mesh) meshes = {0};
-    LIST_EACH(const struct node, node, verdict->record->nodes)
-        if (node->links.peers.count)
-            *LIST_ADD(meshes) = read_mesh(verdict, groups, node);
-    LIST_EACH(const struct mesh, mesh, meshes)
-        enrol(mesh);
-    LIST_EACH(const struct mesh, mesh, meshes) {
-        judge_data(mesh);
-        judge_speed(mesh);
-        for (size_t i = 0; i < mesh->node->gpus.count; i++)
-            free(mesh->ends[i].key);
-        free(mesh->ends);
-        free(mesh->arcs.at);
+    struct meshes meshes = meshes_read(verdict);
+    LIST_EACH(const struct mesh, mesh, meshes.all) {
+        struct inquiry inquiry = {verdict, &meshes, mesh};
+        judge_data(&inquiry);
+        judge_speed(&inquiry);
     }
-    free(meshes.at);
-    groups_destroy(groups);
+    meshes_release(&meshes);
 }

@@ -95,11 +95,12 @@ static enum severity judge_link(const struct fleet *fleet, const struct node *no
     return severity && fact_known(node->contract.nics) ? SEVERITY_FAIL : severity;
 }
 
-static enum severity judge_errors(const struct rdma_port *port, char **evidence)
+static enum severity judge_errors(const struct node *node, const struct rdma_port *port,
+                                  char **evidence)
 {
     enum severity gravest = SEVERITY_NONE;
     LIST_EACH(const struct port_counter, counter, port->errors) {
-        enum severity severity = link_errors_severity(counter->grown);
+        enum severity severity = link_errors_severity(node, counter->grown);
         if (!severity)
             continue;
         if (text_equal(counter->name, "link_downed"))
@@ -134,7 +135,7 @@ static bool judge_port(const struct fleet *fleet, const struct node *node,
 {
     char *key = port_key(kind, port), *evidence = NULL;
     enum severity link = judge_link(fleet, node, port, key, &evidence);
-    enum severity errors = judge_errors(port, &evidence);
+    enum severity errors = judge_errors(node, port, &evidence);
     if (evidence) {
         struct finding *finding =
             verdict_add(fleet->verdict, CAUSE_NIC_DOWN, node, NULL, "%s", evidence);

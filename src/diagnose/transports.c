@@ -7,7 +7,7 @@
 #include "diagnose/web.h"
 #include "util/text.h"
 
-static const double FAR_SLOWER = 0.6;
+static const double FAR_SLOWER = 0.6, FABRIC_GBIT_S = 100;
 
 static int active_ports(const struct node *node)
 {
@@ -15,6 +15,16 @@ static int active_ports(const struct node *node)
     LIST_EACH(const struct rdma_port, port, node->links.ports)
         count += port->active;
     return count;
+}
+
+/* Common Ethernet cards show as RDMA ports too, on networks that were never set up for it. */
+static bool has_fabric(const struct node *node)
+{
+    LIST_EACH(const struct rdma_port, port, node->links.ports)
+        if (port->active && (!text_equal(port->link_layer, "Ethernet") ||
+                             fact_or(port->rate_gbit_s, 0) >= FABRIC_GBIT_S))
+            return true;
+    return fact_or(node->contract.nics, 0) > 0;
 }
 
 /* A node that speaks RDMA with anyone is not the one that forces TCP on a pair. */
@@ -26,8 +36,10 @@ static void judge_tcp(struct verdict *verdict)
     };
     struct web web = web_read(verdict->record);
     struct usage *usages = xcalloc(web.ends.count, sizeof *usages);
+    bool rdma_works = false;
     LIST_EACH(const struct arc, arc, web.arcs) {
         const struct node_path *path = arc->path;
+        rdma_works |= path->transport == TRANSPORT_RDMA;
         if (path->transport != TRANSPORT_TCP)
             usages[arc->from].other = true;
         else if (active_ports(web.ends.at[arc->to].node))
@@ -36,11 +48,14 @@ static void judge_tcp(struct verdict *verdict)
     for (size_t i = 0; i < web.ends.count; i++) {
         const struct node *node = web.ends.at[i].node;
         int ports = usages[i].tcp && !usages[i].other ? active_ports(node) : 0;
-        if (ports)
-            verdict_add(
-                verdict, CAUSE_NETWORK_ON_TCP, node, NULL,
-                "%d RDMA port%s up, yet the traffic of %s went through the kernel's IP stack.",
-                ports, ports == 1 ? " is" : "s are", text_or(node->links.mpi_library, "MPI"));
+        if (!ports)
+            continue;
+        struct finding *finding = verdict_add(
+            verdict, CAUSE_NETWORK_ON_TCP, node, NULL,
+            "%d RDMA port%s up, yet the traffic of %s went through the kernel's IP stack.", ports,
+            ports == 1 ? " is" : "s are", text_or(node->links.mpi_library, "MPI"));
+        if (!rdma_works && !has_fabric(node))
+            finding->severity = SEVERITY_NOTE;
     }
     free(usages);
     web_release(&web);

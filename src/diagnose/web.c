@@ -64,6 +64,17 @@ static void add_arcs(struct web *web, const json_t *directory, const struct web_
     }
 }
 
+static bool is_striped(arc_list arcs)
+{
+    long balance = 0;
+    LIST_EACH(const struct arc, arc, arcs) {
+        const struct node_path *path = arc->path;
+        if (!path->nic && path->transport == TRANSPORT_RDMA)
+            balance += path->carrier ? -1 : 1;
+    }
+    return balance > 0;
+}
+
 struct web web_read(const struct record *record)
 {
     struct web web = {0};
@@ -76,6 +87,7 @@ struct web web_read(const struct record *record)
         if (!end->pinned)
             add_arcs(&web, directory, end);
     json_decref(directory);
+    web.striped = is_striped(web.arcs);
     return web;
 }
 

@@ -14,6 +14,7 @@ struct web_end {
 struct web {
     LIST(struct web_end) ends; /* each node's own end, and then one for each of its ports */
     arc_list arcs;             /* their paths are struct node_path, their values GB/s or 0 */
+    bool striped;              /* most of MPI's traffic over RDMA had no single port */
 };
 
 /* Leaves out paths that were not run, and those whose other end is not in the record. */

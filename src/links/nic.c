@@ -88,6 +88,9 @@ static void dismiss_workers(const struct rig *rig)
     LIST_EACH(struct station, station, rig->stations)
         if (station->hand)
             hand_dismiss(station->hand);
+    for (size_t i = 0; i < rig->node->ranks.count; i++)
+        if (rig->scouts[i])
+            hand_dismiss(rig->scouts[i]);
     crew_await_departures();
 }
 

@@ -199,7 +199,8 @@ def test_an_active_port_that_was_not_driven_leaves_the_run_incomplete(fault: str
 
 
 def test_every_port_and_collective_passes_in_exclusive_process_mode() -> None:
-    done = simulate("--gpus-per-node 2 --fault all:compute-mode=exclusive", "--only", "nic,nccl")
+    cluster = "--gpus-per-node 2 --fault all:compute-mode=exclusive"
+    done = simulate(cluster, "--only", "threads,nic,nccl")
     assert done.verdict == "pass"
     for node in done.report["nodes"]:
         links = node["links"]

@@ -1,2 +1,3 @@
 executable('pair-on-one-gpu', 'pair_on_one_gpu.c', dependencies: core)
 executable('mpi-pair', 'mpi_pair.c', dependencies: core)
+executable('patterns-in-64-mib', 'patterns_in_64_mib.c', dependencies: core)

@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "diagnose/verdict.h"
 #include "support/synthetic.h"
 #include "unit.h"
@@ -103,11 +105,16 @@ START_TEST(what_was_not_measured_alone_never_fails)
 }
 END_TEST
 
-START_TEST(a_slow_link_fails_only_against_a_profile)
+START_TEST(a_slow_link_fails_only_against_its_rate_or_a_profile)
 {
     struct node *nodes = cluster((struct synthetic){.nodes = 8, .gpus = 2});
-    scale(&nodes[2], &nodes[3], 0.5, true);
+    scale(&nodes[2], &nodes[3], 0.93, true);
     ck_assert_str_eq(only_alarm(CAUSE_NETWORK_SLOW, &nodes[2], SEVERITY_WARN)->peer, nodes[3].host);
+    scale(&nodes[2], &nodes[3], 0.5, true);
+    only_alarm(CAUSE_NETWORK_SLOW, &nodes[2], SEVERITY_WARN);
+    scale(&nodes[2], &nodes[3], 0.5, true);
+    ck_assert(!only_alarm(CAUSE_NETWORK_SLOW, &nodes[2], SEVERITY_FAIL)->drains);
+    scale(&nodes[2], &nodes[3], 2, true);
     LIST_EACH(struct node, node, record.nodes)
         node->contract.network_gb_s = fact_of(40);
     ck_assert(!only_alarm(CAUSE_NETWORK_SLOW, &nodes[2], SEVERITY_FAIL)->drains);
@@ -193,6 +200,9 @@ START_TEST(a_few_link_errors_are_only_noted)
     ck_assert_ptr_nonnull(verdict_find(verdict, CAUSE_NVLINK_DOWN, node, NULL));
     node->gpus.at[0].state.nvlink_errors_grown = fact_of(5000);
     only_alarm(CAUSE_NVLINK_DOWN, node, SEVERITY_FAIL);
+    node->seconds = 24 * 3600;
+    node->gpus.at[0].state.nvlink_errors_grown = fact_of(1000);
+    ck_assert_int_eq(judge(), 0);
     release();
 }
 END_TEST
@@ -209,9 +219,156 @@ START_TEST(a_gpu_that_answers_for_no_nvlink_has_none_where_its_like_have)
 }
 END_TEST
 
-UNIT_SUITE(link_rules, a_gpu_that_answers_for_no_nvlink_has_none_where_its_like_have,
+static void set_ports(const char *link_layer, double gbit_s)
+{
+    LIST_EACH(struct node, node, record.nodes)
+        LIST_EACH(struct rdma_port, port, node->links.ports) {
+            text_set(&port->link_layer, "%s", link_layer);
+            port->rate_gbit_s = fact_of(gbit_s);
+        }
+}
+
+START_TEST(tcp_warns_only_beside_ports_that_are_meant_for_rdma)
+{
+    struct node *nodes = cluster((struct synthetic){.nodes = 4, .gpus = 1});
+    LIST_EACH(struct node, node, record.nodes)
+        LIST_EACH(struct node_path, path, node->links.paths)
+            path->transport = TRANSPORT_TCP;
+    set_ports("InfiniBand", 56);
+    ck_assert_int_eq(judge(), 4);
+    set_ports("Ethernet", 200);
+    ck_assert_int_eq(judge(), 4);
+    set_ports("Ethernet", 25);
+    ck_assert_int_eq(judge(), 0);
+    scale(&nodes[1], NULL, 0.1, true);
+    only_alarm(CAUSE_NETWORK_SLOW, &nodes[1], SEVERITY_FAIL);
+    release();
+}
+END_TEST
+
+START_TEST(bonds_and_efa_are_not_held_to_their_rate)
+{
+    cluster((struct synthetic){.nodes = 4, .gpus = 1});
+    scale(NULL, NULL, 0.5, true);
+    ck_assert_int_gt(judge(), 0);
+    set_ports("Unknown", 400);
+    ck_assert_int_eq(judge(), 0);
+    set_ports("Ethernet", 400);
+    LIST_EACH(struct node, node, record.nodes)
+        text_set(&node->links.ports.at[0].name, "mlx5_bond_0:1");
+    ck_assert_int_eq(judge(), 0);
+    release();
+}
+END_TEST
+
+START_TEST(a_rail_that_is_down_explains_why_striped_traffic_is_slow)
+{
+    struct node *nodes = cluster((struct synthetic){.nodes = 8, .gpus = 2});
+    LIST_EACH(struct node, node, record.nodes)
+        LIST_EACH(struct node_path, path, node->links.paths)
+            if (node != &nodes[2] && !text_equal(path->peer, nodes[2].host)) {
+                free(path->carrier);
+                path->carrier = NULL;
+                path->gb_s.value *= 2;
+            }
+    only_alarm(CAUSE_NETWORK_SLOW, &nodes[2], SEVERITY_FAIL);
+    nodes[2].links.ports.at[1].active = false;
+    only_alarm(CAUSE_NIC_DOWN, &nodes[2], SEVERITY_FAIL);
+    release();
+}
+END_TEST
+
+/* Each of these gives the speed of a pair, as a share of the best. */
+static double all_to_all(size_t a, size_t b)
+{
+    return a != b;
+}
+
+static double bridged(size_t a, size_t b)
+{
+    return (a ^ b) == 1 ? 1 : 0.08;
+}
+
+static double two_triangles(size_t a, size_t b)
+{
+    return a / 3 == b / 3 ? 1 : 0.6;
+}
+
+static double cube_mesh(size_t a, size_t b)
+{
+    static const double by_difference[] = {0, 0.5, 0.5, 1, 1, 0.2, 0.2, 0.2};
+    return by_difference[a ^ b];
+}
+
+static const struct {
+    int gpus;
+    double (*share)(size_t a, size_t b);
+} wirings[] = {{4, all_to_all}, {4, bridged}, {6, two_triangles}, {8, cube_mesh}};
+
+static struct node *switchless(int nodes, size_t wiring)
+{
+    cluster((struct synthetic){nodes, wirings[wiring].gpus, .noise = 0.005, .seed = wiring});
+    LIST_EACH(struct node, node, record.nodes)
+        for (size_t a = 0; a < node->gpus.count; a++) {
+            node->gpus.at[a].state.on_nvswitch = false;
+            for (size_t b = 0; b < a; b++)
+                scale_peers(node, a, b, wirings[wiring].share(a, b));
+        }
+    return record.nodes.at;
+}
+
+START_TEST(without_a_switch_a_sound_gpu_is_never_named)
+{
+    for (size_t wiring = 0; wiring < COUNT_OF(wirings); wiring++)
+        for (int nodes = 1; nodes <= 4; nodes++) {
+            struct node *node = switchless(nodes, wiring);
+            ck_assert_int_eq(judge(), 0);
+            node->gpus.at[1].state.nvlink_errors_grown = fact_of(5000);
+            only_alarm(CAUSE_NVLINK_DOWN, node, SEVERITY_FAIL);
+        }
+    release();
+}
+END_TEST
+
+START_TEST(without_a_switch_a_slow_gpu_is_named)
+{
+    for (size_t wiring = 0; wiring < COUNT_OF(wirings); wiring++) {
+        struct node *node = switchless(4, wiring);
+        for (size_t other = 1; other < node->gpus.count; other++)
+            scale_peers(node, 0, other, 0.5);
+        const struct finding *finding = only_alarm(CAUSE_PEER_SLOW, node, SEVERITY_FAIL);
+        ck_assert(finding->gpu == node->gpus.at && !finding->peer);
+        node->system.virtual_machine = true;
+        only_alarm(CAUSE_PEER_SLOW, node, SEVERITY_WARN);
+    }
+    release();
+}
+END_TEST
+
+START_TEST(a_slow_bridge_or_direct_link_is_one_finding_even_on_one_node)
+{
+    for (size_t wiring = 0; wiring < 2; wiring++)
+        for (int nodes = 1; nodes <= 4; nodes += 3) {
+            struct node *node = switchless(nodes, wiring);
+            scale_peers(node, 0, 1, 0.5);
+            ck_assert_int_eq(judge(), 1);
+            ck_assert_ptr_eq(verdict->findings.at[0]->gpu, node->gpus.at);
+            ck_assert_pstr_eq(verdict->findings.at[0]->peer,
+                              pci_format(node->gpus.at[1].bus_id).text);
+        }
+    release();
+}
+END_TEST
+
+UNIT_SUITE(link_rules, tcp_warns_only_beside_ports_that_are_meant_for_rdma,
+           bonds_and_efa_are_not_held_to_their_rate,
+           a_rail_that_is_down_explains_why_striped_traffic_is_slow,
+           without_a_switch_a_sound_gpu_is_never_named, without_a_switch_a_slow_gpu_is_named,
+           a_slow_bridge_or_direct_link_is_one_finding_even_on_one_node,
+           a_gpu_that_answers_for_no_nvlink_has_none_where_its_like_have,
            noise_alone_raises_nothing, a_node_slow_in_either_direction_is_named_alone,
-           what_was_not_measured_alone_never_fails, a_slow_link_fails_only_against_a_profile,
+           what_was_not_measured_alone_never_fails,
+           a_slow_link_fails_only_against_its_rate_or_a_profile,
            a_fabric_that_is_slow_everywhere_fails_and_drains_nothing, no_scatter_excuses_a_trickle,
            without_a_switch_a_pair_is_held_against_the_same_pair_elsewhere,
            the_profile_catches_what_every_node_lacks, a_few_link_errors_are_only_noted)
