@@ -192,9 +192,17 @@ static void judge_node(const struct fleet *fleet, const struct node *node, const
     free(lesser);
 }
 
+static void list_unloaded(struct verdict *verdict, const struct node *node)
+{
+    if (node->settings.wanted[CHECK_BURN] && node->links.paths.count &&
+        !node->links.nccl_job.collectives.count && links_active_ports(&node->links) > 1)
+        verdict_add_untested(verdict, "ports that MPI does not use, under load (needs nccl)");
+}
+
 static void judge(const struct fleet *fleet, const struct node *node, const char *kind)
 {
     bool named = false;
+    list_unloaded(fleet->verdict, node);
     LIST_EACH(const struct rdma_port, port, node->links.ports)
         named |= judge_port(fleet, node, port, kind);
     if (!named && !profile_is_met(node))

@@ -9,14 +9,6 @@
 
 static const double FAR_SLOWER = 0.6, FABRIC_GBIT_S = 100;
 
-static int active_ports(const struct node *node)
-{
-    int count = 0;
-    LIST_EACH(const struct rdma_port, port, node->links.ports)
-        count += port->active;
-    return count;
-}
-
 /* Common Ethernet cards show as RDMA ports too, on networks that were never set up for it. */
 static bool has_fabric(const struct node *node)
 {
@@ -42,12 +34,12 @@ static void judge_tcp(struct verdict *verdict)
         rdma_works |= path->transport == TRANSPORT_RDMA;
         if (path->transport != TRANSPORT_TCP)
             usages[arc->from].other = true;
-        else if (active_ports(web.ends.at[arc->to].node))
+        else if (links_active_ports(&web.ends.at[arc->to].node->links))
             usages[arc->from].tcp = path;
     }
     for (size_t i = 0; i < web.ends.count; i++) {
         const struct node *node = web.ends.at[i].node;
-        int ports = usages[i].tcp && !usages[i].other ? active_ports(node) : 0;
+        int ports = usages[i].tcp && !usages[i].other ? links_active_ports(&node->links) : 0;
         if (!ports)
             continue;
         struct finding *finding = verdict_add(

@@ -1,9 +1,11 @@
 /* The nccl check: verified collectives by size, within each node and then across the job. */
+#include "links/nccl.h"
+
 #include <limits.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
-#include "links/meeting.h"
 #include "links/note.h"
 #include "links/squad.h"
 #include "mpi/job.h"
@@ -14,7 +16,27 @@ enum {
     SIZE_STEP = 16,
     /* NCCL is slow on shares that are not multiples of 16 bytes. */
     SHARE_GRANULE = 4,
+    BURN_SHARE = 8, /* of the room: the GPUs idle while the host checks the sums */
 };
+
+/* For the burn. */
+static struct squad kept;
+
+struct totals {
+    int ranks, room;
+};
+
+static struct totals add_cards(const struct meeting *meeting)
+{
+    struct totals totals = {0, INT_MAX};
+    LIST_EACH(const struct member, member, meeting->members) {
+        int gpus = note_int(member->card, "gpus");
+        totals.ranks += gpus;
+        if (gpus)
+            totals.room = MIN(totals.room, note_int(member->card, "room"));
+    }
+    return totals;
+}
 
 static bool all_passed(const struct meeting *meeting)
 {
@@ -42,41 +64,55 @@ static bool join(struct meeting *meeting, int ranks)
     return all_passed(meeting);
 }
 
-static bool measure_sizes(struct meeting *meeting, enum collective_kind kind, int ranks, int room)
+static int granule_bytes(int ranks)
+{
+    return ranks * SHARE_GRANULE * (int)sizeof(uint32_t);
+}
+
+static bool measure(struct meeting *meeting, enum collective_kind kind, struct totals totals,
+                    int bytes)
 {
     static int seed;
-    int granule_bytes = ranks * SHARE_GRANULE * (int)sizeof(uint32_t), bytes = room;
-    while (bytes / SIZE_STEP >= SMALLEST_BYTES && bytes / SIZE_STEP >= granule_bytes)
+    int granules = MAX(bytes / granule_bytes(totals.ranks), 1);
+    meeting_ask_all(meeting,
+                    json_pack("{sisisisisi}", "step", NCCL_MEASURE, "kind", kind, "share",
+                              granules * SHARE_GRANULE, "seed", ++seed, "room", totals.room));
+    return all_passed(meeting);
+}
+
+static bool measure_sizes(struct meeting *meeting, enum collective_kind kind, struct totals totals)
+{
+    int bytes = totals.room;
+    while (bytes / SIZE_STEP >= MAX(SMALLEST_BYTES, granule_bytes(totals.ranks)))
         bytes /= SIZE_STEP;
-    for (long long size = bytes; size <= room; size *= SIZE_STEP) {
-        int granules = size > granule_bytes ? (int)size / granule_bytes : 1;
-        meeting_ask_all(meeting,
-                        json_pack("{sisisisisi}", "step", NCCL_MEASURE, "kind", kind, "share",
-                                  granules * SHARE_GRANULE, "seed", ++seed, "room", room));
-        if (!all_passed(meeting))
+    for (long long size = bytes; size <= totals.room; size *= SIZE_STEP)
+        if (!measure(meeting, kind, totals, (int)size))
             return false;
-    }
     return true;
 }
 
-static void run_collectives(struct meeting *meeting)
+static bool run_collectives(struct meeting *meeting)
 {
-    int ranks = 0, room = INT_MAX;
-    LIST_EACH(const struct member, member, meeting->members) {
-        ranks += note_int(member->card, "gpus");
-        room = note_int(member->card, "room") < room ? note_int(member->card, "room") : room;
-    }
-    bool sound = join(meeting, ranks);
+    struct totals totals = add_cards(meeting);
+    bool sound = join(meeting, totals.ranks);
     for (int kind = 0; sound && kind < COLLECTIVE_KIND_COUNT; kind++)
-        if (kind != COLLECTIVE_ALL_TO_ALL || ranks <= ALL_TO_ALL_RANK_LIMIT)
-            sound = measure_sizes(meeting, kind, ranks, room);
+        if (kind != COLLECTIVE_ALL_TO_ALL || totals.ranks <= ALL_TO_ALL_RANK_LIMIT)
+            sound = measure_sizes(meeting, kind, totals);
+    return sound;
+}
+
+static void leave(struct meeting *meeting)
+{
     meeting_ask_all(meeting, json_pack("{si}", "step", NCCL_LEAVE));
 }
 
 static void chair_job(struct meeting *meeting)
 {
-    if (meeting->members.count > 1)
-        run_collectives(meeting);
+    const struct squad *squad = meeting->context;
+    const struct settings *settings = &squad->rig->node->settings;
+    bool burns = settings->wanted[CHECK_BURN] && settings->wanted[CHECK_NETWORK];
+    if (meeting->members.count > 1 && !(run_collectives(meeting) && burns))
+        leave(meeting);
 }
 
 static json_t *serve(struct meeting *meeting, const json_t *order)
@@ -94,18 +130,26 @@ static void run_in_node(struct squad *squad)
 {
     struct member self = {.node = job_get()->node, .card = card_of(squad)};
     squad->communicator = &squad->rig->node->links.nccl_node;
-    run_collectives(&(struct meeting){.serve = serve, .context = squad, .members = {&self, 1}});
+    struct meeting meeting = {.serve = serve, .context = squad, .members = {&self, 1}};
+    run_collectives(&meeting);
+    leave(&meeting);
     json_decref(self.card);
     json_decref(self.answer);
+}
+
+static bool all_at_work(const struct squad *squad)
+{
+    LIST_EACH(struct station *, station, squad->stations)
+        if ((*station)->halted)
+            return false;
+    return squad->stations.count;
 }
 
 /* A node whose own collectives failed stays out, so that it cannot spoil those of the others. */
 static void run_in_job(struct squad *squad)
 {
     struct links *links = &squad->rig->node->links;
-    bool fit = squad->stations.count && !links->nccl_node.troubled.count;
-    LIST_EACH(struct station *, station, squad->stations)
-        fit &= !(*station)->halted;
+    bool fit = all_at_work(squad) && !links->nccl_node.troubled.count;
     squad->communicator = &links->nccl_job;
     meeting_attend(&(struct meeting){STAGE_NCCL, chair_job, serve, squad, {0}},
                    fit ? card_of(squad) : NULL);
@@ -132,7 +176,10 @@ static void conduct(struct rig *rig)
         run_in_node(&squad);
     if (!one_node)
         run_in_job(&squad);
-    free(squad.stations.at);
+    if (squad.joined)
+        kept = squad;
+    else
+        free(squad.stations.at);
     result->seconds = clock_now() - began;
     if (result->outcome != OUTCOME_NONE)
         return;
@@ -140,6 +187,43 @@ static void conduct(struct rig *rig)
         result_skip(result, OUTCOME_NOT_APPLICABLE, "NCCL does not run on MIG slices");
     else
         result_skip(result, OUTCOME_NOT_RUN, "too few GPUs work");
+}
+
+json_t *nccl_burn_card(void)
+{
+    if (!kept.joined || !all_at_work(&kept))
+        return json_object();
+    json_t *card = card_of(&kept);
+    json_object_set_new(card, "ranks", json_integer(kept.communicator->ranks));
+    return card;
+}
+
+void nccl_burn_chair(struct meeting *meeting)
+{
+    struct totals totals = add_cards(meeting);
+    int joined = 0;
+    LIST_EACH(const struct member, member, meeting->members)
+        joined = MAX(joined, note_int(member->card, "ranks"));
+    totals.room /= BURN_SHARE;
+    /* Once a GPU has dropped out, or a node has finished, the rest would wait for it in vain. */
+    if (joined &&
+        !(totals.ranks == joined && measure(meeting, COLLECTIVE_ALL_REDUCE, totals, totals.room)))
+        leave(meeting);
+}
+
+json_t *nccl_burn_serve(const json_t *order)
+{
+    kept.untimed = true;
+    return kept.joined ? squad_serve(&kept, order) : json_pack("{sb}", "passed", true);
+}
+
+void nccl_burn_end(void)
+{
+    json_t *order = json_pack("{si}", "step", NCCL_LEAVE);
+    json_decref(nccl_burn_serve(order));
+    json_decref(order);
+    free(kept.stations.at);
+    kept = (struct squad){0};
 }
 
 const struct check check_nccl = {.run = nccl_rank_run, .conduct = conduct, .heavy = true};

@@ -6,6 +6,7 @@
 #include "checks/check.h"
 #include "links/exchange.h"
 #include "links/meter.h"
+#include "links/nccl.h"
 #include "links/ports.h"
 #include "links/tournament.h"
 #include "mpi/job.h"
@@ -30,6 +31,8 @@ static void move_near(const struct rdma_port *port)
 
 static json_t *serve(struct meeting *meeting, const json_t *order)
 {
+    if (!json_object_get(order, "partner"))
+        return nccl_burn_serve(order);
     struct node *node = meeting->context;
     struct match match = match_from(order);
     struct exchange exchange = {
@@ -62,6 +65,7 @@ static void chair_burn(struct meeting *meeting)
 {
     struct tournament tournament = tournament_of_all(meeting);
     tournament_play_next_round(&tournament);
+    nccl_burn_chair(meeting);
 }
 
 static void attend(struct node *node, enum stage stage, void (*chair)(struct meeting *))
@@ -70,7 +74,7 @@ static void attend(struct node *node, enum stage stage, void (*chair)(struct mee
     /* A launcher may have pinned this rank to a core that others share. */
     struct bitset cpus = affinity_current();
     affinity_widen();
-    meeting_attend(&(struct meeting){stage, chair, serve, node, {0}}, json_object());
+    meeting_attend(&(struct meeting){stage, chair, serve, node, {0}}, nccl_burn_card());
     affinity_set(&cpus);
 
     struct result *result = &node->checks[CHECK_NETWORK];
@@ -91,9 +95,11 @@ void network_burn_round(struct rig *rig, bool last)
     if (job_get()->node_count == 1)
         return;
     attend(rig->node, STAGE_BURN, chair_burn);
+    if (!last)
+        return;
+    nccl_burn_end();
     /* So that nodes which burn for longer do not wait for this one. */
-    if (last)
-        meeting_attend(&(struct meeting){.stage = STAGE_AFTER_BURN}, NULL);
+    meeting_attend(&(struct meeting){.stage = STAGE_AFTER_BURN}, NULL);
 }
 
 const struct check check_network = {.conduct = conduct};

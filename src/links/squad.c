@@ -91,6 +91,8 @@ static bool passed(const json_t *answer)
 json_t *squad_serve(struct squad *squad, const json_t *order)
 {
     enum nccl_step step = note_int(order, "step");
+    if (step == NCCL_JOIN || step == NCCL_LEAVE)
+        squad->joined = step == NCCL_JOIN;
     if (step == NCCL_JOIN) {
         squad->first_rank = note_int(order, "rank");
         squad->communicator->ranks = note_int(order, "ranks");
@@ -114,7 +116,7 @@ json_t *squad_serve(struct squad *squad, const json_t *order)
         json_object_set(summary, "id", json_object_get(answer, "id"));
         json_decref(answer);
     }
-    if (all_passed && slowest > 0)
+    if (all_passed && slowest > 0 && !squad->untimed)
         record_time(squad, order, slowest);
     json_object_set_new(summary, "passed", json_boolean(all_passed));
     return summary;

@@ -9,10 +9,11 @@ struct squad {
     int room; /* the most bytes that all of them can take in one operation */
     struct communicator *communicator;
     int first_rank;
+    bool joined;
+    bool untimed; /* under other load, its times are not recorded */
 };
 
-/* Loads NCCL on each working GPU. A GPU that cannot have it gives its reason to the node's check.
- */
+/* Loads NCCL on each working GPU. One that cannot have it gives its reason to the node's check. */
 struct squad squad_muster(struct rig *rig);
 
 /*

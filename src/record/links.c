@@ -113,6 +113,14 @@ static const struct field links_fields[] = {
 };
 const struct layout links_layout = LAYOUT(links, links_fields);
 
+int links_active_ports(const struct links *links)
+{
+    int count = 0;
+    LIST_EACH(const struct rdma_port, port, links->ports)
+        count += port->active;
+    return count;
+}
+
 struct rdma_port *links_find_port(const struct links *links, const char *name)
 {
     LIST_EACH(struct rdma_port, port, links->ports)

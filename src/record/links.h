@@ -115,5 +115,7 @@ extern const struct layout peer_path_layout, node_path_layout, rdma_port_layout,
     links_layout;
 name_function transport_name, collective_kind_name;
 
+int links_active_ports(const struct links *links);
+
 /* NULL if there is no port of that name. */
 struct rdma_port *links_find_port(const struct links *links, const char *name);

@@ -291,3 +291,22 @@ def test_a_burn_keeps_traffic_on_the_links_and_shows_a_flapping_cable() -> None:
     assert culprits(done) == [("nic-down", "sim2", "mlx5_0:1", None)]
     assert "link_downed grew" in done.alarms[0]["evidence"]
     assert any("both_ways_gb_s" in path for path in done.node("sim1")["links"]["peers"])
+
+
+def sent_in_burn(seconds: int) -> float:
+    """What the second port counted, which MPI does not use: its errors grow with its traffic."""
+    cluster = SMALL + faults("sim2.1:nic-errors")
+    done = simulate(cluster, "--only", "nccl,burn", "--burn", f"{seconds}s")
+    assert done.node("sim1")["checks"]["nccl"]["outcome"] == "passed"
+    assert culprits(done) == [("nic-down", "sim2", "mlx5_1:1", None)]
+    return float(done.node("sim2")["links"]["ports"][1]["errors"][0]["grown"])
+
+
+def test_a_burn_loads_the_other_ports_through_nccl() -> None:
+    assert sent_in_burn(5) > sent_in_burn(1)
+
+
+def test_a_burn_says_when_it_could_not_load_every_port() -> None:
+    done = simulate(SMALL + faults("all:no-nccl"), "--burn", "1s")
+    assert done.verdict == "pass"
+    assert any("MPI does not use" in line for line in done.report["not_tested"])

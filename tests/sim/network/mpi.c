@@ -6,6 +6,7 @@
 #include <mpi.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -73,10 +74,11 @@ static int touch_device_buffer(MPI_Comm comm)
 
 static double gb_s_of(struct route route)
 {
+    const char *bound = getenv("MGPU_SIM_CPUS");
     cpu_set_t own, near;
     if (route.from == route.to)
         return IN_NODE_GB_S;
-    if (route.on_device || !route.out || sched_getaffinity(0, sizeof own, &own) < 0 ||
+    if (route.on_device || !route.out || !sim_parse_cpus(bound ? bound : route.from->cpus, &own) ||
         !sim_parse_cpus(route.out->pci.socket_cpus, &near))
         return fabric_gb_s(route);
     CPU_AND(&near, &near, &own);

@@ -123,6 +123,9 @@ static void account(const struct nccl_comm *comm)
         if (peer != comm->rank)
             slowest = fmin(slowest, gb_s_to(comm, peer));
     sim_cuda_spend(comm->op.stream, fmax(LATENCY_S, bytes / 1e9 / slowest));
+    /* NCCL lays a ring through each GPU's port. */
+    while (comm->op.in && next != comm->rank && route_to(comm, next).to == sim_node())
+        next = (next + 1) % ranks;
     struct route route = route_to(comm, next);
     if (route.from != route.to && (comm->op.in || comm->op.to[next]))
         fabric_count(route, (size_t)bytes);
