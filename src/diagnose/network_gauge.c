@@ -11,6 +11,9 @@
 /* Without RDMA the CPUs carry the traffic, and its speed varies with whatever else they do. */
 static const double RDMA_TOLERANCE = 0.05, CPU_TOLERANCE = 0.35;
 
+/* Among fewer, the paths of one node that is only a little slow can be most of all paths. */
+static const size_t FEW_NODES = 8;
+
 struct key {
     char text[128];
 };
@@ -101,9 +104,13 @@ struct network_gauges network_gauges_create(const struct web *web)
     double *bests = xcalloc(count, sizeof *bests);
     LIST_EACH(const struct arc, arc, web->arcs)
         bests[arc->from] = fmax(bests[arc->from], arc->value);
-    LIST_EACH(const struct arc, arc, web->arcs)
-        if (path_is_typical(arc->value, bests[arc->from], bests[arc->to], tolerance_of(arc)))
+    LIST_EACH(const struct arc, arc, web->arcs) {
+        double tolerance = tolerance_of(arc);
+        if (nodes < FEW_NODES && tolerance == RDMA_TOLERANCE)
+            tolerance /= 2;
+        if (path_is_typical(arc->value, bests[arc->from], bests[arc->to], tolerance))
             groups_add(gauges.typical, key_of(&gauges, arc).text, arc->value);
+    }
     free(bests);
     return gauges;
 }

@@ -134,7 +134,7 @@ static json_t *serve(struct meeting *meeting, const json_t *order)
          exchange_order(job_get()->nodes[match.partner].first_rank, match.partner, match.number,
                         match.leads));
     struct node_path path = collect(side, first_rank_of(side));
-    return match_record(&match, &side->node->links.device_mpi.paths, &path);
+    return match_record(&match, &side->node->links.device_mpi.paths, &path, NULL);
 }
 
 static void chair(struct meeting *meeting)

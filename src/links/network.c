@@ -44,12 +44,14 @@ static json_t *serve(struct meeting *meeting, const json_t *order)
     };
     struct node_path path = {0};
     struct meter meter = meter_start(&node->links);
+    const struct rdma_port *port = NULL;
     if (exchange_greet(&exchange, &path.result) == 0) {
-        move_near(meter_busiest_port(&meter));
+        port = meter_busiest_port(&meter);
+        move_near(port);
         exchange_run(&exchange, &path);
     }
     meter_stop(&meter, exchange.sent_bytes, &path);
-    return match_record(&match, &node->links.paths, &path);
+    return match_record(&match, &node->links.paths, &path, port);
 }
 
 static void chair_check(struct meeting *meeting)

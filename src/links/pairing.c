@@ -30,3 +30,9 @@ int ring_partner(int count, int round, int player)
     int closing_round = 1 + count % 2;
     return round == closing_round && (player == 0 || player == last) ? last - player : -1;
 }
+
+int skip_partner(int count, int round, int player)
+{
+    (void)round;
+    return (player ^ 2) < count ? player ^ 2 : -1;
+}

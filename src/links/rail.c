@@ -167,7 +167,7 @@ json_t *rail_play(struct rail *rail, const struct match *match)
     else
         discard(&path, "NCCL could not finish at one of the two ends");
     json_decref(ask(rail, json_pack("{si}", "step", NCCL_LEAVE)));
-    return match_record(match, &rail->rig->node->links.paths, &path);
+    return match_record(match, &rail->rig->node->links.paths, &path, rail->port);
 }
 
 void rail_close(struct rail *rail)

@@ -9,7 +9,8 @@ struct bout {
     int a, b;
     double gb_s; /* the slower direction; 0 after a failure */
     bool alone;
-    bool cleared; /* both have done well with others */
+    bool under_rate; /* well under what the ports carry */
+    bool cleared;    /* both have done well with others */
 };
 typedef LIST(struct bout) bout_list;
 

@@ -11,6 +11,9 @@
 #include "run/team.h"
 #include "util/text.h"
 
+/* Sound ports reach more than this share of their rate. */
+static const double FULL_RATE = 0.9;
+
 typedef int partner_function(int count, int round, int player);
 
 struct tournament tournament_of_all(struct meeting *meeting)
@@ -36,10 +39,11 @@ static void call_pair(const struct tournament *tournament, struct bout pair)
 /* False if the bout did not take place. */
 static bool score(const struct tournament *tournament, struct bout *pair)
 {
-    const json_t *a = json_object_get(tournament->players.at[pair->a]->answer, "gb_s");
-    const json_t *b = json_object_get(tournament->players.at[pair->b]->answer, "gb_s");
-    pair->gb_s = fmin(json_number_value(a), json_number_value(b));
-    return a && b;
+    const json_t *a = tournament->players.at[pair->a]->answer;
+    const json_t *b = tournament->players.at[pair->b]->answer;
+    pair->gb_s = fmin(note_number(a, "gb_s"), note_number(b, "gb_s"));
+    pair->under_rate = note_flag(a, "under_rate") || note_flag(b, "under_rate");
+    return json_object_get(a, "gb_s") && json_object_get(b, "gb_s");
 }
 
 static void play_round(const struct tournament *tournament, partner_function *partner_of, int round,
@@ -75,6 +79,14 @@ static void retest(const struct tournament *tournament, bout_list *bouts)
     }
 }
 
+static bool all_under_rate(const bout_list *bouts)
+{
+    LIST_EACH(const struct bout, bout, *bouts)
+        if (!bout->under_rate)
+            return false;
+    return bouts->count;
+}
+
 void tournament_play(struct tournament *tournament)
 {
     int count = (int)tournament->players.count;
@@ -84,6 +96,9 @@ void tournament_play(struct tournament *tournament)
     if (!rounds || rounds > ALL_PAIRS_ROUND_LIMIT)
         for (int round = 0; round < ring_rounds(count); round++)
             play_round(tournament, ring_partner, round, &bouts);
+    /* If every second player is slow, every pair of neighbours is, and none stands out. */
+    if (!rounds && count > 3 && all_under_rate(&bouts))
+        play_round(tournament, skip_partner, 0, &bouts);
     for (int round = 0; round < rounds && round < ALL_PAIRS_ROUND_LIMIT; round++)
         play_round(tournament, all_pairs_partner, round, &bouts);
     retest(tournament, &bouts);
@@ -121,7 +136,8 @@ static struct node_path *path_to(node_path_list *paths, int node, const char *ni
     return path;
 }
 
-json_t *match_record(const struct match *match, node_path_list *paths, struct node_path *measured)
+json_t *match_record(const struct match *match, node_path_list *paths, struct node_path *measured,
+                     const struct rdma_port *port)
 {
     struct node_path *path = path_to(paths, match->partner, measured->nic);
     if (fact_or(measured->gb_s, 0) > fact_or(path->gb_s, 0)) {
@@ -135,7 +151,8 @@ json_t *match_record(const struct match *match, node_path_list *paths, struct no
     path->cleared |= match->cleared;
     result_combine(&path->result, &measured->result);
 
-    json_t *answer = json_object();
+    double rate_gb_s = port ? fact_or(port->rate_gbit_s, 0) / 8 : 0;
+    json_t *answer = json_pack("{sb}", "under_rate", measured->gb_s.value < FULL_RATE * rate_gb_s);
     if (measured->result.outcome == OUTCOME_PASSED)
         json_object_set_new(answer, "gb_s", json_real(measured->gb_s.value));
     else if (measured->result.outcome == OUTCOME_FAILED)

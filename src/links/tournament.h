@@ -32,8 +32,10 @@ void tournament_play_next_round(struct tournament *tournament);
 /* For a member: what an order of the tournament asks. */
 struct match match_from(const json_t *order);
 
-/* Keeps the best figures and the worst result. Takes `measured`, and gives the answer. */
-json_t *match_record(const struct match *match, node_path_list *paths, struct node_path *measured);
+/* Keeps the best figures and the worst result. Takes `measured`, and gives the answer. `port` is
+ * the one that was used most, or NULL. */
+json_t *match_record(const struct match *match, node_path_list *paths, struct node_path *measured,
+                     const struct rdma_port *port);
 
 /*
  * Sets the outcome from the paths through that NIC (NULL: those not pinned to one). One good path

@@ -145,6 +145,13 @@ def test_slow_nodes_are_named_and_their_partners_are_not(slow: list[str]) -> Non
     assert all(found["drains"] and "alone" in found["evidence"] for found in done.alarms)
 
 
+@pytest.mark.parametrize("slow, share", [(["sim1", "sim3"], 0.7), (["sim2"], 0.93)])
+def test_slow_nodes_do_not_set_the_standard_among_four(slow: list[str], share: float) -> None:
+    broken = faults(*(f"{host}:network-speed={share}" for host in slow))
+    done = simulate(f"--nodes 4 {SMALL}{broken}", "--only", "network,nic")
+    assert culprits(done) == [("network-slow", host, None, None) for host in slow]
+
+
 def test_the_deep_level_tells_a_slow_nic_from_a_slow_node_and_a_slow_link() -> None:
     slow = ["sim2.0", "sim4.1", "sim6", "sim3+sim8"]
     done = simulate(EIGHT + faults(*(f"{part}:network-speed=0.5" for part in slow)), *DEEP_NETWORK)
