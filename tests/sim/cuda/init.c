@@ -56,7 +56,7 @@ static CUresult add_gpu(struct sim_gpu *gpu)
 {
     for (int slice = 0; slice < gpu->slice_count; slice++)
         TRY(add_device(gpu, slice));
-    return gpu->slice_count ? CUDA_SUCCESS : add_device(gpu, -1);
+    return sim_gpu_fault(gpu, "mig") ? CUDA_SUCCESS : add_device(gpu, -1);
 }
 
 /* Any prefix of a UUID will do, if it fits only one. */

@@ -112,7 +112,7 @@ nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t device, unsigned i
 nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned int *currentMode,
                                   unsigned int *pendingMode)
 {
-    *pendingMode = device->gpu->slice_count > 0;
+    *pendingMode = has_fault(device, "mig");
     ANSWER_IF(device, device->gpu->spec.mig, currentMode, *pendingMode);
 }
 

@@ -29,6 +29,7 @@ static const struct sim_fault_kind faults[] = {
      "this percentage of its memory has no visible holder"},
     {"file-cache", SIM_ON_GPU, "50", 0, 100, "file cache fills this percentage (gh200)"},
     {"late-neighbour", SIM_ON_GPU, FLAG, "another process arrives at its first kernel"},
+    {"predecessor", SIM_ON_GPU, "2", 0, 1e6, "an exiting process holds it this many seconds more"},
     {"stray-worker", SIM_ON_GPU, FLAG, "NVML shows its processes on the GPU before it"},
     {"ecc-corrected", SIM_ON_GPU, "3", 0, 1e12, "this many corrected ECC errors under load"},
     {"nvlink-errors", SIM_ON_GPU, FLAG, "errors climb on one of its NVLinks under load"},
@@ -91,12 +92,22 @@ static void add_process(const struct sim_node *node, pid_t pid, const char *prog
     free(folder);
 }
 
+static void add_exiting_process(const struct sim_node *node, pid_t pid)
+{
+    char *folder = xasprintf("/proc/%d", (int)pid);
+    add_process(node, pid, "train (1)", true);
+    tree_write(node, folder, "stat", "%d (train (1)) D 1 7 7 0 -1 %d 0\n", (int)pid, 0x40040c);
+    free(folder);
+}
+
 static void add_tenants(const struct sim_node *node, struct sim_gpu *gpu)
 {
     for (const struct sim_process *process = gpu->live.processes; process->pid; process++)
         add_process(node, process->pid, process->graphics ? "Xorg" : "python3", !process->graphics);
     if (sim_gpu_fault(gpu, "late-neighbour"))
         add_process(node, LATE_NEIGHBOUR_PID, "python3", true);
+    if (sim_gpu_fault(gpu, "predecessor"))
+        add_exiting_process(node, PREDECESSOR_PID);
     if (sim_node_fault(node, "mps"))
         add_process(node, sim_add_foreign_process(gpu, 0)->pid, "nvidia-cuda-mps", false);
     if (gpu->spec.c2c_gb_s > 0) {

@@ -34,6 +34,15 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
     ANSWER(device, memory, now);
 }
 
+/* Its time counts from the first question. */
+static bool predecessor_remains(const struct nvmlDevice_st *device)
+{
+    static double first_asked_at;
+    if (first_asked_at == 0)
+        first_asked_at = sim_now();
+    return sim_now() - first_asked_at < fault_number(device, "predecessor", 0);
+}
+
 static int gather(const struct nvmlDevice_st *device, struct sim_process *processes)
 {
     const struct sim_gpu *gpu = device->gpu, *next = gpu + 1;
@@ -45,13 +54,16 @@ static int gather(const struct nvmlDevice_st *device, struct sim_process *proces
     if (has_fault(device, "late-neighbour") && gpu->live.launches)
         processes[count++] = (struct sim_process){
             .pid = LATE_NEIGHBOUR_PID, .foreign = true, .slice = device->slice, .bytes = SIM_MIB};
+    if (predecessor_remains(device))
+        processes[count++] = (struct sim_process){
+            .pid = PREDECESSOR_PID, .foreign = true, .slice = device->slice, .bytes = SIM_MIB};
     return count;
 }
 
 static nvmlReturn_t list(const struct nvmlDevice_st *device, bool graphics, unsigned *infoCount,
                          nvmlProcessInfo_t *infos)
 {
-    struct sim_process processes[2 * SIM_MAX_PROCESSES + 1];
+    struct sim_process processes[2 * SIM_MAX_PROCESSES + 2];
     unsigned offset = sim_node_fault(sim_node(), "pid-namespace") ? HOST_PID_OFFSET : 0;
     unsigned room = *infoCount, count = 0;
     for (int i = gather(device, processes); i-- > 0;) {

@@ -71,7 +71,7 @@ static enum sim_compute_mode compute_mode(const struct sim_fault *fault)
 static void cut_slices(struct sim_gpu *gpu)
 {
     gpu->slice_count = (int)sim_number_or(sim_gpu_fault(gpu, "mig"), 0);
-    if (gpu->slice_count && !gpu->spec.mig)
+    if (sim_gpu_fault(gpu, "mig") && !gpu->spec.mig)
         refuse("--fault mig: the %s has no MIG", gpu->spec.key);
     for (int i = 0; i < gpu->slice_count; i++)
         write_uuid(gpu->slice_uuids[i], "MIG", gpu, 1 + i);
