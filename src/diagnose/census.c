@@ -130,13 +130,24 @@ static address_list empty_places(const struct node *node, const struct node *exa
     return empty;
 }
 
+/* Slots may have been left empty on purpose, but a board with NVSwitch chips is always full. */
+static void allow_for_design(struct finding *finding)
+{
+    if (finding->node->system.nvswitches > 0)
+        return;
+    finding->drains = false;
+    text_set(&finding->fix, "If the node was built so, state its count in a profile. If not: %s",
+             finding->fix);
+}
+
 static void count_on_bus(struct verdict *verdict, struct census *census, const struct node *node)
 {
     size_t found = cards_on_bus(node), peers = 0;
     const struct node *example = find_example(census, verdict->record, node, &peers);
     struct expectation expected = stated_expectation(node);
     char *like_nodes = xasprintf("%zu like node%s", peers, peers == 1 ? " has" : "s have");
-    if (expected.count <= 0 && example)
+    bool by_comparison = expected.count <= 0 && example;
+    if (by_comparison)
         expected = (struct expectation){(double)example->system.bus_gpus.count, like_nodes};
     if (expected.count <= 0 && found)
         verdict_add_untested(verdict, "the number of GPUs (--expect-gpus N)");
@@ -145,11 +156,14 @@ static void count_on_bus(struct verdict *verdict, struct census *census, const s
                     trace_of_gpus(&node->system));
     if (expected.count > (double)found) {
         address_list empty = empty_places(node, example);
-        for (size_t i = 0; i == 0 || i < empty.count; i++)
-            verdict_add(verdict, CAUSE_GPU_MISSING, node, NULL,
-                        "The PCI bus has %zu GPU%s; %s %.0f.", found, found == 1 ? "" : "s",
-                        expected.source, expected.count)
-                ->bus_id = empty.count ? empty.at[i] : 0;
+        for (size_t i = 0; i == 0 || i < empty.count; i++) {
+            struct finding *finding = verdict_add(
+                verdict, CAUSE_GPU_MISSING, node, NULL, "The PCI bus has %zu GPU%s; %s %.0f.",
+                found, found == 1 ? "" : "s", expected.source, expected.count);
+            finding->bus_id = empty.count ? empty.at[i] : 0;
+            if (by_comparison)
+                allow_for_design(finding);
+        }
         free(empty.at);
     }
     free(like_nodes);

@@ -4,6 +4,7 @@
 
 #include "mpi/job.h"
 #include "state/process.h"
+#include "util/text.h"
 
 /* Shares of a GPU's memory that may be in use with nobody computing. */
 static const double IDLE_SHARE = 0.1, DISPLAY_SHARE = 0.5;
@@ -26,18 +27,19 @@ static void locate_worker(const struct rig *rig, const struct station *station)
             text_set(&station->gpu->state.occupancy.worker_seen_on, "%s", other->uuid);
 }
 
-/*
- * Some MPI libraries open a GPU in the rank itself, and a rank that froze leaves its workers
- * behind. The ranks of a node are children of one launcher.
- */
+/* Some MPI libraries open a GPU in the rank itself. A node's ranks have one parent. */
 static bool is_rank(int pid)
 {
     return pid == getpid() || (job_get()->local_size > 1 && process_parent(pid) == getppid());
 }
 
-static bool is_ours(int pid)
+static bool is_ours(const struct node *node, int pid)
 {
-    return crew_has_pid(pid) || is_rank(pid) || is_rank(process_parent(pid));
+    /* mpirun looks at the GPUs through hwloc. */
+    bool launcher = pid == getppid() && text_equal(node->launch.launcher, "mpirun");
+    /* A frozen rank's worker may never have told us its pid. A former leader's are not ours. */
+    bool worker = crew_has_pid(pid) || (job_get()->local_rank == 0 && is_rank(process_parent(pid)));
+    return launcher || worker || is_rank(pid);
 }
 
 static void remove_process(struct occupancy *occupancy, size_t index)
@@ -46,11 +48,11 @@ static void remove_process(struct occupancy *occupancy, size_t index)
     occupancy->processes.at[index] = occupancy->processes.at[--occupancy->processes.count];
 }
 
-static bool sift(struct occupancy *occupancy)
+static bool sift(const struct node *node, struct occupancy *occupancy)
 {
     size_t before = occupancy->processes.count;
     for (size_t i = before; i-- > 0;)
-        if (is_ours(occupancy->processes.at[i].pid))
+        if (is_ours(node, occupancy->processes.at[i].pid))
             remove_process(occupancy, i);
         else
             process_describe(&occupancy->processes.at[i]);
@@ -63,9 +65,9 @@ bool neighbours_sift(struct rig *rig)
         locate_worker(rig, station);
     bool recognised = false;
     LIST_EACH(struct gpu, gpu, rig->node->gpus)
-        recognised |= sift(&gpu->state.occupancy);
+        recognised |= sift(rig->node, &gpu->state.occupancy);
     LIST_EACH(struct gpu, gpu, rig->node->other_gpus)
-        recognised |= sift(&gpu->state.occupancy);
+        recognised |= sift(rig->node, &gpu->state.occupancy);
     return recognised;
 }
 

@@ -32,6 +32,17 @@ int process_parent(int pid)
     return (int)read_status(pid, "\nPPid:");
 }
 
+bool process_exiting(int pid)
+{
+    static const unsigned exiting = 0x4; /* PF_EXITING */
+    unsigned flags = 0;
+    char *stat = file_read_text("/proc/%d/stat", pid);
+    const char *after_name = text_or(strrchr(text_or(stat, ""), ')'), "");
+    bool found = sscanf(after_name, ") %*c %*d %*d %*d %*d %*d %u", &flags) == 1;
+    free(stat);
+    return found && flags & exiting;
+}
+
 static char *number_after(const char *text, const char *label)
 {
     char *value = labelled_value(text, label);

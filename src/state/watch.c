@@ -14,6 +14,8 @@
 
 /* The other ranks wait in MPI_Init meanwhile, so a slow survey is not waited for. */
 static const double LONGEST_EARLY_WAIT = 0.25;
+/* How long the last program's processes get to leave: the driver takes its time over them. */
+static const double LEAVING_SECONDS = 1, EXITING_SECONDS = 10, LOOK_GAP = 0.05;
 /* Later in a run, the workers of the checks that span GPUs may be on a GPU too. */
 enum {
     LATE_WORKERS = 2
@@ -23,6 +25,7 @@ struct watch {
     struct observers observers;
     double began;
     bool opened_early;
+    bool looked_before;
     bool pids_recognised;
 };
 
@@ -59,6 +62,8 @@ static const char *unfit(const struct gpu *gpu)
 {
     if (gpu->checks[CHECK_STATE].outcome == OUTCOME_FAILED)
         return "the GPU does not answer NVML";
+    if (fact_or(gpu->state.mig_enabled, 0) > 0 && !gpu->parent_uuid)
+        return "MIG is enabled, and there is no slice (make one, or run nvidia-smi -mig 0)";
     return gpu->state.recovery ? "the driver asks for a reset" : NULL;
 }
 
@@ -134,6 +139,26 @@ static bool any_in_use(const struct rig *rig, size_t late_workers)
     return any;
 }
 
+static bool any_exiting(const struct node *node)
+{
+    LIST_EACH(const struct gpu, gpu, node->gpus)
+        LIST_EACH(const struct gpu_process, process, gpu->state.occupancy.processes)
+            if (process_exiting(process->pid))
+                return true;
+    return false;
+}
+
+static void outwait_predecessors(struct rig *rig)
+{
+    for (double began = clock_now(); any_in_use(rig, 0); take_step(rig, STEP_LOOK)) {
+        double now = clock_now();
+        if (now - began > (any_exiting(rig->node) ? EXITING_SECONDS : LEAVING_SECONDS))
+            return;
+        while (clock_now() - now < LOOK_GAP)
+            team_wait();
+    }
+}
+
 static void leave_to_neighbours(struct rig *rig, size_t late_workers)
 {
     if (!any_in_use(rig, late_workers))
@@ -145,6 +170,10 @@ static void leave_to_neighbours(struct rig *rig, size_t late_workers)
         struct occupancy *occupancy = &station->gpu->state.occupancy;
         if (!in_use(rig, station, late_workers))
             continue;
+        if (job_get()->local_rank > 0) {
+            station_halt(station, "the rank that stopped answering may still hold the GPU");
+            continue;
+        }
         occupancy->busy = true;
         LIST_EACH(struct gpu_process, process, occupancy->processes)
             process_name_user(process);
@@ -169,6 +198,9 @@ void watch_neighbours(struct rig *rig)
 {
     take_step(rig, STEP_LOOK);
     halt_unfit(rig);
+    if (!rig->watch->looked_before)
+        outwait_predecessors(rig);
+    rig->watch->looked_before = true;
     leave_to_neighbours(rig, 0);
 }
 

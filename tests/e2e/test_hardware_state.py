@@ -1,10 +1,11 @@
-"""NVML's readings of a real GPU, against nvidia-smi's."""
+"""NVML's readings of a real GPU, against nvidia-smi's, and runs that follow one another."""
 
 import shutil
+import subprocess
 
 import pytest
 
-from harness import mgpu_bench, run
+from harness import BINARY, mgpu_bench, run
 
 pytestmark = pytest.mark.skipif(
     not shutil.which("nvidia-smi") or run(["nvidia-smi", "-L"]).status != 0, reason="no GPU"
@@ -23,3 +24,18 @@ def test_health_reads_what_nvidia_smi_reads() -> None:
     }
     assert read == set(listed.stdout.splitlines())
     assert not done.report["simulated"]
+
+
+def test_runs_back_to_back_see_no_neighbour() -> None:
+    for _ in range(3):
+        done = run(["mpirun", "-np", "1", BINARY, "--level", "quick", "--json"])
+        assert (done.verdict, done.alarms) == ("pass", [])
+
+
+def test_the_worker_of_a_killed_run_is_no_neighbour() -> None:
+    command = [str(BINARY), "--only", "burn", "--burn", "20s"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as burn:
+        assert burn.stderr and any(line.startswith(b"burn: ") for line in burn.stderr)
+        burn.kill()
+    done = mgpu_bench("--level", "quick", "--json")
+    assert (done.verdict, done.alarms) == ("pass", [])

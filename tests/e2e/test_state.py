@@ -101,6 +101,18 @@ def test_a_neighbour_is_counted_where_pids_mean_nothing() -> None:
     assert only_alarm(run, "gpu-in-use", "not visible")["gpu"] == GPU_1
 
 
+@pytest.mark.parametrize("faults", ["all:predecessor=2", "all:predecessor=0.5 all:pid-namespace"])
+def test_a_program_on_its_way_out_is_no_neighbour(faults: str) -> None:
+    assert one_node(faults, options="--gpus-per-node 1").verdict == "pass"
+
+
+@pytest.mark.parametrize("gpus", [1, 2])
+def test_mig_with_no_slice_is_said_to_be_so(gpus: int) -> None:
+    run = one_node("sim1.0:mig=0", options=f"--gpus-per-node {gpus}")
+    assert (run.verdict, run.alarms, passed_gpus(run)) == ("incomplete", [], gpus - 1)
+    assert ["no slice" in gap["reason"] for gap in run.report["gaps"]] == [True]
+
+
 def test_file_cache_in_gpu_memory() -> None:
     run = one_node("sim1.0:file-cache=50", options="--gpu gh200")
     assert "drop_caches" in only_alarm(run, "gpu-in-use", "File cache")["fix"]
@@ -140,7 +152,13 @@ def test_without_nvml_the_run_is_incomplete() -> None:
 def test_a_gpu_off_the_bus_is_missed_by_like_nodes() -> None:
     run = simulate("--memory 8 --fault sim2.1:off-bus", *QUICK)
     found = only_alarm(run, "gpu-missing", "has 3 GPUs", "1 like node has 4")
-    assert (found["host"], found["gpu"]) == ("sim2", GPU_1)
+    assert (found["host"], found["gpu"], found["drains"]) == ("sim2", GPU_1, True)
+
+
+@pytest.mark.parametrize("stated", [(), ("--expect-gpus", "2")])
+def test_an_empty_slot_drains_only_against_a_stated_count(stated: tuple[str, ...]) -> None:
+    run = simulate("--gpu rtx3050 --gpus-per-node 2 --fault sim2.1:off-bus", *QUICK, *stated)
+    assert only_alarm(run, "gpu-missing")["drains"] == bool(stated)
 
 
 def test_a_lone_node_needs_a_count_to_compare_with() -> None:
