@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "mpi/doorbell.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 
@@ -29,51 +30,56 @@ static struct job job = {.size = 1,
                          .node_count = 1,
                          .nodes = (struct job_node[1]){{0}}};
 static transfer_list sends, receives;
+static uint64_t *doorbells; /* of each local rank */
 
 const struct job *job_get(void)
 {
     return &job;
 }
 
-static void learn_nodes(MPI_Comm node, const char *host)
+static void learn_nodes(struct job *joined, MPI_Comm node, const char *host)
 {
     MPI_Comm firsts;
-    MPI_Comm_split(MPI_COMM_WORLD, job.local_rank ? MPI_UNDEFINED : 0, job.rank, &firsts);
-    if (job.local_rank == 0) {
-        MPI_Comm_rank(firsts, &job.node);
-        MPI_Comm_size(firsts, &job.node_count);
+    MPI_Comm_split(MPI_COMM_WORLD, joined->local_rank ? MPI_UNDEFINED : 0, joined->rank, &firsts);
+    if (joined->local_rank == 0) {
+        MPI_Comm_rank(firsts, &joined->node);
+        MPI_Comm_size(firsts, &joined->node_count);
     }
-    int place[] = {job.node, job.node_count};
+    int place[] = {joined->node, joined->node_count};
     MPI_Bcast(place, COUNT_OF(place), MPI_INT, 0, node);
-    job.node = place[0];
-    job.node_count = place[1];
+    joined->node = place[0];
+    joined->node_count = place[1];
 
-    struct job_node mine = {.first_rank = job.rank};
+    struct job_node mine = {.first_rank = joined->rank};
     snprintf(mine.host, sizeof mine.host, "%s", host);
-    job.nodes = xcalloc(job.node_count, sizeof mine);
-    if (job.local_rank == 0) {
-        MPI_Allgather(&mine, sizeof mine, MPI_BYTE, job.nodes, sizeof mine, MPI_BYTE, firsts);
+    joined->nodes = xcalloc(joined->node_count, sizeof mine);
+    if (joined->local_rank == 0) {
+        MPI_Allgather(&mine, sizeof mine, MPI_BYTE, joined->nodes, sizeof mine, MPI_BYTE, firsts);
         MPI_Comm_free(&firsts);
     }
-    MPI_Bcast(job.nodes, job.node_count * (int)sizeof mine, MPI_BYTE, 0, node);
+    MPI_Bcast(joined->nodes, joined->node_count * (int)sizeof mine, MPI_BYTE, 0, node);
 }
 
 void job_join(const char *host)
 {
     /* Funnelled: the watchdog is a thread, but makes no MPI call. */
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &(int){0});
-    job.joined = true;
-    MPI_Comm_rank(MPI_COMM_WORLD, &job.rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &job.size);
+    /* It may read `job` at any time, so that changes only at the end. */
+    struct job joined = {.joined = true};
+    MPI_Comm_rank(MPI_COMM_WORLD, &joined.rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &joined.size);
 
     MPI_Comm node;
-    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, job.rank, MPI_INFO_NULL, &node);
-    MPI_Comm_rank(node, &job.local_rank);
-    MPI_Comm_size(node, &job.local_size);
-    job.local_ranks = xcalloc(job.local_size, sizeof *job.local_ranks);
-    MPI_Allgather(&job.rank, 1, MPI_INT, job.local_ranks, 1, MPI_INT, node);
-    learn_nodes(node, host);
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, joined.rank, MPI_INFO_NULL, &node);
+    MPI_Comm_rank(node, &joined.local_rank);
+    MPI_Comm_size(node, &joined.local_size);
+    joined.local_ranks = xcalloc(joined.local_size, sizeof *joined.local_ranks);
+    MPI_Allgather(&joined.rank, 1, MPI_INT, joined.local_ranks, 1, MPI_INT, node);
+    doorbells = xcalloc(joined.local_size, sizeof *doorbells);
+    MPI_Allgather(&(uint64_t){doorbell_open()}, 1, MPI_UINT64_T, doorbells, 1, MPI_UINT64_T, node);
+    learn_nodes(&joined, node, host);
     MPI_Comm_free(&node);
+    job = joined;
 }
 
 int job_highest(int value)
@@ -89,6 +95,9 @@ void job_send(int rank, const json_t *message)
     send->bytes = json_dumps(message, JSON_COMPACT);
     MPI_Isend(send->bytes, (int)strlen(send->bytes), MPI_BYTE, rank, MESSAGE_TAG, MPI_COMM_WORLD,
               &send->request);
+    for (int i = 0; i < job.local_size; i++)
+        if (job.local_ranks[i] == rank)
+            doorbell_ring(doorbells[i]);
 }
 
 static bool is_complete(struct transfer *transfer)
@@ -99,7 +108,7 @@ static bool is_complete(struct transfer *transfer)
     return transfer->complete = done;
 }
 
-bool job_all_sent(void)
+static void finish_sends(void)
 {
     size_t kept = 0;
     LIST_EACH(struct transfer, send, sends) {
@@ -109,7 +118,11 @@ bool job_all_sent(void)
             sends.at[kept++] = *send;
     }
     sends.count = kept;
-    return kept == 0;
+}
+
+bool job_in_transit(void)
+{
+    return sends.count || receives.count;
 }
 
 /* Receives never block either: a sender can freeze in the middle of a long message. */
@@ -142,7 +155,7 @@ json_t *job_receive(int *from)
 {
     if (job.size == 1)
         return NULL;
-    job_all_sent();
+    finish_sends();
     start_receives();
     LIST_EACH(struct transfer, receive, receives) {
         if (!is_complete(receive) || !first_from_its_peer(receive))

@@ -30,11 +30,15 @@ void job_join(const char *host);
 /* The highest of every rank's value. It blocks, so it belongs under the same watchdog. */
 int job_highest(int value);
 
-/* Neither blocks. Messages from one rank arrive in order; both sides must keep receiving. */
+/*
+ * Neither blocks. Messages from one rank arrive in order; both sides must keep receiving. One to a
+ * rank of this node rings its doorbell.
+ */
 void job_send(int rank, const json_t *message);
 json_t *job_receive(int *from);
 
-bool job_all_sent(void);
+/* Whether a message is half sent or received, which only further polls can change. */
+bool job_in_transit(void);
 
 /* MPI_Finalize, which needs every rank. */
 void job_leave(void);

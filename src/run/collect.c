@@ -7,9 +7,10 @@
 #include <unistd.h>
 
 #include "mpi/job.h"
+#include "run/errand.h"
 #include "run/relay.h"
 #include "run/roster.h"
-#include "run/spool.h"
+#include "run/save.h"
 #include "run/team.h"
 #include "util/clock.h"
 #include "util/status.h"
@@ -31,6 +32,8 @@ static struct {
     bool *is_final;     /* likewise */
     bool other_unsaved; /* another node could not write its spool record */
     bool changed;       /* since the reports were written */
+    json_t *legacy;     /* a deputy's copy of its leader's record */
+    bool inherited;     /* that has become our own */
 } collect;
 
 static volatile sig_atomic_t stop_signal, resumed;
@@ -43,22 +46,29 @@ void collect_start(struct node *own, struct run_request *request)
     collect.save_at = collect.started_at + SHORTEST_SAVE_GAP;
 }
 
+/* True if a rank has newly fallen silent. */
+static bool note_silent_ranks(void)
+{
+    bool news = false;
+    for (size_t i = 0; i < collect.own->ranks.count; i++) {
+        struct rank *rank = &collect.own->ranks.at[i];
+        if (!rank->silent && roster_rank_silent((int)i))
+            news = rank->silent = true;
+    }
+    return news;
+}
+
 static void refresh_own(void)
 {
-    struct node *own = collect.own;
-    own->seconds = clock_now() - collect.started_at;
-    for (size_t i = 0; i < own->ranks.count; i++)
-        own->ranks.at[i].silent |= roster_rank_silent((int)i);
+    collect.own->seconds = clock_now() - collect.started_at;
+    note_silent_ranks();
 }
 
 static void spool_own(void)
 {
-    struct error error;
     const char *folder = collect.request->spool;
-    bool failed = folder && spool_write(folder, collect.own, &error) < 0;
-    if (failed && !collect.spool_failed)
-        complain("%s", error.text);
-    collect.spool_failed = failed;
+    refresh_own();
+    collect.spool_failed = folder && !save_spool(folder, collect.own);
 }
 
 static void make_room(void)
@@ -99,7 +109,7 @@ static const struct record *assemble(void)
             node->settings = collect.own->settings;
             node->launch.job_id = xstrdup(collect.own->launch.job_id);
         }
-        node->silent = !collect.is_final[i] && roster_node_silent(i);
+        node->silent = roster_node_silent(i);
     }
     expectations_apply(&collect.request->expectations, &collect.all);
     return &collect.all;
@@ -109,7 +119,7 @@ static bool rewrite_reports(void)
 {
     const struct output *output = &collect.request->output;
     double began = clock_now();
-    bool written = !output->files.count || publish_files(output, assemble()) == 0;
+    bool written = !output->files.count || save_reports(output, assemble());
     collect.rewrite_at = began + (clock_now() - began) / REWRITE_SHARE;
     collect.changed = false;
     return written;
@@ -121,10 +131,36 @@ bool collect_try_outputs(bool reports)
     return (!reports || rewrite_reports()) && !collect.spool_failed;
 }
 
+static void brief_deputy(void)
+{
+    const struct job *job = job_get();
+    int deputy = job->local_rank + 1;
+    while (deputy < job->local_size && roster_rank_silent(deputy))
+        deputy++;
+    if (deputy < job->local_size)
+        team_post(job->local_ranks[deputy], "legacy", layout_encode(&node_layout, collect.own));
+}
+
+static void inherit(void)
+{
+    if (collect.inherited || !json_array_size(json_object_get(collect.legacy, "gpus")))
+        return;
+    store(collect.own, collect.legacy);
+    if (!collect.own->finished)
+        text_set(&collect.own->interruption, "the rank that led it stopped answering");
+    collect.inherited = true;
+}
+
+bool collect_inherited(void)
+{
+    return collect.inherited;
+}
+
 void collect_save(void)
 {
-    refresh_own();
     spool_own();
+    if (run_is_long(&collect.own->settings))
+        brief_deputy();
     collect.sent_to = roster_collector();
     if (!roster_collecting())
         team_post(collect.sent_to, "record",
@@ -146,13 +182,24 @@ static void take_records(void)
         int index = (int)json_integer_value(json_object_get(note, "index"));
         store(&collect.all.nodes.at[index], json_object_get(note, "node"));
         collect.changed = true;
-        if (json_is_true(json_object_get(note, "final"))) {
-            collect.is_final[index] = true;
+        /* After a final record, a new leader may start the node's checks again. */
+        collect.is_final[index] = json_is_true(json_object_get(note, "final"));
+        if (collect.is_final[index]) {
             collect.other_unsaved |= json_is_true(json_object_get(note, "unsaved"));
             roster_node_finished(index);
         }
         json_decref(note);
     }
+    for (json_t *note; (note = team_take(&(int){-1}, "legacy")); collect.legacy = note)
+        json_decref(collect.legacy);
+}
+
+static void *print_report(void *status)
+{
+    const struct output *output = &collect.request->output;
+    *(int *)status =
+        publish(&(struct output){.json = output->json, .verbose = output->verbose}, &collect.all);
+    return NULL;
 }
 
 static int report(void)
@@ -163,14 +210,16 @@ static int report(void)
     bool unread = job_get()->rank > 0 && expectations_load(&request->expectations, &error) < 0;
     if (unread)
         complain("%s", error.text);
-    int status = publish(&request->output, assemble());
-    bool unsaved = collect.spool_failed || collect.other_unsaved;
+    const struct record *all = assemble();
+    bool unsaved = request->output.files.count && !save_reports(&request->output, all);
+    unsaved |= collect.spool_failed || collect.other_unsaved;
+    int status = STATUS_INCOMPLETE;
+    errand_run(&(struct errand){0}, print_report, &status, INFINITY);
     return (unread || unsaved) && status != STATUS_FAIL ? STATUS_USAGE : status;
 }
 
 int collect_give_up(bool should_report)
 {
-    refresh_own();
     spool_own();
     return should_report ? report() : STATUS_INCOMPLETE;
 }
@@ -181,7 +230,6 @@ static _Noreturn void stop_on_signal(void)
     if (roster_leading() && !collect.final) {
         text_set(&collect.own->interruption, "it was stopped by a signal: %s",
                  strsignal(stop_signal));
-        refresh_own();
         spool_own();
     }
     if (roster_collecting())
@@ -193,6 +241,8 @@ static _Noreturn void stop_on_signal(void)
 static void keep_saving(void)
 {
     take_records();
+    if (roster_leading())
+        inherit();
     if (stop_signal)
         stop_on_signal();
     if (!roster_leading())
@@ -200,7 +250,7 @@ static void keep_saving(void)
     double now = clock_now();
     bool due = !collect.final && (resumed || now >= collect.save_at);
     resumed = false;
-    if (due || (collect.final && collect.sent_to != roster_collector()))
+    if (due || (collect.final && (note_silent_ranks() || collect.sent_to != roster_collector())))
         collect_save();
     else if (roster_collecting() && collect.changed && now >= collect.rewrite_at)
         rewrite_reports();

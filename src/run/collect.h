@@ -18,11 +18,18 @@ void collect_keep_saving(void);
 /* A leader saves its record now. */
 void collect_save(void);
 
+/*
+ * In a long run a leader leaves each save with the rank that would take over. True if this rank
+ * has taken over, and that record with it.
+ */
+bool collect_inherited(void);
+
 /* A leader's last step: waits for the report to be out. Gives this rank's exit status. */
 int collect_finish(void);
 
 /* For the other ranks: whether the run is over. */
 bool collect_heard_done(void);
 
-/* Saves, and with `report` reports, what is known, with no MPI call. Gives the exit status. */
-int collect_give_up(bool report);
+/* Saves, and with `should_report` reports, what is known, with no MPI call. Gives the exit status.
+ */
+int collect_give_up(bool should_report);

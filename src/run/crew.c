@@ -59,6 +59,11 @@ void hand_order(struct hand *hand, const char *task, json_t *order, double deadl
                    deadline));
 }
 
+void hand_aside(struct hand *hand, const char *task, json_t *order)
+{
+    tell(hand, "aside", json_pack("{ssso}", "task", task, "order", order));
+}
+
 bool hand_ready(const struct hand *hand)
 {
     return !hand->busy || hand_lost(hand);

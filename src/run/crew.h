@@ -16,9 +16,11 @@ struct hand *crew_hire(int local_rank, json_t *environment);
 /* A hand whose orders run in the rank itself, with no deadline. On the leader they block. */
 struct hand *crew_borrow_rank(int local_rank);
 
-/* Takes `order`, which may be NULL. One order at a time; each call in it gets `deadline` seconds.
- */
+/* Takes `order`, which may be NULL. One at a time; each call in it gets `deadline` seconds. */
 void hand_order(struct hand *hand, const char *task, json_t *order, double deadline);
+
+/* A worker's order that may queue behind another, and has no answer. The next one waits for it. */
+void hand_aside(struct hand *hand, const char *task, json_t *order);
 
 /* True when hand_await() would not wait. */
 bool hand_ready(const struct hand *hand);

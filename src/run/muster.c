@@ -8,19 +8,21 @@
 #include "topo/machine.h"
 #include "util/text.h"
 
-static struct hand *send_scout(const struct rig *rig, int local_rank, bool warm_up)
+static struct hand *send_scout(const struct rig *rig, int local_rank)
 {
     struct hand *scout = crew_hire(local_rank, NULL);
-    hand_order(scout, "scout", json_pack("{sb}", "warm_up", warm_up),
-               settings_start_deadline(&rig->node->settings));
+    hand_order(scout, "scout", NULL, settings_start_deadline(&rig->node->settings));
     return scout;
 }
 
 void muster_begin(struct rig *rig, bool alone)
 {
     watch_begin(rig);
-    rig->early_scout = send_scout(rig, job_get()->local_rank, alone && watch_may_open_early(rig));
-    machine_here(); /* hwloc loads while the scout is in cuInit */
+    rig->early_scout = send_scout(rig, job_get()->local_rank);
+    /* hwloc loads and NVML answers while the scout is in cuInit. */
+    machine_here();
+    if (alone && watch_may_open_early(rig))
+        hand_aside(rig->early_scout, "scout", json_pack("{sb}", "warm_up", true));
 }
 
 void muster_report(const struct rank *self)
@@ -82,7 +84,7 @@ static void scout_views(struct rig *rig)
         if (first < i)
             rig->scouts[i] = rig->scouts[first];
         else if (!rig->scouts[i] && !node->ranks.at[i].silent)
-            rig->scouts[i] = send_scout(rig, (int)i, false);
+            rig->scouts[i] = send_scout(rig, (int)i);
     }
     for (size_t i = 0; i < node->ranks.count; i++) {
         size_t first = first_with_view(node, i);

@@ -55,6 +55,9 @@ void relay_obey(const json_t *message)
             continue;
         if (text_equal(kind, "order"))
             order(post, message);
+        else if (text_equal(kind, "aside"))
+            worker_aside(post->worker, json_string_value(json_object_get(message, "task")),
+                         json_object_get(message, "order"));
         else
             dismiss(post);
         return;
@@ -101,14 +104,15 @@ json_t *relay_next_report(void)
     return NULL;
 }
 
-void relay_sleep(double seconds)
+void relay_sleep(double seconds, int other_fd)
 {
-    struct pollfd *sockets = xcalloc(posts.count, sizeof *sockets);
+    struct pollfd *sockets = xcalloc(posts.count + 1, sizeof *sockets);
+    sockets[posts.count] = (struct pollfd){.fd = other_fd, .events = POLLIN};
     for (size_t i = 0; i < posts.count; i++) {
         sockets[i].fd = posts.at[i].worker ? worker_fd(posts.at[i].worker) : -1;
         sockets[i].events = POLLIN;
     }
-    ppoll(sockets, posts.count, &(struct timespec){.tv_nsec = (long)(seconds * 1e9)}, NULL);
+    ppoll(sockets, posts.count + 1, &(struct timespec){.tv_nsec = (long)(seconds * 1e9)}, NULL);
     free(sockets);
 }
 
@@ -119,6 +123,14 @@ void relay_dismiss_all(void)
         if (!post->leaving)
             dismiss(post);
     }
+}
+
+bool relay_anyone_leaving(void)
+{
+    LIST_EACH(const struct post, post, posts)
+        if (post->leaving)
+            return true;
+    return false;
 }
 
 void relay_await_departures(void)

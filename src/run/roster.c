@@ -42,6 +42,11 @@ void roster_start(double deadline)
         roster.nodes[i] = (struct contact){.heard_at = now, .speaker = job->nodes[i].first_rank};
 }
 
+bool roster_started(void)
+{
+    return roster.ranks;
+}
+
 int roster_leader(void)
 {
     return roster.leader;
@@ -124,9 +129,13 @@ static void beat_to_nodes(json_t *beat)
             job_send(roster.nodes[i].speaker, beat);
 }
 
-static void send_beats(void)
+void roster_beat(void)
 {
     const struct job *job = job_get();
+    double now = clock_attentive();
+    if (!roster_started() || now < roster.next_beat_at)
+        return;
+    roster.next_beat_at = now + roster.deadline / BEATS_PER_DEADLINE;
     json_t *beat = json_pack("{sssi}", "kind", "beat", "node", job->node);
     if (roster_leading()) {
         for (int i = roster.leader + 1; i < job->local_size; i++)
@@ -150,12 +159,28 @@ static void restart_timers(struct contact *contacts, int from, int count, double
     roster.next_beat_at = now;
 }
 
+static void tell_to_retire(int rank)
+{
+    json_t *message = json_pack("{sssi}", "kind", "retire", "node", job_get()->node);
+    job_send(rank, message);
+    json_decref(message);
+}
+
+static bool give_up_if_overdue(int local_rank, double now)
+{
+    struct contact *rank = &roster.ranks[local_rank];
+    if (rank->silent || now - rank->heard_at <= roster.deadline)
+        return false;
+    tell_to_retire(job_get()->local_ranks[local_rank]);
+    return rank->silent = true;
+}
+
 static void watch_leader(double now)
 {
     const struct job *job = job_get();
-    if (now - roster.ranks[roster.leader].heard_at <= roster.deadline)
+    if (!give_up_if_overdue(roster.leader, now))
         return;
-    roster.ranks[roster.leader++].silent = true;
+    roster.leader++;
     roster.nodes[job->node].absent = true;
     restart_timers(roster.ranks, roster.leader, job->local_size, now);
     restart_timers(roster.nodes, 0, job->node_count, now);
@@ -169,15 +194,18 @@ static void watch_collector(double now)
     bool replaced = collector->speaker != roster_collector();
     if (!was_our_leader && !replaced && now - collector->heard_at <= roster.deadline)
         return;
+    int former = roster_collector();
     collector->absent = true;
     restart_timers(roster.nodes, ++roster.collector_node, job->node_count, now);
+    if (roster_collecting())
+        tell_to_retire(former);
 }
 
 static void watch_as_leader(double now)
 {
     const struct job *job = job_get();
     for (int i = roster.leader + 1; i < job->local_size; i++)
-        roster.ranks[i].silent |= now - roster.ranks[i].heard_at > roster.deadline;
+        give_up_if_overdue(i, now);
     if (!roster_collecting()) {
         watch_collector(now);
         return;
@@ -189,17 +217,13 @@ static void watch_as_leader(double now)
     }
 }
 
-void roster_tick(void)
+void roster_watch(void)
 {
-    if (!roster.ranks)
+    if (!roster_started())
         return;
     double now = clock_attentive();
     if (roster_leading())
         watch_as_leader(now);
     else
         watch_leader(now);
-    if (now >= roster.next_beat_at) {
-        roster.next_beat_at = now + roster.deadline / BEATS_PER_DEADLINE;
-        send_beats();
-    }
 }

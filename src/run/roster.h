@@ -12,12 +12,16 @@
 
 /* Call it after job_join(). `deadline` is the longest silence, in seconds. */
 void roster_start(double deadline);
+bool roster_started(void);
 
 /* Notes a sign of life, and takes in what a heartbeat says. */
 void roster_heard(int rank, int node, const json_t *message);
 
-/* Sends the heartbeats that are due, and gives up on those that are overdue. */
-void roster_tick(void);
+/* Sends the heartbeats that are due. */
+void roster_beat(void);
+
+/* Gives up on those that are overdue, and tells them to retire, should they come back. */
+void roster_watch(void);
 
 int roster_leader(void);    /* a local rank */
 int roster_collector(void); /* a rank of the job */

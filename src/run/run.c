@@ -1,6 +1,7 @@
 #include "run/run.h"
 
-#include <stdlib.h>
+#include <math.h>
+#include <unistd.h>
 
 #include "launch/launcher.h"
 #include "mpi/job.h"
@@ -8,6 +9,7 @@
 #include "run/muster.h"
 #include "run/relay.h"
 #include "run/roster.h"
+#include "run/save.h"
 #include "run/schedule.h"
 #include "run/team.h"
 #include "run/watchdog.h"
@@ -30,20 +32,37 @@ static struct {
     int status;
 } run;
 
+bool run_is_long(const struct settings *settings)
+{
+    return settings->level == LEVEL_DEEP || settings->burn_s > 0;
+}
+
+/* The first rank to leave ends the job, so the one that reports needs a lead over the others. */
+static double head_start(double deadline)
+{
+    return fmax(deadline / 8, 3);
+}
+
+/* Rank 1 reports if rank 0 has not ended the job by then: it may be the one that is missing. */
 static int report_failed_start(void)
 {
+    int rank = run.launcher.rank;
+    double pause = head_start(settings_start_deadline(&run.node.settings));
     text_set(&run.node.interruption, "MPI_Init did not return: a rank is missing or cut off");
-    if (run.launcher.rank <= 0)
+    if (rank <= 0)
         return collect_give_up(true);
     if (run.launcher.local_rank == 0)
         collect_give_up(false);
-    clock_sleep(2); /* the first rank to leave ends the job, and rank 0 must report first */
-    return STATUS_INCOMPLETE;
+    clock_sleep(rank == 1 ? pause : 2 * pause);
+    if (rank > 1)
+        return STATUS_INCOMPLETE;
+    text_set(&run.node.interruption, "MPI_Init did not return, and rank 0 did not report");
+    return collect_give_up(true);
 }
 
 static int leave_without_finalize(void)
 {
-    complain("MPI_Finalize did not return; the report stands");
+    complain("MPI_Finalize did not return: a rank stopped answering after the report");
     return run.status;
 }
 
@@ -72,10 +91,17 @@ static enum objection prepare(struct run_request *request)
     return saved ? OBJECTION_NONE : OBJECTION_CANNOT_SAVE;
 }
 
+/* MPI_Init takes as long as all else in a quick run of one rank. */
+static bool needs_mpi(const struct settings *settings)
+{
+    return run.launcher.size != 1 || settings->wanted[CHECK_NETWORK] ||
+           settings->wanted[CHECK_MPI_GPU];
+}
+
 static enum objection join(enum objection objection)
 {
     launcher_warn_before_mpi(&run.launcher);
-    if (!run.launcher.starts_mpi)
+    if (!run.launcher.starts_mpi || !needs_mpi(&run.node.settings))
         return objection;
     watchdog_arm(settings_start_deadline(&run.node.settings), report_failed_start);
     job_join(run.node.host);
@@ -91,25 +117,26 @@ static bool follow(void)
         return true;
     relay_dismiss_all();
     run.rig = (struct rig){.node = &run.node};
-    for (int leader = -1; !roster_leading(); team_wait()) {
+    for (int leader = -1;; team_wait()) {
         if (collect_heard_done())
             return false;
-        if (leader != roster_leader())
-            muster_report(&run.self);
+        /* A new leader must not find the old one's workers on the GPUs. */
+        if (leader == roster_leader() || relay_anyone_leaving())
+            continue;
+        if (roster_leading())
+            return true;
         leader = roster_leader();
+        muster_report(&run.self);
     }
-    return true;
 }
 
 static void lead(enum objection objection)
 {
-    const struct settings *settings = &run.node.settings;
     run.node.launch.mpi_ranks = job_get()->size;
     /* A short run is worth its text report alone; a long one would be lost work. */
-    bool long_run = settings->level == LEVEL_DEEP || settings->burn_s > 0;
-    if (objection == OBJECTION_CANNOT_SAVE && long_run) {
+    if (objection == OBJECTION_CANNOT_SAVE && run_is_long(&run.node.settings)) {
         text_set(&run.node.interruption, "it was not started, as its results could not be saved");
-    } else {
+    } else if (!collect_inherited()) {
         muster_finish(&run.rig, &run.self);
         schedule_run(&run.rig);
         run.node.finished = true;
@@ -119,11 +146,15 @@ static void lead(enum objection objection)
 
 static int leave(void)
 {
+    double deadline = settings_step_deadline(&run.node.settings);
     relay_dismiss_all();
-    watchdog_arm(settings_step_deadline(&run.node.settings), leave_without_finalize);
+    watchdog_arm(deadline + (roster_collecting() ? 0 : head_start(deadline)),
+                 leave_without_finalize);
     job_leave();
     watchdog_disarm();
     relay_await_departures();
+    if (save_stuck())
+        _exit(run.status);
     return run.status;
 }
 

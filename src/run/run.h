@@ -12,5 +12,8 @@ struct run_request {
     const char *spool;
 };
 
+/* Whether its results would be costly to lose. */
+bool run_is_long(const struct settings *settings);
+
 /* Every rank calls it. Gives this rank's exit status; only the one that reports can fail. */
 int run_job(struct run_request *request);

@@ -1,7 +1,9 @@
 #include "run/team.h"
 
 #include <math.h>
+#include <unistd.h>
 
+#include "mpi/doorbell.h"
 #include "mpi/job.h"
 #include "run/crew.h"
 #include "run/relay.h"
@@ -9,12 +11,19 @@
 #include "util/clock.h"
 #include "util/text.h"
 
-/* MPI cannot be slept on. A nap is a small share of the wait so far, within these bounds. */
+/* While news may come unannounced, a nap is a small share of the wait so far. */
 static const double NAP_SHARE = 1.0 / 8, SHORTEST_NAP = 100e-6, LONGEST_NAP = 5e-3;
+/* Otherwise only deadlines and heartbeats need a look now and then. */
+static const double SOUND_SLEEP = 0.1;
+/* MPI may show a message only at the second or third look. */
+enum {
+    POLLS_PER_RING = 3
+};
 
 static json_t *inbox;
 static double active_at;
 static void (*poll_chore)(void);
+static bool chore_barred;
 
 static const char *text_at(const json_t *message, const char *key)
 {
@@ -26,6 +35,14 @@ static int leader_rank(void)
     return job_get()->local_ranks[roster_leader()];
 }
 
+/* The others have gone on without this rank, and will end the job. It must not blame them. */
+static _Noreturn void retire(void)
+{
+    relay_dismiss_all();
+    for (;;)
+        pause();
+}
+
 static void deliver(int from, json_t *message)
 {
     const char *kind = text_at(message, "kind");
@@ -35,6 +52,8 @@ static void deliver(int from, json_t *message)
         json_array_append(inbox, message);
     } else if (text_equal(kind, "report")) {
         crew_deliver(message);
+    } else if (text_equal(kind, "retire")) {
+        retire();
     } else if (!text_equal(kind, "beat") && from == leader_rank()) {
         relay_obey(message);
     }
@@ -54,12 +73,11 @@ static void send_message(int rank, json_t *message)
 
 static void run_chore(void)
 {
-    static bool running;
-    if (running || !poll_chore)
+    if (chore_barred || !poll_chore)
         return;
-    running = true;
+    chore_barred = true;
     poll_chore();
-    running = false;
+    chore_barred = false;
 }
 
 bool team_poll(void)
@@ -70,11 +88,15 @@ bool team_poll(void)
         roster_heard(from, (int)json_integer_value(json_object_get(message, "node")), message);
         active |= !text_equal(text_at(message, "kind"), "beat");
         deliver(from, message);
+        /* The records of a large job take seconds to read, and must not pile up. */
+        roster_beat();
+        run_chore();
     }
     for (json_t *report; (report = relay_next_report()); active = true)
         send_message(leader_rank(), report);
     int leader = roster_leader();
-    roster_tick();
+    roster_watch();
+    roster_beat();
     if (roster_leader() != leader)
         relay_dismiss_all();
     run_chore();
@@ -83,10 +105,37 @@ bool team_poll(void)
     return active;
 }
 
+static double choose_nap(void)
+{
+    static bool bell_works;
+    static int polls_due;
+    if (doorbell_answer()) {
+        bell_works = true;
+        polls_due = POLLS_PER_RING;
+    }
+    if (polls_due > 0) {
+        polls_due--;
+        return 0;
+    }
+    /* Only leaders hear from other nodes, or wait for a set time. */
+    if (bell_works && !roster_leading() && !job_in_transit() && !relay_anyone_leaving())
+        return SOUND_SLEEP;
+    return fmin(fmax((clock_now() - active_at) * NAP_SHARE, SHORTEST_NAP), LONGEST_NAP);
+}
+
 void team_wait(void)
 {
     if (!team_poll())
-        relay_sleep(fmin(fmax((clock_now() - active_at) * NAP_SHARE, SHORTEST_NAP), LONGEST_NAP));
+        relay_sleep(choose_nap(), doorbell_fd());
+}
+
+void team_keep_in_touch(void)
+{
+    bool barred = chore_barred;
+    chore_barred = true;
+    if (roster_started())
+        team_poll();
+    chore_barred = barred;
 }
 
 void team_set_chore(void (*chore)(void))

@@ -10,6 +10,9 @@ bool team_poll(void);
 /* The same, and sleeps briefly if nothing had arrived. */
 void team_wait(void);
 
+/* Only messages and heartbeats, once the roster has started: the record is left alone. */
+void team_keep_in_touch(void);
+
 /* Has `chore` called at each poll, except while it runs itself. */
 void team_set_chore(void (*chore)(void));
 

@@ -1,32 +1,44 @@
 #include "run/watchdog.h"
 
-#include <errno.h>
+#include <math.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdbool.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "util/clock.h"
+
+/* Counting ticks, it is fooled neither by a suspended job nor by a clock that is being set. */
+static const double TICK_SECONDS = 0.25;
 
 static struct {
     pthread_t thread;
     bool running;
     sem_t disarmed;
-    struct timespec until;
+    double seconds_left;
     int (*last_words)(void);
 } dog;
 
+struct timespec watchdog_date_in(double seconds)
+{
+    double whole, part = modf(clock_date() + seconds, &whole);
+    return (struct timespec){(time_t)whole, (long)(part * 1e9)};
+}
+
 static void *watch(void *unused)
 {
-    while (sem_timedwait(&dog.disarmed, &dog.until) != 0)
-        if (errno == ETIMEDOUT)
-            _exit(dog.last_words());
-    return unused;
+    while (dog.seconds_left > 0) {
+        struct timespec until = watchdog_date_in(TICK_SECONDS);
+        if (sem_timedwait(&dog.disarmed, &until) == 0)
+            return unused;
+        dog.seconds_left -= TICK_SECONDS;
+    }
+    _exit(dog.last_words());
 }
 
 void watchdog_arm(double seconds, int (*last_words)(void))
 {
-    clock_gettime(CLOCK_REALTIME, &dog.until);
-    dog.until.tv_sec += (time_t)seconds + 1;
+    dog.seconds_left = seconds;
     dog.last_words = last_words;
     sem_init(&dog.disarmed, 0, 0);
     dog.running = pthread_create(&dog.thread, NULL, watch, NULL) == 0;

@@ -51,6 +51,9 @@ _Noreturn void worker_serve(void)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (poll(&(struct pollfd){.fd = WORKER_SOCKET_FD}, 1, 0) > 0)
         _exit(STATUS_PASS);
+    /* These go to a whole job. A worker that died of one before its rank would blame its GPU. */
+    signal(SIGINT, SIG_IGN);
+    signal(SIGTERM, SIG_IGN);
     prctl(PR_SET_NAME, "mgpu-worker");
     /* Dumping pinned memory is slow enough to make a crash look like a hang. */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
@@ -59,9 +62,11 @@ _Noreturn void worker_serve(void)
     for (json_t *message; (message = next_order(in));) {
         const char *task = json_string_value(json_object_get(message, "task"));
         json_t *answer = task_run(task, json_object_get(message, "order"));
-        json_dumpf(answer, out, JSON_COMPACT);
-        fputc('\n', out);
-        fflush(out);
+        if (!json_is_true(json_object_get(message, "aside"))) {
+            json_dumpf(answer, out, JSON_COMPACT);
+            fputc('\n', out);
+            fflush(out);
+        }
         json_decref(answer);
         json_decref(message);
     }

@@ -123,9 +123,10 @@ struct worker *worker_start(const json_t *environment)
     return worker;
 }
 
-void worker_order(struct worker *worker, const char *task, const json_t *order, double deadline)
+static void send_order(const struct worker *worker, const char *task, const json_t *order,
+                       bool aside)
 {
-    json_t *message = json_pack("{sssO}", "task", task, "order", order);
+    json_t *message = json_pack("{sssOsb}", "task", task, "order", order, "aside", aside);
     char *line = json_dumps(message, JSON_COMPACT);
     size_t length = strlen(line);
     line[length] = '\n';
@@ -133,6 +134,16 @@ void worker_order(struct worker *worker, const char *task, const json_t *order, 
     send(worker->socket, line, length + 1, MSG_DONTWAIT | MSG_NOSIGNAL);
     free(line);
     json_decref(message);
+}
+
+void worker_aside(const struct worker *worker, const char *task, const json_t *order)
+{
+    send_order(worker, task, order, true);
+}
+
+void worker_order(struct worker *worker, const char *task, const json_t *order, double deadline)
+{
+    send_order(worker, task, order, false);
     worker->busy = true;
     worker->deadline = deadline;
     worker->last_beat_at = clock_attentive();

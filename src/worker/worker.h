@@ -17,6 +17,9 @@ struct worker *worker_start(const json_t *environment);
 /* One order at a time. Each call that the worker makes for it gets `deadline` seconds. */
 void worker_order(struct worker *worker, const char *task, const json_t *order, double deadline);
 
+/* An order with no answer. It may queue behind another, and counts towards the next one. */
+void worker_aside(const struct worker *worker, const char *task, const json_t *order);
+
 /*
  * Gives the answer once it is there. If the worker hung or died instead, sets *failure, once;
  * it is then of no further use.

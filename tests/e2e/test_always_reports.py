@@ -54,6 +54,33 @@ def test_a_frozen_node_does_not_hold_up_the_network_test() -> None:
     assert_only_silent(result, "sim3")
 
 
+@pytest.mark.parametrize("rank", [0, 1])
+def test_a_rank_that_never_enters_mpi_costs_no_report(rank: int) -> None:
+    result = simulate(f"--nodes 1 --gpus-per-node 3 --fault sim1.{rank}:freeze-at-start", *QUICK)
+    assert (result.status, result.verdict) == (3, "incomplete")
+    assert "MPI_Init did not return" in result.report["gaps"][0]["reason"]
+
+
+def test_a_rank_that_freezes_at_the_end_leaves_the_verdict_standing() -> None:
+    result = simulate(f"{SMALL} --fault sim1.1:freeze-at-end --fault all:no-nvml", *QUICK)
+    assert (result.status, result.verdict) == (3, "incomplete")
+    assert "MPI_Finalize did not return" in result.stderr
+
+
+def test_faults_that_each_cost_a_deadline_are_all_named() -> None:
+    faults = "--fault sim1.0:freeze --fault sim1.1:hang --fault sim2:nvml-hang"
+    result = simulate(f"--gpus-per-node 2 {faults}", *QUICK)
+    assert sorted((found["id"], found["host"]) for found in result.alarms) == [
+        ("gpu-hang", "sim1"), ("gpu-hang", "sim2"), ("node-silent", "sim1")]
+
+
+def test_a_file_that_never_answers_costs_only_that_file(tmp_path: Path) -> None:
+    os.mkfifo(tmp_path / "out.json")
+    result = simulate(f"{SMALL} --on sim1", *QUICK, "-o", tmp_path / "out.json")
+    assert (result.status, result.verdict) == (2, "pass")
+    assert result.stderr.count("no answer from the file system") == 1
+
+
 def test_each_node_spools_one_whole_record(tmp_path: Path) -> None:
     spool = tmp_path / "not" / "there"
     live = simulate("--gpus-per-node 1 --fault sim2.0:kernel-noop", *QUICK, "--spool", spool)
@@ -84,17 +111,24 @@ def wait_until(condition: Callable[[], bool]) -> None:
         time.sleep(0.05)
 
 
-def processes(name: str, mark: Path) -> list[int]:
-    """The live processes of that name whose environment holds the mark."""
+def processes(name: str, mark: Path, *variables: bytes) -> list[int]:
+    """The live processes of that name whose environment holds the mark, and a variable if given."""
     found = []
     for folder in Path("/proc").glob("[0-9]*"):
         try:
-            if (folder / "comm").read_text().strip() == name and \
-                    bytes(mark) in (folder / "environ").read_bytes():
+            if (folder / "comm").read_text().strip() != name:
+                continue
+            held = (folder / "environ").read_bytes()
+            if bytes(mark) in held and (not variables or set(variables) & set(held.split(b"\0"))):
                 found.append(int(folder.name))
         except OSError:
             continue
     return found
+
+
+def rank_pid(rank: int, mark: Path) -> int:
+    (pid,) = processes("mgpu-bench", mark, b"OMPI_COMM_WORLD_RANK=%d" % rank, b"PMI_RANK=%d" % rank)
+    return pid
 
 
 def saved(path: Path) -> Json:
@@ -103,9 +137,10 @@ def saved(path: Path) -> Json:
 
 
 @contextmanager
-def burning(report: Path, *arguments: Word) -> Iterator["subprocess.Popen[str]"]:
+def burning(report: Path, *arguments: Word,
+            cluster: str = SMALL) -> Iterator["subprocess.Popen[str]"]:
     """A long burn, from the moment that its report shows load."""
-    command = [SIMULATE, *SMALL.split(), "--", "--level", "quick", "--burn", "1h", "-o", report]
+    command = [SIMULATE, *cluster.split(), "--", "--level", "quick", "--burn", "1h", "-o", report]
     with subprocess.Popen([str(word) for word in [*command, *arguments]], text=True,
                           env=environment({"TEST_MARK": str(report)}), stdin=subprocess.DEVNULL,
                           stdout=subprocess.PIPE) as job:
@@ -131,10 +166,54 @@ def test_sigkill_leaves_a_whole_incomplete_report_and_no_worker(tmp_path: Path) 
 def test_sigterm_ends_a_burn_with_a_report(tmp_path: Path) -> None:
     report = tmp_path / "burn.json"
     with burning(report) as job:
+        for pid in processes("mgpu-worker", report):
+            os.kill(pid, signal.SIGTERM)
+        time.sleep(1.5)
         for pid in processes("mgpu-bench", report):
             os.kill(pid, signal.SIGTERM)
         text, _ = job.communicate(timeout=TIME_LIMIT)
     assert job.returncode == 3 and "INCOMPLETE" in text and "signal" in text
+
+
+def test_a_leader_that_freezes_in_a_burn_leaves_its_findings(tmp_path: Path) -> None:
+    report = tmp_path / "burn.json"
+    with burning(report, "--timeout", "4s", cluster=f"{SMALL} --fault sim1.1:bad-tensor") as job:
+        os.kill(rank_pid(0, report), signal.SIGSTOP)
+        job.communicate(timeout=TIME_LIMIT)
+    assert job.returncode == 1
+    assert {found["id"] for found in saved(report)["findings"] if found["severity"] != "note"} == {
+        "node-silent", "wrong-result"}
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+def test_a_rank_that_comes_back_too_late_blames_nobody(tmp_path: Path, rank: int) -> None:
+    report = tmp_path / "burn.json"
+    with burning(report, "--json", "--timeout", "3s", "--burn", "16s",
+                 cluster="--gpus-per-node 2") as job:
+        pid = rank_pid(rank, report)
+        os.kill(pid, signal.SIGSTOP)
+        wait_until(lambda: saved(report)["verdict"] == "fail")
+        os.kill(pid, signal.SIGCONT)
+        text, _ = job.communicate(timeout=TIME_LIMIT)
+    result = Run(job.returncode, text, "")
+    assert_only_silent(result, "sim1")
+    assert f"Rank {rank} " in result.alarms[0]["evidence"]
+    assert {gpu["checks"]["burn"]["outcome"] for gpu in result.node("sim2")["gpus"]} == {"passed"}
+
+
+def test_a_leader_that_waits_for_a_slow_file_is_not_silent(tmp_path: Path) -> None:
+    report, slow = tmp_path / "burn.json", tmp_path / "slow.csv"
+    with burning(report, "--timeout", "3s", "--burn", "8s", "-o", slow) as job:
+        os.mkfifo(tmp_path / "pipe")
+        while not slow.is_fifo():
+            os.link(tmp_path / "pipe", tmp_path / "link")
+            os.replace(tmp_path / "link", slow)
+            time.sleep(0.5)
+        time.sleep(7)
+        reader = os.open(slow, os.O_RDONLY | os.O_NONBLOCK)
+        job.communicate(timeout=TIME_LIMIT)
+        os.close(reader)
+    assert (job.returncode, saved(report)["verdict"]) == (0, "pass")
 
 
 def test_a_suspended_job_blames_nobody(tmp_path: Path) -> None:
