@@ -96,8 +96,8 @@ static struct settings settle(const struct choices *choices)
     }
     for (int id = 0; id < CHECK_COUNT; id++) {
         bool included = any_named ? choices->only[id] : check_infos[id].level <= settings.level;
-        bool part_of_burn = choices->burn_s > 0 && (id == CHECK_PEER || id == CHECK_NETWORK);
-        included |= part_of_burn;
+        bool drives_links = id == CHECK_PEER || id == CHECK_NETWORK || id == CHECK_NCCL;
+        included |= drives_links && choices->burn_s > 0;
         settings.wanted[id] = included && !choices->skip[id];
         settings.named[id] = choices->only[id];
     }
