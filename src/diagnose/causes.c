@@ -15,7 +15,7 @@ const struct cause causes[CAUSE_COUNT] = {
     [CAUSE_GPU_SHARED] =
         {"gpu-shared", OWNER_LAUNCH, SEVERITY_FAIL, false,
          "Ranks are forced onto one GPU while another granted GPU has no rank.",
-         "Let every rank see all of the job's GPUs, or launch through mgpu-bench exec."},
+         "Let every rank see all of the job's GPUs, or launch through mgpu-bench exec --any-gpu."},
     [CAUSE_GPU_OVERSUBSCRIBED] =
         {"gpu-oversubscribed", OWNER_LAUNCH, SEVERITY_WARN, false,
          "There are more ranks than GPUs, evenly spread. Under MPS it is a note.",
@@ -44,10 +44,10 @@ const struct cause causes[CAUSE_COUNT] = {
         {"ipc-blocked", OWNER_LAUNCH, SEVERITY_WARN, false,
          "Per-task device cgroups hide peer GPUs, which breaks GPU-aware MPI and peer copies.",
          "Ask for GPUs with --gres=gpu:N, or add --gres-flags=allow-task-sharing (Slurm 23.11)."},
-    [CAUSE_MPI_SINGLETONS] =
-        {"mpi-singletons", OWNER_LAUNCH, SEVERITY_FAIL, false,
-         "The launcher started several tasks, and MPI did not join them.",
-         "Use srun --mpi=pmix, or the mpirun of the MPI that mgpu-bench was built with."},
+    [CAUSE_MPI_SINGLETONS] = {"mpi-singletons", OWNER_LAUNCH, SEVERITY_FAIL, false,
+                              "The launcher started several tasks, and MPI did not join them.",
+                              "Use srun --mpi=pmix (pmi2 for MPICH), or the mpirun of the MPI that "
+                              "mgpu-bench was built with."},
     [CAUSE_LAUNCHER_MISSING] =
         {"launcher-missing", OWNER_LAUNCH, SEVERITY_WARN, false,
          "A batch script asked for several tasks or nodes and started one process.",

@@ -1,6 +1,7 @@
 /* Never pass what was not tested. */
 #include <stdlib.h>
 
+#include "diagnose/history.h"
 #include "diagnose/rules.h"
 #include "util/text.h"
 
@@ -14,8 +15,12 @@ static enum outcome outcome_of(const struct node *node, const struct result *res
     return outcome == OUTCOME_UNAVAILABLE && node->settings.named[id] ? OUTCOME_NOT_RUN : outcome;
 }
 
-static void count(struct tally *tally, enum outcome outcome)
+/* A check passes if its calls and its data were sound. What the rules found counts too. */
+static void count(struct tally *tally, enum outcome outcome, enum severity judged)
 {
+    if (outcome == OUTCOME_PASSED && judged == SEVERITY_FAIL)
+        outcome = OUTCOME_FAILED;
+    tally->warned += outcome == OUTCOME_PASSED && judged == SEVERITY_WARN;
     tally->passed += outcome == OUTCOME_PASSED;
     tally->failed += outcome == OUTCOME_FAILED;
     tally->not_applicable += outcome == OUTCOME_NOT_APPLICABLE;
@@ -56,7 +61,7 @@ static enum outcome cover(struct verdict *verdict, const struct node *node, cons
         const struct check_info *info = &check_infos[id];
         enum outcome outcome = outcome_of(node, results, id, info->of_node == !gpu);
         if (info->of_node == !gpu)
-            count(&verdict->checks[id], outcome);
+            count(&verdict->checks[id], outcome, history_severity_of(verdict, node, gpu, id));
         worst = outcome > worst ? outcome : worst;
         if (outcome == OUTCOME_FAILED) {
             bool explained =
@@ -90,18 +95,37 @@ static void cover_gpu(struct verdict *verdict, const struct node *node, const st
                       bool links_explained)
 {
     enum outcome worst = cover(verdict, node, gpu, links_explained);
-    bool blamed = false;
-    const struct node_findings *here = &verdict->by_node[node - verdict->record->nodes.at];
-    LIST_EACH(const struct gpu *, with_gap, here->gpus_with_gaps)
-        if (*with_gap == gpu && worst < OUTCOME_NOT_RUN)
+    const struct node_findings *here = verdict_on(verdict, node);
+    LIST_EACH(const struct gap, gap, here->gaps)
+        if (gap->gpu == gpu && worst < OUTCOME_NOT_RUN)
             worst = OUTCOME_NOT_RUN;
-    LIST_EACH(struct finding *, finding, here->all)
-        blamed |= (*finding)->severity == SEVERITY_FAIL && is_about(*finding, gpu) &&
-                  causes[(*finding)->cause].owner == OWNER_HARDWARE;
+    enum severity judged = SEVERITY_NONE;
+    bool blamed = false;
+    LIST_EACH(struct finding *, each, here->all) {
+        const struct finding *finding = *each;
+        enum owner owner = causes[finding->cause].owner;
+        bool far_end = gpu->checks[CHECK_PEER].outcome == OUTCOME_FAILED &&
+                       text_equal(finding->peer, pci_format(gpu->bus_id).text);
+        if (owner == OWNER_LAUNCH || !(far_end || is_about(finding, gpu)))
+            continue;
+        judged = finding->severity > judged ? finding->severity : judged;
+        blamed |= finding->severity == SEVERITY_FAIL && owner == OWNER_HARDWARE;
+    }
     /* A check that failed for a cause outside the GPU says nothing about the GPU. */
     if (worst == OUTCOME_FAILED && !verdict_find(verdict, CAUSE_CHECK_FAILED, node, gpu))
         worst = OUTCOME_NOT_RUN;
-    count(gpu->parent_uuid ? &verdict->slices : &verdict->gpus, blamed ? OUTCOME_FAILED : worst);
+    count(gpu->parent_uuid ? &verdict->slices : &verdict->gpus, blamed ? OUTCOME_FAILED : worst,
+          judged);
+}
+
+static enum severity port_severity(const struct verdict *verdict, const struct node *node,
+                                   const char *name)
+{
+    enum severity gravest = SEVERITY_NONE;
+    LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
+        if (text_equal((*finding)->nic, name) && (*finding)->severity > gravest)
+            gravest = (*finding)->severity;
+    return gravest;
 }
 
 static void cover_links(struct verdict *verdict, const struct node *node, bool explained)
@@ -112,7 +136,7 @@ static void cover_links(struct verdict *verdict, const struct node *node, bool e
         require_finding(verdict, node, NULL, "a transfer between nodes", &path->result, explained);
     LIST_EACH(const struct rdma_port, port, node->links.ports) {
         const char *name = text_or(port->name, "an RDMA port");
-        count(&verdict->ports, port->result.outcome);
+        count(&verdict->ports, port->result.outcome, port_severity(verdict, node, name));
         require_finding(verdict, node, NULL, name, &port->result, explained);
         if (port->result.outcome == OUTCOME_NOT_RUN)
             verdict_add_gap(verdict, node, NULL, "%s not tested: %s", name,
@@ -122,14 +146,20 @@ static void cover_links(struct verdict *verdict, const struct node *node, bool e
 
 static void list_unwanted(struct verdict *verdict)
 {
-    bool wanted[CHECK_COUNT] = {0}, active = false, on_login_node = false;
+    bool wanted[CHECK_COUNT] = {0}, reported = false, active = false, on_login_node = false;
     enum level level = LEVEL_QUICK;
     LIST_EACH(const struct node, node, verdict->record->nodes) {
-        for (int id = 0; id < CHECK_COUNT; id++)
+        for (int id = 0; id < CHECK_COUNT; id++) {
             wanted[id] |= node->settings.wanted[id];
+            reported |= wanted[id] || node->passive;
+        }
         level = node->settings.level > level ? node->settings.level : level;
         active |= !node->passive;
         on_login_node |= node->settings.memory_limit_bytes > 0;
+    }
+    if (!reported) {
+        verdict_add_untested(verdict, "anything: no node reported");
+        return;
     }
     if (!active) {
         verdict_add_untested(verdict, "anything that needs load (run mgpu-bench in a job)");

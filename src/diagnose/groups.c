@@ -63,30 +63,38 @@ static int compare_values(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static double sort_for_median(double *values, size_t count)
+/*
+ * A fault only ever slows a GPU down, so the noise is read off the faster half: else one slow node
+ * of two would widen the limits until it passed. A batch of faster GPUs must not widen them either,
+ * so the scatter of the half that is nearest to the median bounds it.
+ */
+static double estimate_sigma(const struct group *group)
 {
-    qsort(values, count, sizeof *values, compare_values);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+    const double *values = group->values.at;
+    size_t count = group->values.count, middle = count / 2;
+    double to_quartile = values[middle + (count - middle - 1) / 2] - group->median;
+    double scatter = INFINITY;
+    for (size_t first = 0; first + (count - 1) / 2 < count; first++)
+        scatter = fmin(scatter, fmax(group->median - values[first],
+                                     values[first + (count - 1) / 2] - group->median));
+    return SIGMA_PER_DEVIATION * fmin(to_quartile, scatter);
 }
 
 static void summarise(struct group *group)
 {
     double *values = group->values.at;
     size_t count = group->values.count;
-    group->median = sort_for_median(values, count);
-
-    double *deviations = xcalloc(count, sizeof *deviations);
+    qsort(values, count, sizeof *values, compare_values);
+    group->median = values[count / 2];
+    group->sigma = estimate_sigma(group);
     group->mode_count = 0;
     for (size_t i = 0, run = 0; i < count; i++) {
-        deviations[i] = fabs(values[i] - group->median);
         run = i && values[i] == values[i - 1] ? run + 1 : 1;
         if (run >= group->mode_count) {
             group->mode = values[i];
             group->mode_count = run;
         }
     }
-    group->sigma = SIGMA_PER_DEVIATION * sort_for_median(deviations, count);
-    free(deviations);
 }
 
 const struct group *groups_find(struct groups *groups, const char *key)

@@ -6,9 +6,9 @@
 struct group {
     char *key;
     LIST(double) values; /* ascending */
-    double median;
-    double sigma; /* a standard deviation that outliers do not move */
-    double mode;  /* the commonest value; of equally common ones, the highest */
+    double median; /* of an even count the higher one: a slow half must not set the standard */
+    double sigma;  /* a standard deviation that outliers do not move */
+    double mode;   /* the commonest value; of equally common ones, the highest */
     size_t mode_count;
 };
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "diagnose/speed.h"
+#include "record/shelved.h"
 #include "util/text.h"
 
 enum check_id history_check_of(const struct finding *finding)
@@ -37,10 +38,31 @@ enum check_id history_check_of(const struct finding *finding)
     }
 }
 
+enum severity history_severity_of(const struct verdict *verdict, const struct node *node,
+                                  const struct gpu *gpu, enum check_id check)
+{
+    const struct node_findings *here = verdict_on(verdict, node);
+    enum severity gravest = SEVERITY_NONE;
+    /* Not from the findings: one of them covers several checks, or was held back. */
+    LIST_EACH(const struct slow_figure, slow, here->slow)
+        if (slow->gpu == gpu && metric_infos[slow->metric].check == check &&
+            slow->severity > gravest)
+            gravest = slow->severity;
+    LIST_EACH(struct finding *, each, here->all) {
+        const struct finding *finding = *each;
+        bool at_it =
+            gpu ? !finding->nic && finding->bus_id == gpu->bus_id : finding->nic || !finding->gpu;
+        if (at_it && finding->severity >= SEVERITY_WARN && finding->severity > gravest &&
+            history_check_of(finding) == check)
+            gravest = finding->severity;
+    }
+    return gravest;
+}
+
 static bool already_named(const struct verdict *verdict, const struct node *node,
                           pci_address bus_id)
 {
-    LIST_EACH(struct finding *, each, verdict->by_node[node - verdict->record->nodes.at].all) {
+    LIST_EACH(struct finding *, each, verdict_on(verdict, node)->all) {
         const struct finding *finding = *each;
         bool about_slot = finding->cause == CAUSE_GPU_REPLACED ||
                           finding->cause == CAUSE_GPU_LOST || finding->cause == CAUSE_GPU_MISSING;
@@ -72,8 +94,26 @@ static void name_departure(struct verdict *verdict, const struct node *node,
         ->bus_id = past->bus_id;
 }
 
+/* Cutting a card into other MIG slices gives it new UUIDs, and repairs nothing. */
+static void hold_recut_card(struct verdict *verdict, const struct node *node, const struct gpu *gpu)
+{
+    LIST_EACH(const struct shelved, shelved, node->history.shelved) {
+        const struct gpu *then = &shelved->gpu;
+        if (shelved->fails && then->uuid && !node_find_gpu(node, then->uuid) &&
+            text_equal(text_or(then->parent_uuid, then->uuid),
+                       text_or(gpu->parent_uuid, gpu->uuid))) {
+            verdict_add_gap(verdict, node, gpu,
+                            "%s failed under another MIG layout; run it as long on the whole card",
+                            check_name(shelved->check));
+            return;
+        }
+    }
+}
+
 void history_name_departures(struct verdict *verdict, const struct node *node)
 {
+    LIST_EACH(const struct gpu, gpu, node->gpus)
+        hold_recut_card(verdict, node, gpu);
     LIST_EACH(const struct past_gpu, past, node->history.baseline_only)
         name_departure(verdict, node, past, "In the baseline");
     LIST_EACH(const struct past_gpu, past, node->history.departed)
@@ -99,7 +139,7 @@ static struct finding *reporter(const struct verdict *verdict, const struct node
 {
     const struct result *result = &(gpu ? gpu->checks : node->checks)[check];
     struct finding *found = NULL;
-    LIST_EACH(struct finding *, each, verdict->by_node[node - verdict->record->nodes.at].all) {
+    LIST_EACH(struct finding *, each, verdict_on(verdict, node)->all) {
         struct finding *finding = *each;
         if (finding->gpu == gpu && is_about(finding, result, check))
             return finding;

@@ -75,13 +75,7 @@ static void enrol(struct pace *pace, const struct node *node, const struct gpu *
 
 struct group pace_faster_half(const struct group *all)
 {
-    static const double SIGMAS_TO_QUARTILE = 0.6745;
-    size_t count = all->values.count, middle = count / 2;
-    struct group group = *all;
-    group.median = all->values.at[middle];
-    double quartile = all->values.at[middle + (count - middle - 1) / 2];
-    group.sigma = (quartile - group.median) / SIGMAS_TO_QUARTILE;
-    return group;
+    return *all;
 }
 
 static void form_cohorts(struct pace *pace, struct family *family)
@@ -90,7 +84,6 @@ static void form_cohorts(struct pace *pace, struct family *family)
         const struct group *all = groups_find(family->values, metric_name(metric));
         if (!all)
             continue;
-        struct group group = pace_faster_half(all);
         double tolerance = pace_tolerance(metric);
         family->cohorts[metric] = (struct cohort){
             .index = pace->cohort_count++,
@@ -98,10 +91,10 @@ static void form_cohorts(struct pace *pace, struct family *family)
             .model = family->model,
             .traits = family->traits,
             .count = all->values.count,
-            .median = group.median,
+            .median = all->median,
         };
         if (tolerance > 0 && all->values.count > 1)
-            family->cohorts[metric].limits = limits_of_group(&group, tolerance, 2 * tolerance);
+            family->cohorts[metric].limits = limits_of_group(all, tolerance, 2 * tolerance);
     }
     groups_destroy(family->values);
     family->values = NULL;

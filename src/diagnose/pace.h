@@ -18,7 +18,7 @@ struct cohort {
     const char *model;
     const char *traits; /* what else they share: "700 W" */
     size_t count;
-    double median; /* the higher one of an even count: a slow half must not set the standard */
+    double median;
     struct limits limits;
 };
 

@@ -32,7 +32,7 @@ static void find_limits(const struct record *record, double *limits)
                     groups_add(shares, metric_name(metric), share_kept(node, gpu, metric));
     for (int metric = 0; metric < METRIC_COUNT; metric++) {
         const struct group *all = groups_find(shares, metric_name(metric));
-        struct group unchanged = all ? pace_faster_half(all) : (struct group){0};
+        struct group unchanged = all ? *all : (struct group){0};
         unchanged.median = 1;
         limits[metric] = limits_of_group(&unchanged, pace_tolerance(metric), 1).warn;
     }

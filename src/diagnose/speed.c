@@ -60,7 +60,7 @@ enum severity speed_explained(const struct verdict *verdict, const struct node *
                               const struct gpu *gpu, enum cause_id slowness)
 {
     enum severity gravest = SEVERITY_NONE;
-    LIST_EACH(struct finding *, each, verdict->by_node[node - verdict->record->nodes.at].all) {
+    LIST_EACH(struct finding *, each, verdict_on(verdict, node)->all) {
         const struct finding *finding = *each;
         bool here = finding->bus_id ? finding->bus_id == gpu->bus_id : !finding->nic;
         if (here && finding->severity > gravest && accounts_for(finding, slowness))
@@ -161,6 +161,7 @@ static void tabulate(struct row *row, const struct node *node, const struct gpu 
     double sign = metric_infos[grade->cohort->metric].lower_is_better ? -1 : 1;
     if (!row->cohort || sign * grade->value < sign * figure->worst) {
         figure->worst = grade->value;
+        figure->peak = grade->peak;
         figure->worst_node = node;
         figure->worst_gpu = gpu;
         figure->severity = grade->severity;
@@ -179,7 +180,8 @@ static void judge_gpu(struct verdict *verdict, const struct pace *pace, struct r
     static const enum cause_id kinds[] = {CAUSE_MEMORY_SLOW, CAUSE_HOST_COPY_SLOW,
                                           CAUSE_COMPUTE_SLOW, CAUSE_LATENCY_HIGH};
     struct grade grades[METRIC_COUNT] = {0};
-    bool measured = false, slow = false;
+    struct node_findings *here = verdict_on(verdict, node);
+    bool measured = false;
     for (int metric = 0; metric < METRIC_COUNT; metric++) {
         /* The rules of links judge peer copies, path by path. */
         if (metric == METRIC_PEER || !fact_known(gpu->metrics[metric]))
@@ -187,9 +189,10 @@ static void judge_gpu(struct verdict *verdict, const struct pace *pace, struct r
         grades[metric] = pace_grade(pace, node, gpu, metric);
         tabulate(&rows[grades[metric].cohort->index], node, gpu, &grades[metric]);
         measured = true;
-        slow |= grades[metric].severity != SEVERITY_NONE;
+        if (grades[metric].severity)
+            *LIST_ADD(here->slow) = (struct slow_figure){gpu, metric, grades[metric].severity};
     }
-    for (size_t i = 0; slow && i < COUNT_OF(kinds); i++)
+    for (size_t i = 0; here->slow.count && i < COUNT_OF(kinds); i++)
         name_slowness(verdict, node, gpu, grades, kinds[i]);
     if (grades[METRIC_H2D].cohort && likeness_from_afar(METRIC_H2D, node, gpu))
         verdict_add_untested(verdict, "the speed of host copies to GPUs far from the job's CPUs");

@@ -12,9 +12,15 @@ static void (*const families[])(struct verdict *) = {
     rules_results,  rules_speed,  rules_links,  rules_expectations, rules_coverage,
 };
 
-static struct node_findings *findings_of(const struct verdict *verdict, const struct node *node)
+struct node_findings *verdict_on(const struct verdict *verdict, const struct node *node)
 {
-    return &verdict->by_node[node - verdict->record->nodes.at];
+    const struct record *record = verdict->record;
+    return &verdict->by_node[node ? (size_t)(node - record->nodes.at) : record->nodes.count];
+}
+
+bool severity_fails(enum severity severity, const struct node *node)
+{
+    return severity == SEVERITY_FAIL || (severity == SEVERITY_WARN && node->settings.strict);
 }
 
 struct finding *verdict_add(struct verdict *verdict, enum cause_id cause, const struct node *node,
@@ -34,7 +40,7 @@ struct finding *verdict_add(struct verdict *verdict, enum cause_id cause, const 
         .fix = xstrdup(causes[cause].fix),
     };
     va_end(args);
-    struct node_findings *here = findings_of(verdict, node);
+    struct node_findings *here = verdict_on(verdict, node);
     *LIST_ADD(here->all) = finding;
     return finding;
 }
@@ -51,7 +57,7 @@ static bool concerns(const struct finding *finding, const struct gpu *gpu)
 struct finding *verdict_find(const struct verdict *verdict, enum cause_id cause,
                              const struct node *node, const struct gpu *gpu)
 {
-    LIST_EACH(struct finding *, finding, findings_of(verdict, node)->all)
+    LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
         if ((*finding)->cause == cause && concerns(*finding, gpu))
             return *finding;
     return NULL;
@@ -80,7 +86,7 @@ enum severity verdict_severity(const struct verdict *verdict, const struct node 
                                const struct gpu *gpu)
 {
     enum severity gravest = SEVERITY_NONE;
-    LIST_EACH(struct finding *, each, findings_of(verdict, node)->all) {
+    LIST_EACH(struct finding *, each, verdict_on(verdict, node)->all) {
         const struct finding *finding = *each;
         bool counts = !gpu || (concerns(finding, gpu) && (finding->gpu || !spares_gpus(finding)));
         if (counts && finding->severity > gravest)
@@ -91,7 +97,7 @@ enum severity verdict_severity(const struct verdict *verdict, const struct node 
 
 bool verdict_drains(const struct verdict *verdict, const struct node *node)
 {
-    LIST_EACH(struct finding *, finding, findings_of(verdict, node)->all)
+    LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
         if ((*finding)->severity == SEVERITY_FAIL && (*finding)->drains)
             return true;
     return false;
@@ -102,12 +108,11 @@ void verdict_add_gap(struct verdict *verdict, const struct node *node, const str
 {
     va_list args;
     va_start(args, reason);
-    *LIST_ADD(verdict->gaps) = (struct gap){node, gpu, xvasprintf(reason, args)};
+    struct gap gap = {node, gpu, xvasprintf(reason, args)};
     va_end(args);
-    if (gpu) {
-        struct node_findings *here = findings_of(verdict, node);
-        *LIST_ADD(here->gpus_with_gaps) = gpu;
-    }
+    struct node_findings *here = verdict_on(verdict, node);
+    *LIST_ADD(verdict->gaps) = gap;
+    *LIST_ADD(here->gaps) = gap;
 }
 
 void verdict_add_untested(struct verdict *verdict, const char *format, ...)
@@ -143,10 +148,10 @@ static void conclude(struct verdict *verdict)
 {
     verdict->kind = verdict->gaps.count ? VERDICT_INCOMPLETE : VERDICT_PASS;
     LIST_EACH(const struct node, node, verdict->record->nodes) {
-        LIST_EACH(struct finding *, finding, findings_of(verdict, node)->all)
+        LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
             *LIST_ADD(verdict->findings) = *finding;
         enum severity severity = verdict_severity(verdict, node, NULL);
-        if (severity == SEVERITY_FAIL || (severity == SEVERITY_WARN && node->settings.strict))
+        if (severity_fails(severity, node))
             verdict->kind = VERDICT_FAIL;
         else if (severity == SEVERITY_WARN && verdict->kind == VERDICT_PASS)
             verdict->kind = VERDICT_WARN;
@@ -160,7 +165,7 @@ struct verdict *diagnose(const struct record *record)
 {
     struct verdict *verdict = xcalloc(1, sizeof *verdict);
     verdict->record = record;
-    verdict->by_node = xcalloc(record->nodes.count, sizeof *verdict->by_node);
+    verdict->by_node = xcalloc(record->nodes.count + 1, sizeof *verdict->by_node);
     for (size_t i = 0; i < COUNT_OF(families); i++)
         families[i](verdict);
     conclude(verdict);
@@ -186,9 +191,10 @@ void verdict_destroy(struct verdict *verdict)
         free(figure->values.at);
         free(figure->readings.at);
     }
-    for (size_t i = 0; i < verdict->record->nodes.count; i++) {
+    for (size_t i = 0; i <= verdict->record->nodes.count; i++) {
         free(verdict->by_node[i].all.at);
-        free(verdict->by_node[i].gpus_with_gaps.at);
+        free(verdict->by_node[i].gaps.at);
+        free(verdict->by_node[i].slow.at);
     }
     free(verdict->findings.at);
     free(verdict->gaps.at);

@@ -45,6 +45,7 @@ struct figure {
     int metric;   /* an enum metric_id, or -1 for a figure of paths between nodes */
     size_t count; /* of values */
     double worst, median, best;
+    double peak; /* what physics allows the worst value, or 0 */
     struct fact warn_limit, fail_limit;
     const char *limit_basis; /* "median", "peak" or "profile" */
     enum severity severity;  /* of the worst value */
@@ -56,22 +57,35 @@ struct figure {
 
 struct tally {
     int passed, failed, not_applicable, not_run;
+    int warned; /* of those that passed */
 };
+
+typedef LIST(struct finding *) finding_list;
+typedef LIST(struct gap) gap_list;
 
 struct verdict {
     const struct record *record;
     enum verdict_kind kind;
-    LIST(struct finding *) findings; /* gravest first, then by cause, node and GPU */
-    LIST(struct gap) gaps;
+    finding_list findings; /* gravest first, then by cause, node and GPU */
+    gap_list gaps;
     LIST(char *) not_tested; /* what this kind of run does not show */
     LIST(struct figure) figures;
     struct tally gpus, slices, ports, checks[CHECK_COUNT];
     struct node_findings *by_node;
 };
 
+/* A figure that is past a limit, whether or not a finding quotes it. */
+struct slow_figure {
+    const struct gpu *gpu;
+    enum metric_id metric;
+    enum severity severity;
+};
+
+/* Of a node and its GPUs. */
 struct node_findings {
-    LIST(struct finding *) all;
-    LIST(const struct gpu *) gpus_with_gaps;
+    finding_list all;
+    gap_list gaps; /* their reasons are those of the verdict's list */
+    LIST(struct slow_figure) slow;
 };
 
 struct verdict *diagnose(const struct record *record);
@@ -79,6 +93,12 @@ void verdict_destroy(struct verdict *verdict);
 
 name_function verdict_kind_name;
 int verdict_exit_status(const struct verdict *verdict);
+
+/* With a NULL node, the gaps that are on no node. */
+struct node_findings *verdict_on(const struct verdict *verdict, const struct node *node);
+
+/* A failure, or a warning under --strict. */
+bool severity_fails(enum severity severity, const struct node *node);
 
 /* Whether the node belongs in the --exclude list. */
 bool verdict_drains(const struct verdict *verdict, const struct node *node);

@@ -5,14 +5,6 @@
 /* A rerun with this share of the memory counts as having swept the same. */
 static const double SAME_SWEEP = 0.95;
 
-struct attempt {
-    struct sighting from;
-    const struct result *result;
-    enum outcome outcome;
-    enum severity severity;
-    struct past_run origin;
-};
-
 struct past_run attempts_origin(const struct node *run, const struct result *result)
 {
     double started = result->started ? result->started : run->started;
@@ -121,6 +113,17 @@ static bool displaces(const struct attempt *later, const struct attempt *earlier
     return covers(later, earlier, check) || !covers(earlier, later, check);
 }
 
+/* Whether no rerun could clear some later attempt and leave this one. */
+static bool implied(const struct attempt *attempt, const struct attempt *first,
+                    const struct attempt *end, enum check_id check)
+{
+    for (const struct attempt *later = attempt + 1; later < end; later++)
+        if (later->severity >= attempt->severity && covers(later, attempt, check) &&
+            concern(later, first, end, check) >= concern(attempt, first, end, check))
+            return true;
+    return false;
+}
+
 static const struct attempt *choose(const struct attempt *first, const struct attempt *end,
                                     enum check_id check)
 {
@@ -169,6 +172,8 @@ static void count_runs(struct result *total, const struct attempt *first, const 
     for (const struct attempt *attempt = first; attempt < end; attempt++) {
         const struct result *result = attempt->result;
         bool counted = result->runs > 0;
+        if (attempt->from.shelved && !counted)
+            continue; /* the result that stood in its place has counted it */
         unsigned failed_here = counted ? result->failed_runs : 0;
         runs += counted ? result->runs : completed(attempt);
         failed += failed_here ? failed_here : attempt->severity == SEVERITY_FAIL;
@@ -177,17 +182,33 @@ static void count_runs(struct result *total, const struct attempt *first, const 
     total->failed_runs = (int)(failed % COUNT_LIMIT);
 }
 
+static struct attempt attempt_of(const struct hindsight *hindsight, struct sighting from,
+                                 enum check_id check)
+{
+    const struct shelved *shelved = from.shelved;
+    struct attempt attempt = {.from = from};
+    if (!shelved) {
+        attempt.result = &(from.gpu ? from.gpu->checks : from.run->checks)[check];
+        attempt.outcome = outcome_of(from, attempt.result, check);
+        attempt.severity = hindsight_severity(hindsight, from.run, from.gpu, check);
+    } else {
+        attempt.result = &shelved->result;
+        attempt.outcome = shelved->check == check ? shelved->result.outcome : OUTCOME_NONE;
+        attempt.severity = shelved->fails   ? SEVERITY_FAIL
+                           : shelved->warns ? SEVERITY_WARN
+                                            : SEVERITY_NONE;
+    }
+    attempt.origin = attempts_origin(from.run, attempt.result);
+    return attempt;
+}
+
 struct standing attempts_settle(const struct hindsight *hindsight, const struct sighting *sightings,
                                 size_t count, enum check_id check)
 {
     struct attempt *first = xcalloc(count, sizeof *first), *end = first;
     for (const struct sighting *from = sightings; from < sightings + count; from++) {
-        const struct result *result = &(from->gpu ? from->gpu->checks : from->run->checks)[check];
-        enum outcome outcome = outcome_of(*from, result, check);
-        if (outcome != OUTCOME_NONE)
-            *end++ = (struct attempt){*from, result, outcome,
-                                      hindsight_severity(hindsight, from->run, from->gpu, check),
-                                      attempts_origin(from->run, result)};
+        *end = attempt_of(hindsight, *from, check);
+        end += end->outcome != OUTCOME_NONE;
     }
     struct standing standing = {0};
     if (end > first) {
@@ -199,6 +220,9 @@ struct standing attempts_settle(const struct hindsight *hindsight, const struct 
             standing.result.outcome = OUTCOME_NOT_RUN;
         standing.result.started = chosen->origin.started;
         count_runs(&standing.result, first, end);
+        for (const struct attempt *attempt = first; attempt < end; attempt++)
+            if (concern(attempt, first, end, check) && !implied(attempt, first, end, check))
+                *LIST_ADD(standing.open) = *attempt;
     }
     free(first);
     return standing;

@@ -2,16 +2,27 @@
 #pragma once
 
 #include "fleet/hindsight.h"
+#include "record/shelved.h"
 
 /* A GPU in one run; with a NULL GPU, the node itself. */
 struct sighting {
     const struct node *run;
     const struct gpu *gpu;
+    const struct shelved *shelved; /* if it is only one result, on the shelf of a merged run */
+};
+
+struct attempt {
+    struct sighting from;
+    const struct result *result;
+    enum outcome outcome;
+    enum severity severity;
+    struct past_run origin;
 };
 
 struct standing {
-    struct sighting from; /* its run is NULL if the check was never made */
-    struct result result; /* a copy, with the counts and the run's start */
+    struct sighting from;      /* its run is NULL if the check was never made */
+    struct result result;      /* a copy, with the counts and the run's start */
+    LIST(struct attempt) open; /* those that still need a rerun; the caller frees the list */
 };
 
 struct standing attempts_settle(const struct hindsight *hindsight, const struct sighting *sightings,

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "diagnose/history.h"
-#include "diagnose/pace.h"
 #include "util/hostlist.h"
 #include "util/text.h"
 
@@ -13,7 +12,6 @@ struct hindsight {
     const struct machine **machines; /* by run */
     struct record renamed;           /* owns only its host names and its arrays of paths */
     struct verdict *verdict;
-    struct pace *pace;
 };
 
 static size_t index_of(const struct hindsight *hindsight, const struct node *run)
@@ -91,14 +89,12 @@ struct hindsight *hindsight_create(const struct runs *runs)
         links->device_mpi.paths = rename_paths(hindsight, run, &run->links.device_mpi.paths);
     }
     hindsight->verdict = diagnose(&hindsight->renamed);
-    hindsight->pace = pace_create(&runs->record);
     return hindsight;
 }
 
 void hindsight_destroy(struct hindsight *hindsight)
 {
     verdict_destroy(hindsight->verdict);
-    pace_destroy(hindsight->pace);
     LIST_EACH(struct node, twin, hindsight->renamed.nodes) {
         free(twin->host);
         free(twin->links.paths.at);
@@ -112,12 +108,7 @@ void hindsight_destroy(struct hindsight *hindsight)
 static const struct node_findings *findings_of(const struct hindsight *hindsight,
                                                const struct node *run)
 {
-    return &hindsight->verdict->by_node[index_of(hindsight, run)];
-}
-
-static enum severity graver(enum severity a, enum severity b)
-{
-    return a > b ? a : b;
+    return verdict_on(hindsight->verdict, twin_of(hindsight, run));
 }
 
 enum severity hindsight_severity(const struct hindsight *hindsight, const struct node *run,
@@ -125,19 +116,7 @@ enum severity hindsight_severity(const struct hindsight *hindsight, const struct
 {
     if ((gpu ? gpu->checks : run->checks)[check].outcome == OUTCOME_FAILED)
         return SEVERITY_FAIL;
-    enum severity gravest = SEVERITY_NONE;
-    /* Not from the findings: one of them covers several checks, or was held back. */
-    for (int metric = 0; gpu && metric < METRIC_COUNT; metric++)
-        if (metric_infos[metric].check == check && metric != METRIC_PEER)
-            gravest = graver(gravest, pace_grade(hindsight->pace, run, gpu, metric).severity);
-    LIST_EACH(struct finding *, each, findings_of(hindsight, run)->all) {
-        const struct finding *finding = *each;
-        bool here =
-            gpu ? !finding->nic && finding->bus_id == gpu->bus_id : finding->nic || !finding->gpu;
-        if (here && finding->severity >= SEVERITY_WARN && history_check_of(finding) == check)
-            gravest = graver(gravest, finding->severity);
-    }
-    return gravest;
+    return history_severity_of(hindsight->verdict, twin_of(hindsight, run), gpu, check);
 }
 
 bool hindsight_node_failed(const struct hindsight *hindsight, const struct node *run)

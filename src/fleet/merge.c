@@ -115,7 +115,7 @@ static void merge_machine(const struct hindsight *hindsight, const sighting_list
 {
     struct node base = *choose_base(hindsight, machine);
     base.gpus.count = base.links.peers.count = base.links.paths.count = 0;
-    base.history.departed.count = 0;
+    base.history.departed.count = base.history.shelved.count = 0;
     layout_copy(&node_layout, &base, merged);
     for (size_t i = 0; i < machine->count; i++)
         merge_requests(merged, &machine->runs[i]);

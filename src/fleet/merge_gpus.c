@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fleet/belongings.h"
 #include "fleet/departure.h"
 #include "fleet/merge_parts.h"
 #include "util/text.h"
@@ -17,22 +18,32 @@ static int compare_sightings(const void *left, const void *right)
     return by_uuid ? by_uuid : (a->run > b->run) - (a->run < b->run);
 }
 
+static void add_sightings(sighting_list *list, const struct node *run)
+{
+    LIST_EACH(const struct gpu, gpu, run->gpus)
+        if (gpu->uuid)
+            *LIST_ADD(*list) = (struct sighting){run, gpu, NULL};
+    LIST_EACH(const struct shelved, shelved, run->history.shelved)
+        if (shelved->gpu.uuid)
+            *LIST_ADD(*list) = (struct sighting){run, &shelved->gpu, shelved};
+}
+
 sighting_list merge_index_gpus(const struct runs *runs)
 {
     sighting_list index = {0};
     LIST_EACH(const struct node, run, runs->record.nodes)
-        LIST_EACH(const struct gpu, gpu, run->gpus)
-            if (gpu->uuid)
-                *LIST_ADD(index) = (struct sighting){run, gpu};
+        add_sightings(&index, run);
     if (index.count)
         qsort(index.at, index.count, sizeof *index.at, compare_sightings);
     return index;
 }
 
-/* The stretch of the index that has this UUID, which must be there. */
+/* The stretch of the index that has this UUID. */
 static sighting_list find_sightings(const sighting_list *index, const char *uuid)
 {
     struct sighting *first = bsearch(uuid, index->at, index->count, sizeof *first, compare_uuid);
+    if (!first)
+        return (sighting_list){0};
     struct sighting *end = first;
     while (first > index->at && compare_uuid(uuid, first - 1) == 0)
         first--;
@@ -41,10 +52,15 @@ static sighting_list find_sightings(const sighting_list *index, const char *uuid
     return (sighting_list){first, end - first};
 }
 
-/* One UUID on two hosts at the same time is not a GPU that was moved. */
-static bool came_before(const struct node *earlier, const struct node *later)
+static double seen_at(const struct sighting *sighting)
 {
-    return node_ended(earlier) < later->started;
+    return sighting->shelved ? sighting->shelved->result.started : sighting->run->started;
+}
+
+/* One UUID on two hosts at the same time is not a GPU that was moved. */
+static bool came_before(const struct sighting *earlier, const struct sighting *later)
+{
+    return (earlier->shelved ? seen_at(earlier) : node_ended(earlier->run)) < seen_at(later);
 }
 
 bool merge_seen_elsewhere(const sighting_list *index, const struct node *run)
@@ -52,7 +68,7 @@ bool merge_seen_elsewhere(const sighting_list *index, const struct node *run)
     LIST_EACH(const struct gpu, gpu, run->gpus) {
         sighting_list all = gpu->uuid ? find_sightings(index, gpu->uuid) : (sighting_list){0};
         LIST_EACH(const struct sighting, other, all)
-            if (other->run != run && came_before(other->run, run))
+            if (other->run != run && came_before(other, &(struct sighting){run, gpu, NULL}))
                 return true;
     }
     return false;
@@ -90,56 +106,9 @@ static sighting_list current_gpus(const struct machine *machine, struct node *me
                 current.at[kept++] = *earlier;
         current.count = kept;
         LIST_EACH(const struct gpu, gpu, run->gpus)
-            *LIST_ADD(current) = (struct sighting){run, gpu};
+            *LIST_ADD(current) = (struct sighting){run, gpu, NULL};
     }
     return current;
-}
-
-static void take_series(const struct gpu *from, struct gpu *to)
-{
-    to->series.count = 0;
-    LIST_EACH(const struct state_sample, sample, from->series)
-        *LIST_ADD(to->series) = *sample;
-}
-
-static void take_free_memory(const struct coverage *from, struct coverage *to)
-{
-    to->free_bytes = from->free_bytes;
-    free(to->headroom_reason);
-    to->headroom_reason = xstrdup(from->headroom_reason);
-}
-
-/* With a result go the figures and the readings that were taken for it. */
-static void take_belongings(const struct gpu *from, enum check_id check, struct gpu *to)
-{
-    for (int metric = 0; metric < METRIC_COUNT; metric++)
-        if (metric_infos[metric].check == check)
-            to->metrics[metric] = from->metrics[metric];
-    if (check == CHECK_STATE) {
-        merge_replace(&device_state_layout, &from->state, &to->state);
-    } else if (check == CHECK_CONTEXT && fact_known(from->inventory.sms)) {
-        merge_replace(&inventory_layout, &from->inventory, &to->inventory);
-    } else if (check == CHECK_ALLOCATION) {
-        take_free_memory(&from->coverage, &to->coverage);
-        to->coverage.allocated_bytes = from->coverage.allocated_bytes;
-    } else if (check == CHECK_MEMORY_SWEEP) {
-        take_free_memory(&from->coverage, &to->coverage);
-        to->coverage.swept_bytes = from->coverage.swept_bytes;
-    } else if (check == CHECK_HOST_BANDWIDTH) {
-        to->locality.cores = from->locality.cores;
-    } else if (check == CHECK_SM) {
-        to->coverage.sms_tested = from->coverage.sms_tested;
-    } else if ((check == CHECK_SUSTAINED || check == CHECK_BURN) && from->series.count) {
-        take_series(from, to);
-    }
-}
-
-static void remember_origin(struct node *merged, struct past_run origin)
-{
-    LIST_EACH(const struct past_run, known, merged->history.runs)
-        if (known->started == origin.started)
-            return;
-    *LIST_ADD(merged->history.runs) = origin;
 }
 
 /* A retest of one GPU leaves no gap on the others. */
@@ -159,9 +128,11 @@ static void merge_checks(const struct hindsight *hindsight, const sighting_list 
             attempts_settle(hindsight, sightings->at, sightings->count, check);
         layout_release(&result_layout, &gpu->checks[check]);
         gpu->checks[check] = standing.result;
+        belongings_shelve_hidden(&standing, check, merged);
+        free(standing.open.at);
         if (standing.from.run) {
-            take_belongings(standing.from.gpu, check, gpu);
-            remember_origin(merged, attempts_origin(standing.from.run, &standing.result));
+            belongings_of_gpu(standing.from.gpu, check, gpu);
+            belongings_note_origin(merged, attempts_origin(standing.from.run, &standing.result));
         } else if (merged->settings.wanted[check] && !check_infos[check].of_node &&
                    asked_only_of_others(machine, check)) {
             result_skip(&gpu->checks[check], OUTCOME_NOT_APPLICABLE,
@@ -170,24 +141,82 @@ static void merge_checks(const struct hindsight *hindsight, const sighting_list 
     }
 }
 
+/* Adds those of that UUID that are this machine's, or from before the GPU came to it. */
+static void add_past(sighting_list *past, const struct hindsight *hindsight,
+                     const sighting_list *index, const char *uuid, const struct sighting *last)
+{
+    sighting_list all = find_sightings(index, uuid);
+    LIST_EACH(const struct sighting, other, all)
+        if (hindsight_machine(hindsight, other->run) == hindsight_machine(hindsight, last->run) ||
+            came_before(other, last))
+            *LIST_ADD(*past) = *other;
+}
+
 static void merge_gpu(const struct hindsight *hindsight, const sighting_list *index,
                       const struct machine *machine, struct sighting last, struct node *merged)
 {
-    sighting_list sightings = {0};
-    sighting_list all =
-        last.gpu->uuid ? find_sightings(index, last.gpu->uuid) : (sighting_list){&last, 1};
+    sighting_list past = {0};
+    if (last.gpu->uuid)
+        add_past(&past, hindsight, index, last.gpu->uuid, &last);
+    else
+        *LIST_ADD(past) = last;
     struct gpu *gpu = LIST_ADD(merged->gpus);
     layout_copy(&gpu_layout, last.gpu, gpu);
-    LIST_EACH(const struct sighting, other, all) {
-        if (hindsight_machine(hindsight, other->run) != machine &&
-            !came_before(other->run, last.run))
-            continue;
-        *LIST_ADD(sightings) = *other;
+    LIST_EACH(const struct sighting, other, past)
         if (!gpu->baseline.found && other->gpu->baseline.found)
             merge_replace(&baseline_layout, &other->gpu->baseline, &gpu->baseline);
+    merge_checks(hindsight, &past, machine, merged, gpu);
+    free(past.at);
+}
+
+static void shelve_gpu(const struct hindsight *hindsight, const sighting_list *index,
+                       const struct sighting *last, struct node *merged)
+{
+    sighting_list past = {0};
+    add_past(&past, hindsight, index, last->gpu->uuid, last);
+    /* A rerun of the whole card clears its slices. */
+    if (last->gpu->parent_uuid)
+        add_past(&past, hindsight, index, last->gpu->parent_uuid, last);
+    for (int check = 0; check < CHECK_COUNT; check++) {
+        struct standing standing = attempts_settle(hindsight, past.at, past.count, check);
+        struct shelved *shelved = NULL;
+        LIST_EACH(const struct attempt, attempt, standing.open)
+            if (attempt->severity && text_equal(attempt->from.gpu->uuid, last->gpu->uuid))
+                shelved = belongings_shelve(attempt, check, merged);
+        if (shelved && !last->gpu->parent_uuid) {
+            shelved->result.runs = standing.result.runs;
+            shelved->result.failed_runs = standing.result.failed_runs;
+        }
+        layout_release(&result_layout, &standing.result);
+        free(standing.open.at);
     }
-    merge_checks(hindsight, &sightings, machine, merged, gpu);
-    free(sightings.at);
+    free(past.at);
+}
+
+static bool is_latest(const sighting_list *index, const struct sighting *sighting)
+{
+    sighting_list all = find_sightings(index, sighting->gpu->uuid);
+    const struct sighting *latest = all.at;
+    LIST_EACH(const struct sighting, other, all)
+        latest = seen_at(other) > seen_at(latest) ? other : latest;
+    return latest && latest->gpu == sighting->gpu;
+}
+
+/* The node that had a GPU last keeps its failures, in case it turns up again. */
+static void shelve_absent(const struct hindsight *hindsight, const sighting_list *index,
+                          const struct machine *machine, struct node *merged)
+{
+    sighting_list own = {0};
+    for (size_t i = 0; i < machine->count; i++)
+        add_sightings(&own, &machine->runs[i]);
+    LIST_EACH(const struct sighting, sighting, own) {
+        bool present = false;
+        LIST_EACH(const struct gpu, gpu, merged->gpus)
+            present |= text_equal(gpu->uuid, sighting->gpu->uuid);
+        if (!present && is_latest(index, sighting))
+            shelve_gpu(hindsight, index, sighting, merged);
+    }
+    free(own.at);
 }
 
 static int compare_places(const void *left, const void *right)
@@ -232,6 +261,7 @@ void merge_gpus(const struct hindsight *hindsight, const sighting_list *index,
     LIST_EACH(const struct sighting, last, current)
         merge_gpu(hindsight, index, machine, *last, merged);
     free(current.at);
+    shelve_absent(hindsight, index, machine, merged);
     drop_tested_from_others(merged);
     forget_those_that_are_back(merged);
 }

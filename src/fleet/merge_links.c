@@ -1,57 +1,12 @@
 #include <stdlib.h>
 
+#include "fleet/belongings.h"
 #include "fleet/merge_parts.h"
 #include "util/text.h"
 
 static bool completed(const struct result *result)
 {
     return result->outcome == OUTCOME_PASSED || result->outcome == OUTCOME_FAILED;
-}
-
-static void take_ports(const struct links *from, struct links *to)
-{
-    LIST_EACH(struct rdma_port, port, to->ports)
-        layout_release(&rdma_port_layout, port);
-    to->ports.count = 0;
-    LIST_EACH(const struct rdma_port, port, from->ports)
-        layout_copy(&rdma_port_layout, port, LIST_ADD(to->ports));
-}
-
-static void take_port_results(const struct links *from, struct links *to)
-{
-    LIST_EACH(struct rdma_port, port, to->ports) {
-        const struct rdma_port *tested = links_find_port(from, port->name);
-        if (!tested)
-            continue;
-        merge_replace(&result_layout, &tested->result, &port->result);
-        port->sent_bytes = tested->sent_bytes;
-        free(port->gpu);
-        port->gpu = xstrdup(tested->gpu);
-    }
-}
-
-/* Copies the field of struct links that lies at that offset. */
-static void take_field(const struct links *from, size_t offset, struct links *to)
-{
-    for (size_t i = 0; i < links_layout.field_count; i++)
-        if (links_layout.fields[i].offset == offset)
-            merge_replace(&(struct layout){.fields = &links_layout.fields[i], .field_count = 1},
-                          from, to);
-}
-
-static void take_belongings(const struct links *from, enum check_id check, struct links *to)
-{
-    if (check == CHECK_STATE) {
-        take_ports(from, to);
-    } else if (check == CHECK_NIC) {
-        take_port_results(from, to);
-    } else if (check == CHECK_NCCL) {
-        take_field(from, offsetof(struct links, nccl_version), to);
-        take_field(from, offsetof(struct links, nccl_node), to);
-        take_field(from, offsetof(struct links, nccl_job), to);
-    } else if (check == CHECK_MPI_GPU) {
-        take_field(from, offsetof(struct links, device_mpi), to);
-    }
 }
 
 /* Copies between two GPUs are fixed work, so the latest that was completed stands. */
@@ -197,18 +152,24 @@ static void merge_paths(const struct hindsight *hindsight, const struct machine 
 void merge_links(const struct hindsight *hindsight, const struct machine *machine,
                  struct node *merged)
 {
-    struct sighting *sightings = xcalloc(machine->count, sizeof *sightings);
-    for (size_t i = 0; i < machine->count; i++)
-        sightings[i].run = &machine->runs[i];
+    sighting_list sightings = {0};
+    for (const struct node *run = machine->runs; run < machine->runs + machine->count; run++) {
+        LIST_ADD(sightings)->run = run;
+        LIST_EACH(const struct shelved, shelved, run->history.shelved)
+            if (!shelved->gpu.uuid)
+                *LIST_ADD(sightings) = (struct sighting){.run = run, .shelved = shelved};
+    }
     for (int check = 0; check < CHECK_COUNT; check++) {
-        struct standing standing = attempts_settle(hindsight, sightings, machine->count, check);
+        struct standing standing = attempts_settle(hindsight, sightings.at, sightings.count, check);
         layout_release(&result_layout, &merged->checks[check]);
         merged->checks[check] = standing.result;
         if (standing.from.run)
-            take_belongings(&standing.from.run->links, check, &merged->links);
+            belongings_of_node(belongings_links(standing.from), check, &merged->links);
+        belongings_shelve_hidden(&standing, check, merged);
+        free(standing.open.at);
         if (check == CHECK_NETWORK || check == CHECK_NIC)
             merge_paths(hindsight, machine, standing.from.run, check, merged);
     }
-    free(sightings);
+    free(sightings.at);
     merge_peers(machine, merged);
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fleet/claims.h"
 #include "fleet/contents.h"
 #include "fleet/scratch.h"
 #include "fleet/split.h"
@@ -13,6 +14,7 @@ struct parse {
     const char *text;
     struct split split;
     struct record *record;
+    claim_list claims;
     atomic_size_t gpus;
     atomic_bool failed;
     char **problems; /* by node */
@@ -33,6 +35,7 @@ static int check_limits(struct parse *parse, const json_t *node, struct error *e
                   json_array_size(json_object_get(node, "other_gpus"));
     if (gpus > READER_NODE_GPU_LIMIT)
         return error_set(error, "it has more GPUs than the limit of %d", READER_NODE_GPU_LIMIT);
+    gpus += json_array_size(json_object_get(json_object_get(node, "history"), "shelved"));
     if (atomic_fetch_add(&parse->gpus, gpus) + gpus > READER_GPU_LIMIT)
         return error_set(error, "the file has more GPUs than the limit of %d", READER_GPU_LIMIT);
     return 0;
@@ -77,7 +80,6 @@ static int read_nodes(struct parse *parse, struct error *error)
     while (parse->record->nodes.count < count)
         LIST_ADD(parse->record->nodes);
     parse->problems = xcalloc(count, sizeof *parse->problems);
-    scratch_install();
     parallel_for(count, read_node, parse);
     for (size_t i = count; i--;) {
         if (parse->problems[i])
@@ -109,7 +111,7 @@ static json_t *parse_summary(const struct parse *parse, size_t size, struct erro
     return json;
 }
 
-static int read_summary(const struct parse *parse, size_t size, struct error *error)
+static int read_summary(struct parse *parse, size_t size, struct error *error)
 {
     json_t *json = parse_summary(parse, size, error);
     if (!json)
@@ -125,15 +127,21 @@ static int read_summary(const struct parse *parse, size_t size, struct error *er
         status = error_set(error, "it holds no node");
     else
         status = layout_decode(&record_layout, json, parse->record, error);
-    json_decref(json);
+    parse->claims = claims_gather(json);
     return status;
 }
 
 int reader_parse(const char *text, size_t size, struct record *record, struct error *error)
 {
     struct parse parse = {.text = text, .record = record};
-    bool failed = split_report(text, &parse.split, error) < 0 ||
-                  read_summary(&parse, size, error) < 0 || read_nodes(&parse, error) < 0;
+    scratch_install();
+    scratch_begin();
+    bool failed =
+        split_report(text, &parse.split, error) < 0 || read_summary(&parse, size, error) < 0;
+    scratch_end();
+    failed =
+        failed || read_nodes(&parse, error) < 0 || claims_check(&parse.claims, record, error) < 0;
+    claims_release(&parse.claims);
     free(parse.split.nodes.at);
     if (failed)
         layout_release(&record_layout, record);

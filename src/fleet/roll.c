@@ -106,15 +106,14 @@ void roll_apply(const struct roll *roll, struct record *record)
     json_decref(unfinished);
 }
 
-static enum place place_of(const struct verdict *verdict, const struct node *node, bool has_gap)
+static enum place place_of(const struct verdict *verdict, const struct node *node)
 {
     enum severity severity = verdict_severity(verdict, node, NULL);
     if (node->queued && severity != SEVERITY_FAIL)
         return PLACE_QUEUED;
     if (node_is_stub(node))
         return PLACE_UNREPORTED;
-    if (has_gap || severity == SEVERITY_FAIL ||
-        (severity == SEVERITY_WARN && node->settings.strict))
+    if (verdict_on(verdict, node)->gaps.count || severity_fails(severity, node))
         return PLACE_SUSPECT;
     return severity == SEVERITY_WARN ? PLACE_WARNED : PLACE_PASSED;
 }
@@ -139,7 +138,7 @@ static void print_line(FILE *out, const struct line *line)
     fputs(line->host, out);
     if (reason) {
         char *text = reason_line(reason);
-        fprintf(out, "	%s", text);
+        fprintf(out, "\t%s", text);
         free(text);
     }
     fputc('\n', out);
@@ -149,17 +148,12 @@ void roll_print(FILE *out, const struct roll *roll, const struct verdict *verdic
 {
     const struct node *nodes = verdict->record->nodes.at;
     size_t count = verdict->record->nodes.count;
-    bool *has_gap = xcalloc(count, sizeof *has_gap);
-    LIST_EACH(const struct gap, gap, verdict->gaps)
-        if (gap->node)
-            has_gap[gap->node - nodes] = true;
-
     struct line *lines = xcalloc(count, sizeof *lines);
     for (size_t i = 0; i < count; i++) {
         lines[i].host = nodes[i].host;
         if (roll->listed == 1U << PLACE_DRAIN)
             lines[i].reason = reason_to_drain(verdict, &nodes[i]);
-        lines[i].place = lines[i].reason ? PLACE_DRAIN : place_of(verdict, &nodes[i], has_gap[i]);
+        lines[i].place = lines[i].reason ? PLACE_DRAIN : place_of(verdict, &nodes[i]);
     }
     qsort(lines, count, sizeof *lines, compare_lines);
     for (const struct line *line = lines; line < lines + count; line++) {
@@ -173,7 +167,6 @@ void roll_print(FILE *out, const struct roll *roll, const struct verdict *verdic
             complain("'%s' is left out: it is not a plain host name", line->host);
     }
     free(lines);
-    free(has_gap);
 }
 
 void roll_release(struct roll *roll)

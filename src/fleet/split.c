@@ -12,8 +12,8 @@ static const char BLANKS[] = " \t\r\n";
 static const char *skip_string(const char *quote)
 {
     const char *at = quote + 1;
-    for (; *at && *at != '"'; at++)
-        at += *at == '\\' && at[1];
+    while (*(at += strcspn(at, "\"\\")) == '\\')
+        at += at[1] ? 2 : 1;
     return at;
 }
 

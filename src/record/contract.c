@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "record/shelved.h"
+
 static const struct field contract_fields[] = {
     FIELD(struct contract, name, "The profile's node type"),
     FIELD_SPARSE(struct contract, unmatched, "The profile has no type for this node"),
@@ -53,12 +55,24 @@ static const struct field past_gpu_fields[] = {
 };
 static const struct layout past_gpu_layout = LAYOUT(past_gpu, past_gpu_fields);
 
+static const struct field shelved_fields[] = {
+    FIELD_ENUM(struct shelved, check, check_name, "The check that must be run again"),
+    FIELD_SPARSE(struct shelved, fails, "It was judged a failure"),
+    FIELD_SPARSE(struct shelved, warns, "It was judged a warning"),
+    FIELD_STRUCT(struct shelved, result, result_layout, "How it ended"),
+    FIELD_STRUCT(struct shelved, gpu, gpu_layout, "Its GPU, with what the check measured"),
+    FIELD_STRUCT(struct shelved, links, links_layout, "What a check of the node measured"),
+};
+static const struct layout shelved_layout = LAYOUT(shelved, shelved_fields);
+
 static const struct field history_fields[] = {
     FIELD_LIST(struct history, runs, past_run_layout, "The runs that were merged, oldest first"),
     FIELD_LIST(struct history, departed, past_gpu_layout,
                "GPUs of an earlier run that a later run found gone"),
     FIELD_LIST(struct history, baseline_only, past_gpu_layout,
                "GPUs of the baseline that are gone"),
+    FIELD_LIST(struct history, shelved, shelved_layout,
+               "Results that no rerun has cleared, behind a graver one or of a GPU that has left"),
     FIELD_SPARSE(struct history, has_baseline, "The node was compared with a baseline"),
 };
 const struct layout history_layout = LAYOUT(history, history_fields);

@@ -53,6 +53,7 @@ struct history {
     LIST(struct past_run) runs;
     past_gpu_list departed;
     past_gpu_list baseline_only;
+    LIST(struct shelved) shelved;
     bool has_baseline;
 };
 

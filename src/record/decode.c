@@ -104,8 +104,10 @@ static int decode_keyed(const struct field *field, const json_t *json, char *val
 {
     if (!json_is_object(json))
         return expected("an object", error);
-    for (int key = 0; field->names(key); key++, values += field_value_size(field)) {
+    size_t left = json_object_size(json);
+    for (int key = 0; left && field->names(key); key++, values += field_value_size(field)) {
         const json_t *item = json_object_get(json, field->names(key));
+        left -= item != NULL;
         if (item && decode_value(field, item, values, error) < 0)
             return error_set(error, ".%s%s", field->names(key), error->text);
     }
@@ -129,9 +131,11 @@ static int decode_object(const struct layout *layout, const json_t *json, void *
 {
     if (!json_is_object(json))
         return expected("an object", error);
-    for (size_t i = 0; i < layout->field_count; i++) {
+    size_t left = json_object_size(json);
+    for (size_t i = 0; left && i < layout->field_count; i++) {
         const struct field *field = &layout->fields[i];
         const json_t *item = json_object_get(json, field->name);
+        left -= item != NULL;
         if (item && decode_field(field, item, object, error) < 0)
             return error_set(error, ".%s%s", field->name, error->text);
     }

@@ -77,8 +77,9 @@ static void release_values(const struct field *field, char *values, size_t count
             layout_release(field->layout, values + at);
         else if (field->kind == VALUE_TEXT)
             free(*(char **)(values + at));
-        memset(values + at, 0, size);
     }
+    if (count)
+        memset(values, 0, count * size);
 }
 
 void field_release(const struct field *field, void *object)

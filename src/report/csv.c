@@ -30,8 +30,7 @@ static char *list_causes(const struct verdict *verdict, const struct node *node,
 {
     bool listed[CAUSE_COUNT] = {0};
     char *text = NULL;
-    finding_list findings = findings_on(verdict, node);
-    LIST_EACH(struct finding *, each, findings) {
+    LIST_EACH(struct finding *, each, verdict_on(verdict, node)->all) {
         const struct finding *finding = *each;
         if (finding->severity < SEVERITY_WARN || if_granted(node, finding->gpu) != gpu ||
             listed[finding->cause])
@@ -42,16 +41,15 @@ static char *list_causes(const struct verdict *verdict, const struct node *node,
     return text;
 }
 
-static void write_standing(FILE *out, const struct standings *standings, const struct node *node,
+static void write_standing(FILE *out, const struct verdict *verdict, const struct node *node,
                            const struct gpu *gpu)
 {
-    char *found = list_causes(standings->verdict, node, gpu);
-    fprintf(out, "%s,%s,", verdict_kind_name(standing_of(standings, node, gpu)),
-            text_or(found, ""));
+    char *found = list_causes(verdict, node, gpu);
+    fprintf(out, "%s,%s,", verdict_kind_name(standing_of(verdict, node, gpu)), text_or(found, ""));
     free(found);
 }
 
-static void write_row(FILE *out, const struct standings *standings, const struct node *node,
+static void write_row(FILE *out, const struct verdict *verdict, const struct node *node,
                       const struct gpu *listed)
 {
     static const struct gpu none;
@@ -65,12 +63,11 @@ static void write_row(FILE *out, const struct standings *standings, const struct
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         write_text(out, texts[i]);
     if (listed)
-        write_standing(out, standings, node, gpu);
+        write_standing(out, verdict, node, gpu);
     else
         fputs(",,", out);
-    write_standing(out, standings, node, NULL);
-    fprintf(out, "%s,%s", verdict_kind_name(standings->verdict->kind),
-            node->simulated ? "true" : "false");
+    write_standing(out, verdict, node, NULL);
+    fprintf(out, "%s,%s", verdict_kind_name(verdict->kind), node->simulated ? "true" : "false");
     for (int metric = 0; metric < METRIC_COUNT; metric++) {
         double value = fact_or(gpu->metrics[metric], NAN);
         fprintf(out, isfinite(value) ? ",%.6g" : ",", value);
@@ -87,12 +84,10 @@ void render_csv(FILE *out, const struct verdict *verdict)
         fprintf(out, ",%s", metric_name(metric));
     fputc('\n', out);
 
-    struct standings standings = standings_create(verdict);
     LIST_EACH(const struct node, node, verdict->record->nodes) {
         LIST_EACH(const struct gpu, gpu, node->gpus)
-            write_row(out, &standings, node, gpu);
+            write_row(out, verdict, node, gpu);
         if (!node->gpus.count)
-            write_row(out, &standings, node, NULL);
+            write_row(out, verdict, node, NULL);
     }
-    standings_release(&standings);
 }

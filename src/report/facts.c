@@ -158,7 +158,8 @@ static void visit_struct(struct sighting sighting, sighting_visitor *visit, void
         sighting.place = place_of(sighting.place.node, sighting.object);
     visit(&sighting, context);
     for (size_t i = 0; i < sighting.layout->field_count; i++)
-        if (sighting.layout->fields[i].kind == VALUE_STRUCT)
+        if (sighting.layout->fields[i].kind == VALUE_STRUCT &&
+            sighting.layout->fields[i].layout != &history_layout)
             visit_field(&sighting, &sighting.layout->fields[i], visit, context);
 }
 

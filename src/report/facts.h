@@ -21,5 +21,5 @@ struct sighting {
 
 typedef void sighting_visitor(const struct sighting *sighting, void *context);
 
-/* Visits each struct within the node, outer ones first. */
+/* Visits each struct within the node but for its history, outer ones first. */
 void facts_visit(const struct node *node, sighting_visitor *visit, void *context);

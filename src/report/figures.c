@@ -6,6 +6,8 @@
 #include "report/words.h"
 #include "util/text.h"
 
+static const char SPREAD_COLUMNS[] = "lrrrll", SINGLE_COLUMNS[] = "lrll";
+
 enum importance {
     OUT_OF_BOUNDS,
     MAIN,
@@ -68,9 +70,30 @@ static void add_limit(struct row *row, const struct figure *figure)
         row_add(row, "%s", "");
         return;
     }
+    char *basis = xstrdup(text_or(figure->limit_basis, "limit"));
+    if (figure->peak > 0 && text_equal(basis, "peak"))
+        text_set(&basis, "%.0f%% of peak", 100 * limit / figure->peak);
     row_add(row, "%s %s %s (%s)", fails ? "fails" : "warns",
-            figure_lower_is_better(figure) ? ">" : "<", number_words(limit).text,
-            text_or(figure->limit_basis, "limit"));
+            figure_lower_is_better(figure) ? ">" : "<", number_words(limit).text, basis);
+    free(basis);
+}
+
+/* Whether every figure is of one value, which has no spread to show. */
+static bool all_single(const struct verdict *verdict)
+{
+    LIST_EACH(const struct figure, figure, verdict->figures)
+        if (figure->count > 1)
+            return false;
+    return true;
+}
+
+static void add_share_of_peak(struct row *row, const struct figure *figure)
+{
+    if (figure->peak > 0)
+        row_add(row, "%s%% of %s", whole_words(100 * figure->worst / figure->peak).text,
+                number_words(figure->peak).text);
+    else
+        row_add(row, "%s", "");
 }
 
 static void add_figure(struct table *table, const struct figure *figure, const char *indent)
@@ -80,6 +103,11 @@ static void add_figure(struct table *table, const struct figure *figure, const c
     row_add(row, "%s%s, %s", indent, text_or(figure->label, ""), text_or(figure->unit, ""));
     row_add(row, "%s%c", number_words(figure->worst).text,
             figure->severity >= SEVERITY_WARN ? '!' : ' ');
+    if (table->alignment == SINGLE_COLUMNS) {
+        add_share_of_peak(row, figure);
+        add_limit(row, figure);
+        return;
+    }
     row_add(row, "%s", number_words(figure->median).text);
     row_add(row, "%s", number_words(figure->best).text);
     add_limit(row, figure);
@@ -122,15 +150,14 @@ static void add_group(struct table *table, const struct verdict *verdict, bool *
 
 struct table figures_table(const struct verdict *verdict, size_t limit)
 {
-    bool several = false;
-    LIST_EACH(const struct figure, figure, verdict->figures)
-        several |= figure->count > 1;
-    const char *const headings[] = {"",     "worst ", "median",
-                                    "best", "limit",  several ? "worst at" : ""};
-    struct table table = {.alignment = "lrrrll"};
+    static const char *const spread_headings[] = {"",     "worst ", "median",
+                                                  "best", "limit",  "worst at"};
+    static const char *const single_headings[] = {"", "measured ", "of the peak", "limit"};
+    bool single = all_single(verdict);
+    struct table table = {.alignment = single ? SINGLE_COLUMNS : SPREAD_COLUMNS};
     if (!verdict->figures.count)
         return table;
-    table_add_headings(&table, headings);
+    table_add_headings(&table, single ? single_headings : spread_headings);
 
     bool *chosen = figures_choose(verdict, limit), grouped = needs_headings(verdict, chosen);
     size_t left_out = 0;

@@ -55,28 +55,25 @@ static void add_gap(struct test_case *test, const struct gap *gap)
     test->message = xstrdup(gap->reason);
 }
 
-static void add_case(struct suite *suite, const struct standings *standings, const struct gpu *gpu)
+static void add_case(struct suite *suite, const struct verdict *verdict, const struct gpu *gpu)
 {
     const struct node *node = suite->node;
     struct test_case *test = LIST_ADD(suite->cases);
     test->name = gpu ? xasprintf("%s (%s)", gpu_words(node, gpu).text, pci_format(gpu->bus_id).text)
                      : xstrdup(node ? "node" : "run");
-    test->kind = gpu ? standing_of(standings, node, gpu) : VERDICT_PASS;
-    finding_list findings = node ? findings_on(standings->verdict, node) : (finding_list){0};
-    LIST_EACH(struct finding *, finding, findings)
+    test->kind = gpu ? standing_of(verdict, node, gpu) : VERDICT_PASS;
+    LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
         if (if_granted(node, (*finding)->gpu) == gpu)
             add_finding(test, *finding);
-    gap_list gaps = standing_gaps(standings, node);
-    LIST_EACH(const struct gap *, gap, gaps)
-        if (!node || if_granted(node, (*gap)->gpu) == gpu)
-            add_gap(test, *gap);
+    LIST_EACH(const struct gap, gap, verdict_on(verdict, node)->gaps)
+        if (!node || if_granted(node, gap->gpu) == gpu)
+            add_gap(test, gap);
 }
 
-static struct suite run_suite(const struct standings *standings)
+static struct suite run_suite(const struct verdict *verdict)
 {
-    const struct verdict *verdict = standings->verdict;
     struct suite suite = {0};
-    add_case(&suite, standings, NULL);
+    add_case(&suite, verdict, NULL);
     struct test_case *test = suite.cases.at;
     char *headline = overview_headline(verdict);
     *LIST_ADD(test->lines) =
@@ -92,12 +89,12 @@ static struct suite run_suite(const struct standings *standings)
     return suite;
 }
 
-static struct suite node_suite(const struct standings *standings, const struct node *node)
+static struct suite node_suite(const struct verdict *verdict, const struct node *node)
 {
     struct suite suite = {.node = node};
-    add_case(&suite, standings, NULL);
+    add_case(&suite, verdict, NULL);
     LIST_EACH(const struct gpu, gpu, node->gpus)
-        add_case(&suite, standings, gpu);
+        add_case(&suite, verdict, gpu);
     return suite;
 }
 
@@ -163,11 +160,10 @@ static void release_suite(struct suite *suite)
 
 void render_junit(FILE *out, const struct verdict *verdict)
 {
-    struct standings standings = standings_create(verdict);
     LIST(struct suite) suites = {0};
-    *LIST_ADD(suites) = run_suite(&standings);
+    *LIST_ADD(suites) = run_suite(verdict);
     LIST_EACH(const struct node, node, verdict->record->nodes)
-        *LIST_ADD(suites) = node_suite(&standings, node);
+        *LIST_ADD(suites) = node_suite(verdict, node);
 
     markup(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"mgpu-bench%s\"",
            overview_simulated(verdict->record) ? " (SIMULATED)" : "");
@@ -179,5 +175,4 @@ void render_junit(FILE *out, const struct verdict *verdict)
     }
     markup(out, "</testsuites>\n");
     free(suites.at);
-    standings_release(&standings);
 }

@@ -71,8 +71,10 @@ static void add_incidents(struct table *table, const struct verdict *verdict, si
 
 static void add_tally(struct table *table, const char *label, struct tally tally)
 {
-    static const char *const words[] = {"passed", "failed", "not run", "not applicable"};
-    const int counts[] = {tally.passed, tally.failed, tally.not_run, tally.not_applicable};
+    static const char *const words[] = {"passed", "passed with a warning", "failed", "not run",
+                                        "not applicable"};
+    const int counts[] = {tally.passed - tally.warned, tally.warned, tally.failed, tally.not_run,
+                          tally.not_applicable};
     char *text = NULL;
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         if (counts[i])
@@ -87,6 +89,7 @@ static struct tally sum_checks(const struct verdict *verdict)
     struct tally sum = {0};
     for (int id = 0; id < CHECK_COUNT; id++) {
         sum.passed += verdict->checks[id].passed;
+        sum.warned += verdict->checks[id].warned;
         sum.failed += verdict->checks[id].failed;
         sum.not_applicable += verdict->checks[id].not_applicable;
         sum.not_run += verdict->checks[id].not_run;

@@ -88,14 +88,9 @@ static char *describe_alarms(const struct verdict *verdict)
 static char *describe_gaps(const struct verdict *verdict)
 {
     const struct record *record = verdict->record;
-    bool *has_gap = xcalloc(record->nodes.count, sizeof *has_gap);
     size_t nodes = 0;
-    LIST_EACH(const struct gap, gap, verdict->gaps)
-        if (gap->node && !has_gap[gap->node - record->nodes.at]) {
-            has_gap[gap->node - record->nodes.at] = true;
-            nodes++;
-        }
-    free(has_gap);
+    LIST_EACH(const struct node, node, record->nodes)
+        nodes += verdict_on(verdict, node)->gaps.count > 0;
     if (!nodes && record->unread_files.count)
         return xasprintf("%s not read", counted(record->unread_files.count, "file").text);
     char *text = nodes ? share_of_nodes(record, nodes) : xstrdup("The run was");
@@ -214,8 +209,11 @@ static void append_node_kinds(char **text, const struct record *record)
     }
     size_t shown = rank_kinds(&kinds);
     for (size_t i = 0; i < shown; i++)
-        text_append(text, "; ", "%s x %s", counted(kinds.all.at[i].places.count, "node").text,
-                    kinds.all.at[i].text);
+        if (record->nodes.count == 1)
+            text_append(text, "; ", "%s", kinds.all.at[i].text);
+        else
+            text_append(text, "; ", "%s x %s", counted(kinds.all.at[i].places.count, "node").text,
+                        kinds.all.at[i].text);
     if (kinds.all.count > shown)
         text_append(text, "; ", "%s", counted(kinds.all.count - shown, "more kind").text);
     if (!shown)

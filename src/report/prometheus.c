@@ -20,7 +20,7 @@ struct subject {
 
 struct exporter {
     FILE *out;
-    struct standings standings;
+    const struct verdict *verdict;
     char *run_labels;
     LIST(struct subject) nodes, gpus;
     const char *family, *help; /* help is NULL once the family's head is written */
@@ -108,7 +108,7 @@ static void write_nodes(struct exporter *exporter, const struct verdict *verdict
     begin_family(exporter, "node_status", "The node and all in it: " STATUS_KEY);
     LIST_EACH(const struct subject, node, exporter->nodes)
         write_sample(exporter, node->labels, NULL,
-                     standing_of(&exporter->standings, node->place.node, NULL));
+                     standing_of(exporter->verdict, node->place.node, NULL));
     begin_family(exporter, "node_avoid", "1 if the node has a failure that may drain it");
     LIST_EACH(const struct subject, node, exporter->nodes)
         write_sample(exporter, node->labels, NULL, verdict_drains(verdict, node->place.node));
@@ -126,8 +126,7 @@ static void write_nodes(struct exporter *exporter, const struct verdict *verdict
 static void write_findings(struct exporter *exporter, const struct subject *node)
 {
     struct bundles kinds = {0};
-    finding_list findings = findings_on(exporter->standings.verdict, node->place.node);
-    LIST_EACH(struct finding *, each, findings) {
+    LIST_EACH(struct finding *, each, verdict_on(exporter->verdict, node->place.node)->all) {
         const struct finding *finding = *each;
         const struct cause *cause = &causes[finding->cause];
         char *labels = xasprintf("gpu=\"%s\",id=\"%s\",severity=\"%s\",owner=\"%s\"",
@@ -156,7 +155,7 @@ static void write_gpus(struct exporter *exporter)
     begin_family(exporter, "gpu_status", "The GPU: " STATUS_KEY);
     LIST_EACH(const struct subject, gpu, exporter->gpus)
         write_sample(exporter, gpu->labels, NULL,
-                     standing_of(&exporter->standings, gpu->place.node, gpu->place.gpu));
+                     standing_of(exporter->verdict, gpu->place.node, gpu->place.gpu));
 }
 
 static void write_quantity(struct exporter *exporter, const struct quantity *quantity)
@@ -186,7 +185,7 @@ static const char *source_of(const struct record *record)
 
 void render_prometheus(FILE *out, const struct verdict *verdict)
 {
-    struct exporter exporter = {.out = out, .standings = standings_create(verdict)};
+    struct exporter exporter = {.out = out, .verdict = verdict};
     append_label(&exporter.run_labels, "source", source_of(verdict->record));
     add_subjects(&exporter, verdict->record);
 
@@ -206,5 +205,4 @@ void render_prometheus(FILE *out, const struct verdict *verdict)
     free(exporter.nodes.at);
     free(exporter.gpus.at);
     free(exporter.run_labels);
-    standings_release(&exporter.standings);
 }

@@ -1,7 +1,9 @@
 #include "report/ranks.h"
 
 #include <stdlib.h>
+#include <string.h>
 
+#include "report/overview.h"
 #include "report/places.h"
 #include "report/words.h"
 #include "util/text.h"
@@ -40,7 +42,7 @@ static void add_rank(struct table *table, const struct node *node, const struct 
     else
         row_add(row, "%s", rank->gpu ? pci_format(rank->gpu).text : rank->silent ? "silent" : "-");
     row_add(row, "%s", rank->distance == DISTANCE_UNKNOWN ? "-" : distance_name(rank->distance));
-    for (enum habit habit = 0; habit < HABIT_COUNT; habit++) {
+    for (enum habit habit = 0; row->cells.count < strlen(table->alignment); habit++) {
         struct landing landing = landing_of(node, rank, habit);
         row_add(row, "%s%s", landing.bus_id ? address_words(node, landing.bus_id).text : "-",
                 landing.far ? ", far" : "");
@@ -51,7 +53,8 @@ struct table ranks_table(const struct record *record)
 {
     static const char *const headings[] = {"rank",     "host",      "CPUs",        "mapped to",
                                            "distance", "no device", "rank % count"};
-    struct table table = {.alignment = "rllllll"};
+    /* The ledger says all there is to say of where a lone rank lands. */
+    struct table table = {.alignment = overview_rank_count(record) > 1 ? "rllllll" : "rllll"};
     LIST_EACH(const struct node, node, record->nodes)
         LIST_EACH(const struct rank, rank, node->ranks) {
             if (!table.rows.count)
@@ -116,6 +119,11 @@ void ranks_add_landings(struct table *table, const struct record *record)
         if (!crowding.ranks) {
             if (crowding.stranded)
                 table_add_pair(table, "A program", "lands on no GPU, whichever device it picks");
+            return;
+        }
+        if (overview_rank_count(record) == 1) {
+            table_add_pair(table, "A program", "that picks no device lands on %s%s",
+                           crowding.gpu.text, crowding.far ? ", far from its CPUs" : "");
             return;
         }
         char *text = describe_crowding(&crowding);

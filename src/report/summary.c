@@ -69,7 +69,7 @@ static const struct field figure_fields[] = {
     FIELD(struct figure_entry, metric, "Its key in each GPU's metrics, if it has one"),
     FIELD(struct figure_entry, count, "How many values there are"),
     FIELD(struct figure_entry, worst, "The slowest"),
-    FIELD(struct figure_entry, median, "The middle one"),
+    FIELD(struct figure_entry, median, "The middle one, or the higher of the middle two"),
     FIELD(struct figure_entry, best, "The fastest"),
     FIELD(struct figure_entry, warn_limit, "A worse value warns"),
     FIELD(struct figure_entry, fail_limit, "A worse value fails"),
@@ -82,6 +82,7 @@ static const struct layout figure_layout = LAYOUT(figure_entry, figure_fields);
 
 static const struct field tally_fields[] = {
     FIELD(struct tally, passed, "How many passed"),
+    FIELD(struct tally, warned, "How many of those have a warning"),
     FIELD(struct tally, failed, "How many failed"),
     FIELD(struct tally, not_applicable, "How many had nothing to test"),
     FIELD(struct tally, not_run, "How many were not tested to the end"),

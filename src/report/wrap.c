@@ -222,6 +222,9 @@ static void put_row(struct pen *pen, const struct table *table, const struct row
         char *cell =
             fit_cell(row->cells.at[i], row->cells.count > 1 ? widths[i] : LINE_WIDTH - indent);
         pen_pad(pen, start + (table->alignment[i] == 'r' ? widths[i] - strlen(cell) : 0));
+        /* A blank that only aligns it must not end the line. */
+        if (cell[0] && cell[strlen(cell) - 1] == ' ')
+            cell[strlen(cell) - 1] = '\0';
         if (row->severity >= SEVERITY_WARN)
             pen_write(pen, row->severity, cell);
         else

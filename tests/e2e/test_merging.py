@@ -160,6 +160,25 @@ def test_odd_entries_of_a_folder(tmp_path: Path) -> None:
     assert len(reasons) == 3 and all(cause in seen for cause, seen in zip(causes, reasons))
 
 
+def test_a_reformatted_report_is_judged_alike(tmp_path: Path) -> None:
+    faults, copy = FIXTURES / "schema-1-faults.json", tmp_path / "copy.json"
+    text = json.dumps(json.loads(faults.read_text()), sort_keys=True, indent=4)
+    copy.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert report(copy).report == report(faults).report
+
+
+@pytest.mark.parametrize("lost", ["settings", "metrics"])
+def test_a_report_that_lost_its_evidence_does_not_pass(lost: str, tmp_path: Path) -> None:
+    path = tmp_path / "run.json"
+    saved = simulate(f"{SMALL} --fault sim1.1:memory-speed=0.3").report
+    for holder in (saved["nodes"][0], *saved["nodes"][0]["gpus"]):
+        holder.pop(lost, None)
+    path.write_text(json.dumps(saved))
+    result = report(path)
+    assert (result.status, result.stdout) == (2, "")
+    assert "sim1" in result.stderr and "edited or cut down" in result.stderr
+
+
 def assert_kept(saved: Any, read: Any, path: str) -> None:
     if isinstance(saved, dict):
         for key, value in saved.items():

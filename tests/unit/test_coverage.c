@@ -1,4 +1,5 @@
 #include "diagnose/verdict.h"
+#include "support/judged.h"
 #include "support/synthetic.h"
 #include "unit.h"
 
@@ -78,6 +79,27 @@ START_TEST(a_gpu_with_an_untested_sm_has_not_passed)
 }
 END_TEST
 
+START_TEST(a_slow_figure_counts_against_its_check_and_its_gpu)
+{
+    synthetic_scale(healthy_gpu(), CHECK_MEMORY_BANDWIDTH, 0.8);
+    synthetic_scale(record.nodes.at[0].gpus.at, CHECK_GEMM, 0.85);
+    verdict = diagnose(&record);
+    ck_assert_int_eq(verdict->checks[CHECK_MEMORY_BANDWIDTH].failed, 1);
+    ck_assert_int_eq(verdict->checks[CHECK_GEMM].warned, 1);
+    ck_assert_int_eq(verdict->gpus.warned, 1);
+    verdict_destroy(verdict);
+    assert_verdict(VERDICT_FAIL, 7, 1, 0);
+}
+END_TEST
+
+START_TEST(silence_is_not_put_down_to_an_option)
+{
+    *LIST_ADD(record.nodes) = (struct node){.host = xstrdup("n1"), .silent = true};
+    ck_assert_contains(judged_evidence(&record), "no node reported");
+    assert_verdict(VERDICT_FAIL, 0, 0, 0);
+}
+END_TEST
+
 START_TEST(an_empty_record_is_no_pass)
 {
     assert_verdict(VERDICT_INCOMPLETE, 0, 0, 0);
@@ -87,4 +109,6 @@ END_TEST
 UNIT_SUITE(coverage, a_healthy_record_passes, no_wanted_check_can_be_missing_from_a_pass,
            a_failure_that_no_rule_knows_still_fails,
            a_missing_library_is_a_gap_only_if_its_check_was_named,
-           a_gpu_with_an_untested_sm_has_not_passed, an_empty_record_is_no_pass)
+           a_gpu_with_an_untested_sm_has_not_passed,
+           a_slow_figure_counts_against_its_check_and_its_gpu, silence_is_not_put_down_to_an_option,
+           an_empty_record_is_no_pass)

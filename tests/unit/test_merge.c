@@ -294,10 +294,95 @@ START_TEST(a_slow_link_stands_until_that_link_is_measured_again)
 }
 END_TEST
 
+/* Leaves one file: the merged report of all so far. Later runs still come later. */
+static void keep_only_the_report(void)
+{
+    merge();
+    for (size_t i = 0; i < file_count; i++)
+        layout_release(&record_layout, &files[i]);
+    layout_copy(&record_layout, &merged, files);
+}
+
+START_TEST(a_report_keeps_the_failure_behind_a_graver_one)
+{
+    synthetic_scale(gpu_of(add_run((struct synthetic){.burn_s = 3600}), 1, 0), CHECK_BURN, 0.5);
+    corrupt(gpu_of(add_run((struct synthetic){.burn_s = 10}), 1, 0), CHECK_BURN);
+    keep_only_the_report();
+    add_run((struct synthetic){.burn_s = 5});
+    keep_only_the_report();
+    add_run((struct synthetic){.burn_s = 10});
+    ck_assert_str_eq(merge(), "fail; fail compute-slow n00001.0");
+    ck_assert_contains(judged_evidence(&merged), "failed 2 of 4 runs");
+    keep_only_the_report();
+    add_run((struct synthetic){.burn_s = 3600});
+    ck_assert_str_eq(merge(), "pass");
+    ck_assert_uint_eq(merged.nodes.at[0].history.shelved.count, 0);
+}
+END_TEST
+
+START_TEST(a_report_keeps_a_gap_behind_a_failure_of_the_node)
+{
+    add_run((struct synthetic){.deep = true})->nodes.at[0].checks[CHECK_NCCL].outcome =
+        OUTCOME_NOT_RUN;
+    struct synthetic alone = {.nodes = 1, .deep = true};
+    for (int round = 0; round < 2; round++) {
+        struct node *node = add_run(alone)->nodes.at;
+        node->checks[CHECK_NCCL].outcome = round ? OUTCOME_PASSED : OUTCOME_FAILED;
+        keep_only_the_report();
+    }
+    ck_assert_str_eq(merge(), "incomplete");
+    ck_assert_contains(judged_evidence(&merged), "nccl not run");
+}
+END_TEST
+
+START_TEST(a_report_keeps_the_failure_of_a_gpu_that_left)
+{
+    struct gpu *bad = gpu_of(add_run((struct synthetic){.burn_s = 600}), 1, 3);
+    char *uuid = xstrdup(bad->uuid);
+    corrupt(bad, CHECK_BURN);
+    for (int round = 0; round < 2; round++) {
+        rename_gpu(add_run((struct synthetic){.burn_s = 60})->nodes.at, 3, "GPU-new");
+        keep_only_the_report();
+        ck_assert_str_eq(merge(), "pass");
+    }
+    for (int burn_s = 60; burn_s <= 600; burn_s *= 10) {
+        struct record *moved = add_run((struct synthetic){.burn_s = burn_s});
+        rename_gpu(&moved->nodes.at[0], 3, "GPU-new");
+        rename_gpu(&moved->nodes.at[1], 1, uuid);
+        keep_only_the_report();
+        ck_assert_contains(merge(), burn_s < 600 ? " n00002.1" : "pass");
+        ck_assert_uint_eq(merged.nodes.at[0].history.shelved.count, 0);
+    }
+    ck_assert_contains(judged_evidence(&merged), "burn failed 1 of 3 runs");
+    free(uuid);
+}
+END_TEST
+
+static struct gpu *add_sliced_run(void)
+{
+    struct node *node = add_run((struct synthetic){.nodes = 1})->nodes.at;
+    node->gpus.at[0].parent_uuid = xstrdup(node->gpus.at[0].uuid);
+    rename_gpu(node, 0, "MIG-1");
+    return node->gpus.at;
+}
+
+START_TEST(cutting_a_card_into_slices_clears_nothing)
+{
+    corrupt(gpu_of(add_run((struct synthetic){.nodes = 1}), 1, 0), CHECK_SM);
+    add_sliced_run();
+    ck_assert_contains(merge(), "incomplete");
+    ck_assert_contains(judged_evidence(&merged), "sm failed under another MIG layout");
+    corrupt(add_sliced_run(), CHECK_SM);
+    keep_only_the_report();
+    add_run((struct synthetic){.nodes = 1});
+    ck_assert_str_eq(merge(), "pass");
+}
+END_TEST
+
 /* Against a model: a burn's failure stands if no later burn at least as long passed. */
 START_TEST(random_histories_merge_alike_at_once_and_in_steps)
 {
-    for (uint64_t seed = 1; seed <= 60; seed++) {
+    for (uint64_t seed = 1; seed <= 100; seed++) {
         uint64_t state = seed;
         int owed = 0, failures = 0;
         struct record running = {0};
@@ -305,7 +390,10 @@ START_TEST(random_histories_merge_alike_at_once_and_in_steps)
             int burn_s = 10 * (1 + unit_random_below(&state, 3));
             struct record *run = add_run((struct synthetic){1, 1, .burn_s = burn_s});
             if (unit_random_below(&state, 3) == 0) {
-                corrupt(gpu_of(run, 1, 0), CHECK_BURN);
+                /* Wrong data is the graver kind. */
+                gpu_of(run, 1, 0)->checks[CHECK_BURN].outcome = OUTCOME_FAILED;
+                if (unit_random_below(&state, 2))
+                    corrupt(gpu_of(run, 1, 0), CHECK_BURN);
                 owed = burn_s > owed ? burn_s : owed;
                 failures++;
             } else if (burn_s >= owed) {
@@ -340,4 +428,7 @@ UNIT_SUITE(merge, a_rerun_clears_a_failure_and_the_report_counts_it,
            a_gpu_that_is_gone_is_missing, a_repaired_node_takes_its_partners_slow_paths_with_it,
            a_slow_node_is_not_cleared_by_reruns_of_its_partners,
            a_slow_link_stands_until_that_link_is_measured_again,
+           a_report_keeps_the_failure_behind_a_graver_one,
+           a_report_keeps_a_gap_behind_a_failure_of_the_node,
+           a_report_keeps_the_failure_of_a_gpu_that_left, cutting_a_card_into_slices_clears_nothing,
            random_histories_merge_alike_at_once_and_in_steps)

@@ -276,7 +276,21 @@ START_TEST(renders_any_record)
 }
 END_TEST
 
-UNIT_SUITE(render, spells_numbers, names_places_over_host_ranges, keeps_a_long_command_whole,
+START_TEST(one_gpu_gets_one_column_and_its_warning_is_counted)
+{
+    struct record record = synthetic_record((struct synthetic){.gpus = 1});
+    synthetic_scale(record.nodes.at[0].gpus.at, CHECK_HOST_BANDWIDTH, 0.6);
+    char *text = final_text(&record);
+    ck_assert_contains(text, "3,060   91% of 3,352  fails < 1,341 (40% of peak)\n");
+    ck_assert_contains(text, "that picks no device lands on GPU 0\n");
+    ck_assert_contains(text, "GPUs        1 passed with a warning\n");
+    ck_assert(!strstr(text, "median") && !strstr(text, "% count") && !strstr(text, "1 node"));
+    free(text);
+}
+END_TEST
+
+UNIT_SUITE(render, one_gpu_gets_one_column_and_its_warning_is_counted, spells_numbers,
+           names_places_over_host_ranges, keeps_a_long_command_whole,
            a_healthy_cluster_fills_one_screen, a_sick_cluster_stays_bounded,
            shows_calls_and_reruns_that_no_finding_quotes,
            excludes_neither_silent_nodes_nor_unsafe_names, renders_any_record)

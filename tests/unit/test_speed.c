@@ -68,6 +68,20 @@ START_TEST(a_slow_half_does_not_set_the_standard)
 }
 END_TEST
 
+START_TEST(faster_gpus_neither_raise_an_alarm_nor_hide_a_straggler)
+{
+    static const double faster[] = {1.03, 1.3};
+    for (size_t i = 0; i < COUNT_OF(faster); i++) {
+        build(1, 8);
+        for (int gpu = 5; gpu < 8; gpu++)
+            synthetic_scale(gpu_at(1, gpu), CHECK_MEMORY_BANDWIDTH, faster[i]);
+        ck_assert_str_eq(judged(&fleet), "pass");
+        synthetic_scale(gpu_at(1, 0), CHECK_MEMORY_BANDWIDTH, 0.85);
+        ck_assert_str_eq(judged(&fleet), "fail; fail memory-slow n00001.0");
+    }
+}
+END_TEST
+
 START_TEST(physics_judges_a_gpu_that_is_alone)
 {
     build(1, 1);
@@ -215,10 +229,12 @@ START_TEST(a_noisy_fleet_raises_nothing_but_its_stragglers)
 END_TEST
 
 UNIT_SUITE(speed, thresholds_against_like_gpus, a_small_group_only_warns,
-           a_slow_half_does_not_set_the_standard, physics_judges_a_gpu_that_is_alone,
-           a_path_that_others_may_use_only_warns, copies_from_far_cpus_are_not_held_against_the_gpu,
-           unlike_gpus_are_not_compared, copies_together_are_judged_by_the_socket,
-           a_share_of_a_gpu_gets_no_verdict, latency_fails_only_against_a_profile,
+           a_slow_half_does_not_set_the_standard,
+           faster_gpus_neither_raise_an_alarm_nor_hide_a_straggler,
+           physics_judges_a_gpu_that_is_alone, a_path_that_others_may_use_only_warns,
+           copies_from_far_cpus_are_not_held_against_the_gpu, unlike_gpus_are_not_compared,
+           copies_together_are_judged_by_the_socket, a_share_of_a_gpu_gets_no_verdict,
+           latency_fails_only_against_a_profile,
            a_named_cause_holds_back_only_the_slowness_that_it_explains,
            a_power_limit_does_not_excuse_memory_far_under_its_peak,
            figures_give_the_spread_and_the_limit, a_noisy_fleet_raises_nothing_but_its_stragglers)

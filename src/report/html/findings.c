@@ -65,7 +65,7 @@ static finding_list list_failed_gpus(const struct page *page)
     finding_list failed = {0};
     LIST_EACH(const struct node, node, page->record->nodes) {
         size_t first = failed.count;
-        finding_list findings = findings_on(page->verdict, node);
+        finding_list findings = verdict_on(page->verdict, node)->all;
         LIST_EACH(struct finding *, finding, findings) {
             bool known = false;
             for (size_t i = first; i < failed.count; i++)
@@ -87,8 +87,7 @@ static struct table describe_case(const struct page *page, const struct finding 
 {
     const struct node *node = first->node;
     struct table table = {0};
-    finding_list findings = findings_on(page->verdict, node);
-    LIST_EACH(struct finding *, finding, findings)
+    LIST_EACH(struct finding *, finding, verdict_on(page->verdict, node)->all)
         if ((*finding)->bus_id == first->bus_id && (*finding)->severity >= SEVERITY_WARN)
             table_add_pair(&table, causes[(*finding)->cause].id, "%s", (*finding)->evidence);
     if (first->gpu) {

@@ -62,10 +62,9 @@ void write_status_map(const struct page *page)
     struct grid grid = grid_create(&axes.nodes, &axes.gpus);
     LIST_EACH(const struct node, node, page->record->nodes) {
         LIST_EACH(const struct gpu, gpu, node->gpus)
-            put_gpu(&grid, page, node, gpu,
-                    standing_cell(standing_of(&page->standings, node, gpu)));
+            put_gpu(&grid, page, node, gpu, standing_cell(standing_of(page->verdict, node, gpu)));
         grid_put(&grid, node - page->record->nodes.at, last,
-                 standing_cell(standing_of_rest(&page->standings, node)));
+                 standing_cell(standing_of_rest(page->verdict, node)));
     }
     grid_write(page->out, &grid, "Every GPU", "and last the rest of its node");
     grid_write_legend(page->out, SHADE_PASSED);

@@ -29,8 +29,7 @@ static struct cell path_cell(struct fact gb_s, const struct result *result, enum
 static enum severity blame_on(const struct page *page, enum cause_id cause, struct place end)
 {
     enum severity gravest = SEVERITY_NONE;
-    finding_list findings = findings_on(page->verdict, end.node);
-    LIST_EACH(struct finding *, each, findings) {
+    LIST_EACH(struct finding *, each, verdict_on(page->verdict, end.node)->all) {
         const struct finding *finding = *each;
         if (finding->cause == cause && finding->severity > gravest && !finding->nic &&
             (!finding->bus_id || finding->bus_id == end.bus_id) &&
@@ -100,8 +99,7 @@ static int worst_first(const void *left, const void *right)
 static struct candidate rate_copies(const struct page *page, const struct node *node)
 {
     struct candidate rated = {node, SEVERITY_NONE, INFINITY};
-    finding_list findings = findings_on(page->verdict, node);
-    LIST_EACH(struct finding *, finding, findings)
+    LIST_EACH(struct finding *, finding, verdict_on(page->verdict, node)->all)
         if ((*finding)->cause == CAUSE_PEER_SLOW && (*finding)->severity > rated.severity)
             rated.severity = (*finding)->severity;
     LIST_EACH(const struct peer_path, path, node->links.peers)

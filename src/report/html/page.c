@@ -74,18 +74,19 @@ static void write_figures(const struct page *page)
 
 static void write_checks(const struct page *page)
 {
-    static const char *const headings[] = {"check",  "what it does", "passed",
+    static const char *const headings[] = {"check",  "what it does", "passed",        "warned",
                                            "failed", "not run",      "not applicable"};
-    struct table table = {.alignment = "llrrrr"};
+    struct table table = {.alignment = "llrrrrr"};
     for (int id = 0; id < CHECK_COUNT; id++) {
         struct tally tally = page->verdict->checks[id];
-        const int counts[] = {tally.passed, tally.failed, tally.not_run, tally.not_applicable};
+        const int counts[] = {tally.passed - tally.warned, tally.warned, tally.failed,
+                              tally.not_run, tally.not_applicable};
         if (!(tally.passed || tally.failed || tally.not_run || tally.not_applicable))
             continue;
         if (!table.rows.count)
             table_add_headings(&table, headings);
         struct row *row = table_add_row(&table);
-        row->severity = tally.failed ? SEVERITY_FAIL : SEVERITY_NONE;
+        row->severity = tally.failed ? SEVERITY_FAIL : tally.warned ? SEVERITY_WARN : SEVERITY_NONE;
         row_add(row, "%s", check_infos[id].name);
         row_add(row, "%s", check_infos[id].summary);
         for (size_t i = 0; i < COUNT_OF(counts); i++)
@@ -170,7 +171,7 @@ static void write_head(FILE *out, const struct verdict *verdict)
 
 void render_html(FILE *out, const struct verdict *verdict)
 {
-    struct page page = {NULL, verdict, verdict->record, standings_create(verdict)};
+    struct page page = {NULL, verdict, verdict->record};
     char *bodies[COUNT_OF(sections)];
     write_head(out, verdict);
     markup(out, "<nav>");
@@ -193,5 +194,4 @@ void render_html(FILE *out, const struct verdict *verdict)
            "</main>\n<footer>mgpu-bench %s. GPUs are numbered in PCI order.</footer>\n"
            "</body></html>\n",
            MGPU_VERSION);
-    standings_release(&page.standings);
 }

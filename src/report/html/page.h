@@ -9,7 +9,6 @@ struct page {
     FILE *out;
     const struct verdict *verdict;
     const struct record *record;
-    struct standings standings;
 };
 
 /* Writes what goes under a heading. One that writes nothing gets no heading. */
