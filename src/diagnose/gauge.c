@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "diagnose/pace.h"
 #include "diagnose/speed.h"
 #include "util/text.h"
 
@@ -19,11 +18,10 @@ void gauge_set_group(struct gauge *gauge, const struct group *group, double tole
 {
     if (!group || group->values.count < 2)
         return;
-    struct group faster = pace_faster_half(group);
-    gauge->median = faster.median;
-    gauge->like = limits_of_group(&faster, tolerance, 2 * tolerance);
-    gauge->like.warn = fmax(gauge->like.warn, BEYOND_NOISE.warn * faster.median);
-    gauge->like.fail = fmax(gauge->like.fail, BEYOND_NOISE.fail * faster.median);
+    gauge->median = group->median;
+    gauge->like = limits_of_group(group, tolerance, 2 * tolerance);
+    gauge->like.warn = fmax(gauge->like.warn, BEYOND_NOISE.warn * group->median);
+    gauge->like.fail = fmax(gauge->like.fail, BEYOND_NOISE.fail * group->median);
 }
 
 bool gauge_applies(const struct gauge *gauge)

@@ -31,7 +31,7 @@ bool cause_alarms(const struct verdict *verdict, enum cause_id cause, const stru
 
 bool port_blamed(const struct verdict *verdict, const struct node *node, const char *port)
 {
-    LIST_EACH(struct finding *, finding, verdict->by_node[node - verdict->record->nodes.at].all)
+    LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
         if ((*finding)->severity > SEVERITY_NOTE && (*finding)->nic && !(*finding)->peer &&
             (!port || text_equal((*finding)->nic, port)))
             return true;

@@ -42,7 +42,7 @@ static bool gpu_blamed(const struct verdict *verdict, const struct web_end *end)
 static bool node_blamed(const struct inquiry *inquiry, const struct node *node)
 {
     const struct verdict *verdict = inquiry->verdict;
-    LIST_EACH(struct finding *, finding, verdict->by_node[node - verdict->record->nodes.at].all)
+    LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
         if ((*finding)->cause == inquiry->cause && !(*finding)->nic && !(*finding)->peer)
             return true;
     return false;
@@ -164,7 +164,7 @@ static struct finding *add_finding(const struct inquiry *inquiry, const struct b
 static bool pair_named(const struct inquiry *inquiry, const struct node *node, const char *peer)
 {
     const struct verdict *verdict = inquiry->verdict;
-    LIST_EACH(struct finding *, finding, verdict->by_node[node - verdict->record->nodes.at].all)
+    LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
         if ((*finding)->cause == inquiry->cause && !(*finding)->nic &&
             text_equal((*finding)->peer, peer))
             return true;

@@ -73,11 +73,6 @@ static void enrol(struct pace *pace, const struct node *node, const struct gpu *
     }
 }
 
-struct group pace_faster_half(const struct group *all)
-{
-    return *all;
-}
-
 static void form_cohorts(struct pace *pace, struct family *family)
 {
     for (int metric = 0; metric < METRIC_COUNT; metric++) {

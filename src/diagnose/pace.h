@@ -47,9 +47,3 @@ double pace_tolerance(enum metric_id metric);
 
 /* MIG slices and MPS clients get a share of a GPU, so their figures are shown and not judged. */
 bool pace_exempt(const struct gpu *gpu);
-
-/*
- * A fault only ever slows a GPU down. So the median and the noise are taken from the faster half,
- * or one slow node of two would widen the limits until it passed. It borrows the group's values.
- */
-struct group pace_faster_half(const struct group *all);
