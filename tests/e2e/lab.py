@@ -1,6 +1,7 @@
 """A real Slurm cluster on this machine; the fixtures in conftest.py start and stop it."""
 
 import os
+import secrets
 import shutil
 import tempfile
 import time
@@ -39,6 +40,9 @@ class Lab:
         if mpi_plugin() != "pmix":
             # The batch script cannot tell the MPI through the simulator's wrapper.
             self.env["SLURM_MPI_TYPE"] = mpi_plugin()
+            # MPICH takes jobs of one id, on one machine, for one job.
+            if "FirstJobId" not in conf:
+                conf += f"\nFirstJobId={secrets.randbelow(60_000_000) + 1}"
         settings = {"SLURM_LAB_CONF": conf, "SLURM_LAB_GRES": gres}
         started = harness.run(
             [SCRIPT, "up", self.folder, nodes, gpus],

@@ -50,7 +50,8 @@ def test_the_prolog_logs_and_drains_only_when_asked(start_lab: StartLab, tmp_pat
     hooks = hooks_on(tmp_path, 2, f"n2.1:{BROKEN}")
     lab = start_lab(gpus=2, conf=f"Prolog={tmp_path}/mgpu-prolog")
     assert lab.sbatch("-w", "n2", "--gres=gpu:1", "--wrap", "true").status == 0
-    assert "prolog on n2, job 1: row-remap" in hooks.log and lab.drained() == {}
+    assert "prolog on n2, job " in hooks.log and ": row-remap" in hooks.log
+    assert lab.drained() == {}
 
     hooks.configure(lab, DRAIN)
     assert lab.sbatch("-w", "n1", "--gres=gpu:1", "--wrap", "true").status == 0
