@@ -91,17 +91,10 @@ static enum objection prepare(struct run_request *request)
     return saved ? OBJECTION_NONE : OBJECTION_CANNOT_SAVE;
 }
 
-/* MPI_Init takes as long as all else in a quick run of one rank. */
-static bool needs_mpi(const struct settings *settings)
-{
-    return run.launcher.size != 1 || settings->wanted[CHECK_NETWORK] ||
-           settings->wanted[CHECK_MPI_GPU];
-}
-
 static enum objection join(enum objection objection)
 {
     launcher_warn_before_mpi(&run.launcher);
-    if (!run.launcher.starts_mpi || !needs_mpi(&run.node.settings))
+    if (!run.launcher.starts_mpi)
         return objection;
     watchdog_arm(settings_start_deadline(&run.node.settings), report_failed_start);
     job_join(run.node.host);
