@@ -83,17 +83,6 @@ static json_t *choose_ports(const struct rig *rig)
 }
 
 /* In exclusive-process mode they would keep the ports' workers off the GPUs. */
-static void dismiss_workers(const struct rig *rig)
-{
-    LIST_EACH(struct station, station, rig->stations)
-        if (station->hand)
-            hand_dismiss(station->hand);
-    for (size_t i = 0; i < rig->node->ranks.count; i++)
-        if (rig->scouts[i])
-            hand_dismiss(rig->scouts[i]);
-    crew_await_departures();
-}
-
 static void conclude(struct node *node)
 {
     struct result *result = &node->checks[CHECK_NIC];
@@ -115,8 +104,10 @@ static void conduct(struct rig *rig)
     double began = clock_now();
     struct context context = {.rig = rig};
     json_t *names = choose_ports(rig);
-    if (json_object_size(names))
-        dismiss_workers(rig);
+    if (json_object_size(names)) {
+        rig_dismiss_all(rig);
+        crew_await_departures();
+    }
     meeting_attend(&(struct meeting){STAGE_NIC, chair, serve, &context, {0}}, names);
     rail_close(&context.rail);
     conclude(rig->node);

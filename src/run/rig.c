@@ -110,3 +110,13 @@ void rig_run_in_turn(struct rig *rig, enum check_id check, json_t *order)
     }
     json_decref(order);
 }
+
+void rig_dismiss_all(const struct rig *rig)
+{
+    LIST_EACH(struct station, station, rig->stations)
+        if (station->hand)
+            hand_dismiss(station->hand);
+    for (size_t i = 0; i < rig->node->ranks.count; i++)
+        if (rig->scouts[i])
+            hand_dismiss(rig->scouts[i]);
+}

@@ -42,6 +42,9 @@ void station_halt(struct station *station, const char *format, ...) PRINTF_LIKE(
 void rig_run_together(struct rig *rig, enum check_id check, json_t *order);
 void rig_run_in_turn(struct rig *rig, enum check_id check, json_t *order);
 
+/* Ends every GPU's worker and every scout. */
+void rig_dismiss_all(const struct rig *rig);
+
 /* The two halves of the above, for a check that gives one GPU's work to another hand. */
 void rig_order_hand(const struct rig *rig, struct hand *hand, const struct gpu *gpu,
                     enum check_id check, json_t *order);

@@ -59,16 +59,6 @@ static void measure_again(struct rig *rig)
         }
 }
 
-static void dismiss_everyone(struct rig *rig)
-{
-    LIST_EACH(struct station, station, rig->stations)
-        if (station->hand)
-            hand_dismiss(station->hand);
-    for (size_t i = 0; i < rig->node->ranks.count; i++)
-        if (rig->scouts[i])
-            hand_dismiss(rig->scouts[i]);
-}
-
 void schedule_run(struct rig *rig)
 {
     links_begin(rig);
@@ -81,7 +71,7 @@ void schedule_run(struct rig *rig)
         collect_save();
     run_checks(rig, job_checks, COUNT_OF(job_checks));
     watch_end(rig);
-    dismiss_everyone(rig);
+    rig_dismiss_all(rig);
     links_end(rig);
 
     /* The one check that a rank runs itself, and so the one that can cost the rest. */
