@@ -130,14 +130,16 @@ static address_list empty_places(const struct node *node, const struct node *exa
     return empty;
 }
 
-/* Slots may have been left empty on purpose, but a board with NVSwitch chips is always full. */
-static void allow_for_design(struct finding *finding)
+/* Slots may have been left empty on purpose, and a stated count may be meant for other nodes. */
+static bool may_be_built_so(const struct node *node, size_t found, bool by_comparison)
 {
-    if (finding->node->system.nvswitches > 0)
-        return;
-    finding->drains = false;
-    text_set(&finding->fix, "If the node was built so, state its count in a profile. If not: %s",
-             finding->fix);
+    const struct system *system = &node->system;
+    if (system->earlier_bus_ids.count > found)
+        return false;
+    if (fact_or(node->launch.gpus_configured, 0) > 0 && !has_mig(node))
+        return node->launch.gpus_configured.value <= (double)found;
+    /* A board with NVSwitch chips is always full. */
+    return found ? by_comparison && !system->nvswitches : !trace_of_gpus(system);
 }
 
 static void count_on_bus(struct verdict *verdict, struct census *census, const struct node *node)
@@ -161,8 +163,12 @@ static void count_on_bus(struct verdict *verdict, struct census *census, const s
                 verdict, CAUSE_GPU_MISSING, node, NULL, "The PCI bus has %zu GPU%s; %s %.0f.",
                 found, found == 1 ? "" : "s", expected.source, expected.count);
             finding->bus_id = empty.count ? empty.at[i] : 0;
-            if (by_comparison)
-                allow_for_design(finding);
+            if (!may_be_built_so(node, found, by_comparison))
+                continue;
+            finding->drains = false;
+            text_set(&finding->fix,
+                     "If the node was built so, give it its own count in a profile. If not: %s",
+                     finding->fix);
         }
         free(empty.at);
     }

@@ -161,6 +161,11 @@ def test_an_empty_slot_drains_only_against_a_stated_count(stated: tuple[str, ...
     assert only_alarm(run, "gpu-missing")["drains"] == bool(stated)
 
 
+def test_a_count_meant_for_gpu_nodes_drains_no_cpu_node() -> None:
+    run = one_node("all:no-gpu", *QUICK, "--expect-gpus", "8")
+    assert not only_alarm(run, "gpu-missing")["drains"]
+
+
 def test_a_lone_node_needs_a_count_to_compare_with() -> None:
     unsure = one_node("sim1.1:off-bus")
     assert any("--expect-gpus" in what for what in unsure.report["not_tested"])

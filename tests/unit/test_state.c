@@ -104,6 +104,18 @@ START_TEST(slurm_counts_slices)
 }
 END_TEST
 
+START_TEST(a_node_that_is_as_slurm_knows_it_does_not_drain)
+{
+    build(1);
+    node->settings.expect_gpus = 8;
+    node->launch.gpus_configured = fact_of(4);
+    ck_assert_str_eq(judged(&fleet), "fail; fail gpu-missing n00001");
+    ck_assert(!drains());
+    node->launch.gpus_configured = fact_of(0); /* a site without GRES */
+    ck_assert(drains());
+}
+END_TEST
+
 START_TEST(only_like_nodes_set_the_count)
 {
     build(3);
@@ -246,8 +258,9 @@ END_TEST
 
 UNIT_SUITE(state, a_users_library_drains_nothing, a_container_without_libcuda_drains_nothing,
            uvm_may_load_on_demand, no_gpu_names_the_partition, slurm_counts_slices,
-           only_like_nodes_set_the_count, cards_that_are_not_for_cuda_are_not_missing,
-           a_gpu_that_cuda_alone_lacks_is_missing, an_ecc_error_and_its_company_are_one_finding,
-           corrected_errors_are_judged_by_their_rate, a_slowdown_must_last,
-           a_link_is_judged_against_copies_and_the_profile, drift_names_exactly_the_odd_nodes,
-           a_reason_is_one_short_line, only_the_kernel_can_log_an_xid)
+           a_node_that_is_as_slurm_knows_it_does_not_drain, only_like_nodes_set_the_count,
+           cards_that_are_not_for_cuda_are_not_missing, a_gpu_that_cuda_alone_lacks_is_missing,
+           an_ecc_error_and_its_company_are_one_finding, corrected_errors_are_judged_by_their_rate,
+           a_slowdown_must_last, a_link_is_judged_against_copies_and_the_profile,
+           drift_names_exactly_the_odd_nodes, a_reason_is_one_short_line,
+           only_the_kernel_can_log_an_xid)
