@@ -1,6 +1,6 @@
 #include "run/roster.h"
 
-#include <stdlib.h>
+#include <math.h>
 
 #include "mpi/job.h"
 #include "util/alloc.h"
@@ -11,6 +11,8 @@ enum {
 };
 /* A node gets longer than a rank, so that its next rank can take over in time. */
 static const double NODE_PATIENCE = 1.5;
+/* Under this, a rank that sleeps or waits for a core would be given up. */
+static const double SHORTEST_DEADLINE = 2;
 
 struct contact {
     double heard_at;
@@ -32,8 +34,8 @@ void roster_start(double deadline)
 {
     const struct job *job = job_get();
     double now = clock_attentive();
-    roster.deadline = deadline;
-    roster.next_beat_at = now + deadline / BEATS_PER_DEADLINE;
+    roster.deadline = fmax(deadline, SHORTEST_DEADLINE);
+    roster.next_beat_at = now + roster.deadline / BEATS_PER_DEADLINE;
     roster.ranks = xcalloc(job->local_size, sizeof *roster.ranks);
     roster.nodes = xcalloc(job->node_count, sizeof *roster.nodes);
     for (int i = 0; i < job->local_size; i++)

@@ -7,13 +7,14 @@ import subprocess
 import time
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Callable, Iterator
+from typing import Callable, ContextManager, Iterator
 
 import pytest
 from harness import SIMULATE, TIME_LIMIT, Json, Run, Word, environment, mgpu_bench, simulate
 
 QUICK = ["--level", "quick", "--timeout", "4s"]
 SMALL = "--nodes 1 --gpus-per-node 2"
+Job = subprocess.Popen[str]
 
 
 def passed_gpus(result: Run, host: str) -> int:
@@ -65,6 +66,10 @@ def test_a_rank_that_freezes_at_the_end_leaves_the_verdict_standing() -> None:
     result = simulate(f"{SMALL} --fault sim1.1:freeze-at-end --fault all:no-nvml", *QUICK)
     assert (result.status, result.verdict) == (3, "incomplete")
     assert "MPI_Finalize did not return" in result.stderr
+
+
+def test_a_tiny_timeout_gives_one_report_and_no_silent_rank() -> None:
+    assert "node-silent" not in simulate(SMALL, "--level", "quick", "--timeout", "0.002s").causes
 
 
 def test_faults_that_each_cost_a_deadline_are_all_named() -> None:
@@ -137,20 +142,23 @@ def saved(path: Path) -> Json:
 
 
 @contextmanager
-def burning(report: Path, *arguments: Word,
-            cluster: str = SMALL) -> Iterator["subprocess.Popen[str]"]:
-    """A long burn, from the moment that its report shows load."""
-    command = [SIMULATE, *cluster.split(), "--", "--level", "quick", "--burn", "1h", "-o", report]
+def running(report: Path, field: str, cluster: str, *arguments: Word) -> Iterator[Job]:
+    """A run, from the moment that a GPU in its report has that field."""
+    command = [SIMULATE, *cluster.split(), "--", "--level", "quick", "-o", report]
     with subprocess.Popen([str(word) for word in [*command, *arguments]], text=True,
                           env=environment({"TEST_MARK": str(report)}), stdin=subprocess.DEVNULL,
                           stdout=subprocess.PIPE) as job:
         try:
             wait_until(lambda: report.exists() and
-                       any("series" in gpu for gpu in saved(report)["nodes"][0]["gpus"]))
+                       any(field in gpu for gpu in saved(report)["nodes"][0]["gpus"]))
             yield job
         finally:
             for pid in processes("mgpu-bench", report):
                 os.kill(pid, signal.SIGKILL)
+
+
+def burning(report: Path, *arguments: Word, cluster: str = SMALL) -> ContextManager[Job]:
+    return running(report, "series", cluster, "--burn", "1h", *arguments)
 
 
 def test_sigkill_leaves_a_whole_incomplete_report_and_no_worker(tmp_path: Path) -> None:
@@ -181,8 +189,16 @@ def test_a_leader_that_freezes_in_a_burn_leaves_its_findings(tmp_path: Path) -> 
         os.kill(rank_pid(0, report), signal.SIGSTOP)
         job.communicate(timeout=TIME_LIMIT)
     assert job.returncode == 1
-    assert {found["id"] for found in saved(report)["findings"] if found["severity"] != "note"} == {
-        "node-silent", "wrong-result"}
+    assert Run(0, report.read_text(), "").causes == {"node-silent", "wrong-result"}
+
+
+def test_the_worker_of_a_frozen_leader_is_no_neighbour(tmp_path: Path) -> None:
+    report = tmp_path / "run.json"
+    cluster = f"{SMALL} --fault sim1.1:hang --fault all:compute-mode=exclusive"
+    with running(report, "inventory", cluster, "--timeout", "5s") as job:
+        os.kill(rank_pid(0, report), signal.SIGSTOP)
+        job.communicate(timeout=TIME_LIMIT)
+    assert Run(0, report.read_text(), "").causes == {"node-silent", "gpu-hang"}
 
 
 @pytest.mark.parametrize("rank", [0, 1])
