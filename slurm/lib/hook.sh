@@ -57,10 +57,11 @@ if [[ ${3:-} == --show-settings ]]; then
     exit
 fi
 [[ -z $settings_error ]] || say "$settings_error; draining is off until it is mended"
+# health reads the node's GPU count there.
+[[ -z ${setting[slurm_conf]} ]] || export SLURM_CONF=${setting[slurm_conf]}
 check_health
 [[ -n $reason && ${setting[drain]} == yes ]] || exit 0
 
 [[ -z ${setting[slurm_bin]} ]] || PATH=${setting[slurm_bin]}:$PATH
-[[ -z ${setting[slurm_conf]} ]] || export SLURM_CONF=${setting[slurm_conf]}
 drain_node "$node" "${setting[max_drained_percent]}" "$reason" || exit 0
 [[ $kind != prolog ]] || exit "$NODE_DRAINED"

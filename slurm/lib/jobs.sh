@@ -6,6 +6,7 @@ declare -A live_jobs=() # job id -> nodes
 declare -a backlog=()   # jobs that a limit on submissions holds back
 declare -a queued=()    # nodes whose job had not started when the wait ended
 declare -i submitted=0
+answer='' # sbatch's latest, until its job is noted
 
 # Fills the three tables. A node of several partitions goes by the default one, else the first.
 read_nodes() { # SINFO-OPTION...
@@ -48,15 +49,22 @@ quote() {
     echo "${words[*]}"
 }
 
+# Some sites' filters print a banner before the job's id.
+note_job() {
+    local id
+    id=$(grep -Eo '^[0-9]+(;|$)' <<<"$answer" | tail -n 1 | tr -d ';') || return 0
+    live_jobs[$id]=${backlog[0]:-} submitted+=1 answer=''
+}
+
 submit_backlog() { # FOLDER
-    local command answer
+    local command
     while ((${#backlog[@]} > 0)); do
         job_command "$1" "${backlog[0]}"
-        # Some sites' filters print a banner before the job's id.
-        if answer=$("${command[@]}" 2>&1 </dev/null); then
-            live_jobs[$(grep -Eo '^[0-9]+(;|$)' <<<"$answer" | tail -n 1 | tr -d ';')]=${backlog[0]}
-            submitted+=1
-        elif [[ $answer =~ MaxSubmit|submit\ limit && ${#live_jobs[@]} -gt 0 ]]; then
+        # An interrupt must not cost the id of a job that the controller has taken.
+        if answer=$(trap '' INT TERM HUP && "${command[@]}" 2>&1 </dev/null); then
+            note_job
+        # The vaguer message also stands for limits that no waiting cures.
+        elif [[ $answer == *MaxSubmit* || ($answer == *"submit limit"* && ${#live_jobs[@]} -gt 0) ]]; then
             return
         elif ((submitted == 0 && ${#backlog[@]} == 1)); then
             die "no job was accepted: $answer"
@@ -79,11 +87,11 @@ cancel_jobs() { # ID...
 poll_jobs() { # sets `pending`, and `why` one of them waits
     local jobs nodes id state reason node stranded=()
     local -A job_states=() reasons=()
+    pending=()
     jobs=$(squeue --all --noheader --user="$UID" --name=mgpu-submit --format='%i %T %r') || return 0
     nodes=$(sinfo --all --noheader --Node --format='%N %T') || return 0
     while read -r id state reason; do [[ -z $id ]] || job_states[$id]=$state reasons[$id]=$reason; done <<<"$jobs"
     while read -r node state; do state_of[$node]=$state; done <<<"$nodes"
-    pending=()
     for id in "${!live_jobs[@]}"; do
         case ${job_states[$id]:-COMPLETING} in
         COMPLETING) unset "live_jobs[$id]" ;;
@@ -110,13 +118,13 @@ give_up_waiting() { # ID...
 run_jobs() { # FOLDER JOB...
     local start=$SECONDS pending=() why='' pause progress shown=''
     backlog=("${@:2}")
-    while submit_backlog "$1" && ((${#live_jobs[@]} > 0)); do
+    while submit_backlog "$1" && ((${#live_jobs[@]} + ${#backlog[@]} > 0)); do
         # Short jobs are noticed soon, and long ones cost the controller little.
         pause=$(((SECONDS - start) / 10 + 1))
         sleep $((pause < 30 ? pause : 30))
         poll_jobs
         progress="$((${#live_jobs[@]} - ${#pending[@]})) running, $((${#pending[@]} + ${#backlog[@]})) queued${pending:+ ($why)}"
-        if ((pause > 1 && ${#live_jobs[@]} > 0)) && [[ $progress != "$shown" ]]; then
+        if ((pause > 1 && ${#live_jobs[@]} + ${#backlog[@]} > 0)) && [[ $progress != "$shown" ]]; then
             say "$progress" && shown=$progress
         fi
         ((SECONDS - start < ${queue_seconds:?})) || give_up_waiting "${pending[@]}"

@@ -37,8 +37,8 @@ set_option() { # NAME VALUE
     [[ -n $2 ]] || die "$1 needs a value; see --help"
     case $1 in
     -p | --partition) partition=$2 ;;
-    -w | --nodelist) nodelist=$2 ;;
-    -x | --exclude) exclude=$2 ;;
+    -w | --nodelist) nodelist=${2//[[:space:]]/,} ;;
+    -x | --exclude) exclude=${2//[[:space:]]/,} ;;
     -o | --results) results=$2 ;;
     -t | --time) time_limit=$2 ;;
     --retry) retry=$2 ;;
@@ -98,6 +98,11 @@ sort_arguments() {
         --spool) die "--spool is set by mgpu-submit; give the folder with --results" ;;
         --profile | --baseline) value=$(realpath -e -- "$value") || die "$name: no such file" ;;&
         --profile | --baseline | --expect-gpus) judge_options+=("$name" "$value") ;;
+        --timeout)
+            # A deadline that is too short would make sound GPUs look hung.
+            ! $drain || (($(seconds_in "$value" || echo 0) >= 30)) ||
+                die "with --drain, --timeout must be 30s or more, written as 90s or 5m"
+            ;;&
         --burn) burn=$value ;;&
         --level | --burn | --only | --skip | --timeout) test_options+=("$name" "$value") ;;
         *) die "mgpu-bench's option $name is unknown, or not spelled in full" ;;
@@ -135,6 +140,7 @@ read_command_line() {
         die "name the nodes with --partition or --nodelist; see --help"
     fi
     results=$(realpath -m -- "${results:-mgpu-results-$(date +%Y%m%d-%H%M%S)}")
+    [[ $results != *[\\$'\n']* ]] || die "sbatch cannot write to a folder with a backslash or a line break in its path"
     [[ -n $retry || -z $(ls -A "$results" 2>/dev/null) ]] ||
         die "$results is not empty; to go on with it, use --retry"
     sort_arguments

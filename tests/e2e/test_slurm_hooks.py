@@ -42,8 +42,8 @@ class Hooks:
         return log.read_text() if log.exists() else ""
 
 
-def hooks_on(folder: Path, nodes: int, *faults: str) -> Hooks:
-    return Hooks(folder, simulated_program(folder / "cluster", nodes, *faults))
+def hooks_on(folder: Path, nodes: int, *faults: str, gpus: int = 2) -> Hooks:
+    return Hooks(folder, simulated_program(folder / "cluster", nodes, *faults, gpus=gpus))
 
 
 def test_the_prolog_logs_and_drains_only_when_asked(start_lab: StartLab, tmp_path: Path) -> None:
@@ -125,10 +125,17 @@ def test_no_error_of_ours_or_of_the_settings_drains(
 
 @pytest.mark.parametrize("fault", ["n1.0:held=90", "n1.0:remap-pending", "n1:stub-libcuda"])
 def test_findings_that_may_not_drain_do_not(lab: Lab, tmp_path: Path, fault: str) -> None:
-    hooks = hooks_on(tmp_path, 1, fault)
+    hooks = hooks_on(tmp_path, 1, fault, gpus=4)
     hooks.configure(lab, DRAIN)
     assert [hooks.fire(hook).status for hook in HOOKS] == [0, 0, 0]
     assert lab.drained() == {}
+
+
+def test_the_gpus_are_counted_against_the_named_slurm_conf(lab: Lab, tmp_path: Path) -> None:
+    hooks = hooks_on(tmp_path, 1, gpus=3)
+    hooks.configure(lab, "")
+    hooks.fire("mgpu-health-check")
+    assert "gpu-missing" in hooks.log and "slurm.conf lists 4" in hooks.log
 
 
 def test_a_prolog_that_lost_its_library_passes(tmp_path: Path) -> None:

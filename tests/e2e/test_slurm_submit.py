@@ -117,6 +117,31 @@ def test_draining_on_request_stops_at_the_share(start_lab: StartLab, tmp_path: P
     assert "did not drain n3: 1 of 4 nodes are drained" in done.stderr
 
 
+def test_a_retry_drains_nothing_on_old_findings(start_lab: StartLab, tmp_path: Path) -> None:
+    lab, results = start_lab(gpus=2), tmp_path / "results"
+    program = simulated_program(tmp_path, 2, "all:kernel-noop")
+    assert submit(lab, program, "-p", "lab", "-o", results, *QUICK).status == 1
+    done = submit(lab, program, "--retry", results, "-x", "n1", "--drain",
+                  "--max-drained-percent", 100)
+    assert list(lab.drained()) == ["n2"] and "did not drain n1" in done.stderr
+
+
+def test_the_users_defaults_for_squeue_hide_no_job(lab: Lab, tmp_path: Path) -> None:
+    slow = write_script(tmp_path / "wrapper", f"""
+        [[ -z $SLURM_JOB_ID ]] || sleep 3
+        exec {simulated_program(tmp_path, 1, gpus=4)} "$@" """)
+    done = lab.run([SUBMIT, "-w", "n1", "-o", tmp_path / "results", *QUICK],
+                   {"MGPU_BENCH": str(slow), "SQUEUE_PARTITION": "other"})
+    assert done.status == 0 and "again" not in done.stderr, done
+
+
+def test_a_limit_that_other_jobs_fill_leaves_nodes_queued(lab: Lab, tmp_path: Path) -> None:
+    write_script(tmp_path / "full" / "sbatch", "echo QOSMaxSubmitJobPerUserLimit; exit 1")
+    done = submit(lab, harness.BINARY, "-p", "lab", "--queue-time", "1s", "-o", tmp_path / "out",
+                  *QUICK, path=f"{tmp_path / 'full'}:{harness.environment()['PATH']}")
+    assert (done.status, done.alarms) == (3, []), done
+
+
 def test_it_keeps_within_a_limit_on_submitted_jobs(lab: Lab, tmp_path: Path) -> None:
     # Such limits take an accounting database, so a wrapper acts one out.
     write_script(tmp_path / "limited" / "sbatch",
@@ -136,6 +161,21 @@ def test_an_interrupt_cancels_the_jobs(lab: Lab, tmp_path: Path) -> None:
         lab.wait(lambda: len(lab.ask("squeue", "-h").splitlines()) == 2)
         submitter.send_signal(signal.SIGTERM)
     assert (submitter.returncode, lab.ask("squeue", "-h")) == (3, "")
+
+
+def test_ctrl_c_in_the_middle_of_a_submission_leaves_no_job(lab: Lab, tmp_path: Path) -> None:
+    write_script(tmp_path / "slow" / "sbatch",
+                 'id=$(PATH=${PATH#*:} sbatch "$@"); kill -INT 0; echo "$id"')
+    done = lab.run(["setsid", "--wait", "env", "--default-signal=INT",
+                    SUBMIT, "-p", "lab", "-o", tmp_path / "results", "--hold"],
+                   {"MGPU_BENCH": str(harness.BINARY),
+                    "PATH": f"{tmp_path / 'slow'}:{harness.environment()['PATH']}"})
+    assert (done.status, lab.ask("squeue", "-h")) == (3, ""), done
+
+
+def test_hosts_may_be_pasted_one_a_line(lab: Lab) -> None:
+    done = submit(lab, harness.BINARY, "--dry-run", "-w", "n1\r\nn2\r\n")
+    assert planned(done, "--nodelist") == ["n1", "n2", "n1,n2"]
 
 
 def test_a_dry_run_plans_groups_of_like_nodes(lab: Lab, tmp_path: Path) -> None:
@@ -161,6 +201,9 @@ def test_a_dry_run_plans_groups_of_like_nodes(lab: Lab, tmp_path: Path) -> None:
     ("-p nowhere", "no node to test in partition nowhere"),
     ("-w n[1-3]", "no node n3"),
     ("-p lab -x n[1-2]", "no node to test"),
+    ("-p lab -x n3", "no node n3"),
+    ("-p lab --drain -- --timeout 2s", "30s or more"),
+    ("-p lab -o a\\b", "backslash"),
     ("-p lab --queue-time 5", "such as 90s"),
     ("-p lab --max-drained-percent 101", "0 to 100"),
     ("-p lab -N 2", "cannot go to sbatch"),
