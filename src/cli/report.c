@@ -59,6 +59,8 @@ static int write_profile(const char *path, const struct record *record)
     } else if (file_replace(path, profile_draft, record, &error) < 0) {
         complain("%s", error.text);
         status = STATUS_USAGE;
+    } else if (verdict->kind == VERDICT_WARN) {
+        complain("%s allows what these runs were warned of: check it before use", path);
     }
     verdict_destroy(verdict);
     return status;

@@ -8,6 +8,7 @@
 #include "diagnose/pace.h"
 #include "diagnose/speed.h"
 #include "util/text.h"
+#include "util/words.h"
 
 /* The figure now as a share of the figure then, or 0 if the two cannot be compared. */
 static double share_kept(const struct node *node, const struct gpu *gpu, enum metric_id metric)
@@ -64,8 +65,8 @@ static void add_changes(char **evidence, const struct node *node, const struct g
 static void add_figure(char **evidence, const struct gpu *gpu, enum metric_id metric)
 {
     double now = gpu->metrics[metric].value, then = gpu->baseline.metrics[metric].value;
-    text_append(evidence, " ", "%s %.*f %s, was %.*f (%+.0f%%).", metric_infos[metric].label,
-                speed_decimals(now), now, metric_infos[metric].unit, speed_decimals(now), then,
+    text_append(evidence, " ", "%s %s %s, was %s (%+.0f%%).", metric_infos[metric].label,
+                number_words(now).text, metric_infos[metric].unit, number_words(then).text,
                 100 * (now / then - 1));
 }
 
@@ -107,8 +108,8 @@ static void compare(struct verdict *verdict, const struct node *node, const stru
             add_figure(&evidence, gpu, metric);
         } else if (slow != last_told) {
             double then = gpu->baseline.metrics[metric].value;
-            text_append(&slow->evidence, " ", "%s was %.*f in the baseline.",
-                        metric_infos[metric].label, speed_decimals(then), then);
+            text_append(&slow->evidence, " ", "%s was %s in the baseline.",
+                        metric_infos[metric].label, number_words(then).text);
             add_changes(&slow->evidence, node, gpu);
             last_told = slow;
         }
@@ -136,6 +137,6 @@ void history_find_regressions(struct verdict *verdict)
     if (unknown && !known)
         verdict_add_gap(verdict, NULL, NULL, "the baseline has none of these GPUs");
     else if (unknown)
-        verdict_add_untested(verdict, "change in %zu GPU%s that the baseline lacks", unknown,
-                             unknown > 1 ? "s" : "");
+        verdict_add_untested(verdict, "change in %s that the baseline lacks",
+                             counted(unknown, "GPU").text);
 }

@@ -7,6 +7,7 @@
 #include "diagnose/rules.h"
 #include "diagnose/speed.h"
 #include "util/text.h"
+#include "util/words.h"
 
 enum {
     FIGURES_QUOTED = 3
@@ -78,14 +79,15 @@ static void quote(char **evidence, const struct node *node, const struct grade *
 {
     const struct cohort *cohort = grade->cohort;
     const struct metric_info *info = &metric_infos[cohort->metric];
-    int decimals = speed_decimals(grade->value);
-    text_append(evidence, " ", "%s %.*f %s, ", info->label, decimals, grade->value, info->unit);
+    text_append(evidence, " ", "%s %s %s, ", info->label, number_words(grade->value).text,
+                info->unit);
     if (grade->basis == BASIS_MEDIAN)
-        text_append(evidence, "", "median %.*f of %zu like GPUs (%+.0f%%).", decimals,
-                    cohort->median, cohort->count, 100 * (grade->value / cohort->median - 1));
+        text_append(evidence, "", "median %s of %s (%+.0f%%).", number_words(cohort->median).text,
+                    counted(cohort->count, "like GPU").text,
+                    100 * (grade->value / cohort->median - 1));
     else if (grade->basis == BASIS_PEAK)
-        text_append(evidence, "", "%.0f%% of the %.*f that its %s.",
-                    100 * grade->value / grade->peak, decimals, grade->peak,
+        text_append(evidence, "", "%.0f%% of the %s that its %s.", 100 * grade->value / grade->peak,
+                    number_words(grade->peak).text,
                     cohort->metric == METRIC_MEMORY ? "clock and bus width give" : "link carries");
     else
         text_append(evidence, "", "%s the limit of %g in profile type %s.",

@@ -41,6 +41,14 @@ static int check_limits(struct parse *parse, const json_t *node, struct error *e
     return 0;
 }
 
+static int check_whole(const json_t *node, struct error *error)
+{
+    const json_t *gpu = json_array_get(json_object_get(node, "gpus"), 0);
+    if (json_object_get(gpu, "metrics") && !json_object_get(gpu, "checks"))
+        return error_set(error, "its GPUs have no checks: it was edited or cut down");
+    return 0;
+}
+
 static int parse_node(struct parse *parse, struct span span, struct node *node, struct error *error)
 {
     size_t size = span.end - span.start;
@@ -51,11 +59,10 @@ static int parse_node(struct parse *parse, struct span span, struct node *node, 
     if (!json)
         return error_set(error, "bad JSON on line %zu: %s",
                          count_lines(parse->text, span.start) + problem.line, problem.text);
-    int status = check_limits(parse, json, error);
-    if (status == 0)
-        status = layout_decode(&node_layout, json, node, error);
-    return status == 0 && !(node->host && *node->host) ? error_set(error, "it has no host")
-                                                       : status;
+    if (check_limits(parse, json, error) < 0 || check_whole(json, error) < 0 ||
+        layout_decode(&node_layout, json, node, error) < 0)
+        return -1;
+    return node->host && *node->host ? 0 : error_set(error, "it has no host");
 }
 
 static void read_node(void *context, size_t index)
@@ -116,11 +123,11 @@ static int read_summary(struct parse *parse, size_t size, struct error *error)
     json_t *json = parse_summary(parse, size, error);
     if (!json)
         return -1;
-    json_int_t schema = json_integer_value(json_object_get(json, "schema"));
+    double schema = json_number_value(json_object_get(json, "schema"));
     int status;
     if (schema > RECORD_SCHEMA)
-        status = error_set(error, "it has schema %lld, and this mgpu-bench reads up to %d: upgrade",
-                           (long long)schema, RECORD_SCHEMA);
+        status = error_set(error, "it has schema %g, and this mgpu-bench reads up to %d: upgrade",
+                           schema, RECORD_SCHEMA);
     else if (schema < 1 || !json_is_array(json_object_get(json, "nodes")))
         status = error_set(error, "it is JSON, but not a report of mgpu-bench");
     else if (!parse->split.nodes.count)

@@ -18,11 +18,12 @@ static int expected(const char *what, struct error *error)
     return error_set(error, ": expected %s", what);
 }
 
+/* Some tools write 8 back as 8.0. */
 static bool decode_int(const json_t *json, int *value)
 {
-    json_int_t wide = json_integer_value(json);
-    *value = (int)wide;
-    return json_is_integer(json) && wide >= INT_MIN && wide <= INT_MAX;
+    double number = json_number_value(json);
+    *value = number >= INT_MIN && number <= INT_MAX ? (int)number : 0;
+    return json_is_number(json) && *value == number;
 }
 
 static bool decode_fact(const json_t *json, struct fact *fact)

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "diagnose/standing.h"
 #include "report/formats.h"
-#include "report/standing.h"
 #include "report/words.h"
 #include "util/text.h"
 

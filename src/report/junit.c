@@ -5,10 +5,10 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "diagnose/standing.h"
 #include "report/formats.h"
 #include "report/markup.h"
 #include "report/overview.h"
-#include "report/standing.h"
 #include "report/topics.h"
 #include "report/words.h"
 #include "util/text.h"

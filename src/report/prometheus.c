@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "diagnose/standing.h"
 #include "report/formats.h"
 #include "report/overview.h"
 #include "report/places.h"
-#include "report/standing.h"
 #include "report/words.h"
 #include "util/text.h"
 

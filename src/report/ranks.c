@@ -49,12 +49,11 @@ static void add_rank(struct table *table, const struct node *node, const struct 
     }
 }
 
-struct table ranks_table(const struct record *record)
+struct table ranks_table(const struct record *record, bool with_landings)
 {
     static const char *const headings[] = {"rank",     "host",      "CPUs",        "mapped to",
                                            "distance", "no device", "rank % count"};
-    /* The ledger says all there is to say of where a lone rank lands. */
-    struct table table = {.alignment = overview_rank_count(record) > 1 ? "rllllll" : "rllll"};
+    struct table table = {.alignment = with_landings ? "rllllll" : "rllll"};
     LIST_EACH(const struct node, node, record->nodes)
         LIST_EACH(const struct rank, rank, node->ranks) {
             if (!table.rows.count)

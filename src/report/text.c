@@ -194,8 +194,10 @@ static void write_report(struct pen *pen, const struct verdict *verdict,
     write_head(pen, verdict);
     write_topics(pen, verdict, bounds);
     write_section(pen, figures_table(verdict, bounds->figures));
-    if (overview_rank_count(verdict->record) <= bounds->ranks)
-        write_section(pen, ranks_table(verdict->record));
+    size_t ranks = overview_rank_count(verdict->record);
+    /* The ledger says all there is to say of where a lone rank lands. */
+    if (ranks <= bounds->ranks)
+        write_section(pen, ranks_table(verdict->record, ranks > 1));
     write_ledger(pen, verdict, bounds->ledger_rows);
 }
 

@@ -167,7 +167,7 @@ def test_a_reformatted_report_is_judged_alike(tmp_path: Path) -> None:
     assert report(copy).report == report(faults).report
 
 
-@pytest.mark.parametrize("lost", ["settings", "metrics"])
+@pytest.mark.parametrize("lost", ["checks", "metrics"])
 def test_a_report_that_lost_its_evidence_does_not_pass(lost: str, tmp_path: Path) -> None:
     path = tmp_path / "run.json"
     saved = simulate(f"{SMALL} --fault sim1.1:memory-speed=0.3").report
@@ -176,7 +176,7 @@ def test_a_report_that_lost_its_evidence_does_not_pass(lost: str, tmp_path: Path
     path.write_text(json.dumps(saved))
     result = report(path)
     assert (result.status, result.stdout) == (2, "")
-    assert "sim1" in result.stderr and "edited or cut down" in result.stderr
+    assert f"{path}: " in result.stderr and "edited or cut down" in result.stderr
 
 
 def assert_kept(saved: Any, read: Any, path: str) -> None:

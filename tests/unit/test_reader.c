@@ -30,7 +30,8 @@ static int parse_repeated(const char *before, const char *piece, int count, cons
 
 static const char AWKWARD[] =
     "\r\n{\"note\": \"\\\"nodes\\\": [\", \"inner\": {\"nodes\": [1]}, \"nodes\"\n:\t[ "
-    "{\"host\": \"a]},\\\\\", \"later\": [{}]} , {\"host\": \"b\\\"\"}\n], \"schema\": 1}";
+    "{\"host\": \"a]},\\\\\", \"later\": [{}], \"launch\": {\"cores\": 8.0}} , {\"host\": "
+    "\"b\\\"\"}\n], \"schema\": 1.0}";
 
 START_TEST(finds_the_nodes_in_any_spelling_of_json)
 {
@@ -38,6 +39,7 @@ START_TEST(finds_the_nodes_in_any_spelling_of_json)
     ck_assert_uint_eq(record.nodes.count, 2);
     ck_assert_str_eq(record.nodes.at[0].host, "a]},\\");
     ck_assert_str_eq(record.nodes.at[1].host, "b\"");
+    ck_assert_int_eq(record.nodes.at[0].launch.cores, 8);
 }
 END_TEST
 
@@ -61,6 +63,9 @@ START_TEST(errors_name_the_cause)
         {"{\"nodes\": [{\"host\": \"a\"}]}", "not a report of mgpu-bench"},
         {"{\"schema\": 2, \"nodes\": [7]}", "schema 2"},
         {"{\"schema\": 1, \"nodes\": []}", "no node"},
+        {"{\"schema\": 1, \"nodes\": [{\"host\": \"a\"}], "
+         "\"findings\": [{\"id\": \"xid\", \"severity\": \"fail\", \"host\": \"a\"}]}",
+         "lists xid on a"},
         {"{\"schema\": 1, \"nodes\": [{}]}", "node 1 of 1: it has no host"},
         {"{\"schema\": 1,\n\"nodes\": [{\"host\": \"a\"},\n{\"host\" 1}]}", "bad JSON on line 3"},
         {"{\"nodes\": [\n{\"host\": \"a\"}\n],\n\"schema\" 1}", "bad JSON on line 4"},

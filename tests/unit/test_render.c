@@ -289,7 +289,24 @@ START_TEST(one_gpu_gets_one_column_and_its_warning_is_counted)
 }
 END_TEST
 
-UNIT_SUITE(render, one_gpu_gets_one_column_and_its_warning_is_counted, spells_numbers,
+START_TEST(the_curves_name_the_gpu_that_strays)
+{
+    struct record record = synthetic_record((struct synthetic){.gpus = 4, .burn_s = 60});
+    struct gpu *gpus = record.nodes.at[0].gpus.at;
+    fail_call(&gpus[0], CHECK_SM, 1);
+    synthetic_scale(&gpus[3], CHECK_BURN, 0.5);
+    LIST_EACH(struct state_sample, sample, gpus[3].series)
+        sample->power_w.value /= 2;
+    char *page = rendered(render_html, &record);
+    ck_assert_contains(page, ">n00001 GPU 3</text>");
+    ck_assert_ptr_null(strstr(page, ">n00001 GPU 0</text>"));
+    free(page);
+    layout_release(&record_layout, &record);
+}
+END_TEST
+
+UNIT_SUITE(render, the_curves_name_the_gpu_that_strays,
+           one_gpu_gets_one_column_and_its_warning_is_counted, spells_numbers,
            names_places_over_host_ranges, keeps_a_long_command_whole,
            a_healthy_cluster_fills_one_screen, a_sick_cluster_stays_bounded,
            shows_calls_and_reruns_that_no_finding_quotes,

@@ -87,7 +87,7 @@ START_TEST(physics_judges_a_gpu_that_is_alone)
     build(1, 1);
     gpu_at(1, 0)->metrics[METRIC_MEMORY].value = 0.59 * 3352;
     ck_assert_str_eq(judged(&fleet), "warn; warn memory-slow n00001.0");
-    ck_assert_contains(judged_evidence(&fleet), "59% of the 3352 that its clock and bus width");
+    ck_assert_contains(judged_evidence(&fleet), "59% of the 3,352 that its clock and bus width");
     gpu_at(1, 0)->metrics[METRIC_MEMORY].value = 0.39 * 3352;
     ck_assert_str_eq(judged(&fleet), "fail; fail memory-slow n00001.0");
 

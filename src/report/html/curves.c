@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "diagnose/groups.h"
 #include "report/html/page.h"
 #include "report/places.h"
 #include "report/words.h"
@@ -17,6 +18,9 @@ enum {
     WIDTH = 488,
     HEIGHT = 154,
 };
+
+/* A suspect's line is coloured from this deviation on. */
+static const double STRAY = 0.03;
 
 static const struct quantity {
     const char *label, *unit;
@@ -39,6 +43,7 @@ struct chart {
     int bin_count; /* few enough that each bin has a sample of every GPU */
     double low, high;
     struct spread bins[BINS];
+    struct groups *means; /* of each GPU, by model */
 };
 
 static double value_of(const struct chart *chart, const struct state_sample *sample)
@@ -72,11 +77,22 @@ static void add_samples(const struct chart *chart, const struct gpu *gpu, struct
     }
 }
 
+static double mean_of_gpu(const struct chart *chart, const struct gpu *gpu)
+{
+    struct spread all = {0};
+    add_samples(chart, gpu, &all, 1);
+    return mean_of(&all);
+}
+
 /* False if nothing of the kind was sampled. */
 static bool survey(struct chart *chart, const place_list *gpus)
 {
-    LIST_EACH(const struct place, place, *gpus)
+    LIST_EACH(const struct place, place, *gpus) {
         add_samples(chart, place->gpu, chart->bins, chart->bin_count);
+        double mean = mean_of_gpu(chart, place->gpu);
+        if (isfinite(mean))
+            groups_add(chart->means, model_name(place->gpu->name), mean);
+    }
     double low = NAN, high = NAN;
     for (const struct spread *bin = chart->bins; bin < chart->bins + BINS; bin++)
         if (bin->count) {
@@ -127,25 +143,31 @@ static void write_line(FILE *out, const struct chart *chart, const struct spread
     markup(out, "\"><title>%s</title></polyline>\n", title);
 }
 
-/* Whether the GPU is, on average, more than 3% from the mean of all. */
-static bool strays(const struct chart *chart, const struct gpu *gpu)
+/* The share by which its mean differs from that of the median GPU of its model. */
+static double deviation(const struct chart *chart, const struct gpu *gpu)
 {
-    double own = 0, usual = 0;
-    LIST_EACH(const struct state_sample, sample, gpu->series)
-        if (isfinite(value_of(chart, sample))) {
-            own += value_of(chart, sample);
-            usual += mean_of(&chart->bins[bin_at(chart, sample->at_s, chart->bin_count)]);
-        }
-    return fabs(own - usual) > 0.03 * fabs(usual);
+    const struct group *like = groups_find(chart->means, model_name(gpu->name));
+    return like ? fabs(mean_of_gpu(chart, gpu) / like->median - 1) : 0;
 }
 
-/* Paper has no pointer to show a line's name. */
-static void label_line(FILE *out, const struct chart *chart, const struct place *place,
-                       enum severity severity)
+/* Paper has no pointer to show a line's name, and there is room for only one. */
+static void label_farthest(const struct page *page, const struct chart *chart,
+                           const place_list *gpus)
 {
+    const struct place *place = NULL;
+    double farthest = STRAY;
+    LIST_EACH(const struct place, at, *gpus)
+        if (verdict_severity(page->verdict, at->node, at->gpu) >= SEVERITY_WARN &&
+            deviation(chart, at->gpu) > farthest) {
+            farthest = deviation(chart, at->gpu);
+            place = at;
+        }
+    if (!place)
+        return;
+    enum severity severity = verdict_severity(page->verdict, place->node, place->gpu);
     const struct state_sample *last = &place->gpu->series.at[place->gpu->series.count - 1];
     double y = y_of(chart, value_of(chart, last));
-    markup(out, "<text class=\"end %s\" x=\"%.0f\" y=\"%.0f\">%s %s</text>",
+    markup(page->out, "<text class=\"end %s\" x=\"%.0f\" y=\"%.0f\">%s %s</text>",
            severity_name(severity), x_of(chart, last->at_s), y < 3 * TOP ? y + 20 : y - 13,
            host_of(place->node), gpu_words(place->node, place->gpu).text);
 }
@@ -153,13 +175,13 @@ static void label_line(FILE *out, const struct chart *chart, const struct place 
 static void write_gpu_lines(const struct page *page, const struct chart *chart,
                             const place_list *gpus, enum severity wanted)
 {
-    size_t lines = 0, labels = 0;
+    size_t lines = 0;
     for (const struct place *at = gpus->at; at < gpus->at + gpus->count && lines < LINE_LIMIT;
          at++) {
         enum severity severity = verdict_severity(page->verdict, at->node, at->gpu);
         if ((severity == SEVERITY_NOTE ? SEVERITY_NONE : severity) != wanted)
             continue;
-        bool suspect = wanted != SEVERITY_NONE && strays(chart, at->gpu);
+        bool suspect = wanted != SEVERITY_NONE && deviation(chart, at->gpu) > STRAY;
         if (!suspect && gpus->count > LINE_LIMIT)
             continue;
         struct spread bins[BINS] = {0};
@@ -168,8 +190,6 @@ static void write_gpu_lines(const struct page *page, const struct chart *chart,
         write_line(page->out, chart, bins, suspect ? severity : SEVERITY_NONE, title);
         free(title);
         lines++;
-        if (suspect && !labels++)
-            label_line(page->out, chart, at, severity);
     }
 }
 
@@ -203,6 +223,7 @@ static void write_chart(const struct page *page, const struct chart *chart, cons
     }
     write_gpu_lines(page, chart, gpus, SEVERITY_WARN);
     write_gpu_lines(page, chart, gpus, SEVERITY_FAIL);
+    label_farthest(page, chart, gpus);
     markup(page->out, "</svg></figure>\n");
 }
 
@@ -221,16 +242,18 @@ void write_curves(const struct page *page)
         return;
     markup(
         page->out,
-        "<p class=\"hint\">%s %s. Red and orange lines fail or warn, and stray from the mean.</p>\n"
+        "<p class=\"hint\">%s %s. Red and orange lines fail or warn, and stray from the rest.</p>\n"
         "<div class=\"cards halves\">\n",
         gpus.count > LINE_LIMIT ? "The range and mean of" : "A line for each of",
         counted(gpus.count, "GPU").text);
     for (size_t i = 0; i < COUNT_OF(quantities); i++) {
         struct chart chart = {.quantity = &quantities[i],
                               .seconds = seconds,
+                              .means = groups_create(),
                               .bin_count = (int)fmin(fmax(samples / 2, 2), BINS)};
         if (survey(&chart, &gpus))
             write_chart(page, &chart, &gpus);
+        groups_destroy(chart.means);
     }
     markup(page->out, "</div>\n");
     free(gpus.at);

@@ -85,14 +85,15 @@ static void write_bars(FILE *out, const struct figure *figure, struct scale scal
     }
 }
 
-static void write_limit(FILE *out, struct scale scale, struct fact limit, enum severity severity)
+static void write_limit(FILE *out, struct scale scale, struct fact limit, enum severity severity,
+                        bool at_right)
 {
     if (!fact_known(limit))
         return;
     const char *name = severity_name(severity);
     double x = x_of(scale, limit.value);
-    bool at_right = x > 0.7 * WIDTH;
-    int y = severity == SEVERITY_FAIL ? 0 : TOP / 2;
+    /* Of the two lines, the one that the labels run towards starts below the other's label. */
+    int y = (severity == SEVERITY_FAIL) == at_right ? TOP / 2 : 0;
     markup(out, "<path class=\"limit %s\" d=\"M%.1f %dV%d\"/>", name, x, y, BASE);
     markup(out, "<text class=\"%s%s\" x=\"%.1f\" y=\"%d\">%ss %s</text>", name,
            at_right ? " end" : "", x + (at_right ? -3 : 3), y + 9, name,
@@ -125,8 +126,10 @@ static void write_histogram(FILE *out, const struct figure *figure)
            HEIGHT);
     write_bars(out, figure, scale);
     write_axis(out, figure, scale);
-    write_limit(out, scale, figure->warn_limit, SEVERITY_WARN);
-    write_limit(out, scale, figure->fail_limit, SEVERITY_FAIL);
+    double rightmost = fmax(fact_or(figure->warn_limit, 0), fact_or(figure->fail_limit, 0));
+    bool at_right = x_of(scale, rightmost) > 0.7 * WIDTH;
+    write_limit(out, scale, figure->warn_limit, SEVERITY_WARN, at_right);
+    write_limit(out, scale, figure->fail_limit, SEVERITY_FAIL, at_right);
     markup(out, "</svg></figure>\n");
 }
 

@@ -44,7 +44,7 @@ static void write_distinct_maps(const struct page *page)
                nodes->count > 1 ? "are mapped alike" : "");
         free(where);
         struct record first = {.nodes = {(struct node *)nodes->at->node, 1}};
-        write_table(page->out, "columns", ranks_table(&first));
+        write_table(page->out, "columns", ranks_table(&first, true));
     }
     if (maps.all.count > MAP_LIMIT)
         markup(page->out, "<p class=\"hint\">The JSON report has %s.</p>\n",
@@ -57,10 +57,11 @@ void write_rank_maps(const struct page *page)
     size_t ranks = overview_rank_count(page->record);
     if (!ranks)
         return;
-    markup(page->out, "<p class=\"hint\">The last two columns show where a program lands if it "
-                      "picks no device, or its local rank modulo the number of GPUs.</p>\n");
+    if (ranks > 1)
+        markup(page->out, "<p class=\"hint\">The last two columns show where a program lands if it "
+                          "picks no device, or its local rank modulo the number of GPUs.</p>\n");
     if (ranks <= RANKS_IN_FULL)
-        write_table(page->out, "columns", ranks_table(page->record));
+        write_table(page->out, "columns", ranks_table(page->record, ranks > 1));
     else
         write_distinct_maps(page);
 }

@@ -1,8 +1,8 @@
 /* The sections of the page, and what they share. It has no script and loads nothing. */
 #pragma once
 
+#include "diagnose/standing.h"
 #include "report/markup.h"
-#include "report/standing.h"
 #include "report/table.h"
 
 struct page {

@@ -1,4 +1,4 @@
-#include "report/standing.h"
+#include "diagnose/standing.h"
 
 #include <stdint.h>
 
