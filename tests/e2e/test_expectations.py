@@ -102,7 +102,7 @@ def test_a_regression_is_shown_beside_what_changed(good: Path) -> None:
     result = rerun("all:memory-speed=0.9 all:vbios=96.00.74.00.01", "--baseline", good)
     assert (result.verdict, [f["id"] for f in result.alarms]) == ("warn", ["regressed"] * 2)
     assert re.search(
-        r"Memory \d+ GB/s, was \d+ \(-10%\).*VBIOS \S+ to 96.00.74.00.01",
+        r"Memory [\d,]+ GB/s, was [\d,]+ \(-10%\).*VBIOS \S+ to 96.00.74.00.01",
         result.alarms[0]["evidence"],
     )
 
