@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "diagnose/speed.h"
 #include "util/text.h"
+#include "util/words.h"
 
 /* Shares of the median. Where paths scatter widely, six sigmas would excuse even a trickle. */
 static const struct limits BEYOND_NOISE = {0.25, 0.1};
@@ -40,13 +40,12 @@ enum severity gauge_judge(const struct gauge *gauge, double gb_s)
 
 char *gauge_describe(const struct gauge *gauge, double gb_s)
 {
-    int decimals = gb_s < 1 ? 3 : speed_decimals(gb_s);
-    char *text = xasprintf("%.*f GB/s", decimals, gb_s);
+    char *text = xasprintf("%s GB/s", number_words(gb_s).text);
     if (gb_s < gauge->like.warn)
-        text_append(&text, "; ", "the median is %.*f (%.0f%%)", decimals, gauge->median,
+        text_append(&text, "; ", "the median is %s (%.0f%%)", number_words(gauge->median).text,
                     100 * (gb_s / gauge->median - 1));
     if (limits_judge(limits_of_peak(gauge->peak), gb_s))
-        text_append(&text, "; ", "the link carries %.*f", decimals, gauge->peak);
+        text_append(&text, "; ", "the link carries %s", number_words(gauge->peak).text);
     if (gb_s < gauge->profile)
         text_append(&text, "; ", "the profile asks for %g", gauge->profile);
     return text;
@@ -82,6 +81,7 @@ static void set_worst(struct figure *figure, const struct plot *plot)
     figure->severity = gauge_judge(gauge, plot->value);
     figure->warn_limit = figure->fail_limit = (struct fact){0};
     figure->limit_basis = NULL;
+    figure->peak = gauge->peak;
     consider_limits(figure, gauge->like, "median");
     consider_limits(figure, limits_of_peak(gauge->peak), "peak");
     consider_limits(figure, (struct limits){0, gauge->profile}, "profile");

@@ -70,11 +70,6 @@ enum severity speed_explained(const struct verdict *verdict, const struct node *
     return gravest;
 }
 
-int speed_decimals(double value)
-{
-    return fabs(value) < 10 ? 2 : fabs(value) < 1000;
-}
-
 static void quote(char **evidence, const struct node *node, const struct grade *grade)
 {
     const struct cohort *cohort = grade->cohort;

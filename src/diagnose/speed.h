@@ -9,6 +9,3 @@ enum cause_id speed_cause(enum metric_id metric);
 /* The gravest finding so far that names the cause of such slowness on this GPU. */
 enum severity speed_explained(const struct verdict *verdict, const struct node *node,
                               const struct gpu *gpu, enum cause_id slowness);
-
-/* How many decimals to print: 3060, 55.1, 5.52. */
-int speed_decimals(double value);
