@@ -50,7 +50,8 @@ static void learn_nodes(struct job *joined, MPI_Comm node, const char *host)
     joined->node = place[0];
     joined->node_count = place[1];
 
-    struct job_node mine = {.first_rank = joined->rank};
+    struct job_node mine = {.first_rank = joined->rank,
+                            .second_rank = joined->local_size > 1 ? joined->local_ranks[1] : -1};
     snprintf(mine.host, sizeof mine.host, "%s", host);
     joined->nodes = xcalloc(joined->node_count, sizeof mine);
     if (joined->local_rank == 0) {

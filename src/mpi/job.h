@@ -10,6 +10,7 @@ enum {
 
 struct job_node {
     int first_rank;
+    int second_rank; /* or -1 */
     char host[JOB_HOST_LIMIT];
 };
 

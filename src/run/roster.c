@@ -21,14 +21,30 @@ struct contact {
     int speaker; /* of a node: the rank that last spoke for it */
 };
 
+struct heir {
+    int node, rank;
+};
+
 static struct {
     double deadline;
     double next_beat_at;
     int leader;
-    int collector_node; /* node_count once every first rank has been given up */
+    LIST(struct heir) heirs; /* who collects, in order of succession */
+    size_t heir;             /* past the last, each leader collects for itself */
     struct contact *ranks;
     struct contact *nodes;
 } roster;
+
+/* What stops two first ranks may have stopped them all, so a second rank is third in line. */
+static void list_heirs(void)
+{
+    const struct job *job = job_get();
+    for (int i = 0; i < job->node_count; i++) {
+        *LIST_ADD(roster.heirs) = (struct heir){i, job->nodes[i].first_rank};
+        if (i == 1 && job->nodes[0].second_rank >= 0)
+            *LIST_ADD(roster.heirs) = (struct heir){0, job->nodes[0].second_rank};
+    }
+}
 
 void roster_start(double deadline)
 {
@@ -42,6 +58,7 @@ void roster_start(double deadline)
         roster.ranks[i].heard_at = now;
     for (int i = 0; i < job->node_count; i++)
         roster.nodes[i] = (struct contact){.heard_at = now, .speaker = job->nodes[i].first_rank};
+    list_heirs();
 }
 
 bool roster_started(void)
@@ -56,9 +73,8 @@ int roster_leader(void)
 
 int roster_collector(void)
 {
-    const struct job *job = job_get();
-    return roster.collector_node < job->node_count ? job->nodes[roster.collector_node].first_rank
-                                                   : job->local_ranks[roster.leader];
+    return roster.heir < roster.heirs.count ? roster.heirs.at[roster.heir].rank
+                                            : job_get()->local_ranks[roster.leader];
 }
 
 bool roster_leading(void)
@@ -191,16 +207,17 @@ static void watch_leader(double now)
 static void watch_collector(double now)
 {
     const struct job *job = job_get();
-    struct contact *collector = &roster.nodes[roster.collector_node];
-    bool was_our_leader = roster.collector_node == job->node;
-    bool replaced = collector->speaker != roster_collector();
+    struct heir heir = roster.heirs.at[roster.heir];
+    struct contact *collector = &roster.nodes[heir.node];
+    bool was_our_leader = heir.node == job->node;
+    bool replaced = collector->speaker > heir.rank;
     if (!was_our_leader && !replaced && now - collector->heard_at <= roster.deadline)
         return;
-    int former = roster_collector();
     collector->absent = true;
-    restart_timers(roster.nodes, ++roster.collector_node, job->node_count, now);
+    roster.heir++;
+    restart_timers(roster.nodes, 0, job->node_count, now);
     if (roster_collecting())
-        tell_to_retire(former);
+        tell_to_retire(heir.rank);
 }
 
 static void watch_as_leader(double now)

@@ -3,7 +3,7 @@
  *
  * A node's first rank leads it; the first node's leader also collects every node's record. Each
  * sends heartbeats to those that it works with. When a leader falls silent, the node's next rank
- * takes over; when the collector does, the next node's first rank.
+ * takes over; when the collector does, the next in a fixed line of heirs.
  */
 #pragma once
 

@@ -44,6 +44,13 @@ def test_the_next_rank_takes_over_from_a_frozen_leader(nodes: int, host: str) ->
     assert all(passed_gpus(result, f"sim{node + 1}") == 2 for node in range(nodes))
 
 
+def test_there_is_one_report_when_every_leader_is_frozen() -> None:
+    faults = " ".join(f"--fault sim{node}.0:freeze" for node in (1, 2, 3))
+    result = simulate(f"--nodes 3 --gpus-per-node 2 {faults}", *QUICK)
+    assert result.causes == {"node-silent"}
+    assert [passed_gpus(result, f"sim{node}") for node in (1, 2, 3)] == [2, 2, 2]
+
+
 def test_another_frozen_rank_costs_only_its_own_gpu() -> None:
     result = simulate("--nodes 1 --fault sim1.2:freeze", *QUICK)
     assert_only_silent(result, "sim1")
@@ -208,7 +215,7 @@ def test_a_rank_that_comes_back_too_late_blames_nobody(tmp_path: Path, rank: int
                  cluster="--gpus-per-node 2") as job:
         pid = rank_pid(rank, report)
         os.kill(pid, signal.SIGSTOP)
-        wait_until(lambda: saved(report)["verdict"] == "fail")
+        wait_until(lambda: Run(0, report.read_text(), "").verdict == "fail")
         os.kill(pid, signal.SIGCONT)
         text, _ = job.communicate(timeout=TIME_LIMIT)
     result = Run(job.returncode, text, "")
