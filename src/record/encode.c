@@ -3,16 +3,10 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "util/text.h"
 
 typedef LIST(const char) any_list;
-
-static bool all_zero(const char *bytes, size_t size)
-{
-    return bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0;
-}
 
 /* Six digits or three decimals, whichever is more: short to read, and exact when read back. */
 static double shorten(double value)
@@ -110,7 +104,7 @@ static json_t *encode_keyed(const struct field *field, const char *values)
     size_t size = field_value_size(field);
     json_t *object = json_object();
     for (int key = 0; field->names(key); key++, values += size)
-        if (!all_zero(values, size))
+        if (!layout_all_zero(values, size))
             put(object, field->names(key), encode_value(field, values));
     return object;
 }
@@ -122,7 +116,7 @@ static json_t *encode_field(const struct field *field, const void *member)
     if (field->shape == SHAPE_KEYED)
         return encode_keyed(field, member);
     bool may_omit = field->sparse || field->kind == VALUE_STRUCT;
-    if (may_omit && all_zero(member, field_value_size(field)))
+    if (may_omit && layout_all_zero(member, field_value_size(field)))
         return NULL;
     return encode_value(field, member);
 }

@@ -25,6 +25,11 @@ size_t field_value_size(const struct field *field)
     return field->kind == VALUE_STRUCT ? field->layout->size : sizes[field->kind];
 }
 
+bool layout_all_zero(const char *bytes, size_t size)
+{
+    return bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0;
+}
+
 /* How many values lie in the object itself: not for lists. */
 static size_t inline_count(const struct field *field)
 {
@@ -72,14 +77,15 @@ void layout_copy(const struct layout *layout, const void *from, void *to)
 static void release_values(const struct field *field, char *values, size_t count)
 {
     size_t size = field_value_size(field);
+    if (!count || layout_all_zero(values, count * size))
+        return;
     for (size_t at = 0; at < count * size; at += size) {
         if (field->kind == VALUE_STRUCT)
             layout_release(field->layout, values + at);
         else if (field->kind == VALUE_TEXT)
             free(*(char **)(values + at));
     }
-    if (count)
-        memset(values, 0, count * size);
+    memset(values, 0, count * size);
 }
 
 void field_release(const struct field *field, void *object)

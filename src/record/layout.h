@@ -93,6 +93,9 @@ int name_find(name_function *names, const char *name);
 /* The size of a field's value, or of each of its elements. */
 size_t field_value_size(const struct field *field);
 
+/* Whether a value was never set. The size must not be 0. */
+bool layout_all_zero(const char *bytes, size_t size);
+
 json_t *layout_encode(const struct layout *layout, const void *object);
 
 /*
