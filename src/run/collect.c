@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "mpi/job.h"
+#include "run/deputy.h"
 #include "run/errand.h"
 #include "run/relay.h"
 #include "run/roster.h"
@@ -32,8 +33,6 @@ static struct {
     bool *is_final;     /* likewise */
     bool other_unsaved; /* another node could not write its spool record */
     bool changed;       /* since the reports were written */
-    json_t *legacy;     /* a deputy's copy of its leader's record */
-    bool inherited;     /* that has become our own */
 } collect;
 
 static volatile sig_atomic_t stop_signal, resumed;
@@ -131,36 +130,11 @@ bool collect_try_outputs(bool reports)
     return (!reports || rewrite_reports()) && !collect.spool_failed;
 }
 
-static void brief_deputy(void)
-{
-    const struct job *job = job_get();
-    int deputy = job->local_rank + 1;
-    while (deputy < job->local_size && roster_rank_silent(deputy))
-        deputy++;
-    if (deputy < job->local_size)
-        team_post(job->local_ranks[deputy], "legacy", layout_encode(&node_layout, collect.own));
-}
-
-static void inherit(void)
-{
-    if (collect.inherited || !json_array_size(json_object_get(collect.legacy, "gpus")))
-        return;
-    store(collect.own, collect.legacy);
-    if (!collect.own->finished)
-        text_set(&collect.own->interruption, "the rank that led it stopped answering");
-    collect.inherited = true;
-}
-
-bool collect_inherited(void)
-{
-    return collect.inherited;
-}
-
 void collect_save(void)
 {
     spool_own();
     if (run_is_long(&collect.own->settings))
-        brief_deputy();
+        deputy_brief(collect.own);
     collect.sent_to = roster_collector();
     if (!roster_collecting())
         team_post(collect.sent_to, "record",
@@ -190,8 +164,6 @@ static void take_records(void)
         }
         json_decref(note);
     }
-    for (json_t *note; (note = team_take(&(int){-1}, "legacy")); collect.legacy = note)
-        json_decref(collect.legacy);
 }
 
 static void *print_report(void *status)
@@ -241,8 +213,7 @@ static _Noreturn void stop_on_signal(void)
 static void keep_saving(void)
 {
     take_records();
-    if (roster_leading())
-        inherit();
+    deputy_attend(collect.own);
     if (stop_signal)
         stop_on_signal();
     if (!roster_leading())

@@ -18,12 +18,6 @@ void collect_keep_saving(void);
 /* A leader saves its record now. */
 void collect_save(void);
 
-/*
- * In a long run a leader leaves each save with the rank that would take over. True if this rank
- * has taken over, and that record with it.
- */
-bool collect_inherited(void);
-
 /* A leader's last step: waits for the report to be out. Gives this rank's exit status. */
 int collect_finish(void);
 

@@ -6,6 +6,7 @@
 #include "launch/launcher.h"
 #include "mpi/job.h"
 #include "run/collect.h"
+#include "run/deputy.h"
 #include "run/muster.h"
 #include "run/relay.h"
 #include "run/roster.h"
@@ -129,7 +130,7 @@ static void lead(enum objection objection)
     /* A short run is worth its text report alone; a long one would be lost work. */
     if (objection == OBJECTION_CANNOT_SAVE && run_is_long(&run.node.settings)) {
         text_set(&run.node.interruption, "it was not started, as its results could not be saved");
-    } else if (!collect_inherited()) {
+    } else if (!deputy_inherited()) {
         muster_finish(&run.rig, &run.self);
         schedule_run(&run.rig);
         run.node.finished = true;
