@@ -166,11 +166,11 @@ static int send_window(struct session *session, int messages, double *seconds)
 
 /*
  * A wire needs several messages in flight to stay full. A CPU that copies them does better with
- * one, which stays in its cache. Each size goes twice, as its first use registers the memory.
+ * one, which stays in its cache. Each size is repeated, as its first use is cold.
  */
 static int choose_window(struct session *session, int *messages, double *best, double *spent)
 {
-    static const int sizes[] = {1, 1, EXCHANGE_WINDOW, EXCHANGE_WINDOW};
+    static const int sizes[] = {1, EXCHANGE_WINDOW, EXCHANGE_WINDOW, 1, 1, 1};
     for (size_t i = 0; i < COUNT_OF(sizes) && (i < 2 || *spent < ENOUGH_SECONDS); i++) {
         double seconds;
         if (send_window(session, sizes[i], &seconds) < 0)
