@@ -21,7 +21,7 @@ static struct {
     const char *hosts, *topology, *models, *bind, *visible;
     int nodes, ranks_per_node, gpus, memory_mib;
     LIST(const char *) faults;
-} chosen = {.models = "h100", .memory_mib = 16};
+} chosen = {.models = "h100"};
 
 _Noreturn void refuse(const char *format, ...)
 {
@@ -205,6 +205,14 @@ static void place_ranks(struct sim_cluster *cluster)
     keep_rank_list(cluster->visible, "--visible", chosen.visible, cluster->ranks_per_node);
 }
 
+/* One machine's CPUs sweep all of it, so the GPUs of a large cluster get less. */
+static int memory_mib(int gpus)
+{
+    if (chosen.memory_mib)
+        return chosen.memory_mib;
+    return gpus > 32 ? 4 : 16;
+}
+
 static hwloc_topology_t describe_nodes(struct sim_cluster *cluster)
 {
     const struct sim_spec *specs[SIM_MAX_GPUS];
@@ -216,7 +224,7 @@ static hwloc_topology_t describe_nodes(struct sim_cluster *cluster)
     struct sim_node *first = cluster->nodes;
     topology_describe(topology, specs, first);
     for (int i = 0; i < first->gpu_count; i++)
-        first->gpus[i].memory_bytes = chosen.memory_mib * SIM_MIB;
+        first->gpus[i].memory_bytes = memory_mib(cluster->node_count * first->gpu_count) * SIM_MIB;
     const char *hosts = chosen.hosts;
     for (int i = 0; i < cluster->node_count; i++) {
         if (i > 0)
