@@ -25,6 +25,22 @@ static bool can_go_on(void)
     return sound;
 }
 
+/* A node's peer copies take a thousand orders, and these would be most of each reply. */
+static void drop_old_news(json_t *reply)
+{
+    static const char *const lasting[] = {"inventory", "coverage"};
+    static json_t *sent[COUNT_OF(lasting)];
+    for (size_t i = 0; i < COUNT_OF(lasting); i++) {
+        json_t *now = json_object_get(reply, lasting[i]);
+        if (json_equal(now, sent[i])) {
+            json_object_del(reply, lasting[i]);
+        } else {
+            json_decref(sent[i]);
+            sent[i] = json_incref(now);
+        }
+    }
+}
+
 json_t *bench_task(const json_t *order)
 {
     if (!own.uuid)
@@ -45,6 +61,7 @@ json_t *bench_task(const json_t *order)
     measured->result.seconds = clock_now() - began;
 
     json_t *reply = layout_encode(&measured_layout, measured);
+    drop_old_news(reply);
     json_object_set_new(reply, "answer", answer);
     layout_release(&result_layout, &measured->result);
     memset(measured->metrics, 0, sizeof measured->metrics);

@@ -8,7 +8,7 @@
 struct measured {
     struct result result;              /* of this order; it starts as passed */
     struct fact metrics[METRIC_COUNT]; /* of this order; the record keeps the best */
-    struct inventory inventory;        /* lasts from order to order */
+    struct inventory inventory;        /* lasts, and is sent only when it has changed */
     struct coverage coverage;          /* likewise */
     bool halt;                         /* the GPU can do no more in this process */
 };

@@ -6,7 +6,7 @@ struct hand {
     int id;
     int local_rank;
     int pid;
-    bool busy, dismissed, left;
+    bool briefed, busy, dismissed, left;
     json_t *answer;
     struct failure failure;
 };
@@ -62,6 +62,13 @@ void hand_order(struct hand *hand, const char *task, json_t *order, double deadl
 void hand_aside(struct hand *hand, const char *task, json_t *order)
 {
     tell(hand, "aside", json_pack("{ssso}", "task", task, "order", order));
+}
+
+bool hand_needs_briefing(struct hand *hand)
+{
+    bool first = !hand->briefed;
+    hand->briefed = true;
+    return first;
 }
 
 bool hand_ready(const struct hand *hand)

@@ -22,6 +22,9 @@ void hand_order(struct hand *hand, const char *task, json_t *order, double deadl
 /* A worker's order that may queue behind another, and has no answer. The next one waits for it. */
 void hand_aside(struct hand *hand, const char *task, json_t *order);
 
+/* True the first time only: what a worker keeps need not come with every order. */
+bool hand_needs_briefing(struct hand *hand);
+
 /* True when hand_await() would not wait. */
 bool hand_ready(const struct hand *hand);
 

@@ -13,10 +13,12 @@ void rig_order_hand(const struct rig *rig, struct hand *hand, const struct gpu *
         deadline = settings_start_deadline(settings);
     else if (check == CHECK_NCCL || check == CHECK_NIC)
         deadline = settings_nccl_deadline(settings);
-    json_t *wrapped = json_pack("{sisssssoso}", "check", check, "uuid", text_or(gpu->uuid, ""),
-                                "cpus", text_or(gpu->locality.cpus, ""), "settings",
-                                layout_encode(&settings_layout, settings), "order",
-                                order ? order : json_object());
+    json_t *wrapped = json_pack("{siso}", "check", check, "order", order ? order : json_object());
+    if (hand_needs_briefing(hand)) {
+        json_object_set_new(wrapped, "uuid", json_string(text_or(gpu->uuid, "")));
+        json_object_set_new(wrapped, "cpus", json_string(text_or(gpu->locality.cpus, "")));
+        json_object_set_new(wrapped, "settings", layout_encode(&settings_layout, settings));
+    }
     hand_order(hand, "check", wrapped, deadline);
 }
 
@@ -61,12 +63,16 @@ static void record_measured(struct station *station, const struct measured *meas
     result_combine(&gpu->checks[station->ordered], &measured->result);
     for (int metric = 0; metric < METRIC_COUNT; metric++)
         metric_keep_best(metric, &gpu->metrics[metric], measured->metrics[metric]);
-    layout_release(&inventory_layout, &gpu->inventory);
-    layout_copy(&inventory_layout, &measured->inventory, &gpu->inventory);
-    layout_release(&coverage_layout, &gpu->coverage);
-    layout_copy(&coverage_layout, &measured->coverage, &gpu->coverage);
     if (measured->halt)
         station_halt(station, "the %s check failed", check_name(station->ordered));
+}
+
+static void update(const struct layout *layout, const json_t *news, void *object)
+{
+    if (!news)
+        return;
+    layout_release(layout, object);
+    layout_decode(layout, news, object, &(struct error){0});
 }
 
 json_t *station_collect(struct station *station)
@@ -87,6 +93,8 @@ json_t *station_collect(struct station *station)
     struct measured measured = {0};
     layout_decode(&measured_layout, reply, &measured, &(struct error){0});
     record_measured(station, &measured);
+    update(&inventory_layout, json_object_get(reply, "inventory"), &station->gpu->inventory);
+    update(&coverage_layout, json_object_get(reply, "coverage"), &station->gpu->coverage);
     layout_release(&measured_layout, &measured);
     json_t *answer = json_incref(json_object_get(reply, "answer"));
     json_decref(reply);
