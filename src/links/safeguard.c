@@ -1,11 +1,13 @@
 #include "links/safeguard.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "report/publish.h"
 #include "run/collect.h"
 #include "util/status.h"
 
@@ -22,11 +24,10 @@ void safeguard_report(void)
         collect_save();
         return;
     }
-    fflush(stdout);
-    int own = dup(STDOUT_FILENO);
-    dup2(file, STDOUT_FILENO);
+    int out = fileno(publish_stream()), own = dup(out);
+    dup2(file, out);
     collect_give_up(true);
-    dup2(own, STDOUT_FILENO);
+    dup3(own, out, O_CLOEXEC);
     close(own);
     close(file);
     written = true;

@@ -1,10 +1,12 @@
 #include "report/publish.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "report/formats.h"
 #include "util/file.h"
@@ -118,9 +120,23 @@ static int write_files(const struct output *output, const struct verdict *verdic
     return status;
 }
 
+static FILE *reserved;
+
+void publish_reserve_stdout(void)
+{
+    reserved = fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "w");
+    if (reserved)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+}
+
+FILE *publish_stream(void)
+{
+    return reserved ? reserved : stdout;
+}
+
 int publish_flush(void)
 {
-    if (fflush(stdout) == 0 && !ferror(stdout))
+    if (fflush(publish_stream()) == 0 && !ferror(publish_stream()))
         return 0;
     complain("cannot write to standard output: %s", strerror(errno));
     return -1;
@@ -129,7 +145,7 @@ int publish_flush(void)
 static int print_report(const struct output *output, const struct verdict *verdict)
 {
     renderer *text = output->verbose ? render_verbose_text : render_text;
-    (output->json ? render_json : text)(stdout, verdict);
+    (output->json ? render_json : text)(publish_stream(), verdict);
     return publish_flush();
 }
 

@@ -1,6 +1,8 @@
 /* Judges a record and puts the report where the user wants it. */
 #pragma once
 
+#include <stdio.h>
+
 #include "cli/options.h"
 #include "record/record.h"
 
@@ -26,3 +28,9 @@ int publish_json_file(const char *path, const struct record *record, struct erro
 
 /* Complains and gives -1 if what was printed did not all reach standard output. */
 int publish_flush(void);
+
+/* Keeps standard output for the report. What libraries print there, as UCX does, goes to stderr. */
+void publish_reserve_stdout(void);
+
+/* Where the report goes. */
+FILE *publish_stream(void);

@@ -97,6 +97,7 @@ static enum objection join(enum objection objection)
     launcher_warn_before_mpi(&run.launcher);
     if (!run.launcher.starts_mpi)
         return objection;
+    publish_reserve_stdout();
     watchdog_arm(settings_start_deadline(&run.node.settings), report_failed_start);
     job_join(run.node.host);
     objection = job_highest(objection);
