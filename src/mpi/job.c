@@ -30,6 +30,8 @@ static struct job job = {.size = 1,
                          .node_count = 1,
                          .nodes = (struct job_node[1]){{0}}};
 static transfer_list sends, receives;
+/* Of messages; they may wrap around. */
+static unsigned *sent_counts, received_count;
 static uint64_t *doorbells; /* of each local rank */
 
 const struct job *job_get(void)
@@ -80,6 +82,7 @@ void job_join(const char *host)
     MPI_Allgather(&(uint64_t){doorbell_open()}, 1, MPI_UINT64_T, doorbells, 1, MPI_UINT64_T, node);
     learn_nodes(&joined, node, host);
     MPI_Comm_free(&node);
+    sent_counts = xcalloc(joined.size, sizeof *sent_counts);
     job = joined;
 }
 
@@ -93,6 +96,7 @@ int job_highest(int value)
 void job_send(int rank, const json_t *message)
 {
     struct transfer *send = LIST_ADD(sends);
+    sent_counts[rank]++;
     send->bytes = json_dumps(message, JSON_COMPACT);
     MPI_Isend(send->bytes, (int)strlen(send->bytes), MPI_BYTE, rank, MESSAGE_TAG, MPI_COMM_WORLD,
               &send->request);
@@ -162,6 +166,7 @@ json_t *job_receive(int *from)
         if (!is_complete(receive) || !first_from_its_peer(receive))
             continue;
         json_t *message = json_loadb(receive->bytes, receive->length, 0, NULL);
+        received_count++;
         *from = receive->peer;
         free(receive->bytes);
         receives.count--;
@@ -171,10 +176,21 @@ json_t *job_receive(int *from)
     return NULL;
 }
 
+/* Late heartbeats and the like. MPI_Finalize may fail over a message that nobody has received. */
+static void receive_the_rest(void)
+{
+    unsigned due;
+    MPI_Reduce_scatter_block(sent_counts, &due, 1, MPI_UNSIGNED, MPI_SUM, MPI_COMM_WORLD);
+    while (received_count != due || job_in_transit())
+        json_decref(job_receive(&(int){0}));
+}
+
 void job_leave(void)
 {
-    if (job.joined)
-        MPI_Finalize();
+    if (!job.joined)
+        return;
+    receive_the_rest();
+    MPI_Finalize();
 }
 
 _Noreturn void job_abort(int status)

@@ -83,6 +83,11 @@ def run(command: Sequence[Word], env: Optional[Mapping[str, str]] = None) -> Run
     return Run(done.returncode, done.stdout, done.stderr)
 
 
+def under_hydra() -> bool:
+    """MPICH's launcher lets a job outlive a rank, and prints on stdout when one ends badly."""
+    return "HYDRA" in run(["mpiexec", "--version"]).stdout
+
+
 def mgpu_bench(*arguments: Word, env: Optional[Mapping[str, str]] = None) -> Run:
     return run([BINARY, *arguments], env)
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Callable, ContextManager, Iterator
 
 import pytest
-from harness import SIMULATE, TIME_LIMIT, Json, Run, Word, environment, mgpu_bench, simulate
+from harness import (SIMULATE, TIME_LIMIT, Json, Run, Word, environment, mgpu_bench, simulate,
+                     under_hydra)
 
 QUICK = ["--level", "quick", "--timeout", "4s"]
 SMALL = "--nodes 1 --gpus-per-node 2"
@@ -62,6 +63,7 @@ def test_a_frozen_node_does_not_hold_up_the_network_test() -> None:
     assert_only_silent(result, "sim3")
 
 
+@pytest.mark.skipif(under_hydra(), reason="the launcher prints after the report")
 @pytest.mark.parametrize("rank", [0, 1])
 def test_a_rank_that_never_enters_mpi_costs_no_report(rank: int) -> None:
     result = simulate(f"--nodes 1 --gpus-per-node 3 --fault sim1.{rank}:freeze-at-start", *QUICK)
@@ -249,3 +251,9 @@ def test_a_suspended_job_blames_nobody(tmp_path: Path) -> None:
             time.sleep(pause)
         job.communicate(timeout=TIME_LIMIT)
     assert (job.returncode, saved(report)["verdict"]) == (0, "pass")
+
+
+def test_mpi_can_neither_print_into_the_report_nor_find_a_message_left_over() -> None:
+    result = simulate("--fault all:fussy-mpi", *QUICK)
+    assert (result.status, result.verdict) == (0, "pass")
+    assert result.stderr.count("MPI is ending") == 8

@@ -5,7 +5,7 @@ from typing import Optional
 
 import pytest
 
-from harness import Run, simulate
+from harness import Run, simulate, under_hydra
 
 # Eight nodes, kept small: one rank drives both GPUs and both NICs of each.
 EIGHT = "--nodes 8 --gpus-per-node 2 --ranks-per-node 1 --memory 8"
@@ -263,6 +263,7 @@ def test_an_mpi_that_breaks_on_device_buffers_leaves_the_report(behaviour: str, 
     assert all(words in found["evidence"] for found in done.alarms)
 
 
+@pytest.mark.skipif(under_hydra(), reason="needs a launcher that ends the job with a rank")
 @pytest.mark.parametrize("first, second", [("exits", "works"), ("works", "exits")])
 def test_an_mpi_that_ends_the_job_leaves_the_report(
     first: str, second: str, tmp_path: Path, monkeypatch: pytest.MonkeyPatch

@@ -140,7 +140,7 @@ def test_a_prepared_cluster_needs_only_the_node_name(tmp_path: Path) -> None:
 def test_bad_input_is_refused(cluster: str, complaint: str) -> None:
     result = run([SIMULATE, *cluster.split()])
     assert (result.status, result.stdout) == (2, "")
-    assert complaint in result.stderr and len(result.stderr.splitlines()) == 1
+    assert complaint in result.stderr and result.stderr.count("simulate: ") == 1
 
 
 @pytest.mark.parametrize(

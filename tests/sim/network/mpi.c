@@ -6,6 +6,7 @@
 #include <mpi.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -96,6 +97,9 @@ static void spend(struct route route, int bytes, bool sending)
         fabric_count(route, bytes);
 }
 
+/* This library is loaded without MPI too, so it cannot name MPI_COMM_WORLD. */
+static MPI_Comm world;
+
 SIM_EXPORT int MPI_Isend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag,
                          MPI_Comm comm, MPI_Request *request)
 {
@@ -106,6 +110,7 @@ SIM_EXPORT int MPI_Isend(const void *buf, int count, MPI_Datatype datatype, int 
             return error;
         spend(route, count, true);
     }
+    world = comm;
     return REAL(MPI_Isend)(buf, count, datatype, dest, tag, comm, request);
 }
 
@@ -119,6 +124,20 @@ SIM_EXPORT int MPI_Irecv(void *buf, int count, MPI_Datatype datatype, int source
             to_corrupt = (char *)buf + count / 2;
     }
     return REAL(MPI_Irecv)(buf, count, datatype, source, tag, comm, request);
+}
+
+SIM_EXPORT int MPI_Finalize(void)
+{
+    int found = 0;
+    if (world && sim_node() && sim_node_fault(sim_node(), "fussy-mpi")) {
+        puts("MPI is ending");
+        fflush(stdout);
+        for (int look = 0; look < 100 && !found; look++, usleep(2000))
+            REAL(MPI_Iprobe)(MPI_ANY_SOURCE, MPI_ANY_TAG, world, &found, MPI_STATUS_IGNORE);
+    }
+    if (found)
+        _exit(MPI_ERR_OTHER);
+    return REAL(MPI_Finalize)();
 }
 
 SIM_EXPORT int MPI_Testall(int count, MPI_Request array_of_requests[], int *flag,

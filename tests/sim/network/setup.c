@@ -17,6 +17,8 @@ static const struct sim_fault_kind faults[] = {
     {"real-network", SIM_ON_NODE, NULL, 0, 0, "no RDMA ports, and MPI is timed as it really runs"},
     {"gpu-mpi", SIM_ON_NODE, "works", 0, 0,
      "MPI says that it takes device buffers, and works, errs, crashes, hangs or exits"},
+    {"fussy-mpi", SIM_ON_NODE, NULL, 0, 0,
+     "MPI prints on stdout, and fails over unreceived messages"},
     {"no-nccl", SIM_ON_NODE, NULL, 0, 0, "NCCL is not installed"},
     {"nccl-hang", SIM_ON_GPU, NULL, 0, 0, "its rank never reaches an all-gather"},
     {"nccl-error", SIM_ON_GPU, NULL, 0, 0, "its rank cannot set NCCL up"},
