@@ -210,10 +210,24 @@ static _Noreturn void stop_on_signal(void)
     _exit(STATUS_INCOMPLETE);
 }
 
+/* After a pause the others may have reported without us. Their word must be read before we save. */
+static bool just_woke_up(void)
+{
+    static const double pause_seconds = 1, catching_up_seconds = 0.2;
+    static double last_at, caught_up_at;
+    double now = clock_now();
+    if (last_at > 0 && now - last_at > pause_seconds)
+        caught_up_at = now + catching_up_seconds;
+    last_at = now;
+    return now < caught_up_at;
+}
+
 static void keep_saving(void)
 {
     take_records();
     deputy_attend(collect.own);
+    if (just_woke_up())
+        return;
     if (stop_signal)
         stop_on_signal();
     if (!roster_leading())
