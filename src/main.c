@@ -1,8 +1,8 @@
 #include <string.h>
 
-#include "cli/commands.h"
-#include "worker/channel.h"
-#include "worker/serve.h"
+#include "app/commands.h"
+#include "runtime/channel.h"
+#include "runtime/serve.h"
 
 int main(int argc, char **argv)
 {

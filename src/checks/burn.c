@@ -2,15 +2,15 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "checks/load.h"
-#include "links/links.h"
-#include "mpi/job.h"
-#include "run/progress.h"
-#include "run/roster.h"
-#include "run/series.h"
-#include "run/team.h"
-#include "state/watch.h"
-#include "util/clock.h"
+#include "base/clock.h"
+#include "checks/gpu/load.h"
+#include "checks/link/links.h"
+#include "checks/monitor/monitor.h"
+#include "checks/progress.h"
+#include "checks/series.h"
+#include "runtime/event_loop.h"
+#include "runtime/liveness.h"
+#include "runtime/mpi/job.h"
 
 static const double SLICE_SECONDS = 1, SHORTEST_SLICE = 0.05;
 enum {

@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "record/checks.h"
+#include "model/checks.h"
 
 struct bench;
 struct rig;

@@ -1,9 +1,9 @@
 /* What a GPU's worker sends back for each order. */
 #pragma once
 
-#include "record/checks.h"
-#include "record/inventory.h"
-#include "record/result.h"
+#include "model/checks.h"
+#include "model/inventory.h"
+#include "model/result.h"
 
 struct measured {
     struct result result;              /* of this order; it starts as passed */

@@ -1,10 +1,10 @@
 #include <string.h>
 
-#include "checks/bench.h"
-#include "checks/scout.h"
-#include "links/links.h"
-#include "state/watch.h"
-#include "worker/task.h"
+#include "checks/gpu/context.h"
+#include "checks/gpu/enumerator.h"
+#include "checks/link/links.h"
+#include "checks/monitor/monitor.h"
+#include "runtime/task.h"
 
 extern const struct check check_context, check_allocation, check_identity, check_vector_add,
     check_struct_write, check_memory_sweep, check_memory_bandwidth, check_host_bandwidth,
@@ -12,7 +12,8 @@ extern const struct check check_context, check_allocation, check_identity, check
     check_memory_patterns, check_sustained, check_nic, check_nccl, check_mpi_gpu, check_burn;
 
 const struct check *const checks[CHECK_COUNT] = {
-    [CHECK_STATE] = &(const struct check){0}, /* state/watch.h makes it, throughout the run */
+    [CHECK_STATE] =
+        &(const struct check){0}, /* checks/monitor/monitor.h makes it, throughout the run */
     [CHECK_CONTEXT] = &check_context,
     [CHECK_ALLOCATION] = &check_allocation,
     [CHECK_IDENTITY] = &check_identity,

@@ -85,7 +85,7 @@ static void write_markdown_row(FILE *out, const struct cause *cause)
 
 void catalogue_write_markdown(FILE *out)
 {
-    fputs("<!-- Written by scripts/regenerate from src/diagnose/causes.c. -->\n"
+    fputs("<!-- Written by scripts/regenerate from src/model/causes.c. -->\n"
           "# Findings\n\n"
           "A finding gives what was seen apart from what to do, and one cause gives one finding.\n"
           "`mgpu-bench explain ID` prints an entry of this page. A report often has a more exact\n"

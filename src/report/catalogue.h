@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "diagnose/causes.h"
+#include "model/causes.h"
 
 void catalogue_write_cause(FILE *out, enum cause_id id);
 void catalogue_write_list(FILE *out);

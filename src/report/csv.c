@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "diagnose/standing.h"
+#include "analysis/rules/standing.h"
+#include "base/text.h"
 #include "report/formats.h"
 #include "report/words.h"
-#include "util/text.h"
 
 static void write_text(FILE *out, const char *text)
 {

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "report/words.h"
-#include "util/text.h"
 
 /* A field's name ends in its unit. Of two suffixes that fit, the longer comes first. */
 static const struct unit {

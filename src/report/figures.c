@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "report/places.h"
 #include "report/words.h"
-#include "util/text.h"
 
 static const char SPREAD_COLUMNS[] = "lrrrll", SINGLE_COLUMNS[] = "lrll";
 

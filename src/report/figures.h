@@ -1,7 +1,7 @@
 /* The table of figures: each metric over each group of like hardware. */
 #pragma once
 
-#include "diagnose/verdict.h"
+#include "analysis/rules/verdict.h"
 #include "report/table.h"
 
 /*

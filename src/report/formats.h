@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "diagnose/verdict.h"
+#include "analysis/rules/verdict.h"
 
 typedef void renderer(FILE *out, const struct verdict *verdict);
 

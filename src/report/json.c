@@ -1,9 +1,9 @@
 /* Each finding and each node is one line, and only a batch of nodes is in memory at a time. */
 #include <stdlib.h>
 
+#include "base/parallel.h"
 #include "report/formats.h"
 #include "report/summary.h"
-#include "util/parallel.h"
 
 enum {
     BATCH_NODES = 256

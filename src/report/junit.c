@@ -5,13 +5,13 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "diagnose/standing.h"
+#include "analysis/rules/standing.h"
+#include "base/text.h"
 #include "report/formats.h"
 #include "report/markup.h"
 #include "report/overview.h"
 #include "report/topics.h"
 #include "report/words.h"
-#include "util/text.h"
 
 struct test_case {
     enum verdict_kind kind;

@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hostlist.h"
+#include "base/text.h"
 #include "report/facts.h"
 #include "report/overview.h"
 #include "report/ranks.h"
 #include "report/words.h"
-#include "util/hostlist.h"
-#include "util/text.h"
 
 enum {
     PLACES_ROOM = 60

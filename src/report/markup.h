@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "util/alloc.h"
+#include "base/alloc.h"
 
 /*
  * As fprintf(), but each %s is cleaned and escaped, so no argument can become markup. It also

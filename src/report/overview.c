@@ -4,11 +4,11 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/duration.h"
+#include "base/hostlist.h"
+#include "base/text.h"
 #include "report/places.h"
 #include "report/words.h"
-#include "util/duration.h"
-#include "util/hostlist.h"
-#include "util/text.h"
 
 enum {
     KINDS_SHOWN = 3

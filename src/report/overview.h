@@ -1,7 +1,7 @@
 /* What every report says about the run as a whole. The caller frees each text. */
 #pragma once
 
-#include "diagnose/verdict.h"
+#include "analysis/rules/verdict.h"
 
 bool overview_simulated(const struct record *record);
 

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hostlist.h"
+#include "base/text.h"
 #include "report/words.h"
-#include "util/hostlist.h"
-#include "util/text.h"
 
 static const char ALL_GPUS[] = ", all";
 

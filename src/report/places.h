@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "diagnose/verdict.h"
+#include "analysis/rules/verdict.h"
 
 struct place {
     const struct node *node; /* NULL for the run as a whole */

@@ -3,12 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "diagnose/standing.h"
+#include "analysis/rules/standing.h"
+#include "base/text.h"
 #include "report/formats.h"
 #include "report/overview.h"
 #include "report/places.h"
 #include "report/words.h"
-#include "util/text.h"
 
 #define STATUS_KEY "0 pass, 1 warn, 2 incomplete, 3 fail"
 

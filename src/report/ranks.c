@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "report/overview.h"
 #include "report/places.h"
 #include "report/words.h"
-#include "util/text.h"
 
 enum habit {
     HABIT_NO_DEVICE,

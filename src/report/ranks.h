@@ -1,7 +1,7 @@
 /* Which rank has which cores and GPU, and where simpler programs would land. */
 #pragma once
 
-#include "record/record.h"
+#include "model/record.h"
 #include "report/table.h"
 
 struct table ranks_table(const struct record *record, bool with_landings);

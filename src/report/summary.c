@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "report/overview.h"
-#include "util/text.h"
 
 struct finding_entry {
     enum cause_id id;

@@ -1,7 +1,7 @@
 /* The verdict as the JSON report gives it. Its layout also makes the schema. */
 #pragma once
 
-#include "diagnose/verdict.h"
+#include "analysis/rules/verdict.h"
 
 extern const struct layout summary_layout;
 

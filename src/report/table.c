@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "util/text.h"
+#include "base/text.h"
 
 struct row *table_add_row(struct table *table)
 {

@@ -1,7 +1,7 @@
 /* Cells of text, which the text report and the page each lay out in their own way. */
 #pragma once
 
-#include "diagnose/causes.h"
+#include "model/causes.h"
 
 struct row {
     enum severity severity;

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "diagnose/cards.h"
-#include "util/text.h"
+#include "analysis/rules/cards.h"
+#include "base/text.h"
 
 /* Adds the cards before that address to *before, and tells whether the address is among them. */
 static bool count_cards(const struct gpu *gpus, size_t count, pci_address bus_id, int *before)

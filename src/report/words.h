@@ -1,8 +1,8 @@
 /* GPUs and hosts as every format spells them. */
 #pragma once
 
-#include "record/record.h"
-#include "util/words.h"
+#include "base/words.h"
+#include "model/record.h"
 
 /* Its place in PCI order among the node's GPUs; -1 if it is not among them. */
 int gpu_number(const struct node *node, pci_address bus_id);

@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "launch/launcher.h"
+#include "base/text.h"
+#include "placement/launcher.h"
 #include "report/topics.h"
-#include "util/text.h"
 
 enum {
     GUTTER = 2,

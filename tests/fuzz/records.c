@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fleet/merge.h"
+#include "analysis/saved/merge.h"
 #include "fuzz/targets.h"
 #include "support/synthetic.h"
 

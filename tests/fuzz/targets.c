@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fleet/expectations.h"
-#include "fleet/profile.h"
-#include "fleet/reader.h"
-#include "fleet/roll.h"
-#include "launch/launcher.h"
+#include "analysis/saved/expectations.h"
+#include "analysis/saved/profile.h"
+#include "analysis/saved/reader.h"
+#include "analysis/saved/roll.h"
+#include "placement/launcher.h"
 #include "report/formats.h"
 #include "support/synthetic.h"
 

@@ -4,9 +4,9 @@
  */
 #include <stdio.h>
 
-#include "links/exchange.h"
-#include "mpi/job.h"
-#include "util/status.h"
+#include "base/status.h"
+#include "checks/link/exchange.h"
+#include "runtime/mpi/job.h"
 
 enum {
     DEADLINE_S = 30,

@@ -7,11 +7,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/status.h"
 #include "checks/check.h"
-#include "run/rig.h"
-#include "util/status.h"
-#include "worker/channel.h"
-#include "worker/serve.h"
+#include "checks/node_run.h"
+#include "runtime/channel.h"
+#include "runtime/serve.h"
 
 /* NCCL refuses two ranks on one GPU unless it takes them to be on different hosts. */
 static struct hand *hire(const char *uuid, const char *host)

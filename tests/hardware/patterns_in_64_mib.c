@@ -4,8 +4,8 @@
  */
 #include <stdio.h>
 
-#include "checks/bench.h"
-#include "util/status.h"
+#include "base/status.h"
+#include "checks/gpu/context.h"
 
 static json_t *run(enum check_id check, const char *uuid)
 {

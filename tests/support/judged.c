@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "diagnose/verdict.h"
+#include "analysis/rules/verdict.h"
 
 const char *judged(const struct record *record)
 {

@@ -1,7 +1,7 @@
 /* A verdict in a form that a test can compare as text. */
 #pragma once
 
-#include "record/record.h"
+#include "model/record.h"
 
 /*
  * The verdict, then each finding that warns or fails: "fail; fail memory-slow n00002.3", where 3 is

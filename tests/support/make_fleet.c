@@ -2,10 +2,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cli/options.h"
-#include "report/publish.h"
+#include "app/publish.h"
+#include "base/options.h"
+#include "base/status.h"
 #include "support/synthetic.h"
-#include "util/status.h"
 
 struct request {
     struct synthetic plan;

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "record/record.h"
+#include "model/record.h"
 
 /*
  * Whole nodes n00001, n00002, ... of H100s on NVSwitch, with two sockets, and with one well-bound

@@ -1,9 +1,9 @@
 /* From what the ranks saw, through the assignment, to the launch findings. */
 #include <stdlib.h>
 
-#include "diagnose/verdict.h"
-#include "launch/assign.h"
-#include "topo/machine.h"
+#include "analysis/rules/verdict.h"
+#include "host/machine.h"
+#include "placement/assign.h"
 #include "unit.h"
 
 enum {

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "topo/bitset.h"
+#include "base/bitset.h"
 #include "unit.h"
 
 START_TEST(reads_back_what_it_prints)

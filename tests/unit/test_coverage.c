@@ -1,4 +1,4 @@
-#include "diagnose/verdict.h"
+#include "analysis/rules/verdict.h"
 #include "support/judged.h"
 #include "support/synthetic.h"
 #include "unit.h"

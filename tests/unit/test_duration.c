@@ -1,5 +1,5 @@
+#include "base/duration.h"
 #include "unit.h"
-#include "util/duration.h"
 
 START_TEST(takes_what_people_type)
 {

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "unit.h"
-#include "util/file.h"
 
 static void write_text(FILE *out, const void *text)
 {

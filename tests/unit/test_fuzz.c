@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "fleet/merge.h"
+#include "analysis/saved/merge.h"
 #include "fuzz/targets.h"
 #include "report/formats.h"
 #include "support/synthetic.h"

@@ -1,4 +1,4 @@
-#include "diagnose/groups.h"
+#include "analysis/rules/groups.h"
 #include "unit.h"
 
 static struct groups *gather(const double *values, size_t count)

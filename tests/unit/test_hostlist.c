@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
+#include "base/hostlist.h"
 #include "unit.h"
-#include "util/hostlist.h"
 
 /* The hosts with spaces between them, or the error. */
 static char *expanded(const char *text)

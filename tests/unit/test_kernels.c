@@ -1,7 +1,7 @@
 /* The arithmetic that host and device share. */
 #include <sys/param.h>
 
-#include "checks/buffer.h"
+#include "checks/gpu/buffer.h"
 #include "unit.h"
 
 START_TEST(numbers_encode_as_their_formats_define)

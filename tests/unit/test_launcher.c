@@ -1,9 +1,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "launch/launcher.h"
-#include "launch/slurm.h"
-#include "launch/slurm_conf.h"
+#include "placement/launcher.h"
+#include "placement/slurm.h"
+#include "placement/slurm_conf.h"
 #include "unit.h"
 
 /* Replaces the environment by "A=1 B=2". */

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "record/record.h"
+#include "model/record.h"
 #include "unit.h"
 
 typedef LIST(char) any_list;

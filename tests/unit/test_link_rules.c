@@ -1,9 +1,9 @@
 #include <stdlib.h>
 
-#include "diagnose/verdict.h"
+#include "analysis/rules/verdict.h"
+#include "base/text.h"
 #include "support/synthetic.h"
 #include "unit.h"
-#include "util/text.h"
 
 static struct record record;
 static struct verdict *verdict;

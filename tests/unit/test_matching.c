@@ -1,8 +1,8 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "topo/matching.h"
-#include "topo/shares.h"
+#include "base/matching.h"
+#include "placement/shares.h"
 #include "unit.h"
 
 enum {

@@ -1,10 +1,10 @@
 #include <stdlib.h>
 
-#include "fleet/merge.h"
+#include "analysis/saved/merge.h"
+#include "base/text.h"
 #include "support/judged.h"
 #include "support/synthetic.h"
 #include "unit.h"
-#include "util/text.h"
 
 enum {
     DAY = 86400,

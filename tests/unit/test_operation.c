@@ -1,4 +1,4 @@
-#include "links/operation.h"
+#include "checks/link/operation.h"
 #include "unit.h"
 
 enum {

@@ -1,8 +1,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "links/pairing.h"
-#include "links/suspects.h"
+#include "checks/link/pairing.h"
+#include "checks/link/suspects.h"
 #include "unit.h"
 
 enum {

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
-#include "fleet/expectations.h"
-#include "fleet/profile.h"
+#include "analysis/saved/expectations.h"
+#include "analysis/saved/profile.h"
 #include "support/judged.h"
 #include "support/synthetic.h"
 #include "unit.h"

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "fleet/reader.h"
+#include "analysis/saved/reader.h"
 #include "unit.h"
 
 static struct record record;

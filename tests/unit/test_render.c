@@ -1,12 +1,12 @@
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "report/formats.h"
 #include "report/places.h"
 #include "report/words.h"
 #include "report/wrap.h"
 #include "support/synthetic.h"
 #include "unit.h"
-#include "util/text.h"
 
 static char *rendered(renderer *render, const struct record *record)
 {

@@ -1,7 +1,7 @@
 #include <signal.h>
 
-#include "diagnose/verdict.h"
-#include "record/terms.h"
+#include "analysis/rules/verdict.h"
+#include "model/terms.h"
 #include "support/synthetic.h"
 #include "unit.h"
 

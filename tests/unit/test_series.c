@@ -1,4 +1,4 @@
-#include "run/series.h"
+#include "checks/series.h"
 #include "unit.h"
 
 START_TEST(stays_bounded_and_keeps_the_mean_and_the_peak)

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "diagnose/verdict.h"
+#include "analysis/rules/verdict.h"
 #include "support/judged.h"
 #include "support/synthetic.h"
 #include "unit.h"

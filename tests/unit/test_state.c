@@ -1,8 +1,8 @@
 /* The finer points of the rules on drivers, counts and device state. */
 #include <stdlib.h>
 
-#include "diagnose/reason.h"
-#include "state/kernel_log.h"
+#include "analysis/rules/reason.h"
+#include "host/kernel_log.h"
 #include "support/judged.h"
 #include "support/synthetic.h"
 #include "unit.h"

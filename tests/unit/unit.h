@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "util/alloc.h"
+#include "base/alloc.h"
 
 void unit_register(const char *name, const TTest *const *tests, size_t count);
 

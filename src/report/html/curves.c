@@ -2,11 +2,11 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "diagnose/groups.h"
+#include "analysis/rules/groups.h"
+#include "base/duration.h"
 #include "report/html/page.h"
 #include "report/places.h"
 #include "report/words.h"
-#include "util/duration.h"
 
 enum {
     LINE_LIMIT = 24, /* of more GPUs, only suspects get a line */

@@ -2,10 +2,10 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "report/figures.h"
 #include "report/html/page.h"
 #include "report/words.h"
-#include "util/text.h"
 
 enum {
     CHART_LIMIT = 120,

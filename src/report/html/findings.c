@@ -1,11 +1,11 @@
 /* Findings by cause, and for each failed GPU what its vendor will ask. */
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "report/facts.h"
 #include "report/html/page.h"
 #include "report/topics.h"
 #include "report/words.h"
-#include "util/text.h"
 
 enum {
     VARIANT_LIMIT = 25,

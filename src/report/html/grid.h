@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "diagnose/causes.h"
+#include "model/causes.h"
 
 /* Where two values fall into one cell, the later shade stands. page.css has a class for each. */
 enum shade {

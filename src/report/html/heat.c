@@ -1,8 +1,8 @@
 /* Nodes by GPU: how each stands, and a map for each metric. */
 #include <stdlib.h>
 
-#include "diagnose/groups.h"
-#include "diagnose/speed.h"
+#include "analysis/rules/groups.h"
+#include "analysis/rules/speed.h"
 #include "report/html/grid.h"
 #include "report/html/page.h"
 #include "report/words.h"

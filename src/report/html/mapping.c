@@ -2,12 +2,12 @@
  */
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "report/html/page.h"
 #include "report/overview.h"
 #include "report/places.h"
 #include "report/ranks.h"
 #include "report/words.h"
-#include "util/text.h"
 
 enum {
     RANKS_IN_FULL = 32,

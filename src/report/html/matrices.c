@@ -2,12 +2,12 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "diagnose/groups.h"
+#include "analysis/rules/groups.h"
+#include "base/text.h"
 #include "report/html/grid.h"
 #include "report/html/page.h"
 #include "report/places.h"
 #include "report/words.h"
-#include "util/text.h"
 
 enum {
     PEER_MATRIX_LIMIT = 8,

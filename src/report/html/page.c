@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "report/figures.h"
 #include "report/formats.h"
 #include "report/ledger.h"
@@ -10,7 +11,6 @@
 #include "report/page_style.h"
 #include "report/topics.h"
 #include "report/words.h"
-#include "util/text.h"
 
 enum {
     LEDGER_ROW_LIMIT = 50,

@@ -1,6 +1,6 @@
 /* ECC, remapped rows, and the fields. */
+#include "device/nvidia/nvml_fields.h"
 #include "driver/nvml_sim.h"
-#include "gpu/nvml_fields.h"
 
 enum {
     STORM_ERRORS_PER_LAUNCH = 5000,

@@ -1,6 +1,6 @@
 /* PCIe, NVLink and the fabric. */
+#include "device/nvidia/nvml_fields.h"
 #include "driver/nvml_sim.h"
-#include "gpu/nvml_fields.h"
 
 enum {
     LINK_ERRORS_PER_LAUNCH = 1000

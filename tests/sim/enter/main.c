@@ -11,8 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "model/model.h"
-#include "util/alloc.h"
 
 static void set(const char *name, const char *format, ...) PRINTF_LIKE(2, 3);
 static void set(const char *name, const char *format, ...)

@@ -3,7 +3,7 @@
  * its input there, and takes its output once all have. Every rank takes part in every operation.
  */
 #pragma GCC visibility push(default)
-#include "gpu/nccl.h"
+#include "device/nvidia/nccl.h"
 #pragma GCC visibility pop
 
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* How driver/, compute/ and network/ each add to the set-up of a cluster. */
 #pragma once
 
+#include "base/alloc.h"
 #include "model/model.h"
-#include "util/alloc.h"
 
 /* What the number after the dot in WHERE counts. */
 enum sim_scope {

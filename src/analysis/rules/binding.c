@@ -1,0 +1,285 @@
+/* The ranks' CPUs: against each other, and against their GPUs. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/rules/launch.h"
+#include "base/matching.h"
+#include "base/text.h"
+#include "model/distance.h"
+
+static const char exec_fix[] = "launch through: mgpu-bench exec -- PROGRAM";
+
+/* With no launcher, exec takes a binding for the user's own. */
+static bool exec_keeps_cpus(const struct node *node)
+{
+    return text_equal(node->launch.launcher, "none");
+}
+
+/* Else exec cannot know the GPUs of the others, and gives the rank only cores that none can want.
+ */
+static bool sees_a_gpu_for_each_rank(const struct node *node, const struct rank *rank)
+{
+    return !rank->visible_devices || (size_t)rank->gpus_reached >= node->ranks.count;
+}
+
+static struct bitset *parse_cpus(const struct node *node, bool whole_cores)
+{
+    struct bitset *sets = xcalloc(node->ranks.count, sizeof *sets);
+    for (size_t i = 0; i < node->ranks.count; i++) {
+        const struct rank *rank = &node->ranks.at[i];
+        sets[i] = bitset_parse(whole_cores ? text_or(rank->core_cpus, rank->cpus) : rank->cpus);
+    }
+    return sets;
+}
+
+/* Finds a rank whose cores hold more ranks than they number, and gives those in `crowd`. */
+static const struct rank *find_crowd(const struct node *node, struct bitset *crowd)
+{
+    struct bitset *cores = parse_cpus(node, true);
+    const struct rank *found = NULL;
+    for (size_t i = 0; i < node->ranks.count && !found; i++) {
+        const struct rank *rank = &node->ranks.at[i];
+        /* A rank that may use all of the job's cores is not pinned. */
+        if (rank->cores < 1 || rank->cores >= node->launch.cores ||
+            (size_t)rank->cores >= node->ranks.count)
+            continue;
+        *crowd = (struct bitset){0};
+        for (unsigned j = 0; j < node->ranks.count; j++)
+            if (bitset_within(&cores[j], &cores[i]))
+                bitset_add(crowd, j);
+        found = bitset_count(crowd) > rank->cores ? rank : NULL;
+    }
+    free(cores);
+    return found;
+}
+
+/* True if it warns. */
+static bool judge_crowding(struct verdict *verdict, const struct node *node)
+{
+    struct bitset crowd;
+    const struct rank *rank = find_crowd(node, &crowd);
+    if (!rank)
+        return false;
+    char *who = name_local_ranks(&crowd);
+    struct finding *finding =
+        verdict_add(verdict, CAUSE_CPU_SHARED, node, NULL,
+                    "%s are pinned to %d core%s (CPUs %.200s); the job may use %d here.", who,
+                    rank->cores, rank->cores == 1 ? "" : "s",
+                    text_or(rank->core_cpus, text_or(rank->cpus, "?")), node->launch.cores);
+    free(who);
+    if ((size_t)node->launch.cores >= node->ranks.count) {
+        text_set(&finding->fix, "Give each rank its own cores, or %s", exec_fix);
+        return true;
+    }
+    finding->severity = SEVERITY_NOTE;
+    text_set(&finding->fix, "Ask for a core for each rank, or start fewer ranks.");
+    return false;
+}
+
+static void judge_threads(struct verdict *verdict, const struct node *node)
+{
+    LIST_EACH(const struct rank, rank, node->ranks) {
+        struct bitset cpus = bitset_parse(rank->omp_threads > 1 ? rank->cpus : NULL);
+        int count = bitset_count(&cpus);
+        if (!count || rank->omp_threads <= count)
+            continue;
+        struct finding *finding =
+            verdict_add(verdict, CAUSE_CPU_SHARED, node, NULL,
+                        "OMP_NUM_THREADS is %d, and local rank %td is bound to %d CPU%s.",
+                        rank->omp_threads, rank - node->ranks.at, count, count == 1 ? "" : "s");
+        text_set(&finding->fix, "Set OMP_NUM_THREADS=%d, or ", count);
+        if ((double)rank->omp_threads * (double)node->ranks.count > node->launch.cores)
+            text_append(&finding->fix, "", "ask for more cores.");
+        else if (exec_keeps_cpus(node) || !sees_a_gpu_for_each_rank(node, rank))
+            text_append(&finding->fix, "", "bind each rank to %d cores.", rank->omp_threads);
+        else
+            text_append(&finding->fix, "", "%s", exec_fix);
+        return;
+    }
+}
+
+struct pairing {
+    struct bitset *cpus;
+    struct place *places;
+};
+
+static int pairing_cost(const void *context, size_t rank, size_t gpu)
+{
+    const struct pairing *pairing = context;
+    return distance_cost(distance_between(&pairing->cpus[rank], &pairing->places[gpu]));
+}
+
+/*
+ * Each rank's GPU, as "2,3,0,1", if that would leave fewer ranks at `distance` or beyond on the
+ * CPUs that they have; else NULL. The caller frees it.
+ */
+static char *better_pairing(const struct node *node, enum distance distance)
+{
+    int gain = 0;
+    LIST_EACH(const struct rank, rank, node->ranks)
+        gain += rank->distance >= distance;
+    LIST_EACH(const struct rank, rank, node->ranks)
+        if (!gain || rank->slice || !gpu_of_rank(node, rank))
+            return NULL;
+
+    struct pairing pairing = {parse_cpus(node, false),
+                              xcalloc(node->gpus.count, sizeof *pairing.places)};
+    for (size_t i = 0; i < node->gpus.count; i++)
+        pairing.places[i] = place_recorded(&node->launch, &node->gpus.at[i].locality);
+    int *chosen = matching_solve(node->ranks.count, node->gpus.count, pairing_cost, &pairing);
+    char *numbers = NULL;
+    for (size_t i = 0; i < node->ranks.count; i++) {
+        gain -= distance_between(&pairing.cpus[i], &pairing.places[chosen[i]]) >= distance;
+        text_append(&numbers, ",", "%d", pci_position(node, node->gpus.at[chosen[i]].bus_id));
+    }
+    free(chosen);
+    free(pairing.cpus);
+    free(pairing.places);
+    if (gain > 0)
+        return numbers;
+    free(numbers);
+    return NULL;
+}
+
+/* Only sbatch passes its --gpu-bind on. srun's shows in tasks that see the same few GPUs. */
+static bool asked_for_closest(const struct node *node)
+{
+    const char *bind = node->launch.gpu_bind;
+    if (!text_equal(node->launch.launcher, "srun"))
+        return false;
+    if (bind)
+        return strstr(bind, "closest") || strstr(bind, "single");
+    struct bitset ids = bitset_parse(node->ranks.at->step_gpus);
+    double count = bitset_count(&ids), granted = fact_or(node->launch.gpus_granted, 0);
+    return count > 1 && count < granted && count * (double)node->ranks.count > granted;
+}
+
+bool binding_blames_gres(const struct record *record)
+{
+    bool blamed = false;
+    LIST_EACH(const struct node, node, record->nodes) {
+        if (!launch_is_judged(node))
+            continue;
+        if (!asked_for_closest(node))
+            return false;
+        char *pairing = better_pairing(node, DISTANCE_OTHER_SOCKET);
+        blamed = pairing != NULL;
+        free(pairing);
+        if (!blamed)
+            return false;
+    }
+    return blamed;
+}
+
+/* Whether the job has a core next to the GPU for each rank whose GPU is there. */
+static bool has_near_cores(const struct node *node, const struct gpu *gpu)
+{
+    int neighbours = 0;
+    LIST_EACH(const struct rank, rank, node->ranks) {
+        const struct gpu *own = gpu_of_rank(node, rank);
+        neighbours += own && text_equal(own->locality.cpus, gpu->locality.cpus);
+    }
+    return gpu->locality.cores >= neighbours;
+}
+
+static void add_cost(struct finding *finding, const struct rank *rank, const struct gpu *gpu)
+{
+    double near = fact_or(gpu->metrics[METRIC_H2D], 0), far = fact_or(rank->far_h2d_gb_s, 0);
+    if (near > 0 && far > 0)
+        text_append(&finding->evidence, " ",
+                    "Copies from the rank's memory reach %.1f GB/s, against %.1f (%+.0f%%).", far,
+                    near, 100 * (far / near - 1));
+}
+
+static void advise_on_distance(struct finding *finding, const char *pairing, bool near_cores)
+{
+    const struct node *node = finding->node;
+    if (near_cores && exec_keeps_cpus(node))
+        text_set(&finding->fix, "Start it next to its GPU: taskset -c %.200s",
+                 text_or(finding->gpu->locality.cpus, "?"));
+    else if (pairing && text_equal(node->launch.launcher, "srun"))
+        text_set(&finding->fix,
+                 "Launch through mgpu-bench exec, or pair them better: srun --gpu-bind=map_gpu:%s",
+                 pairing);
+    else if (pairing)
+        text_set(&finding->fix,
+                 "Give the local ranks GPUs %s in CUDA_VISIBLE_DEVICES, one each, with "
+                 "CUDA_DEVICE_ORDER=PCI_BUS_ID, or %s",
+                 pairing, exec_fix);
+    else if (near_cores)
+        text_set(&finding->fix, "Bind as mgpu-bench plan --ranks %zu shows, or %s",
+                 node->ranks.count, exec_fix);
+    else
+        text_set(&finding->fix,
+                 "Nothing better exists within these CPUs. Ask for cores next to "
+                 "the GPUs: the whole node, or Slurm's --gres-flags=enforce-binding");
+}
+
+static void report_far(struct verdict *verdict, const struct node *node, const struct rank *rank,
+                       const struct gpu *gpu, const char *pairing, bool blame_gres)
+{
+    bool other_socket = rank->distance == DISTANCE_OTHER_SOCKET;
+    bool near_cores = has_near_cores(node, gpu), gres = blame_gres && other_socket;
+    struct finding *finding = verdict_add(
+        verdict, gres ? CAUSE_GRES_MISCONFIGURED : CAUSE_CPU_FAR_FROM_GPU, node, gpu,
+        "Local rank %td runs on CPUs %.200s. Its GPU is on another %s, next to CPUs %.200s.",
+        rank - node->ranks.at, text_or(rank->cpus, "?"),
+        other_socket ? "socket" : "NUMA node of that socket", text_or(gpu->locality.cpus, "?"));
+    add_cost(finding, rank, gpu);
+    if (gres) {
+        text_append(&finding->evidence, " ",
+                    "Slurm took it for the closest, and errs so on every node.");
+        return;
+    }
+    if (!other_socket || !(pairing || near_cores))
+        finding->severity = SEVERITY_NOTE;
+    advise_on_distance(finding, pairing, near_cores);
+}
+
+static void judge_distances(struct verdict *verdict, const struct node *node, bool blame_gres)
+{
+    char *across_sockets = better_pairing(node, DISTANCE_OTHER_SOCKET);
+    char *within_socket = better_pairing(node, DISTANCE_SAME_SOCKET);
+    LIST_EACH(const struct rank, rank, node->ranks) {
+        const struct gpu *gpu = distance_is_far(rank->distance) ? gpu_of_rank(node, rank) : NULL;
+        if (gpu)
+            report_far(verdict, node, rank, gpu,
+                       rank->distance == DISTANCE_OTHER_SOCKET ? across_sockets : within_socket,
+                       blame_gres);
+    }
+    free(across_sockets);
+    free(within_socket);
+}
+
+static void judge_naive_mapping(struct verdict *verdict, const struct node *node)
+{
+    struct bitset ranks = {0};
+    bool nearest_first = true;
+    LIST_EACH(const struct rank, rank, node->ranks) {
+        if (distance_is_far(rank->modulo_distance) && rank->modulo_distance > rank->distance)
+            bitset_add(&ranks, (unsigned)(rank - node->ranks.at));
+        nearest_first &= rank->default_distance == DISTANCE_LOCAL;
+    }
+    if (!bitset_count(&ranks))
+        return;
+    char *who = name_local_ranks(&ranks);
+    struct finding *finding = verdict_add(
+        verdict, CAUSE_NAIVE_MAPPING_FAR, node, NULL,
+        "%s would be far from the GPU that local rank %% count picks; a nearer one is there.", who);
+    if (nearest_first && !text_equal(node->ranks.at[0].visible_devices,
+                                     node->ranks.at[node->ranks.count - 1].visible_devices))
+        text_set(&finding->fix, "Each rank's nearest GPU is listed first: use device 0.");
+    free(who);
+}
+
+void judge_binding(struct verdict *verdict, const struct node *node, bool blame_gres)
+{
+    if (judge_crowding(verdict, node))
+        return;
+    judge_threads(verdict, node);
+    /* Ranks that were forced onto one GPU, or left by theirs, cannot all be near. */
+    if (verdict_find(verdict, CAUSE_GPU_SHARED, node, NULL) || node_lacks_gpu(verdict, node))
+        return;
+    judge_distances(verdict, node, blame_gres);
+    judge_naive_mapping(verdict, node);
+}

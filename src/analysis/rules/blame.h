@@ -1,0 +1,36 @@
+/*
+ * From paths that went well or badly to the part at fault. The ends are GPUs, NICs or nodes. An end
+ * that did well with anyone is cleared, so a healthy partner is never named.
+ */
+#pragma once
+
+#include "model/causes.h"
+
+/* One direction between two ends, which are numbered from 0. */
+struct arc {
+    size_t from, to;
+    enum severity severity; /* SEVERITY_NONE if it went well */
+    double value;           /* lower is worse */
+    bool alone;             /* it was measured with all else idle */
+    const void *path;       /* the caller's */
+};
+typedef LIST(struct arc) arc_list;
+
+enum blame_kind {
+    BLAME_END,    /* it did badly with every partner, and at least two of those are cleared */
+    BLAME_LINK,   /* both ends are cleared */
+    BLAME_EITHER, /* there are too few good partners to tell */
+};
+
+struct blame {
+    enum blame_kind kind;
+    size_t end, other;
+    struct arc arc; /* of an end, the best of its bad ones; otherwise the worse direction */
+};
+typedef LIST(struct blame) blame_list;
+
+/* How evidence begins for a blame that names two ends. */
+const char *blame_pair_words(enum blame_kind kind);
+
+/* One entry for each fault. The caller frees the list. */
+blame_list blame_assign(arc_list arcs, size_t end_count);

@@ -1,0 +1,256 @@
+/* Counts a node's GPUs at each layer, and names the one where a GPU goes missing. */
+#include "analysis/rules/census.h"
+
+#include <stdlib.h>
+
+#include "analysis/rules/cards.h"
+#include "analysis/rules/groups.h"
+#include "analysis/rules/rules.h"
+#include "base/text.h"
+
+struct expectation {
+    double count;       /* 0 if nothing says */
+    const char *source; /* reads on with the count */
+};
+
+struct census {
+    struct groups *counts; /* of GPUs on the bus, by kind of node */
+    json_t *examples;      /* from a kind and a count to the index of such a node */
+};
+
+bool census_passed_through(const struct bus_gpu *gpu)
+{
+    return text_equal(gpu->driver, "vfio-pci") || text_equal(gpu->driver, "pci-stub");
+}
+
+static size_t cards_on_bus(const struct node *node)
+{
+    size_t known = 0;
+    LIST_EACH(const struct gpu, gpu, node->gpus)
+        known += card_begins(gpu, node->gpus.at);
+    return node->system.bus_gpus.count ? node->system.bus_gpus.count : known;
+}
+
+static bool has_mig(const struct node *node)
+{
+    LIST_EACH(const struct gpu, gpu, node->gpus)
+        if (gpu->parent_uuid || fact_or(gpu->state.mig_enabled, 0) > 0)
+            return true;
+    return node->system.mig_instances;
+}
+
+static struct expectation stated_expectation(const struct node *node)
+{
+    if (node->settings.expect_gpus > 0)
+        return (struct expectation){node->settings.expect_gpus, "--expect-gpus asks for"};
+    if (fact_known(node->contract.gpus))
+        return (struct expectation){node->contract.gpus.value, "the profile asks for"};
+    struct expectation most = {(double)node->system.earlier_bus_ids.count,
+                               "earlier health checks saw"};
+    /* Slurm counts slices, and without a driver nobody can tell whether there would be any. */
+    if (has_mig(node) || (node->system.bus_gpus.count && !node->system.driver_version))
+        return most;
+    if (fact_or(node->launch.gpus_configured, 0) > most.count)
+        most = (struct expectation){node->launch.gpus_configured.value, "slurm.conf lists"};
+    if (fact_or(node->launch.gpus_granted, 0) > most.count)
+        most = (struct expectation){node->launch.gpus_granted.value, "Slurm granted"};
+    return most;
+}
+
+/* Neither is there on a node that never had a GPU: the module would refuse to load. */
+static const char *trace_of_gpus(const struct system *system)
+{
+    if (system->nvswitches > 0)
+        return "it has NVSwitch chips";
+    return system->driver_version && system->pci_devices > 0 ? "the nvidia module is loaded" : NULL;
+}
+
+bool census_expects_gpus(const struct node *node)
+{
+    return stated_expectation(node).count > 0 || trace_of_gpus(&node->system);
+}
+
+/* NULL for a node with no GPU on its bus. */
+static char *kind_of(const struct node *node)
+{
+    const struct system *system = &node->system;
+    bit_mask model = 0;
+    LIST_EACH(const struct bus_gpu, gpu, system->bus_gpus)
+        model = gpu->device_id > model ? gpu->device_id : model;
+    if (!system->bus_gpus.count)
+        return NULL;
+    return xasprintf("%s|%g|%llx", text_or(system->product, ""), fact_or(system->cpus, 0), model);
+}
+
+static void enrol(struct census *census, const struct record *record, const struct node *node)
+{
+    char *key = kind_of(node);
+    if (!key)
+        return;
+    groups_add(census->counts, key, (double)node->system.bus_gpus.count);
+    text_append(&key, "|", "%zu", node->system.bus_gpus.count);
+    json_object_set_new_nocheck(census->examples, key, json_integer(node - record->nodes.at));
+    free(key);
+}
+
+/* A node of the same kind with the usual number of GPUs; sets how many there are of those. */
+static const struct node *find_example(struct census *census, const struct record *record,
+                                       const struct node *node, size_t *peers)
+{
+    char *key = kind_of(node);
+    const struct group *like = key ? groups_find(census->counts, key) : NULL;
+    const struct node *example = NULL;
+    if (like && like->values.count > 1) {
+        text_append(&key, "|", "%.0f", like->mode);
+        example = &record->nodes.at[json_integer_value(json_object_get(census->examples, key))];
+        *peers = like->mode_count;
+    }
+    free(key);
+    return example;
+}
+
+/* The empty places, if the node's other GPUs are where they were, or where the example's are. */
+static address_list empty_places(const struct node *node, const struct node *example)
+{
+    const struct system *system = &node->system;
+    address_list usual = {0}, empty = {0};
+    LIST_EACH(const pci_address, bus_id, system->earlier_bus_ids)
+        *LIST_ADD(usual) = *bus_id;
+    if (example && usual.count <= system->bus_gpus.count) {
+        usual.count = 0;
+        LIST_EACH(const struct bus_gpu, gpu, example->system.bus_gpus)
+            *LIST_ADD(usual) = gpu->bus_id;
+    }
+    LIST_EACH(const pci_address, bus_id, usual)
+        if (!system_find_gpu(system, *bus_id))
+            *LIST_ADD(empty) = *bus_id;
+    if (empty.count + system->bus_gpus.count != usual.count)
+        empty.count = 0;
+    free(usual.at);
+    return empty;
+}
+
+/* Slots may have been left empty on purpose, and a stated count may be meant for other nodes. */
+static bool may_be_built_so(const struct node *node, size_t found, bool by_comparison)
+{
+    const struct system *system = &node->system;
+    if (system->earlier_bus_ids.count > found)
+        return false;
+    if (fact_or(node->launch.gpus_configured, 0) > 0 && !has_mig(node))
+        return node->launch.gpus_configured.value <= (double)found;
+    /* A board with NVSwitch chips is always full. */
+    return found ? by_comparison && !system->nvswitches : !trace_of_gpus(system);
+}
+
+static void count_on_bus(struct verdict *verdict, struct census *census, const struct node *node)
+{
+    size_t found = cards_on_bus(node), peers = 0;
+    const struct node *example = find_example(census, verdict->record, node, &peers);
+    struct expectation expected = stated_expectation(node);
+    char *like_nodes = xasprintf("%zu like node%s", peers, peers == 1 ? " has" : "s have");
+    bool by_comparison = expected.count <= 0 && example;
+    if (by_comparison)
+        expected = (struct expectation){(double)example->system.bus_gpus.count, like_nodes};
+    if (expected.count <= 0 && found)
+        verdict_add_untested(verdict, "the number of GPUs (--expect-gpus N)");
+    if (expected.count <= 0 && !found && trace_of_gpus(&node->system))
+        verdict_add(verdict, CAUSE_GPU_MISSING, node, NULL, "The PCI bus has no GPU, yet %s.",
+                    trace_of_gpus(&node->system));
+    if (expected.count > (double)found) {
+        address_list empty = empty_places(node, example);
+        for (size_t i = 0; i == 0 || i < empty.count; i++) {
+            struct finding *finding = verdict_add(
+                verdict, CAUSE_GPU_MISSING, node, NULL, "The PCI bus has %zu GPU%s; %s %.0f.",
+                found, found == 1 ? "" : "s", expected.source, expected.count);
+            finding->bus_id = empty.count ? empty.at[i] : 0;
+            if (!may_be_built_so(node, found, by_comparison))
+                continue;
+            finding->drains = false;
+            text_set(&finding->fix,
+                     "If the node was built so, give it its own count in a profile. If not: %s",
+                     finding->fix);
+        }
+        free(empty.at);
+    }
+    free(like_nodes);
+}
+
+static void name_missing(struct verdict *verdict, const struct node *node, pci_address bus_id,
+                         const char *evidence)
+{
+    struct finding *finding = verdict_add(verdict, CAUSE_GPU_MISSING, node, NULL, "%s", evidence);
+    finding->bus_id = bus_id;
+    text_set(&finding->fix, "Look for NVRM lines in the kernel log, save nvidia-bug-report.sh "
+                            "output, then power-cycle the node.");
+}
+
+/* A display card of another model may be one that this driver was never meant to run. */
+static bool needs_driver(const struct system *system, const struct bus_gpu *gpu)
+{
+    LIST_EACH(const struct bus_gpu, other, system->bus_gpus)
+        if (other != gpu && other->device_id == gpu->device_id)
+            return true;
+    return !gpu->display_class || system->bus_gpus.count == 1;
+}
+
+static void count_in_driver(struct verdict *verdict, const struct node *node)
+{
+    const struct system *system = &node->system;
+    LIST_EACH(const struct bus_gpu, gpu, system->bus_gpus) {
+        if (!text_equal(gpu->driver, "nvidia") && !census_passed_through(gpu) &&
+            needs_driver(system, gpu))
+            name_missing(verdict, node, gpu->bus_id,
+                         "It is on the PCI bus, and the nvidia driver is not attached to it.");
+        else if (gpu->reach == REACH_NOT_SHOWN && !system->nvml_failure.kind)
+            name_missing(verdict, node, gpu->bus_id,
+                         "It is on the PCI bus and the driver is attached, but NVML does not "
+                         "show it.");
+    }
+}
+
+/* True only if some rank hides nothing from CUDA, may open the GPU, and still does not see it. */
+static bool cuda_lacks(const struct node *node, const struct gpu *gpu)
+{
+    bool looked = false;
+    LIST_EACH(const struct rank, rank, node->ranks) {
+        LIST_EACH(const struct cuda_device, device, rank->view.devices)
+            if (device->bus_id == gpu->bus_id)
+                return false;
+        if (rank->silent || rank->visible_devices || !rank->view.devices.count ||
+            rank->view.failure.kind)
+            return false;
+        looked = true;
+    }
+    return looked;
+}
+
+static void count_in_cuda(struct verdict *verdict, const struct node *node)
+{
+    /* MIG hides whole GPUs from CUDA, and so can an MPS daemon. */
+    bool mps = false;
+    LIST_EACH(const struct gpu, gpu, node->gpus)
+        mps |= gpu->inventory.mps_client;
+    if (mps || has_mig(node))
+        return;
+    LIST_EACH(const struct gpu, gpu, node->gpus)
+        if (!card_unreadable(gpu) && !gpu->state.recovery && cuda_lacks(node, gpu))
+            name_missing(verdict, node, gpu->bus_id, "NVML shows it, and CUDA does not.");
+}
+
+void rules_census(struct verdict *verdict)
+{
+    const struct record *record = verdict->record;
+    struct census census = {groups_create(), json_object()};
+    LIST_EACH(const struct node, node, record->nodes)
+        enrol(&census, record, node);
+    LIST_EACH(const struct node, node, record->nodes) {
+        if (!node->system.kernel || (!node->finished && !node->system.bus_gpus.count))
+            continue;
+        count_on_bus(verdict, &census, node);
+        if (node->system.driver_version)
+            count_in_driver(verdict, node);
+        count_in_cuda(verdict, node);
+    }
+    groups_destroy(census.counts);
+    json_decref(census.examples);
+}

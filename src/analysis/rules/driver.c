@@ -1,0 +1,252 @@
+/* Why CUDA cannot start on a node. Its error code alone seldom says. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/rules/census.h"
+#include "analysis/rules/rules.h"
+#include "analysis/rules/usage.h"
+#include "base/text.h"
+
+enum {
+    CUDA_OUT_OF_MEMORY = 2,
+    CUDA_STUB = 34,
+    CUDA_NOT_READY = 802,
+    CUDA_MISMATCH = 803,
+    CUDA_COMPAT_UNSUPPORTED = 804,
+    CUDA_MPS_FIRST = 805,
+    CUDA_MPS_LAST = 809,
+    CUDA_UNKNOWN = 999,
+    NVML_MISMATCH = 18,
+};
+static const double GIB = 1 << 30, MIB = 1 << 20;
+/* RDMA libraries pin tens of MiB as they start. */
+static const double LEAST_MEMLOCK = 64 * MIB;
+
+static bool has_code(const struct failure *failure, int first, int last)
+{
+    return failure->kind == FAILURE_ERROR && failure->code >= first && failure->code <= last;
+}
+
+/* The first rank for which CUDA failed to start with a code in that range. */
+static const struct view *failed_view(const struct node *node, int first, int last)
+{
+    LIST_EACH(const struct rank, rank, node->ranks)
+        if (has_code(&rank->view.failure, first, last))
+            return &rank->view;
+    return NULL;
+}
+
+/* The same failure, or one in making a context. */
+static const struct failure *start_failure(const struct node *node, int first, int last)
+{
+    const struct view *view = failed_view(node, first, last);
+    if (view)
+        return &view->failure;
+    LIST_EACH(const struct gpu, gpu, node->gpus)
+        if (has_code(&gpu->checks[CHECK_CONTEXT].failure, first, last))
+            return &gpu->checks[CHECK_CONTEXT].failure;
+    return NULL;
+}
+
+static const struct failure *any_start_failure(const struct node *node)
+{
+    return start_failure(node, 0, CUDA_UNKNOWN);
+}
+
+static bool cuda_shows_gpus(const struct node *node)
+{
+    LIST_EACH(const struct rank, rank, node->ranks)
+        if (rank->view.devices.count)
+            return true;
+    return false;
+}
+
+/* A finding on the whole node, led by the failed call if there is one. */
+PRINTF_LIKE(5, 6)
+static struct finding *add(struct verdict *verdict, enum cause_id cause, const struct node *node,
+                           const struct failure *failure, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *seen = xvasprintf(format, args), *call = failure ? failure_describe(failure) : NULL;
+    va_end(args);
+    struct finding *finding = verdict_add(verdict, cause, node, NULL, "%s%s%s", text_or(call, ""),
+                                          call ? ". " : "", seen);
+    free(call);
+    free(seen);
+    return finding;
+}
+
+static bool no_gpu(struct verdict *verdict, const struct node *node)
+{
+    if (node->system.bus_gpus.count || node->gpus.count || node->system.driver_version ||
+        cuda_shows_gpus(node))
+        return false;
+    if (!node->finished || census_expects_gpus(node))
+        return true;
+    const char *partition = node->launch.partition;
+    struct finding *finding =
+        add(verdict, CAUSE_NO_GPU, node, NULL, "There is no NVIDIA GPU on the PCI bus%s%s.",
+            partition ? " of this node, in partition " : "", text_or(partition, ""));
+    text_set(&finding->fix, "Run on a GPU node. Under Slurm, sinfo -o '%%P %%G' lists the "
+                            "partitions with GPUs; then: srun --partition=NAME --gres=gpu:1");
+    return true;
+}
+
+static bool driver_missing(struct verdict *verdict, const struct node *node)
+{
+    const struct system *system = &node->system;
+    const struct failure *unopened = start_failure(node, 0, 0);
+    size_t gpus = 0;
+    LIST_EACH(const struct bus_gpu, gpu, system->bus_gpus)
+        gpus += !census_passed_through(gpu);
+    if (gpus && !system->driver_version && !cuda_shows_gpus(node))
+        return add(verdict, CAUSE_DRIVER_MISSING, node, NULL,
+                   "The PCI bus has %zu NVIDIA GPU%s, and the nvidia kernel module is not loaded.",
+                   gpus, gpus == 1 ? "" : "s");
+    if (!unopened || !system->driver_version)
+        return false;
+    struct finding *finding = add(verdict, CAUSE_DRIVER_MISSING, node, unopened,
+                                  "Kernel module %s is loaded.", system->driver_version);
+    finding->drains = !system->container;
+    text_set(&finding->fix, "%s",
+             system->container ? "Pass the GPUs into the container: --nv, or --gpus all."
+                               : "Install the driver's libraries, of the module's version.");
+    return true;
+}
+
+static bool driver_stub(struct verdict *verdict, const struct node *node)
+{
+    const struct view *view = failed_view(node, CUDA_STUB, CUDA_STUB);
+    return view && add(verdict, CAUSE_DRIVER_STUB, node, &view->failure, "The library is %s.",
+                       text_or(view->library, "of unknown path"));
+}
+
+static bool driver_mismatch(struct verdict *verdict, const struct node *node)
+{
+    const struct system *system = &node->system;
+    const struct view *view = failed_view(node, CUDA_MISMATCH, CUDA_COMPAT_UNSUPPORTED);
+    bool nvml_too = has_code(&system->nvml_failure, NVML_MISMATCH, NVML_MISMATCH);
+    if (!view && !nvml_too)
+        return false;
+    const char *library = text_or(view ? view->library : system->nvml_library, "the library");
+    const char *version = view ? system->libcuda_version : system->nvml_version;
+    struct finding *finding =
+        add(verdict, CAUSE_DRIVER_MISMATCH, node, view ? &view->failure : &system->nvml_failure,
+            "The kernel module is %s; %s is %s.", text_or(system->driver_version, "unknown"),
+            library, text_or(version, "another version"));
+    /* Where the node has libraries that do match, it is the user's path that leads astray. */
+    if (!nvml_too || system->matching_library || cuda_shows_gpus(node) || system->container) {
+        finding->drains = false;
+        text_set(&finding->fix, "Take that library out of LD_LIBRARY_PATH or the container image, "
+                                "so that the node's own is loaded.");
+    }
+    return true;
+}
+
+static bool device_denied(struct verdict *verdict, const struct node *node)
+{
+    const struct failure *failure = any_start_failure(node);
+    if (node->passive && node->system.nvml_failure.kind == FAILURE_ERROR)
+        failure = &node->system.nvml_failure;
+    return node->system.denied_file && failure && !cuda_shows_gpus(node) &&
+           add(verdict, CAUSE_DEVICE_DENIED, node, failure, "%s.", node->system.denied_file);
+}
+
+static bool driver_too_old(struct verdict *verdict, const struct node *node)
+{
+    LIST_EACH(const struct rank, rank, node->ranks) {
+        double serves = fact_or(rank->view.driver_cuda, 0);
+        double needs = floor(fact_or(rank->view.build_cuda, 0) / 1000);
+        if (serves > 0 && serves / 1000 < needs)
+            return add(verdict, CAUSE_DRIVER_TOO_OLD, node, any_start_failure(node),
+                       "Driver %s serves CUDA %.0f.%.0f; this build needs CUDA %.0f.",
+                       text_or(node->system.driver_version, "of unknown version"),
+                       floor(serves / 1000), fmod(serves, 1000) / 10, needs);
+    }
+    return false;
+}
+
+/* CUDA loads the module where it may, so its absence matters only if that fails, or must. */
+static bool uvm_missing(struct verdict *verdict, const struct node *node)
+{
+    const struct failure *failure = start_failure(node, CUDA_UNKNOWN, CUDA_UNKNOWN);
+    bool matters = node->passive ? !node->system.uvm_loadable : failure && !cuda_shows_gpus(node);
+    return fact_or(node->system.uvm_loaded, 1) == 0 && matters &&
+           add(verdict, CAUSE_UVM_MISSING, node, failure,
+               "The nvidia_uvm module is not loaded, and CUDA cannot load it.");
+}
+
+static bool fabric_manager_down(struct verdict *verdict, const struct node *node)
+{
+    const struct failure *failure = start_failure(node, CUDA_NOT_READY, CUDA_NOT_READY);
+    enum fabric_state fabric = FABRIC_NONE;
+    LIST_EACH(const struct gpu, gpu, node->gpus)
+        if (gpu->state.on_nvswitch && gpu->state.fabric && gpu->state.fabric != FABRIC_COMPLETED)
+            fabric = gpu->state.fabric;
+    if (fabric && (failure || node->passive))
+        return add(verdict, CAUSE_FABRIC_MANAGER_DOWN, node, failure, "Fabric state: %s.",
+                   fabric_state_name(fabric));
+    return failure && add(verdict, CAUSE_FABRIC_MANAGER_DOWN, node, failure,
+                          "The PCI bus has %d NVSwitch chips.", node->system.nvswitches);
+}
+
+static bool mps_unreachable(struct verdict *verdict, const struct node *node)
+{
+    const struct failure *failure = start_failure(node, CUDA_MPS_FIRST, CUDA_MPS_LAST);
+    return failure && add(verdict, CAUSE_MPS_UNREACHABLE, node, failure, "The pipe folder is %s.",
+                          text_or(node->system.mps_pipe_directory, "/tmp/nvidia-mps"));
+}
+
+/* All GPU memory is mapped, besides what CUDA reserves as it starts. */
+static const struct failure *allocation_past(const struct node *node, double limit)
+{
+    static const double RESERVED = 64 * GIB;
+    LIST_EACH(const struct gpu, gpu, node->gpus) {
+        if (gpu->state.occupancy.busy || limit > RESERVED + fact_or(gpu->inventory.memory_bytes, 0))
+            continue;
+        for (int id = 0; id < CHECK_COUNT; id++)
+            if (text_equal(gpu->checks[id].failure.name, "CUDA_ERROR_OUT_OF_MEMORY"))
+                return &gpu->checks[id].failure;
+    }
+    return NULL;
+}
+
+static bool address_space_limit(struct verdict *verdict, const struct node *node)
+{
+    struct fact limit = node->system.address_space_limit_bytes;
+    if (!fact_known(limit))
+        return false;
+    const struct view *view = failed_view(node, CUDA_OUT_OF_MEMORY, CUDA_OUT_OF_MEMORY);
+    const struct failure *failure = view ? &view->failure : allocation_past(node, limit.value);
+    return failure &&
+           add(verdict, CAUSE_ADDRESS_SPACE_LIMIT, node, failure,
+               "ulimit -v is %.0f KiB (%.1f GiB).", limit.value / 1024, limit.value / GIB);
+}
+
+static void memlock_limit(struct verdict *verdict, const struct node *node)
+{
+    const struct system *system = &node->system;
+    if (system->rdma_devices > 0 && fact_or(system->memlock_limit_bytes, INFINITY) < LEAST_MEMLOCK)
+        add(verdict, CAUSE_MEMLOCK_LIMIT, node, NULL,
+            "ulimit -l is %.0f KiB, and the node has %d RDMA device%s.",
+            system->memlock_limit_bytes.value / 1024, system->rdma_devices,
+            system->rdma_devices == 1 ? "" : "s");
+}
+
+void rules_driver(struct verdict *verdict)
+{
+    /* The first that applies is the cause; what follows may be its effect. */
+    static bool (*const obstacles[])(struct verdict *, const struct node *) = {
+        no_gpu,         driver_missing, driver_stub,         driver_mismatch, device_denied,
+        driver_too_old, uvm_missing,    fabric_manager_down, mps_unreachable, address_space_limit,
+    };
+    LIST_EACH(const struct node, node, verdict->record->nodes) {
+        if (!node->system.kernel)
+            continue;
+        for (size_t i = 0; i < COUNT_OF(obstacles) && !obstacles[i](verdict, node); i++)
+            continue;
+        memlock_limit(verdict, node);
+        judge_usage(verdict, node);
+    }
+}

@@ -1,0 +1,159 @@
+/* A GPU's errors come in company: an ECC error brings an Xid, a remap and a call for a reset. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/rules/state.h"
+
+enum {
+    NVML_RESET_REQUIRED = 16,
+    XID_OFF_THE_BUS = 79,
+};
+/* Corrected errors pour in if there are this many, and more than one a second. */
+static const double STORM_ERRORS = 100;
+
+/* Those that are not here are an application's, or say nothing of the hardware. */
+static const struct xid_kind {
+    int first, last;
+    enum severity severity;
+    const char *meaning;
+} xid_kinds[] = {
+    {32, 32, SEVERITY_WARN, "corrupt push buffer"},
+    {48, 48, SEVERITY_FAIL, "double-bit ECC error"},
+    {61, 62, SEVERITY_WARN, "micro-controller error"},
+    {63, 63, SEVERITY_WARN, "row remap recorded"},
+    {64, 64, SEVERITY_FAIL, "row remap failed"},
+    {74, 74, SEVERITY_FAIL, "NVLink error"},
+    {XID_OFF_THE_BUS, XID_OFF_THE_BUS, SEVERITY_FAIL, "fallen off the bus"},
+    {92, 92, SEVERITY_WARN, "many single-bit ECC errors"},
+    {94, 94, SEVERITY_WARN, "contained memory error"},
+    {95, 95, SEVERITY_FAIL, "uncontained memory error"},
+    {119, 120, SEVERITY_FAIL, "GSP error"},
+    {140, 140, SEVERITY_FAIL, "unrecovered ECC error"},
+    {143, 143, SEVERITY_FAIL, "initialisation error"},
+    /* These can be fatal or not; if they are, the driver also asks for a reset. */
+    {144, 150, SEVERITY_WARN, "NVLink 5 error"},
+};
+
+struct symptom {
+    enum cause_id cause;
+    enum severity severity;
+    char *evidence;
+    const char *fix; /* NULL for the cause's own */
+};
+
+static struct symptom read_loss(const struct node *node, const struct gpu *gpu)
+{
+    const struct failure *failure = &gpu->checks[CHECK_STATE].failure;
+    struct symptom symptom = {CAUSE_GPU_LOST, SEVERITY_FAIL, NULL, NULL};
+    if (failure->kind == FAILURE_NONE) {
+        /* The log may tell of a GPU that has since been brought back. */
+        LIST_EACH(const struct xid, xid, gpu->state.xids)
+            if (xid->code == XID_OFF_THE_BUS && !node->passive)
+                symptom.evidence = xstrdup("The driver lost the GPU.");
+        return symptom;
+    }
+    if (failure->kind == FAILURE_HANG)
+        symptom.cause = CAUSE_GPU_HANG;
+    else if (failure->code == NVML_RESET_REQUIRED)
+        symptom.cause = CAUSE_RESET_REQUIRED;
+    symptom.evidence = failure_describe(failure);
+    text_append(&symptom.evidence, "", ".");
+    return symptom;
+}
+
+static struct symptom read_remaps(const struct gpu *gpu)
+{
+    const struct device_state *state = &gpu->state;
+    struct symptom symptom = {CAUSE_ROW_REMAP, SEVERITY_FAIL, NULL, NULL};
+    if (fact_or(state->remap_failed, 0) > 0) {
+        symptom.evidence = xasprintf("A row remap has failed; %.0f rows are remapped.",
+                                     fact_or(state->counters[COUNTER_REMAPPED_ROWS], 0));
+        symptom.fix = "Take the GPU out of service and send this report to the vendor.";
+    } else if (fact_or(state->remap_pending, 0) > 0) {
+        symptom.severity = SEVERITY_WARN;
+        symptom.evidence = xasprintf(
+            "A %s is pending.",
+            fact_known(state->counters[COUNTER_RETIRED_PAGES]) ? "page retirement" : "row remap");
+        symptom.fix = "When the GPU is idle, as root: nvidia-smi --gpu-reset";
+    }
+    return symptom;
+}
+
+/* Unless the driver stays loaded, only the lifetime counter shows what came between two looks. */
+static double grown(const struct device_state *state, enum counter_id id, enum counter_id lifetime)
+{
+    return fmax(fact_or(state->grown[id], 0), fact_or(state->grown[lifetime], 0));
+}
+
+static struct symptom read_ecc(const struct node *node, const struct gpu *gpu)
+{
+    const struct device_state *state = &gpu->state;
+    const char *when = node->passive ? "since the last health check" : "during the run";
+    double standing = fact_or(state->counters[COUNTER_ECC_UNCORRECTED], 0);
+    double uncorrected = grown(state, COUNTER_ECC_UNCORRECTED, COUNTER_LIFETIME_UNCORRECTED);
+    double corrected = grown(state, COUNTER_ECC_CORRECTED, COUNTER_LIFETIME_CORRECTED);
+    struct symptom symptom = {CAUSE_ECC_ERRORS, SEVERITY_FAIL, NULL, NULL};
+    if (uncorrected > 0 || standing > 0) {
+        double count = uncorrected > 0 ? uncorrected : standing;
+        symptom.evidence =
+            xasprintf("%.0f uncorrected ECC error%s %s.", count, count == 1 ? "" : "s",
+                      uncorrected > 0 ? when : "since its last reset");
+    } else if (corrected > 0) {
+        if (node->passive || corrected < fmax(STORM_ERRORS, gpu->checks[CHECK_STATE].seconds))
+            symptom.severity = SEVERITY_WARN;
+        symptom.evidence =
+            xasprintf("%.0f corrected ECC error%s %s.", corrected, corrected == 1 ? "" : "s", when);
+    }
+    return symptom;
+}
+
+static struct symptom read_xids(const struct gpu *gpu)
+{
+    struct symptom symptom = {CAUSE_XID, SEVERITY_NONE, NULL, NULL};
+    LIST_EACH(const struct xid, xid, gpu->state.xids)
+        for (const struct xid_kind *kind = xid_kinds; kind < xid_kinds + COUNT_OF(xid_kinds);
+             kind++) {
+            if (xid->code < kind->first || xid->code > kind->last)
+                continue;
+            text_append(&symptom.evidence, " ", "Xid %d (%s)", xid->code, kind->meaning);
+            if (xid->count > 1)
+                text_append(&symptom.evidence, ", ", "%d times", xid->count);
+            text_append(&symptom.evidence, "", "%s.", xid->from_log ? " in the kernel log" : "");
+            symptom.severity =
+                kind->severity > symptom.severity ? kind->severity : symptom.severity;
+        }
+    return symptom;
+}
+
+static struct symptom read_recovery(const struct gpu *gpu)
+{
+    struct symptom symptom = {CAUSE_RESET_REQUIRED, SEVERITY_FAIL, NULL, NULL};
+    if (gpu->state.recovery)
+        symptom.evidence =
+            xasprintf("The driver asks for a %s.", recovery_name(gpu->state.recovery));
+    if (gpu->state.recovery == RECOVERY_REBOOT)
+        symptom.fix = "Drain the node and reboot it.";
+    return symptom;
+}
+
+void judge_errors(struct verdict *verdict, const struct node *node, const struct gpu *gpu)
+{
+    /* The first of the gravest names the finding, and the others join its evidence. */
+    struct symptom symptoms[] = {read_loss(node, gpu), read_remaps(gpu), read_ecc(node, gpu),
+                                 read_xids(gpu), read_recovery(gpu)};
+    struct symptom *end = symptoms + COUNT_OF(symptoms), *cause = NULL;
+    for (struct symptom *symptom = symptoms; symptom < end; symptom++)
+        if (symptom->evidence && (!cause || symptom->severity > cause->severity))
+            cause = symptom;
+    if (!cause)
+        return;
+    struct finding *finding = card_finding(verdict, cause->cause, node, gpu, "%s", cause->evidence);
+    finding->severity = cause->severity;
+    if (cause->fix)
+        text_set(&finding->fix, "%s", cause->fix);
+    for (struct symptom *symptom = symptoms; symptom < end; symptom++) {
+        if (symptom->evidence && symptom != cause)
+            text_append(&finding->evidence, " ", "%s", symptom->evidence);
+        free(symptom->evidence);
+    }
+}

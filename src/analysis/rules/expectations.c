@@ -1,0 +1,79 @@
+/* The profile's models and versions. Its counts and floors are with the rules that they sharpen. */
+#include <stdlib.h>
+
+#include "analysis/rules/cards.h"
+#include "analysis/rules/history.h"
+#include "analysis/rules/rules.h"
+#include "base/text.h"
+
+static void hold_text(char **evidence, const char *what, const char *seen, const char *allowed,
+                      bool matches)
+{
+    if (allowed && seen && !matches)
+        text_append(evidence, " ", "The %s is %s; the profile asks for %s.", what, seen, allowed);
+}
+
+static void hold_version(struct verdict *verdict, char **evidence, const char *what,
+                         const char *seen, const char *allowed)
+{
+    if (allowed && !seen)
+        verdict_add_untested(verdict, "the profile's %s, where it could not be read", what);
+    hold_text(evidence, what, seen, allowed, contract_allows(allowed, seen));
+}
+
+static void mismatch(struct verdict *verdict, const struct node *node, const struct gpu *gpu,
+                     char *evidence)
+{
+    if (evidence)
+        card_finding(verdict, CAUSE_PROFILE_MISMATCH, node, gpu, "%s", evidence);
+    free(evidence);
+}
+
+static void hold_gpu(struct verdict *verdict, const struct node *node, const struct gpu *gpu)
+{
+    const struct contract *contract = &node->contract;
+    char *evidence = NULL;
+    hold_text(&evidence, "model", gpu->name, contract->model,
+              contract_allows_model(contract, gpu->name));
+    hold_version(verdict, &evidence, "VBIOS", gpu->state.vbios, contract->vbios);
+    mismatch(verdict, node, gpu, evidence);
+    for (int metric = 0; metric < METRIC_COUNT && !node->passive; metric++)
+        if (fact_known(contract->limits[metric]) && !fact_known(gpu->metrics[metric])) {
+            verdict_add_untested(verdict, "the profile's limits on figures that were not measured");
+            break;
+        }
+}
+
+static void hold_node(struct verdict *verdict, const struct node *node)
+{
+    const struct contract *contract = &node->contract;
+    if (contract->unmatched && (node->finished || node->gpus.count)) {
+        const char *model = node->gpus.count ? node->gpus.at[0].name : NULL;
+        struct finding *finding =
+            verdict_add(verdict, CAUSE_PROFILE_MISMATCH, node, NULL,
+                        "No type in the profile is for this host or its GPUs (%s).",
+                        text_or(model, "none found"));
+        text_set(&finding->fix, "Add the host to a type in the profile, or add a type for it.");
+    }
+    if (!node->gpus.count)
+        return;
+    char *evidence = NULL;
+    hold_version(verdict, &evidence, "driver", node->system.driver_version, contract->driver);
+    hold_version(verdict, &evidence, "kernel", node->system.kernel, contract->kernel);
+    if (evidence)
+        verdict_add(verdict, CAUSE_PROFILE_MISMATCH, node, NULL, "%s", evidence);
+    free(evidence);
+    LIST_EACH(const struct gpu, gpu, node->gpus)
+        if (contract->name && card_begins(gpu, node->gpus.at))
+            hold_gpu(verdict, node, gpu);
+}
+
+void rules_expectations(struct verdict *verdict)
+{
+    history_find_regressions(verdict);
+    LIST_EACH(const struct node, node, verdict->record->nodes) {
+        history_count_runs(verdict, node);
+        history_name_departures(verdict, node);
+        hold_node(verdict, node);
+    }
+}

@@ -1,0 +1,110 @@
+#include "analysis/rules/likeness.h"
+
+#include "analysis/rules/pcie.h"
+#include "base/text.h"
+
+enum likeness likeness_of(enum metric_id metric)
+{
+    switch (metric_infos[metric].check) {
+    case CHECK_MEMORY_BANDWIDTH:
+    case CHECK_MEMORY_SWEEP:
+        return LIKE_MEMORY;
+    case CHECK_GEMM:
+    case CHECK_SUSTAINED:
+    case CHECK_BURN:
+        return LIKE_COMPUTE;
+    case CHECK_HOST_BANDWIDTH:
+        return metric == METRIC_H2D || metric == METRIC_D2H || metric == METRIC_BIDIRECTIONAL
+                   ? LIKE_HOST_LINK
+                   : LIKE_HOST_UPLINK;
+    default:
+        return LIKE_MODEL;
+    }
+}
+
+static bool is_remote(const struct node *node, const struct gpu *gpu)
+{
+    return node->launch.cores > 0 && gpu->locality.cpus && gpu->locality.cores == 0;
+}
+
+bool likeness_from_afar(enum metric_id metric, const struct node *node, const struct gpu *gpu)
+{
+    enum check_id check = metric_infos[metric].check;
+    return (check == CHECK_HOST_BANDWIDTH || check == CHECK_LATENCY) && is_remote(node, gpu);
+}
+
+static void add_trait(char **traits, const char *format, struct fact fact, double unit)
+{
+    if (fact_known(fact))
+        text_append(traits, ", ", format, fact.value / unit);
+}
+
+static void add_device_traits(char **traits, const struct gpu *gpu)
+{
+    add_trait(traits, "%.0f GiB", gpu->inventory.memory_bytes, 1 << 30);
+    add_trait(traits, "%.0f W", gpu->state.power_limit_w, 1);
+}
+
+/* The slot as it was built: a link that has trained down must not make a group of its own. */
+static void add_link_traits(char **traits, const struct node *node, const struct gpu *gpu)
+{
+    const struct pcie_link *link = &gpu->state.pcie;
+    if (gpu->state.coherent_host_link)
+        text_append(traits, ", ", "coherent link");
+    else if (fact_known(link->max_generation) && fact_known(link->max_width))
+        text_append(traits, ", ", "Gen%.0f x%.0f", link->max_generation.value,
+                    link->max_width.value);
+    if (is_remote(node, gpu))
+        text_append(traits, ", ", "far CPUs");
+    /* The host's CPUs and memory set the pace as much as the link does. */
+    if (node->system.product)
+        text_append(traits, ", ", "%s", node->system.product);
+}
+
+static void add_sharing_traits(char **traits, const struct node *node, const struct gpu *gpu)
+{
+    int copying = 0, on_socket = 0;
+    LIST_EACH(const struct gpu, other, node->gpus) {
+        bool copied = fact_known(other->metrics[METRIC_H2D_TOGETHER]);
+        copying += copied;
+        on_socket += copied && text_equal(other->locality.cpus, gpu->locality.cpus);
+    }
+    text_append(traits, ", ", "%d at once, %d a socket", copying, on_socket);
+    add_trait(traits, "%.0f an uplink", gpu->locality.uplink_sharers, 1);
+}
+
+char *likeness_traits(enum likeness likeness, const struct node *node, const struct gpu *gpu)
+{
+    char *traits = NULL;
+    if (gpu->parent_uuid || gpu->inventory.mps_client)
+        text_set(&traits, "%s", gpu->parent_uuid ? "MIG" : "MPS");
+    if (likeness == LIKE_MEMORY || likeness == LIKE_COMPUTE)
+        add_device_traits(&traits, gpu);
+    /* On GDDR the check bits take a share of the bandwidth. */
+    if (likeness == LIKE_MEMORY && fact_or(gpu->state.ecc_enabled, 1) == 0)
+        text_append(&traits, ", ", "ECC off");
+    if (likeness == LIKE_HOST_LINK || likeness == LIKE_HOST_UPLINK)
+        add_link_traits(&traits, node, gpu);
+    if (likeness == LIKE_HOST_UPLINK)
+        add_sharing_traits(&traits, node, gpu);
+    return traits ? traits : xstrdup("");
+}
+
+static double link_gb_s(const struct pcie_link *link)
+{
+    double under_load = pcie_gb_s(link->generation, link->width);
+    return under_load > 0 ? under_load : pcie_gb_s(link->max_generation, link->max_width);
+}
+
+double likeness_peak(enum metric_id metric, const struct gpu *gpu)
+{
+    const struct inventory *inventory = &gpu->inventory;
+    if (inventory->integrated)
+        return 0;
+    /* Two transfers a clock. */
+    if (metric == METRIC_MEMORY)
+        return 2 * fact_or(inventory->memory_clock_khz, 0) * 1e3 *
+               fact_or(inventory->memory_bus_bits, 0) / 8 / 1e9;
+    bool one_way_alone = metric == METRIC_H2D || metric == METRIC_D2H;
+    return one_way_alone && !gpu->state.coherent_host_link ? link_gb_s(&gpu->state.pcie) : 0;
+}

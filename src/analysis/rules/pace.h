@@ -1,0 +1,49 @@
+/* How each figure of a GPU compares with like hardware, with physics and with the profile. */
+#pragma once
+
+#include "analysis/rules/groups.h"
+#include "model/record.h"
+
+enum basis {
+    BASIS_MEDIAN,
+    BASIS_PEAK,
+    BASIS_PROFILE,
+    BASIS_COUNT,
+};
+
+/* GPUs that should give the same figure. */
+struct cohort {
+    size_t index; /* from 0, among the cohorts of all metrics */
+    enum metric_id metric;
+    const char *model;
+    const char *traits; /* what else they share: "700 W" */
+    size_t count;
+    double median;
+    struct limits limits;
+};
+
+struct grade {
+    const struct cohort *cohort; /* NULL if the GPU has no such figure */
+    double value;
+    double peak; /* 0 where physics says nothing */
+    struct limits limits[BASIS_COUNT];
+    enum severity severity;
+    enum basis basis; /* that gave the severity */
+    bool softened;    /* a failure that only warns, as others may be using the same path */
+};
+
+struct pace;
+
+struct pace *pace_create(const struct record *record);
+void pace_destroy(struct pace *pace);
+size_t pace_cohort_count(const struct pace *pace);
+
+/* The GPU must be among the granted ones of a node of that record. */
+struct grade pace_grade(const struct pace *pace, const struct node *node, const struct gpu *gpu,
+                        enum metric_id metric);
+
+/* The share by which a figure may fall short before it warns; 0 if only a profile judges it. */
+double pace_tolerance(enum metric_id metric);
+
+/* MIG slices and MPS clients get a share of a GPU, so their figures are shown and not judged. */
+bool pace_exempt(const struct gpu *gpu);

@@ -1,0 +1,56 @@
+#include <stdlib.h>
+
+#include "analysis/rules/groups.h"
+#include "analysis/rules/rules.h"
+#include "base/duration.h"
+#include "base/text.h"
+
+static void name_silent_ranks(struct verdict *verdict, const struct node *node)
+{
+    char *ranks = NULL;
+    int count = 0;
+    LIST_EACH(const struct rank, rank, node->ranks)
+        if (rank->silent) {
+            text_append(&ranks, ", ", "%d", rank->rank);
+            count++;
+        }
+    if (count)
+        verdict_add(verdict, CAUSE_NODE_SILENT, node, NULL,
+                    "Rank%s %s stopped answering for %s; the node's other ranks reported.",
+                    count > 1 ? "s" : "", ranks,
+                    duration_format(settings_step_deadline(&node->settings)).text);
+    free(ranks);
+}
+
+static void account_for(struct verdict *verdict, const struct node *node)
+{
+    if (node->silent) {
+        verdict_add(verdict, CAUSE_NODE_SILENT, node, NULL, "%s",
+                    node->ranks.count ? "The node stopped answering during the run."
+                                      : "The node never reported.");
+        return;
+    }
+    name_silent_ranks(verdict, node);
+    if (node->queued)
+        verdict_add_gap(verdict, node, NULL, "its job is still queued");
+    else if (!node->finished)
+        verdict_add_gap(verdict, node, NULL, "the run did not finish%s%s",
+                        node->interruption ? ": " : "", text_or(node->interruption, ""));
+}
+
+void rules_presence(struct verdict *verdict)
+{
+    struct groups *names = groups_create();
+    LIST_EACH(const struct node, node, verdict->record->nodes) {
+        account_for(verdict, node);
+        groups_add(names, text_or(node->host, ""), 0);
+    }
+    LIST_EACH(const struct node, node, verdict->record->nodes) {
+        size_t count = groups_find(names, text_or(node->host, ""))->values.count;
+        const char *uuid = node->gpus.count ? node->gpus.at[0].uuid : NULL;
+        if (count > 1)
+            verdict_add(verdict, CAUSE_HOST_NAME_CLASH, node, NULL, "%zu nodes have this name%s%s.",
+                        count, uuid ? "; this one holds " : "", text_or(uuid, ""));
+    }
+    groups_destroy(names);
+}

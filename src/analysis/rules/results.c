@@ -1,0 +1,222 @@
+/* Hangs, crashes, failed allocations and wrong data, and what the checks could not reach. */
+#include <signal.h>
+#include <stdlib.h>
+
+#include "analysis/rules/rules.h"
+#include "analysis/rules/wrong_data.h"
+#include "base/text.h"
+
+static const double LEAST_SHARE_OF_FREE = 0.99, LEAST_SHARE_OF_TOTAL = 0.9;
+static const double MIB = 1 << 20;
+
+/* A call that failed, and the finding that it would make. */
+struct mishap {
+    const struct failure *failure; /* NULL if there is none */
+    enum check_id check;
+    enum cause_id cause;
+};
+
+/* Earlier families' failures that make calls fail or hang. */
+static const enum cause_id explanations[] = {
+    CAUSE_DRIVER_MISSING, CAUSE_DRIVER_STUB,     CAUSE_DRIVER_MISMATCH,
+    CAUSE_DRIVER_TOO_OLD, CAUSE_NO_KERNEL_IMAGE, CAUSE_FABRIC_MANAGER_DOWN,
+    CAUSE_UVM_MISSING,    CAUSE_GPU_IN_USE,      CAUSE_GPU_PROHIBITED,
+    CAUSE_DEVICE_DENIED,  CAUSE_MPS_UNREACHABLE, CAUSE_ADDRESS_SPACE_LIMIT,
+    CAUSE_GPU_LOST,       CAUSE_GPU_HANG,        CAUSE_GPU_CRASH,
+    CAUSE_RESET_REQUIRED, CAUSE_ECC_ERRORS,      CAUSE_XID,
+};
+
+static const char *const allocation_errors[] = {"CUDA_ERROR_OUT_OF_MEMORY",
+                                                "CUBLAS_STATUS_ALLOC_FAILED"};
+
+/* After these, a context is of no further use. */
+static const char *const sticky_errors[] = {
+    "CUDA_ERROR_ECC_UNCORRECTABLE",
+    "CUDA_ERROR_NVLINK_UNCORRECTABLE",
+    "CUDA_ERROR_CONTAINED",
+    "CUDA_ERROR_ILLEGAL_ADDRESS",
+    "CUDA_ERROR_LAUNCH_TIMEOUT",
+    "CUDA_ERROR_ASSERT",
+    "CUDA_ERROR_HARDWARE_STACK_ERROR",
+    "CUDA_ERROR_ILLEGAL_INSTRUCTION",
+    "CUDA_ERROR_MISALIGNED_ADDRESS",
+    "CUDA_ERROR_INVALID_ADDRESS_SPACE",
+    "CUDA_ERROR_INVALID_PC",
+    "CUDA_ERROR_LAUNCH_FAILED",
+    "CUDA_ERROR_TENSOR_MEMORY_LEAK",
+    "CUDA_ERROR_EXTERNAL_DEVICE",
+    "CUDA_ERROR_UNKNOWN",
+    "CUBLAS_STATUS_EXECUTION_FAILED",
+};
+
+static bool among(const char *name, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (text_equal(name, names[i]))
+            return true;
+    return false;
+}
+
+static bool explained(const struct verdict *verdict, const struct node *node, const struct gpu *gpu)
+{
+    for (size_t i = 0; i < COUNT_OF(explanations); i++) {
+        const struct finding *finding = verdict_find(verdict, explanations[i], node, gpu);
+        if (finding && finding->severity == SEVERITY_FAIL)
+            return true;
+    }
+    return false;
+}
+
+static bool lost_worker(const struct failure *failure)
+{
+    return failure->kind == FAILURE_HANG || failure->kind == FAILURE_CRASH;
+}
+
+/* CAUSE_CHECK_FAILED where these rules have no name for it. */
+static enum cause_id cause_of(const struct failure *failure, const struct gpu *gpu)
+{
+    if (lost_worker(failure))
+        return failure->kind == FAILURE_HANG ? CAUSE_GPU_HANG : CAUSE_GPU_CRASH;
+    if (among(failure->name, allocation_errors, COUNT_OF(allocation_errors)))
+        return CAUSE_ALLOCATION_FAILED;
+    if (text_equal(failure->call, "cuInit"))
+        return CAUSE_CHECK_FAILED;
+    if (text_equal(failure->call, "cuDevicePrimaryCtxRetain"))
+        return gpu->state.compute_mode <= COMPUTE_DEFAULT ? CAUSE_GPU_CRASH : CAUSE_CHECK_FAILED;
+    return among(failure->name, sticky_errors, COUNT_OF(sticky_errors)) ? CAUSE_GPU_CRASH
+                                                                        : CAUSE_CHECK_FAILED;
+}
+
+/* The first hang or crash; failing that, the first allocation that was refused. */
+static struct mishap find_mishap(const struct gpu *gpu)
+{
+    struct mishap refusal = {0};
+    for (enum check_id id = CHECK_CONTEXT; id < CHECK_COUNT; id++) {
+        const struct failure *failure = &gpu->checks[id].failure;
+        if (check_infos[id].of_node || failure->kind == FAILURE_NONE)
+            continue;
+        struct mishap mishap = {failure, id, cause_of(failure, gpu)};
+        if (mishap.cause == CAUSE_GPU_HANG || mishap.cause == CAUSE_GPU_CRASH)
+            return mishap;
+        if (mishap.cause == CAUSE_ALLOCATION_FAILED && !refusal.failure)
+            refusal = mishap;
+    }
+    return refusal;
+}
+
+static void add(struct verdict *verdict, const struct node *node, const struct gpu *gpu,
+                struct mishap mishap, const char *lead)
+{
+    const struct failure *failure = mishap.failure;
+    char *seen = failure_describe(failure);
+    struct finding *finding = verdict_add(verdict, mishap.cause, node, gpu, "%s %s: %s.", lead,
+                                          check_name(mishap.check), seen);
+    free(seen);
+    /* Neither says anything against the hardware. */
+    if (failure->kind == FAILURE_CRASH && (failure->code == SIGKILL || failure->code == SIGTERM)) {
+        finding->drains = false;
+        text_set(&finding->fix, "Something killed the worker. If it was the out-of-memory killer, "
+                                "give the job 1 GiB of host memory for each GPU. Run again.");
+    } else if (mishap.cause == CAUSE_GPU_CRASH && gpu && gpu->inventory.mps_client) {
+        finding->drains = false;
+        text_set(&finding->fix, "Under MPS, one client's fault hits all. Run again without MPS.");
+    }
+}
+
+static bool lost_in_threads(const struct gpu *gpu)
+{
+    struct mishap mishap = find_mishap(gpu);
+    return mishap.failure && mishap.check == CHECK_THREADS && lost_worker(mishap.failure);
+}
+
+/* In the threads check, one worker drives all of a rank's GPUs, and any of them may be to blame. */
+static bool lost_with_others(const struct node *node, const struct gpu *gpu)
+{
+    if (!lost_in_threads(gpu))
+        return false;
+    LIST_EACH(const struct gpu, other, node->gpus)
+        if (other != gpu && other->local_rank == gpu->local_rank && lost_in_threads(other))
+            return true;
+    return false;
+}
+
+/* One hung GPU can hold a lock that the whole driver needs. */
+static bool all_stalled(const struct verdict *verdict, const struct node *node)
+{
+    LIST_EACH(const struct gpu, gpu, node->gpus) {
+        struct mishap mishap = find_mishap(gpu);
+        if (!mishap.failure || mishap.cause != CAUSE_GPU_HANG || lost_with_others(node, gpu) ||
+            explained(verdict, node, gpu))
+            return false;
+    }
+    return node->gpus.count > 1;
+}
+
+static void judge_mishaps(struct verdict *verdict, const struct node *node)
+{
+    if (all_stalled(verdict, node)) {
+        add(verdict, node, NULL, find_mishap(node->gpus.at),
+            "The work on all the node's GPUs stalled. In");
+        return;
+    }
+    struct mishap shared = {0};
+    LIST_EACH(const struct gpu, gpu, node->gpus) {
+        struct mishap mishap = find_mishap(gpu);
+        if (!mishap.failure || explained(verdict, node, gpu))
+            continue;
+        if (lost_with_others(node, gpu))
+            shared = mishap;
+        else
+            add(verdict, node, gpu, mishap, "In");
+    }
+    if (shared.failure)
+        add(verdict, node, NULL, shared, "One process drove several GPUs. In");
+}
+
+/* A scout meets all that its rank sees, so a finding on any one GPU explains its loss. */
+static void judge_scouts(struct verdict *verdict, const struct node *node)
+{
+    LIST_EACH(const struct rank, rank, node->ranks) {
+        const struct failure *failure = &rank->view.failure;
+        if (lost_worker(failure) && !explained(verdict, node, NULL))
+            add(verdict, node, NULL,
+                (struct mishap){failure, CHECK_CONTEXT, cause_of(failure, NULL)},
+                "While CUDA started, before");
+    }
+}
+
+static void judge_sweep(struct verdict *verdict, const struct node *node, const struct gpu *gpu)
+{
+    const struct coverage *coverage = &gpu->coverage;
+    double swept = coverage->swept_bytes.value, free_bytes = fact_or(coverage->free_bytes, 0);
+    double total = fact_or(gpu->inventory.memory_bytes, 0);
+    if (!fact_known(coverage->swept_bytes))
+        return;
+    if (coverage->headroom_reason)
+        verdict_add_untested(verdict, "part of a GPU's memory (%s)", coverage->headroom_reason);
+    else if (swept < LEAST_SHARE_OF_FREE * free_bytes || swept < LEAST_SHARE_OF_TOTAL * total)
+        verdict_add_gap(verdict, node, gpu,
+                        "the memory sweep covered %.0f MiB, of %.0f free and %.0f in all",
+                        swept / MIB, free_bytes / MIB, total / MIB);
+}
+
+static void judge_sms(struct verdict *verdict, const struct node *node, const struct gpu *gpu)
+{
+    double sms = fact_or(gpu->inventory.sms, 0), tested = fact_or(gpu->coverage.sms_tested, sms);
+    if (tested < sms)
+        verdict_add_gap(verdict, node, gpu, "%.0f of %.0f SMs untested: no work was placed on them",
+                        sms - tested, sms);
+}
+
+void rules_results(struct verdict *verdict)
+{
+    LIST_EACH(const struct node, node, verdict->record->nodes) {
+        judge_mishaps(verdict, node);
+        judge_scouts(verdict, node);
+        LIST_EACH(const struct gpu, gpu, node->gpus) {
+            judge_wrong_data(verdict, node, gpu);
+            judge_sweep(verdict, node, gpu);
+            judge_sms(verdict, node, gpu);
+        }
+    }
+}

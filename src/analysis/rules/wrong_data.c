@@ -1,0 +1,167 @@
+#include "analysis/rules/wrong_data.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "model/terms.h"
+
+enum {
+    OFFSETS_SHOWN = 4
+};
+
+/* All that one GPU got wrong for one cause. */
+struct errors {
+    const struct mismatch *first;
+    enum check_id first_check;
+    double count;
+    bit_mask bits;
+    bool in_check[CHECK_COUNT];
+    size_t offset_count;
+    bit_mask offsets[OFFSETS_SHOWN]; /* distinct, and of the first check */
+};
+
+/* Data that crossed a link is for the rules of links to judge. */
+static bool stays_on_gpu(enum check_id id)
+{
+    return !check_infos[id].of_node && id != CHECK_PEER;
+}
+
+static enum cause_id cause_of(enum check_id id, const struct mismatch *mismatch)
+{
+    if (text_equal(mismatch->what, MISMATCH_DEVICE))
+        return CAUSE_WRONG_DEVICE;
+    bool stored = id == CHECK_ALLOCATION || id == CHECK_MEMORY_SWEEP ||
+                  id == CHECK_MEMORY_PATTERNS || text_equal(mismatch->what, MISMATCH_MEMORY);
+    return stored ? CAUSE_MEMORY_CORRUPT : CAUSE_WRONG_RESULT;
+}
+
+static void note_offset(struct errors *errors, bit_mask offset)
+{
+    for (size_t i = 0; i < errors->offset_count; i++)
+        if (errors->offsets[i] == offset)
+            return;
+    if (errors->offset_count < OFFSETS_SHOWN)
+        errors->offsets[errors->offset_count++] = offset;
+}
+
+static struct errors gather(const struct gpu *gpu, enum cause_id cause)
+{
+    struct errors errors = {0};
+    for (enum check_id id = 0; id < CHECK_COUNT; id++)
+        LIST_EACH(const struct mismatch, mismatch, gpu->checks[id].mismatches) {
+            if (!stays_on_gpu(id) || cause_of(id, mismatch) != cause)
+                continue;
+            if (!errors.first)
+                errors = (struct errors){.first = mismatch, .first_check = id};
+            errors.count += mismatch->count;
+            errors.bits |= mismatch->bits;
+            errors.in_check[id] = true;
+            LIST_EACH(const struct wrong_word, sample, mismatch->samples)
+                if (id == errors.first_check)
+                    note_offset(&errors, sample->offset);
+        }
+    return errors;
+}
+
+static void describe_sample(char **text, const struct mismatch *mismatch)
+{
+    if (mismatch->samples.count)
+        text_append(text, ": ", "expected 0x%llx, got 0x%llx", mismatch->samples.at[0].expected,
+                    mismatch->samples.at[0].got);
+}
+
+static void describe_checks(char **text, const char *lead, const struct errors *errors)
+{
+    char *names = NULL;
+    for (int id = 0; id < CHECK_COUNT; id++)
+        if (errors->in_check[id])
+            text_append(&names, ", ", "%s", check_name(id));
+    if (names)
+        text_append(text, " ", "%s %s.", lead, names);
+    free(names);
+}
+
+static char *describe_memory(const struct errors *stored, const struct errors *computed)
+{
+    char *text = xasprintf("%.0f wrong %s, bit mask 0x%016llx", stored->count,
+                           stored->count == 1 ? "word" : "words", stored->bits);
+    for (size_t i = 0; i < stored->offset_count; i++)
+        text_append(&text, i ? ", " : ", first at offset ", "0x%llx", stored->offsets[i]);
+    text_append(&text, ". ", "In %s (%s)", check_name(stored->first_check),
+                text_or(stored->first->what, "data"));
+    describe_sample(&text, stored->first);
+    text_append(&text, "", ".");
+    describe_checks(&text, "Also wrong:", computed);
+    return text;
+}
+
+static void describe_mismatch(char **text, enum check_id id, const struct mismatch *mismatch)
+{
+    text_append(text, " ", "%s (%s)", check_name(id), text_or(mismatch->what, "data"));
+    const char *separator = " on ";
+    LIST_EACH(const struct wrong_word, sample, mismatch->samples)
+        if (fact_known(sample->sm)) {
+            text_append(text, separator, "SM %.0f", sample->sm.value);
+            separator = ", ";
+        }
+    describe_sample(text, mismatch);
+    text_append(text, "; ", "%.0f wrong, bit mask 0x%llx.", mismatch->count, mismatch->bits);
+}
+
+/* The SM check says the most, so it speaks for the others. */
+static char *describe_results(const struct gpu *gpu, struct errors computed)
+{
+    char *text = NULL;
+    enum check_id id = computed.in_check[CHECK_SM] ? CHECK_SM : computed.first_check;
+    if (id == CHECK_SM)
+        LIST_EACH(const struct mismatch, mismatch, gpu->checks[id].mismatches)
+            describe_mismatch(&text, id, mismatch);
+    else if (computed.first)
+        describe_mismatch(&text, id, computed.first);
+    computed.in_check[id] = false;
+    describe_checks(&text, "Also wrong:", &computed);
+
+    for (id = 0; id < CHECK_COUNT; id++)
+        if (text_equal(gpu->checks[id].failure.name, FAILURE_KERNEL_DID_NOT_RUN)) {
+            text_append(&text, " ", "In %s a launch reported success, and %s.", check_name(id),
+                        FAILURE_KERNEL_DID_NOT_RUN);
+            break;
+        }
+    return text;
+}
+
+static char *describe_device(const struct gpu *gpu)
+{
+    char *text = NULL;
+    struct errors errors = gather(gpu, CAUSE_WRONG_DEVICE);
+    if (errors.first && errors.first->samples.count)
+        text = xasprintf("In %s the host chose device %llu, and the kernel ran on device %llu.",
+                         check_name(errors.first_check), errors.first->samples.at[0].expected,
+                         errors.first->samples.at[0].got);
+    else
+        describe_checks(&text, "A kernel ran on another device in", &errors);
+    if (gpu->state.occupancy.worker_seen_on)
+        text_append(&text, " ", "NVML lists this GPU's worker on %s instead.",
+                    gpu->state.occupancy.worker_seen_on);
+    return text;
+}
+
+static void add(struct verdict *verdict, enum cause_id cause, const struct node *node,
+                const struct gpu *gpu, char *evidence)
+{
+    if (evidence)
+        verdict_add(verdict, cause, node, gpu, "%s", evidence);
+    free(evidence);
+}
+
+void judge_wrong_data(struct verdict *verdict, const struct node *node, const struct gpu *gpu)
+{
+    add(verdict, CAUSE_WRONG_DEVICE, node, gpu, describe_device(gpu));
+    /* Every computation passes through memory, so bad memory explains them all. */
+    struct errors stored = gather(gpu, CAUSE_MEMORY_CORRUPT);
+    struct errors computed = gather(gpu, CAUSE_WRONG_RESULT);
+    if (stored.first)
+        add(verdict, CAUSE_MEMORY_CORRUPT, node, gpu, describe_memory(&stored, &computed));
+    else
+        add(verdict, CAUSE_WRONG_RESULT, node, gpu, describe_results(gpu, computed));
+}

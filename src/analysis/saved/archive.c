@@ -1,0 +1,89 @@
+#include "analysis/saved/archive.h"
+
+#include <errno.h>
+#include <fts.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "analysis/saved/reader.h"
+#include "analysis/saved/scratch.h"
+#include "base/parallel.h"
+
+/* A file above this size gets all the cores to itself. */
+static const size_t LARGE_BYTES = 8 << 20;
+
+static void add_file(struct archive *archive, const char *path, size_t bytes, const char *problem)
+{
+    *LIST_ADD(archive->files) =
+        (struct saved_file){.path = xstrdup(path), .bytes = bytes, .problem = xstrdup(problem)};
+}
+
+static int compare_names(const FTSENT **a, const FTSENT **b)
+{
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static void visit(struct archive *archive, FTS *walk, FTSENT *entry)
+{
+    const char *extension = strrchr(entry->fts_name, '.');
+    bool named = entry->fts_level == FTS_ROOTLEVEL;
+    bool wanted = named || (extension && strcasecmp(extension, ".json") == 0);
+    if (!named && entry->fts_name[0] == '.')
+        fts_set(walk, entry, FTS_SKIP);
+    else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR ||
+             (entry->fts_info == FTS_NS && (wanted || entry->fts_errno != ENOENT)))
+        add_file(archive, entry->fts_path, 0, strerror(entry->fts_errno));
+    /* Opening a pipe that merely lies in the folder would wait for ever. */
+    else if (wanted && entry->fts_info == FTS_DEFAULT && !named)
+        add_file(archive, entry->fts_path, 0, "it is not a regular file");
+    else if (wanted && !S_ISDIR(entry->fts_statp->st_mode))
+        add_file(archive, entry->fts_path, entry->fts_statp->st_size, NULL);
+}
+
+void archive_add(struct archive *archive, const char *path)
+{
+    char *roots[] = {(char *)path, NULL};
+    FTS *walk = fts_open(roots, FTS_LOGICAL | FTS_NOCHDIR, compare_names);
+    if (!walk) {
+        add_file(archive, path, 0, strerror(errno));
+        return;
+    }
+    for (FTSENT *entry; (entry = fts_read(walk));)
+        visit(archive, walk, entry);
+    fts_close(walk);
+}
+
+static void read_file(struct saved_file *file)
+{
+    struct error error;
+    if (!file->problem && reader_load(file->path, &file->record, &error) < 0)
+        file->problem = xstrdup(error.text);
+}
+
+static void read_if_small(void *files, size_t index)
+{
+    struct saved_file *file = (struct saved_file *)files + index;
+    if (file->bytes <= LARGE_BYTES)
+        read_file(file);
+}
+
+void archive_read(struct archive *archive)
+{
+    scratch_install();
+    parallel_for(archive->files.count, read_if_small, archive->files.at);
+    LIST_EACH(struct saved_file, file, archive->files)
+        if (file->bytes > LARGE_BYTES)
+            read_file(file);
+}
+
+void archive_release(struct archive *archive)
+{
+    LIST_EACH(struct saved_file, file, archive->files) {
+        free(file->path);
+        free(file->problem);
+        layout_release(&record_layout, &file->record);
+    }
+    free(archive->files.at);
+    *archive = (struct archive){0};
+}

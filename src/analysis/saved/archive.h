@@ -1,0 +1,23 @@
+/* The saved runs that the user named: files, and the *.json in folders and their subfolders. */
+#pragma once
+
+#include "model/record.h"
+
+struct saved_file {
+    char *path;
+    size_t bytes;
+    char *problem; /* why it could not be read; then the record is empty */
+    struct record record;
+    bool counted; /* it holds a run that no other file has in a better copy */
+};
+
+struct archive {
+    LIST(struct saved_file) files;
+};
+
+void archive_add(struct archive *archive, const char *path);
+
+/* Reads all that was added. */
+void archive_read(struct archive *archive);
+
+void archive_release(struct archive *archive);

@@ -1,0 +1,229 @@
+#include "analysis/saved/attempts.h"
+
+#include <stdlib.h>
+
+/* A rerun with this share of the memory counts as having swept the same. */
+static const double SAME_SWEEP = 0.95;
+
+struct past_run attempts_origin(const struct node *run, const struct result *result)
+{
+    double started = result->started ? result->started : run->started;
+    LIST_EACH(const struct past_run, past, run->history.runs)
+        if (past->started == started)
+            return *past;
+    return (struct past_run){
+        .started = started, .seconds = run->seconds, .settings = run->settings};
+}
+
+static bool asks_for_all(const struct settings *later, const struct settings *earlier)
+{
+    for (int check = 0; check < CHECK_COUNT; check++)
+        if (earlier->wanted[check] && !later->wanted[check] &&
+            check_infos[check].level != LEVEL_ON_REQUEST)
+            return false;
+    return true;
+}
+
+/* State is watched under load, so a rerun must bring as much load. */
+static bool watches_as_long(const struct past_run *later, const struct past_run *earlier)
+{
+    if (earlier->passive)
+        return later->finished;
+    if (later->passive || !later->finished || later->settings.burn_s < earlier->settings.burn_s)
+        return false;
+    return earlier->settings.burn_s > 0 || later->settings.burn_s >= earlier->seconds + 1 ||
+           asks_for_all(&later->settings, &earlier->settings);
+}
+
+bool attempts_cover(const struct past_run *later, const struct past_run *earlier,
+                    enum check_id check)
+{
+    const struct settings *now = &later->settings, *then = &earlier->settings;
+    if (now->memory_limit_bytes > 0 && then->memory_limit_bytes == 0)
+        return false;
+    switch (check) {
+    case CHECK_STATE:
+        return watches_as_long(later, earlier);
+    case CHECK_BURN:
+        return now->burn_s >= then->burn_s;
+    case CHECK_GEMM:
+    case CHECK_NETWORK:
+        return now->level == LEVEL_DEEP || then->level != LEVEL_DEEP;
+    case CHECK_NCCL:
+    case CHECK_MPI_GPU:
+        return later->multi_node || !earlier->multi_node;
+    default:
+        return true;
+    }
+}
+
+static bool completed(const struct attempt *attempt)
+{
+    return attempt->outcome == OUTCOME_PASSED || attempt->outcome == OUTCOME_FAILED;
+}
+
+static bool covers(const struct attempt *a, const struct attempt *b, enum check_id check)
+{
+    if (check == CHECK_MEMORY_SWEEP && a->from.gpu && b->from.gpu &&
+        fact_or(a->from.gpu->coverage.swept_bytes, 0) <
+            SAME_SWEEP * fact_or(b->from.gpu->coverage.swept_bytes, 0))
+        return false;
+    return attempts_cover(&a->origin, &b->origin, check);
+}
+
+static bool clears(const struct attempt *other, const struct attempt *attempt, enum check_id check)
+{
+    bool later = other > attempt;
+    if (attempt->severity)
+        return later && other->outcome == OUTCOME_PASSED && covers(other, attempt, check);
+    /* What was not run once is no gap if it was run another time. */
+    if (completed(other))
+        return covers(other, attempt, check);
+    /* A node that runs alone cannot show that a check between nodes does not apply. */
+    return later && other->outcome != OUTCOME_NOT_RUN &&
+           (!check_infos[check].of_node || other->origin.multi_node || !attempt->origin.multi_node);
+}
+
+/* 0 for an attempt that leaves nothing open, and more the graver it is. */
+static int concern(const struct attempt *attempt, const struct attempt *first,
+                   const struct attempt *end, enum check_id check)
+{
+    if (!attempt->severity && attempt->outcome != OUTCOME_NOT_RUN)
+        return 0;
+    for (const struct attempt *other = end; other-- > first;)
+        if (other != attempt && clears(other, attempt, check))
+            return 0;
+    if (!attempt->severity)
+        return 1;
+    /* Wrong data says more than a later run that could not even start. */
+    return 1 + (int)attempt->severity + (attempt->result->mismatches.count > 0);
+}
+
+/* Between two that are equally grave, or both clean. */
+static bool displaces(const struct attempt *later, const struct attempt *earlier, bool open,
+                      enum check_id check)
+{
+    if (!open && (earlier->severity || earlier->outcome == OUTCOME_NOT_RUN))
+        return true;
+    if (!open && (later->outcome == OUTCOME_NOT_RUN || !completed(earlier) != !completed(later)))
+        return completed(later);
+    /* A sound GPU is shown as it is now. */
+    if (!open && check == CHECK_STATE)
+        return !later->origin.passive || earlier->origin.passive;
+    return covers(later, earlier, check) || !covers(earlier, later, check);
+}
+
+/* Whether no rerun could clear some later attempt and leave this one. */
+static bool implied(const struct attempt *attempt, const struct attempt *first,
+                    const struct attempt *end, enum check_id check)
+{
+    for (const struct attempt *later = attempt + 1; later < end; later++)
+        if (later->severity >= attempt->severity && covers(later, attempt, check) &&
+            concern(later, first, end, check) >= concern(attempt, first, end, check))
+            return true;
+    return false;
+}
+
+static const struct attempt *choose(const struct attempt *first, const struct attempt *end,
+                                    enum check_id check)
+{
+    const struct attempt *chosen = first;
+    int gravest = concern(first, first, end, check);
+    for (const struct attempt *attempt = first + 1; attempt < end; attempt++) {
+        int own = concern(attempt, first, end, check);
+        bool cleared = !own && attempt->severity;
+        if (own > gravest ||
+            (own == gravest && !cleared && displaces(attempt, chosen, own > 0, check))) {
+            chosen = attempt;
+            gravest = own;
+        }
+    }
+    return chosen;
+}
+
+static int compare_attempts(const void *left, const void *right)
+{
+    const struct attempt *a = left, *b = right;
+    if (a->origin.started != b->origin.started)
+        return a->origin.started < b->origin.started ? -1 : 1;
+    return (a->from.run > b->from.run) - (a->from.run < b->from.run);
+}
+
+static enum outcome outcome_of(struct sighting from, const struct result *result,
+                               enum check_id check)
+{
+    const struct settings *settings = &from.run->settings;
+    /* The state of a node is that of its ports, and has no result of its own. */
+    if (!from.gpu && check == CHECK_STATE && result->outcome == OUTCOME_NONE)
+        return from.run->links.ports.count || from.run->finished ? OUTCOME_PASSED : OUTCOME_NONE;
+    bool owed = settings->wanted[check] && check_infos[check].of_node == !from.gpu;
+    if ((result->outcome == OUTCOME_NONE && owed) ||
+        (result->outcome == OUTCOME_UNAVAILABLE && settings->named[check]))
+        return OUTCOME_NOT_RUN;
+    return result->outcome;
+}
+
+static void count_runs(struct result *total, const struct attempt *first, const struct attempt *end)
+{
+    enum {
+        COUNT_LIMIT = 1 << 29
+    };
+    unsigned runs = 0, failed = 0;
+    for (const struct attempt *attempt = first; attempt < end; attempt++) {
+        const struct result *result = attempt->result;
+        bool counted = result->runs > 0;
+        if (attempt->from.shelved && !counted)
+            continue; /* the result that stood in its place has counted it */
+        unsigned failed_here = counted ? result->failed_runs : 0;
+        runs += counted ? result->runs : completed(attempt);
+        failed += failed_here ? failed_here : attempt->severity == SEVERITY_FAIL;
+    }
+    total->runs = (int)(runs % COUNT_LIMIT);
+    total->failed_runs = (int)(failed % COUNT_LIMIT);
+}
+
+static struct attempt attempt_of(const struct hindsight *hindsight, struct sighting from,
+                                 enum check_id check)
+{
+    const struct shelved *shelved = from.shelved;
+    struct attempt attempt = {.from = from};
+    if (!shelved) {
+        attempt.result = &(from.gpu ? from.gpu->checks : from.run->checks)[check];
+        attempt.outcome = outcome_of(from, attempt.result, check);
+        attempt.severity = hindsight_severity(hindsight, from.run, from.gpu, check);
+    } else {
+        attempt.result = &shelved->result;
+        attempt.outcome = shelved->check == check ? shelved->result.outcome : OUTCOME_NONE;
+        attempt.severity = shelved->fails   ? SEVERITY_FAIL
+                           : shelved->warns ? SEVERITY_WARN
+                                            : SEVERITY_NONE;
+    }
+    attempt.origin = attempts_origin(from.run, attempt.result);
+    return attempt;
+}
+
+struct standing attempts_settle(const struct hindsight *hindsight, const struct sighting *sightings,
+                                size_t count, enum check_id check)
+{
+    struct attempt *first = xcalloc(count, sizeof *first), *end = first;
+    for (const struct sighting *from = sightings; from < sightings + count; from++) {
+        *end = attempt_of(hindsight, *from, check);
+        end += end->outcome != OUTCOME_NONE;
+    }
+    struct standing standing = {0};
+    if (end > first) {
+        qsort(first, end - first, sizeof *first, compare_attempts);
+        const struct attempt *chosen = choose(first, end, check);
+        standing.from = chosen->from;
+        layout_copy(&result_layout, chosen->result, &standing.result);
+        if (chosen->outcome == OUTCOME_NOT_RUN)
+            standing.result.outcome = OUTCOME_NOT_RUN;
+        standing.result.started = chosen->origin.started;
+        count_runs(&standing.result, first, end);
+        for (const struct attempt *attempt = first; attempt < end; attempt++)
+            if (concern(attempt, first, end, check) && !implied(attempt, first, end, check))
+                *LIST_ADD(standing.open) = *attempt;
+    }
+    free(first);
+    return standing;
+}

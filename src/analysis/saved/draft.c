@@ -1,0 +1,205 @@
+/* Drafts a profile from a good run. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/rules/cards.h"
+#include "analysis/rules/likeness.h"
+#include "analysis/rules/pace.h"
+#include "analysis/saved/profile.h"
+#include "base/text.h"
+
+static const int COMMENT_COLUMN = 36;
+static const char PREAMBLE[] =
+    "# A profile for mgpu-bench --profile: what each type of node must be.\n"
+    "# Remove a line to ask nothing of it. Rates are floors and latencies are ceilings.\n"
+    "# Models and versions may be lists with wildcards: driver = 580.*, 590.44.01\n"
+    "# A type with \"hosts = n[001-064]\" is for those nodes only.\n";
+
+/* Nodes that are built alike. */
+struct kind {
+    char *key;
+    LIST(const struct node *) nodes;
+    json_t *models, *drivers, *vbioses, *kernels; /* sets */
+    struct groups *values;                        /* by the profile's key */
+};
+typedef LIST(struct kind) kind_list;
+
+static void add_text(json_t *set, const char *text, size_t length)
+{
+    if (!length)
+        return;
+    /* These would mean something in the file; '?' matches them all the same. */
+    char *pattern = xasprintf("%.*s", (int)length, text);
+    for (char *at = pattern; (at = strpbrk(at, ",#;\"'[]*\\"));)
+        *at = '?';
+    json_object_set_new_nocheck(set, pattern, json_true());
+    free(pattern);
+}
+
+static void add_version(json_t *set, const char *text)
+{
+    add_text(set, text, text ? strlen(text) : 0);
+}
+
+static void add_fact(struct kind *kind, const char *key, struct fact fact)
+{
+    if (fact_known(fact))
+        groups_add(kind->values, key, fact.value);
+}
+
+static int count_cards(const struct node *node)
+{
+    int count = 0;
+    LIST_EACH(const struct gpu, gpu, node->gpus)
+        count += card_begins(gpu, node->gpus.at);
+    return count;
+}
+
+static int count_active_ports(const struct node *node)
+{
+    int count = 0;
+    LIST_EACH(const struct rdma_port, port, node->links.ports)
+        count += port->active;
+    return count;
+}
+
+static void add_gpu(struct kind *kind, const struct node *node, const struct gpu *gpu)
+{
+    const struct device_state *state = &gpu->state;
+    add_text(kind->models, gpu->name, gpu->name ? contract_model_length(gpu->name) : 0);
+    add_version(kind->vbioses, state->vbios);
+    add_fact(kind, "nvlinks", state->nvlinks_active);
+    if (!state->coherent_host_link && state->pcie.awake) {
+        add_fact(kind, "pcie_width", state->pcie.width);
+        add_fact(kind, "pcie_generation", state->pcie.generation);
+    }
+    for (int metric = 0; metric < METRIC_COUNT && !pace_exempt(gpu); metric++) {
+        bool typical = node->launch.whole_node || likeness_of(metric) != LIKE_HOST_UPLINK;
+        if (typical && !likeness_from_afar(metric, node, gpu) && metric != METRIC_SWEEP &&
+            metric != METRIC_PEER)
+            add_fact(kind, metric_name(metric), gpu->metrics[metric]);
+    }
+}
+
+static void add_node(struct kind *kind, const struct node *node)
+{
+    *LIST_ADD(kind->nodes) = node;
+    add_version(kind->drivers, node->system.driver_version);
+    add_version(kind->kernels, node->system.kernel);
+    if (node->launch.whole_node)
+        groups_add(kind->values, "gpus", count_cards(node));
+    groups_add(kind->values, "nics", count_active_ports(node));
+    LIST_EACH(const struct gpu, gpu, node->gpus)
+        add_gpu(kind, node, gpu);
+    LIST_EACH(const struct rdma_port, port, node->links.ports)
+        if (port->active)
+            add_fact(kind, "nic_gbit_s", port->rate_gbit_s);
+    LIST_EACH(const struct peer_path, path, node->links.peers)
+        add_fact(kind, "peer_gb_s", path->gb_s);
+    LIST_EACH(const struct node_path, path, node->links.paths)
+        if (!path->nic)
+            add_fact(kind, "network_gb_s", path->gb_s);
+}
+
+static struct kind *kind_of(kind_list *kinds, const struct node *node)
+{
+    char *key = xasprintf("%d\n%s", count_active_ports(node), text_or(node->system.product, ""));
+    LIST_EACH(const struct gpu, gpu, node->gpus)
+        if (card_begins(gpu, node->gpus.at))
+            text_append(&key, "\n", "%s", text_or(gpu->name, ""));
+    LIST_EACH(struct kind, kind, *kinds)
+        if (strcmp(kind->key, key) == 0) {
+            free(key);
+            return kind;
+        }
+    struct kind *kind = LIST_ADD(*kinds);
+    *kind = (struct kind){.key = key,
+                          .models = json_object(),
+                          .drivers = json_object(),
+                          .vbioses = json_object(),
+                          .kernels = json_object(),
+                          .values = groups_create()};
+    return kind;
+}
+
+static void write_hosts(FILE *out, const struct kind *kind)
+{
+    LIST(const char *) hosts = {0};
+    LIST_EACH(const struct node *, node, kind->nodes)
+        if (hostlist_is_plain((*node)->host))
+            *LIST_ADD(hosts) = (*node)->host;
+    char *text = hostlist_compress(hosts.at, hosts.count);
+    if (hosts.count)
+        fprintf(out, "hosts = %s\n", text);
+    free(text);
+    free(hosts.at);
+}
+
+static void write_set(FILE *out, const char *key, json_t *set)
+{
+    char *text = NULL;
+    const char *member;
+    json_t *unused;
+    json_object_foreach(set, member, unused)
+        text_append(&text, ", ", "%s", member);
+    if (text)
+        fprintf(out, "%s = %s\n", key, text);
+    free(text);
+    json_decref(set);
+}
+
+static void write_least(FILE *out, const struct kind *kind, const char *key)
+{
+    const struct group *group = groups_find(kind->values, key);
+    if (group)
+        fprintf(out, "%s = %g\n", key, group->values.at[0]);
+}
+
+/* Where like GPUs would fail, but with room for the worst of this good run. */
+static void write_limit(FILE *out, const struct kind *kind, const char *key, double tolerance)
+{
+    const struct group *group = groups_find(kind->values, key);
+    if (!group)
+        return;
+    double least = group->values.at[0], most = group->values.at[group->values.count - 1];
+    double limit = tolerance > 0
+                       ? fmin(group->median * (1 - 2 * tolerance), least * (1 - tolerance))
+                       : fmax(2 * group->median, 1.5 * most);
+    int width = fprintf(out, "%s = %.4g", key, limit);
+    fprintf(out, "%*s # median %.4g\n", width < COMMENT_COLUMN ? COMMENT_COLUMN - width : 0, "",
+            group->median);
+}
+
+static void write_kind(FILE *out, const struct kind *kind, size_t number, bool with_hosts)
+{
+    static const char *const counts[] = {"gpus",    "pcie_width", "pcie_generation",
+                                         "nvlinks", "nics",       "nic_gbit_s"};
+    fprintf(out, "\n[type-%zu]\n", number);
+    if (with_hosts)
+        write_hosts(out, kind);
+    write_set(out, "model", kind->models);
+    write_set(out, "driver", kind->drivers);
+    write_set(out, "vbios", kind->vbioses);
+    write_set(out, "# kernel", kind->kernels);
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        write_least(out, kind, counts[i]);
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        write_limit(out, kind, metric_name(metric), pace_tolerance(metric));
+    write_limit(out, kind, "network_gb_s", pace_tolerance(METRIC_PEER));
+}
+
+void profile_draft(FILE *out, const void *record)
+{
+    kind_list kinds = {0};
+    LIST_EACH(const struct node, node, ((const struct record *)record)->nodes)
+        add_node(kind_of(&kinds, node), node);
+    fputs(PREAMBLE, out);
+    LIST_EACH(struct kind, kind, kinds) {
+        write_kind(out, kind, kind - kinds.at + 1, kinds.count > 1);
+        groups_destroy(kind->values);
+        free(kind->nodes.at);
+        free(kind->key);
+    }
+    free(kinds.at);
+}

@@ -1,0 +1,27 @@
+/* What the user says should be there: --expect-gpus, --profile, --baseline and --strict. */
+#pragma once
+
+#include "base/options.h"
+#include "model/record.h"
+
+struct expectations {
+    int gpus;
+    bool strict;
+    const char *profile_path;
+    const char *baseline_path;
+    struct profile *profile; /* once loaded */
+    struct earlier *baseline;
+};
+
+struct option_group expectations_options(struct expectations *expectations);
+
+/* Reads the files. */
+int expectations_load(struct expectations *expectations, struct error *error);
+
+/*
+ * Writes what was loaded into the record, so that diagnosis needs nothing else and a saved run is
+ * judged as the live one was. It may be called again on the same record.
+ */
+void expectations_apply(const struct expectations *expectations, struct record *record);
+
+void expectations_release(struct expectations *expectations);

@@ -1,0 +1,214 @@
+#include "analysis/saved/merge.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/saved/merge_parts.h"
+#include "base/text.h"
+
+void merge_replace(const struct layout *layout, const void *from, void *to)
+{
+    layout_release(layout, to);
+    layout_copy(layout, from, to);
+}
+
+static int breadth(const struct node *run)
+{
+    if (!run->finished && !run->ranks.count)
+        return 0;
+    return run->passive ? 1 : 2 + run->launch.whole_node;
+}
+
+/* The run that describes the node and its launch: the latest that saw the most of it. */
+static const struct node *choose_base(const struct hindsight *hindsight,
+                                      const struct machine *machine)
+{
+    const struct node *base = machine->runs;
+    for (const struct node *run = base + 1; run < machine->runs + machine->count; run++)
+        if (breadth(run) >= breadth(base) ||
+            (breadth(run) && hindsight_node_failed(hindsight, run)))
+            base = run;
+    return base;
+}
+
+/* Whatever any run asked for is still owed, or a retest could pass by asking less. */
+static void merge_requests(struct node *merged, const struct node *run)
+{
+    struct settings *all = &merged->settings;
+    const struct settings *own = &run->settings;
+    all->level = own->level > all->level ? own->level : all->level;
+    all->burn_s = fmax(all->burn_s, own->burn_s);
+    all->strict |= own->strict;
+    all->expect_gpus = own->expect_gpus ? own->expect_gpus : all->expect_gpus;
+    for (int check = 0; check < CHECK_COUNT; check++) {
+        all->wanted[check] |= own->wanted[check];
+        all->named[check] |= own->named[check];
+    }
+    if (run->contract.name || run->contract.unmatched)
+        merge_replace(&contract_layout, &run->contract, &merged->contract);
+    merged->seconds = fmax(merged->seconds, run->seconds);
+    merged->simulated |= run->simulated;
+    merged->passive &= run->passive;
+}
+
+static int compare_past_runs(const void *left, const void *right)
+{
+    const struct past_run *a = left, *b = right;
+    return (a->started > b->started) - (a->started < b->started);
+}
+
+static void merge_past_runs(struct node *merged, const struct machine *machine)
+{
+    merged->history.runs.count = 0;
+    for (const struct node *run = machine->runs; run < machine->runs + machine->count; run++)
+        LIST_EACH(const struct past_run, past, run->history.runs)
+            *LIST_ADD(merged->history.runs) = *past;
+    if (merged->history.runs.count)
+        qsort(merged->history.runs.at, merged->history.runs.count, sizeof(struct past_run),
+              compare_past_runs);
+}
+
+static bool made_good(const struct history *history, const struct past_run *broken)
+{
+    LIST_EACH(const struct past_run, later, history->runs)
+        if (later > broken && attempts_cover(later, broken, CHECK_STATE))
+            return true;
+    return false;
+}
+
+static bool left_open(const struct node *merged, const struct node *run)
+{
+    bool any_broken = false;
+    LIST_EACH(const struct past_run, own, run->history.runs) {
+        any_broken |= !own->finished;
+        LIST_EACH(const struct past_run, past, merged->history.runs)
+            if (!own->finished && past->started == own->started &&
+                !made_good(&merged->history, past))
+                return true;
+    }
+    /* An earlier report was told of a job that left no record. */
+    return !any_broken && run->started >= merged->started;
+}
+
+/* A run that broke off, as when a node dies in a burn, stands like any other failure. */
+static void merge_endings(struct node *merged, const struct machine *machine)
+{
+    const struct node *latest = &machine->runs[machine->count - 1];
+    merged->started = latest->started;
+    merged->queued = latest->queued;
+    merged->finished = true;
+    merged->silent = false;
+    free(merged->interruption);
+    merged->interruption = NULL;
+    for (const struct node *run = machine->runs; run <= latest; run++) {
+        if ((run->finished && !run->silent) || !left_open(merged, run))
+            continue;
+        merged->finished = false;
+        merged->silent |= run->silent;
+        if (run->interruption)
+            text_set(&merged->interruption, "%s", run->interruption);
+    }
+}
+
+static void merge_machine(const struct hindsight *hindsight, const sighting_list *index,
+                          const struct machine *machine, struct node *merged)
+{
+    struct node base = *choose_base(hindsight, machine);
+    base.gpus.count = base.links.peers.count = base.links.paths.count = 0;
+    base.history.departed.count = base.history.shelved.count = 0;
+    layout_copy(&node_layout, &base, merged);
+    for (size_t i = 0; i < machine->count; i++)
+        merge_requests(merged, &machine->runs[i]);
+    merge_past_runs(merged, machine);
+    merge_endings(merged, machine);
+    merge_gpus(hindsight, index, machine, merged);
+    merge_links(hindsight, machine, merged);
+}
+
+/* A node's only run stands as it is, unless a rerun of another node bears on it. */
+static bool stands_alone(const struct hindsight *hindsight, const sighting_list *index,
+                         const struct machine *machine)
+{
+    if (machine->count > 1 || merge_seen_elsewhere(index, machine->runs))
+        return false;
+    if (!hindsight)
+        return true;
+    LIST_EACH(const struct node_path, path, machine->runs->links.paths) {
+        const struct node *partner = hindsight_partner(hindsight, machine->runs, path);
+        if (partner && hindsight_machine(hindsight, partner)->count > 1)
+            return false;
+    }
+    return true;
+}
+
+static struct record merge_runs(struct runs *runs)
+{
+    sighting_list index = merge_index_gpus(runs);
+    struct hindsight *hindsight = NULL;
+    LIST_EACH(const struct machine, machine, runs->machines)
+        if (!hindsight && !stands_alone(NULL, &index, machine))
+            hindsight = hindsight_create(runs);
+
+    struct record record = {0};
+    LIST_EACH(const struct machine, machine, runs->machines) {
+        struct node *merged = LIST_ADD(record.nodes);
+        if (hindsight && !stands_alone(hindsight, &index, machine))
+            merge_machine(hindsight, &index, machine, merged);
+    }
+    if (hindsight)
+        hindsight_destroy(hindsight);
+    free(index.at);
+
+    /* Only now, as the others have been reading these. */
+    for (size_t i = 0; i < record.nodes.count; i++)
+        if (!record.nodes.at[i].host) {
+            record.nodes.at[i] = *runs->machines.at[i].runs;
+            *runs->machines.at[i].runs = (struct node){0};
+        }
+    return record;
+}
+
+static void list_unread(struct record *record, const char *text)
+{
+    LIST_EACH(char *, known, record->unread_files)
+        if (text_equal(*known, text))
+            return;
+    *LIST_ADD(record->unread_files) = xstrdup(text);
+}
+
+static struct saved_file *only_readable(const struct archive *archive)
+{
+    struct saved_file *found = NULL;
+    LIST_EACH(struct saved_file, file, archive->files) {
+        if (found && !file->problem)
+            return NULL;
+        found = file->problem ? found : file;
+    }
+    return found;
+}
+
+struct record merge_archive(struct archive *archive, const struct expectations *expectations)
+{
+    struct record record;
+    struct saved_file *only = only_readable(archive);
+    if (only) {
+        record = only->record;
+        only->record = (struct record){0};
+    } else {
+        struct runs runs = runs_gather(archive);
+        /* What counts as a failure in each run depends on them too. */
+        expectations_apply(expectations, &runs.record);
+        record = merge_runs(&runs);
+        LIST_EACH(char *, text, runs.record.unread_files)
+            list_unread(&record, *text);
+        runs_release(&runs);
+    }
+    LIST_EACH(const struct saved_file, file, archive->files)
+        if (file->problem) {
+            char *text = text_clean(xasprintf("%s was not read: %s", file->path, file->problem));
+            list_unread(&record, text);
+            free(text);
+        }
+    expectations_apply(expectations, &record);
+    return record;
+}

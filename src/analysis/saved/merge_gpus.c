@@ -1,0 +1,267 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/saved/belongings.h"
+#include "analysis/saved/departure.h"
+#include "analysis/saved/merge_parts.h"
+#include "base/text.h"
+
+static int compare_uuid(const void *uuid, const void *sighting)
+{
+    return strcmp(uuid, ((const struct sighting *)sighting)->gpu->uuid);
+}
+
+static int compare_sightings(const void *left, const void *right)
+{
+    const struct sighting *a = left, *b = right;
+    int by_uuid = compare_uuid(a->gpu->uuid, b);
+    return by_uuid ? by_uuid : (a->run > b->run) - (a->run < b->run);
+}
+
+static void add_sightings(sighting_list *list, const struct node *run)
+{
+    LIST_EACH(const struct gpu, gpu, run->gpus)
+        if (gpu->uuid)
+            *LIST_ADD(*list) = (struct sighting){run, gpu, NULL};
+    LIST_EACH(const struct shelved, shelved, run->history.shelved)
+        if (shelved->gpu.uuid)
+            *LIST_ADD(*list) = (struct sighting){run, &shelved->gpu, shelved};
+}
+
+sighting_list merge_index_gpus(const struct runs *runs)
+{
+    sighting_list index = {0};
+    LIST_EACH(const struct node, run, runs->record.nodes)
+        add_sightings(&index, run);
+    if (index.count)
+        qsort(index.at, index.count, sizeof *index.at, compare_sightings);
+    return index;
+}
+
+/* The stretch of the index that has this UUID. */
+static sighting_list find_sightings(const sighting_list *index, const char *uuid)
+{
+    struct sighting *first = bsearch(uuid, index->at, index->count, sizeof *first, compare_uuid);
+    if (!first)
+        return (sighting_list){0};
+    struct sighting *end = first;
+    while (first > index->at && compare_uuid(uuid, first - 1) == 0)
+        first--;
+    while (end < index->at + index->count && compare_uuid(uuid, end) == 0)
+        end++;
+    return (sighting_list){first, end - first};
+}
+
+static double seen_at(const struct sighting *sighting)
+{
+    return sighting->shelved ? sighting->shelved->result.started : sighting->run->started;
+}
+
+/* One UUID on two hosts at the same time is not a GPU that was moved. */
+static bool came_before(const struct sighting *earlier, const struct sighting *later)
+{
+    return (earlier->shelved ? seen_at(earlier) : node_ended(earlier->run)) < seen_at(later);
+}
+
+bool merge_seen_elsewhere(const sighting_list *index, const struct node *run)
+{
+    LIST_EACH(const struct gpu, gpu, run->gpus) {
+        sighting_list all = gpu->uuid ? find_sightings(index, gpu->uuid) : (sighting_list){0};
+        LIST_EACH(const struct sighting, other, all)
+            if (other->run != run && came_before(other, &(struct sighting){run, gpu, NULL}))
+                return true;
+    }
+    return false;
+}
+
+/* Whether a GPU of an earlier run keeps its own entry beside those of this run. */
+static bool outlasts(const struct gpu *gpu, const struct node *run, struct node *merged)
+{
+    if (departure_seen(run, gpu)) {
+        departure_note(&merged->history.departed, gpu);
+        return false;
+    }
+    LIST_EACH(const struct gpu, own, run->gpus) {
+        bool same_slot = own->bus_id == gpu->bus_id;
+        bool both_named = own->uuid && gpu->uuid;
+        /* MIG slices share a slot; a run of the whole node shows how the card is cut now. */
+        if (both_named ? strcmp(own->uuid, gpu->uuid) == 0 || (same_slot && run->launch.whole_node)
+                       : same_slot)
+            return false;
+    }
+    return true;
+}
+
+/* The GPUs that the node has now, each as it was last seen. */
+static sighting_list current_gpus(const struct machine *machine, struct node *merged)
+{
+    sighting_list current = {0};
+    for (const struct node *run = machine->runs; run < machine->runs + machine->count; run++) {
+        LIST_EACH(const struct past_gpu, past, run->history.departed)
+            departure_note(&merged->history.departed,
+                           &(struct gpu){.uuid = past->uuid, .bus_id = past->bus_id});
+        size_t kept = 0;
+        LIST_EACH(const struct sighting, earlier, current)
+            if (outlasts(earlier->gpu, run, merged))
+                current.at[kept++] = *earlier;
+        current.count = kept;
+        LIST_EACH(const struct gpu, gpu, run->gpus)
+            *LIST_ADD(current) = (struct sighting){run, gpu, NULL};
+    }
+    return current;
+}
+
+/* A retest of one GPU leaves no gap on the others. */
+static bool asked_only_of_others(const struct machine *machine, enum check_id check)
+{
+    for (const struct node *run = machine->runs; run < machine->runs + machine->count; run++)
+        if (run->settings.wanted[check] && (run->launch.whole_node || !run->gpus.count))
+            return false;
+    return true;
+}
+
+static void merge_checks(const struct hindsight *hindsight, const sighting_list *sightings,
+                         const struct machine *machine, struct node *merged, struct gpu *gpu)
+{
+    for (int check = 0; check < CHECK_COUNT; check++) {
+        struct standing standing =
+            attempts_settle(hindsight, sightings->at, sightings->count, check);
+        layout_release(&result_layout, &gpu->checks[check]);
+        gpu->checks[check] = standing.result;
+        belongings_shelve_hidden(&standing, check, merged);
+        free(standing.open.at);
+        if (standing.from.run) {
+            belongings_of_gpu(standing.from.gpu, check, gpu);
+            belongings_note_origin(merged, attempts_origin(standing.from.run, &standing.result));
+        } else if (merged->settings.wanted[check] && !check_infos[check].of_node &&
+                   asked_only_of_others(machine, check)) {
+            result_skip(&gpu->checks[check], OUTCOME_NOT_APPLICABLE,
+                        "it was asked only of the node's other GPUs");
+        }
+    }
+}
+
+/* Adds those of that UUID that are this machine's, or from before the GPU came to it. */
+static void add_past(sighting_list *past, const struct hindsight *hindsight,
+                     const sighting_list *index, const char *uuid, const struct sighting *last)
+{
+    sighting_list all = find_sightings(index, uuid);
+    LIST_EACH(const struct sighting, other, all)
+        if (hindsight_machine(hindsight, other->run) == hindsight_machine(hindsight, last->run) ||
+            came_before(other, last))
+            *LIST_ADD(*past) = *other;
+}
+
+static void merge_gpu(const struct hindsight *hindsight, const sighting_list *index,
+                      const struct machine *machine, struct sighting last, struct node *merged)
+{
+    sighting_list past = {0};
+    if (last.gpu->uuid)
+        add_past(&past, hindsight, index, last.gpu->uuid, &last);
+    else
+        *LIST_ADD(past) = last;
+    struct gpu *gpu = LIST_ADD(merged->gpus);
+    layout_copy(&gpu_layout, last.gpu, gpu);
+    LIST_EACH(const struct sighting, other, past)
+        if (!gpu->baseline.found && other->gpu->baseline.found)
+            merge_replace(&baseline_layout, &other->gpu->baseline, &gpu->baseline);
+    merge_checks(hindsight, &past, machine, merged, gpu);
+    free(past.at);
+}
+
+static void shelve_gpu(const struct hindsight *hindsight, const sighting_list *index,
+                       const struct sighting *last, struct node *merged)
+{
+    sighting_list past = {0};
+    add_past(&past, hindsight, index, last->gpu->uuid, last);
+    /* A rerun of the whole card clears its slices. */
+    if (last->gpu->parent_uuid)
+        add_past(&past, hindsight, index, last->gpu->parent_uuid, last);
+    for (int check = 0; check < CHECK_COUNT; check++) {
+        struct standing standing = attempts_settle(hindsight, past.at, past.count, check);
+        struct shelved *shelved = NULL;
+        LIST_EACH(const struct attempt, attempt, standing.open)
+            if (attempt->severity && text_equal(attempt->from.gpu->uuid, last->gpu->uuid))
+                shelved = belongings_shelve(attempt, check, merged);
+        if (shelved && !last->gpu->parent_uuid) {
+            shelved->result.runs = standing.result.runs;
+            shelved->result.failed_runs = standing.result.failed_runs;
+        }
+        layout_release(&result_layout, &standing.result);
+        free(standing.open.at);
+    }
+    free(past.at);
+}
+
+static bool is_latest(const sighting_list *index, const struct sighting *sighting)
+{
+    sighting_list all = find_sightings(index, sighting->gpu->uuid);
+    const struct sighting *latest = all.at;
+    LIST_EACH(const struct sighting, other, all)
+        latest = seen_at(other) > seen_at(latest) ? other : latest;
+    return latest && latest->gpu == sighting->gpu;
+}
+
+/* The node that had a GPU last keeps its failures, in case it turns up again. */
+static void shelve_absent(const struct hindsight *hindsight, const sighting_list *index,
+                          const struct machine *machine, struct node *merged)
+{
+    sighting_list own = {0};
+    for (size_t i = 0; i < machine->count; i++)
+        add_sightings(&own, &machine->runs[i]);
+    LIST_EACH(const struct sighting, sighting, own) {
+        bool present = false;
+        LIST_EACH(const struct gpu, gpu, merged->gpus)
+            present |= text_equal(gpu->uuid, sighting->gpu->uuid);
+        if (!present && is_latest(index, sighting))
+            shelve_gpu(hindsight, index, sighting, merged);
+    }
+    free(own.at);
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct gpu *a = ((const struct sighting *)left)->gpu;
+    const struct gpu *b = ((const struct sighting *)right)->gpu;
+    if (a->bus_id != b->bus_id)
+        return a->bus_id < b->bus_id ? -1 : 1;
+    return strcmp(text_or(a->uuid, ""), text_or(b->uuid, ""));
+}
+
+static void drop_tested_from_others(struct node *merged)
+{
+    size_t kept = 0;
+    LIST_EACH(struct gpu, other, merged->other_gpus) {
+        if (other->uuid && node_find_gpu(merged, other->uuid) != other)
+            layout_release(&gpu_layout, other);
+        else
+            merged->other_gpus.at[kept++] = *other;
+    }
+    merged->other_gpus.count = kept;
+}
+
+static void forget_those_that_are_back(struct node *merged)
+{
+    size_t kept = 0;
+    LIST_EACH(struct past_gpu, past, merged->history.departed) {
+        if (departure_holds(merged, &(struct gpu){.uuid = past->uuid}))
+            free(past->uuid);
+        else
+            merged->history.departed.at[kept++] = *past;
+    }
+    merged->history.departed.count = kept;
+}
+
+void merge_gpus(const struct hindsight *hindsight, const sighting_list *index,
+                const struct machine *machine, struct node *merged)
+{
+    sighting_list current = current_gpus(machine, merged);
+    if (current.count)
+        qsort(current.at, current.count, sizeof *current.at, compare_places);
+    LIST_EACH(const struct sighting, last, current)
+        merge_gpu(hindsight, index, machine, *last, merged);
+    free(current.at);
+    shelve_absent(hindsight, index, machine, merged);
+    drop_tested_from_others(merged);
+    forget_those_that_are_back(merged);
+}

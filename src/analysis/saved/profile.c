@@ -1,0 +1,225 @@
+#include "analysis/saved/profile.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+
+static char *trim(char *text)
+{
+    text += strspn(text, " \t");
+    for (size_t length = strlen(text); length && strchr(" \t", text[length - 1]);)
+        text[--length] = '\0';
+    return text;
+}
+
+static char *unquote(char *text)
+{
+    size_t length = strlen(text);
+    if (length < 2 || !strchr("\"'", text[0]) || strchr(text + 1, text[0]) != &text[length - 1])
+        return text;
+    text[length - 1] = '\0';
+    return trim(text + 1);
+}
+
+static void cut_comment(char *line)
+{
+    for (char *at = line; *at; at++)
+        if (*at == '#' || (*at == ';' && (at == line || isblank((unsigned char)at[-1])))) {
+            *at = '\0';
+            return;
+        }
+}
+
+static int begin_type(struct profile *profile, char *line, struct error *error)
+{
+    char *close = strchr(line, ']');
+    if (!close || close[1])
+        return error_set(error, "expected [NAME], alone on its line");
+    *close = '\0';
+    const char *name = text_clean(trim(line + 1));
+    if (!*name)
+        return error_set(error, "the node type has no name");
+    LIST_EACH(const struct contract, type, profile->types)
+        if (text_equal(type->name, name))
+            return error_set(error, "there is already a type [%s]", name);
+    if (profile->types.count == PROFILE_TYPE_LIMIT)
+        return error_set(error, "more node types than the limit of %d", PROFILE_TYPE_LIMIT);
+    LIST_ADD(profile->types)->name = xstrdup(name);
+    *LIST_ADD(profile->by_host) = false;
+    return 0;
+}
+
+static int set_hosts(struct profile *profile, const char *value, struct error *error)
+{
+    json_int_t position = (json_int_t)profile->types.count - 1;
+    host_list hosts = {0};
+    int status = hostlist_expand(value, &hosts, error);
+    if (json_object_size(profile->hosts) + hosts.count > HOSTLIST_HOST_LIMIT)
+        status = error_set(error, "more hosts than the limit of %d", HOSTLIST_HOST_LIMIT);
+    for (size_t i = 0; status == 0 && i < hosts.count; i++) {
+        const json_t *known = json_object_get(profile->hosts, hosts.at[i]);
+        if (known)
+            status = error_set(error, "%s is already in [%s]", hosts.at[i],
+                               profile->types.at[json_integer_value(known)].name);
+        else
+            json_object_set_new_nocheck(profile->hosts, hosts.at[i], json_integer(position));
+    }
+    hostlist_release(&hosts);
+    profile->by_host.at[position] = true;
+    return status;
+}
+
+static int set_number(struct fact *fact, const char *value, bool whole, struct error *error)
+{
+    char *end;
+    double number = strtod(value, &end);
+    if (fact_known(*fact))
+        return error_set(error, "it is given twice");
+    if (*end || value[strspn(value, "0123456789.+eE")] || number > 1e9)
+        return error_set(error, "expected a number such as %s, with no unit or comma, not '%s'",
+                         whole ? "8" : "2750 or 49.5", value);
+    if (whole && number != floor(number))
+        return error_set(error, "expected a whole number, not '%s'", value);
+    *fact = fact_of(number);
+    return 0;
+}
+
+static int set_text(char **text, char *value, struct error *error)
+{
+    if (*text)
+        return error_set(error, "it is given twice");
+    if (strchr(value, '"'))
+        return error_set(error, "write the choices without quotes: A, B");
+    *text = text_clean(xstrdup(value));
+    return 0;
+}
+
+/* The keys are the contract's own fields, and the names of the metrics. */
+static int set_key(struct profile *profile, const char *key, char *value, struct error *error)
+{
+    struct contract *type = &profile->types.at[profile->types.count - 1];
+    if (strcmp(key, "hosts") == 0)
+        return set_hosts(profile, value, error);
+    for (size_t i = 0; i < contract_layout.field_count; i++) {
+        const struct field *field = &contract_layout.fields[i];
+        void *member = (char *)type + field->offset;
+        if (strcmp(key, field->name) != 0 || field->shape != SHAPE_ONE || member == &type->name)
+            continue;
+        if (member == &type->gpus && strtod(value, NULL) == 0 && isdigit((unsigned char)*value))
+            return error_set(error, "expected a whole number from 1");
+        bool is_rate = strstr(key, "_gb");
+        if (field->kind == VALUE_FACT)
+            return set_number(member, value, !is_rate, error);
+        if (field->kind == VALUE_TEXT)
+            return set_text(member, value, error);
+    }
+    int metric = name_find(metric_name, key);
+    if (metric < 0)
+        return error_set(error, "unknown key; report --write-profile shows the known ones");
+    return set_number(&type->limits[metric], value, false, error);
+}
+
+/* Text that was pasted from a page has them, and they look like the plain ones. */
+static void replace_no_break_spaces(char *line)
+{
+    char *to = line;
+    for (const char *from = line; *from; from++) {
+        bool no_break = from[0] == '\xc2' && from[1] == '\xa0';
+        *to++ = (char)(no_break ? ' ' : *from);
+        from += no_break;
+    }
+    *to = '\0';
+}
+
+static int parse_line(struct profile *profile, char *line, struct error *error)
+{
+    replace_no_break_spaces(line);
+    cut_comment(line);
+    line = trim(line);
+    if (!*line)
+        return 0;
+    if (*line == '[')
+        return begin_type(profile, line, error);
+    char *value = strchr(line, '=');
+    if (!value)
+        return error_set(error, "expected KEY = VALUE or [TYPE], not '%.60s'", line);
+    *value = '\0';
+    value = unquote(trim(value + 1));
+    char *key = trim(line);
+    if (!profile->types.count)
+        return error_set(error, "%.60s comes before the first [TYPE] line", key);
+    for (char *at = key; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    if (!*value)
+        return error_set(error, "%.60s has no value; to ask nothing, remove the line", key);
+    return set_key(profile, key, value, error) < 0 ? error_set(error, "%.60s: %s", key, error->text)
+                                                   : 0;
+}
+
+int profile_parse(const char *text, struct profile *profile, struct error *error)
+{
+    *profile = (struct profile){.hosts = json_object()};
+    for (size_t number = 1; *text; number++) {
+        size_t length = strcspn(text, "\r\n");
+        char *line = memcpy(xcalloc(length + 1, 1), text, length);
+        int status = parse_line(profile, line, error);
+        free(line);
+        if (status < 0)
+            return error_set(error, "line %zu: %s", number, error->text);
+        text += length;
+        text += *text == '\r';
+        text += *text == '\n';
+    }
+    return profile->types.count ? 0 : error_set(error, "it has no [TYPE] line, so it asks nothing");
+}
+
+void profile_release(struct profile *profile)
+{
+    LIST_EACH(struct contract, type, profile->types)
+        layout_release(&contract_layout, type);
+    free(profile->types.at);
+    free(profile->by_host.at);
+    json_decref(profile->hosts);
+    *profile = (struct profile){0};
+}
+
+static bool has_its_models(const struct contract *type, const struct node *node)
+{
+    LIST_EACH(const struct gpu, gpu, node->gpus)
+        if (gpu->name && !contract_allows_model(type, gpu->name))
+            return false;
+    return true;
+}
+
+/* A node that is short of GPUs must not pass as a smaller type, so any other count picks the most.
+ */
+static bool fits_better(const struct contract *a, const struct contract *b, const struct node *node)
+{
+    size_t on_bus = node->system.bus_gpus.count;
+    double count = (double)(on_bus ? on_bus : node->gpus.count);
+    double in_a = fact_or(a->gpus, 0), in_b = fact_or(b->gpus, 0);
+    if (!a->model != !b->model)
+        return a->model;
+    return in_b != count && (in_a == count || in_a > in_b);
+}
+
+const struct contract *profile_match(const struct profile *profile, const struct node *node)
+{
+    const json_t *listed = json_object_get(profile->hosts, text_or(node->host, ""));
+    if (listed)
+        return &profile->types.at[json_integer_value(listed)];
+    const struct contract *best = NULL, *last = NULL;
+    size_t open_types = 0;
+    for (size_t i = 0; i < profile->types.count; i++) {
+        if (profile->by_host.at[i])
+            continue;
+        last = &profile->types.at[i];
+        open_types++;
+        if (has_its_models(last, node) && (!best || fits_better(last, best, node)))
+            best = last;
+    }
+    return open_types == 1 ? last : best;
+}

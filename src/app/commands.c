@@ -1,0 +1,34 @@
+#include "app/commands.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/options.h"
+
+static const struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} commands[] = {
+    {"exec", command_exec, "bind this rank to its GPU, cores, memory and NIC, then run a program"},
+    {"plan", command_plan, "show that mapping, with the srun and mpirun flags that give it"},
+    {"health", command_health, "check this node passively, beside running jobs"},
+    {"report", command_report, "merge saved runs, judge them together and render them"},
+    {"explain", command_explain, "say what a finding means and what to do"},
+};
+
+void commands_print(void)
+{
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        printf("  %-18s%s\n", commands[i].name, commands[i].summary);
+}
+
+int commands_dispatch(int argc, char **argv)
+{
+    if (argc < 2 || argv[1][0] == '-')
+        return command_run(argc, argv);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return commands[i].run(argc - 1, argv + 1);
+    usage_error("unknown command '%s'; see --help", argv[1]);
+}

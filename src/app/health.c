@@ -1,0 +1,163 @@
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "analysis/rules/reason.h"
+#include "analysis/saved/expectations.h"
+#include "app/commands.h"
+#include "app/health_state.h"
+#include "app/publish.h"
+#include "base/clock.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "checks/monitor/passive.h"
+#include "host/kernel_log.h"
+#include "placement/launcher.h"
+#include "report/overview.h"
+#include "runtime/liveness.h"
+#include "runtime/watchdog.h"
+
+/*
+ * NVML can take many seconds to start where the driver is not kept loaded. Hung GPUs cost two
+ * deadlines at most, and Slurm kills a health check after 60 s.
+ */
+static const double DEFAULT_TIMEOUT = 20, TIMEOUTS_IN_ALL = 2.5, LEAST_TIME_IN_ALL = 10;
+
+struct choices {
+    const char *state_path;
+    bool epilog;
+    bool drain_reason;
+    double timeout_s;
+    struct expectations expectations;
+    struct output output;
+};
+
+static const struct option_row rows[] = {
+    {"state", 0, "FILE", option_text, offsetof(struct choices, state_path),
+     "notice counters that grew and GPUs that vanished since the last call"},
+    {"epilog", 0, NULL, option_flag, offsetof(struct choices, epilog),
+     "name processes that outlived their job"},
+    {"drain-reason", 0, NULL, option_flag, offsetof(struct choices, drain_reason),
+     "print a line only for a finding that may drain the node"},
+    {"timeout", 0, "DURATION", option_duration, offsetof(struct choices, timeout_s),
+     "longest that a call to the driver may take (20s)"},
+};
+
+static int give_up(void)
+{
+    complain("the health check passed its deadline");
+    return STATUS_INCOMPLETE;
+}
+
+/* Trouble with the file costs the comparison, never the check. Gives -1 after a complaint. */
+static int read_since_last_call(const char *path, struct node *node)
+{
+    struct memo memo = {0};
+    struct error error;
+    int status = memo_load(path, node->host, &memo, &error);
+    bool same_boot = text_equal(memo.boot_id, node->system.boot_id);
+    memo.log_read_to_s =
+        fact_of(kernel_log_read(node, same_boot ? fact_or(memo.log_read_to_s, -1) : -1));
+    memo_compare(&memo, node);
+    if (status < 0 || (status = memo_save(path, &memo, &error)) < 0)
+        complain("%s", error.text);
+    layout_release(&memo_layout, &memo);
+    return status;
+}
+
+static int examine(const struct choices *choices, struct node *node)
+{
+    double began = clock_now();
+    node->host = launcher_host();
+    node->started = clock_date();
+    node->passive = true;
+    node->settings.wanted[CHECK_STATE] = true;
+    node->settings.timeout_s = choices->timeout_s;
+    launcher_describe(&node->launch);
+    roster_start(choices->timeout_s);
+
+    passive_read(node);
+    if (choices->epilog)
+        passive_mark_leftovers(node);
+    int status = 0;
+    if (choices->state_path)
+        status = read_since_last_call(choices->state_path, node);
+    else
+        kernel_log_read(node, -1);
+    node->seconds = clock_now() - began;
+    node->finished = true;
+    return status;
+}
+
+/* The gravest thing first; of failures, one that drains. */
+static char *summarise(const struct verdict *verdict, const struct finding *draining)
+{
+    size_t alarms = 0;
+    LIST_EACH(struct finding *, finding, verdict->findings)
+        alarms += (*finding)->severity >= SEVERITY_WARN;
+    char *line;
+    if (verdict->kind == VERDICT_PASS)
+        line = xasprintf("pass: %zu GPU%s, driver %s", overview_gpu_count(verdict->record),
+                         overview_gpu_count(verdict->record) == 1 ? "" : "s",
+                         text_or(verdict->record->nodes.at[0].system.driver_version, "unknown"));
+    else if (verdict->kind == VERDICT_INCOMPLETE)
+        line = xasprintf("incomplete: %s", verdict->gaps.at[0].reason);
+    else
+        line = reason_line(draining ? draining : verdict->findings.at[0]);
+    if (verdict->kind == VERDICT_WARN)
+        text_set(&line, "warn: %s", line);
+    if (alarms > 1)
+        text_append(&line, " ", "(%zu findings; see -v)", alarms);
+    if (overview_simulated(verdict->record))
+        text_append(&line, " ", "SIMULATED");
+    return text_clean(line);
+}
+
+static int print_line(const struct choices *choices, const struct record *record)
+{
+    signal(SIGPIPE, SIG_IGN);
+    bool unwritten = choices->output.files.count && publish_files(&choices->output, record) < 0;
+    struct verdict *verdict = diagnose(record);
+    const struct finding *draining = reason_to_drain(verdict, record->nodes.at);
+    char *line = summarise(verdict, draining);
+    fprintf(choices->drain_reason ? stderr : stdout, "%s\n", line);
+    free(line);
+    if (choices->drain_reason && draining) {
+        puts(line = reason_line(draining));
+        free(line);
+    }
+    int status = verdict_exit_status(verdict);
+    verdict_destroy(verdict);
+    unwritten |= publish_flush() < 0;
+    return unwritten && status != STATUS_FAIL ? STATUS_USAGE : status;
+}
+
+int command_health(int argc, char **argv)
+{
+    static const struct usage usage = {
+        .command = "health",
+        .summary = "Checks this node passively: no MPI, no CUDA context, safe beside running jobs.",
+    };
+    static struct choices choices;
+    static struct record record;
+    const struct option_group groups[] = {
+        OPTION_GROUP(rows, &choices),
+        expectations_options(&choices.expectations),
+        output_options(&choices.output),
+    };
+    choices.timeout_s = DEFAULT_TIMEOUT;
+    options_parse(&usage, groups, COUNT_OF(groups), argc, argv);
+    bool whole_report = choices.output.json || choices.output.verbose;
+    if (choices.drain_reason && whole_report)
+        usage_error("--drain-reason keeps standard output to itself; save the report with -o");
+
+    watchdog_arm(fmax(TIMEOUTS_IN_ALL * choices.timeout_s, LEAST_TIME_IN_ALL), give_up);
+    struct error error;
+    if (expectations_load(&choices.expectations, &error) < 0)
+        usage_error("%s", error.text);
+    bool unsaved = examine(&choices, LIST_ADD(record.nodes)) < 0;
+    expectations_apply(&choices.expectations, &record);
+    int status = whole_report ? publish(&choices.output, &record) : print_line(&choices, &record);
+    return unsaved && status != STATUS_FAIL ? STATUS_USAGE : status;
+}

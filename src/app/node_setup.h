@@ -1,0 +1,16 @@
+/* From a node's ranks to a rig: who is here, what each sees, and which worker takes which GPU. */
+#pragma once
+
+#include "checks/node_run.h"
+
+/*
+ * Reads the node's state and has CUDA started, without waiting for that. The rank that expects to
+ * lead calls it before MPI_Init, so that the two overlap. `alone` says that no other rank is here.
+ */
+void muster_begin(struct rig *rig, bool alone);
+
+/* The leader's part, after MPI_Init. */
+void muster_finish(struct rig *rig, const struct rank *self);
+
+/* Every other rank's part. */
+void muster_report(const struct rank *self);

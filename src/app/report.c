@@ -1,0 +1,119 @@
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "analysis/saved/merge.h"
+#include "analysis/saved/profile.h"
+#include "analysis/saved/roll.h"
+#include "app/commands.h"
+#include "app/publish.h"
+#include "base/file.h"
+#include "base/status.h"
+
+struct request {
+    const char *profile_to_write;
+    struct expectations expectations;
+    struct roll roll;
+    struct output output;
+};
+
+static const struct option_row rows[] = {
+    {"write-profile", 0, "FILE", option_text, offsetof(struct request, profile_to_write),
+     "draft a profile from these runs, if they pass"},
+};
+
+static struct record read_runs(const struct request *request, char **paths)
+{
+    struct archive archive = {0};
+    for (char **path = paths; *path; path++)
+        archive_add(&archive, *path);
+    archive_read(&archive);
+    LIST_EACH(const struct saved_file, file, archive.files)
+        if (file->problem)
+            complain("%s: %s", file->path, file->problem);
+    struct record record = merge_archive(&archive, &request->expectations);
+    roll_apply(&request->roll, &record);
+    if (!archive.files.count && !record.nodes.count)
+        complain("%s: there is no .json file in it", paths[0]);
+    archive_release(&archive);
+    return record;
+}
+
+static int list_hosts(const struct request *request, const struct record *record)
+{
+    bool unwritten = request->output.files.count && publish_files(&request->output, record) < 0;
+    struct verdict *verdict = diagnose(record);
+    roll_print(stdout, &request->roll, verdict);
+    verdict_destroy(verdict);
+    return publish_flush() < 0 || unwritten ? STATUS_USAGE : STATUS_PASS;
+}
+
+/* A profile made from a faulty node would make its fault the standard. */
+static int write_profile(const char *path, const struct record *record)
+{
+    struct verdict *verdict = diagnose(record);
+    int status = verdict_exit_status(verdict);
+    struct error error;
+    if (status != STATUS_PASS) {
+        complain("%s was not written: a profile needs a run that passes, and the verdict is %s",
+                 path, verdict_kind_name(verdict->kind));
+    } else if (file_replace(path, profile_draft, record, &error) < 0) {
+        complain("%s", error.text);
+        status = STATUS_USAGE;
+    } else if (verdict->kind == VERDICT_WARN) {
+        complain("%s allows what these runs were warned of: check it before use", path);
+    }
+    verdict_destroy(verdict);
+    return status;
+}
+
+static int answer(const struct request *request, const struct record *record)
+{
+    if (!record->nodes.count)
+        return STATUS_USAGE;
+    int status =
+        request->roll.listed ? list_hosts(request, record) : publish(&request->output, record);
+    int written = request->profile_to_write ? write_profile(request->profile_to_write, record) : 0;
+    return status == STATUS_PASS ? written : status;
+}
+
+/* It may hold someone's edits, or be a saved run that was meant as an operand. */
+static void refuse_to_overwrite(const char *path)
+{
+    struct stat status;
+    if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0)
+        usage_error("--write-profile %s: the file exists; remove it or choose another name", path);
+}
+
+int command_report(int argc, char **argv)
+{
+    static const struct usage usage = {
+        .command = "report",
+        .operands = "FILE|FOLDER...",
+        .summary = "Merges saved runs (from -o FILE.json or --spool DIR) and judges them together.",
+    };
+    struct request request = {0};
+    const struct option_group groups[] = {
+        roll_options(&request.roll),
+        expectations_options(&request.expectations),
+        OPTION_GROUP(rows, &request),
+        output_options(&request.output),
+    };
+    int first = options_parse(&usage, groups, COUNT_OF(groups), argc, argv);
+    struct error error;
+    if (first == argc)
+        usage_error("report needs a saved run, or a folder of them; see --help");
+    if (request.roll.listed && request.output.json)
+        usage_error("--list prints plain lines, so it contradicts --json");
+    refuse_to_overwrite(request.profile_to_write);
+    if (expectations_load(&request.expectations, &error) < 0)
+        usage_error("%s", error.text);
+
+    /* Left to the exit: releasing a large fleet would add a twentieth to the time. */
+    static struct record record;
+    record = read_runs(&request, argv + first);
+    int status = answer(&request, &record);
+    expectations_release(&request.expectations);
+    roll_release(&request.roll);
+    free(request.output.files.at);
+    return status;
+}

@@ -1,0 +1,27 @@
+#include "base/error.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+
+int error_set(struct error *error, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *text = xvasprintf(format, args);
+    va_end(args);
+    snprintf(error->text, sizeof error->text, "%s", text);
+    free(text);
+    return -1;
+}
+
+void complain(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *text = xvasprintf(format, args);
+    va_end(args);
+    fprintf(stderr, "mgpu-bench: %s\n", text_clean(text));
+    free(text);
+}

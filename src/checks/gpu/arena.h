@@ -1,0 +1,44 @@
+/* As much device memory as may be had, tested as one range of offsets. */
+#pragma once
+
+#include "checks/gpu/context.h"
+
+struct chunk {
+    CUdeviceptr address;
+    size_t offset, bytes;
+};
+
+struct arena {
+    struct room room; /* that there was for it */
+    LIST(struct chunk) chunks;
+    size_t bytes;
+};
+
+/*
+ * Takes what bench_room() allows, or nearly, less `spare_bytes` or a third if that is smaller. The
+ * arena must be released after a failure too.
+ */
+int arena_claim(struct arena *arena, const struct bench *bench, size_t spare_bytes);
+void arena_release(struct arena *arena);
+
+/* In place of a release: the next claim gets this memory, with no wait for the driver's scrub. */
+void arena_hand_on(struct arena *arena);
+
+/* Says what was free, and why some was left. */
+void arena_record_room(const struct arena *arena, struct coverage *coverage);
+
+/* The same and more, for an arena that has been swept. */
+void arena_record_sweep(const struct arena *arena, struct coverage *coverage);
+
+/* Verifies one pattern, writes the next, or does both. */
+struct pass {
+    const struct pattern *expected; /* or NULL */
+    const struct pattern *next;     /* or NULL */
+    const char *what;               /* names what differs from `expected` */
+    bool descending;
+};
+
+/* Queue the pass; lane_collect() has its findings. The second keeps to a range of offsets. */
+int arena_sweep(const struct arena *arena, struct lane *lane, struct pass pass);
+int arena_sweep_part(const struct arena *arena, struct lane *lane, struct pass pass, size_t begin,
+                     size_t end);

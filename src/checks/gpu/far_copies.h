@@ -1,0 +1,6 @@
+#pragma once
+
+#include "checks/node_run.h"
+
+/* Times a copy from the memory of each rank that is far from its GPU, to show what that costs. */
+void far_time_ranks(struct rig *rig);

@@ -1,0 +1,209 @@
+/*
+ * Copies between the GPU and pinned host memory, which lies where the worker runs: beside the GPU.
+ * Short untimed copies go before and after each timed one. They wake the link, and keep it busy
+ * while the other direction and the other GPUs are timed.
+ */
+#include "checks/gpu/buffer.h"
+#include "checks/gpu/context.h"
+#include "checks/node_run.h"
+#include "host/affinity.h"
+
+enum {
+    COPY_BYTES = 64 << 20,
+    COPY_SHARE = 64,
+    FILLERS_PER_COPY = 4,
+    FILLERS_ALONE = 1,
+    FILLERS_TOGETHER = 32, /* the workers start some milliseconds apart */
+    ROUNDS = 3,
+    UPLOAD_ROUNDS_FACTOR = 3, /* they vary most on a busy host, and are quick to verify */
+    UPLOAD_SEED = 100,
+};
+
+struct trial {
+    bool up, down;
+    enum metric_id alone, together;
+};
+
+static const struct trial trials[] = {
+    {true, false, METRIC_H2D, METRIC_H2D_TOGETHER},
+    {false, true, METRIC_D2H, METRIC_D2H_TOGETHER},
+    {true, true, METRIC_BIDIRECTIONAL, METRIC_BIDIRECTIONAL_TOGETHER},
+};
+
+/* Both sides hold what goes up, what comes down, and the fillers, in that order. */
+struct copies {
+    struct bench *bench;
+    struct lane *up, down;
+    char *host;
+    CUdeviceptr device;
+    size_t bytes; /* of a timed copy */
+    int fillers;
+};
+
+/* Pinning is slow, so it is done once. */
+static char *local_memory;
+
+static size_t copy_bytes(const struct bench *bench)
+{
+    return bench_size(bench, COPY_BYTES, COPY_SHARE);
+}
+
+static size_t side_bytes(const struct bench *bench)
+{
+    return 2 * copy_bytes(bench) + copy_bytes(bench) / FILLERS_PER_COPY;
+}
+
+/*
+ * The GPU writes what is to go up. Had the CPU written it, much would stay dirty in that CPU's
+ * cache, and every copy would be fetched from there, perhaps from another socket.
+ */
+static char *pin(struct copies *copies)
+{
+    char *memory = buffer_pin(side_bytes(copies->bench));
+    if (memory && buffer_fill(copies->up, copies->device, copies->bytes, UPLOAD_SEED) == 0 &&
+        lane_download(copies->up, memory, copies->device, copies->bytes) == 0)
+        return memory;
+    buffer_unpin(memory);
+    return NULL;
+}
+
+static int copy(struct copies *copies, bool up, size_t offset, size_t size)
+{
+    CUdeviceptr device = copies->device + offset;
+    return up ? CU(cuMemcpyHtoDAsync, device, copies->host + offset, size, copies->up->stream)
+              : CU(cuMemcpyDtoHAsync, copies->host + offset, device, size, copies->down.stream);
+}
+
+static int queue_fillers(struct copies *copies, const struct trial *trial)
+{
+    size_t offset = 2 * copies->bytes, size = copies->bytes / FILLERS_PER_COPY;
+    for (int i = 0; i < copies->fillers; i++)
+        if ((trial->up && copy(copies, true, offset, size) < 0) ||
+            (trial->down && copy(copies, false, offset, size) < 0))
+            return -1;
+    return 0;
+}
+
+static int queue_timed_copy(struct copies *copies, bool up)
+{
+    struct lane *lane = up ? copies->up : &copies->down;
+    if (lane_start_timer(lane) < 0 || copy(copies, up, up ? 0 : copies->bytes, copies->bytes) < 0)
+        return -1;
+    return lane_stop_timer(lane);
+}
+
+/* What comes down has a new pattern each time, so the last one's serves as poison. */
+static int run_round(struct copies *copies, const struct trial *trial)
+{
+    static word seed = UPLOAD_SEED;
+    size_t bytes = copies->bytes;
+    struct lane *up = copies->up;
+    struct result *result = &copies->bench->measured.result;
+    if (buffer_poison(up, copies->device, bytes) < 0 ||
+        buffer_fill(up, copies->device + bytes, bytes, ++seed) < 0 ||
+        buffer_verify(up, copies->device + bytes, bytes, seed, "a copy's source", result) < 0)
+        return -1;
+    if (queue_fillers(copies, trial) < 0 || (trial->up && queue_timed_copy(copies, true) < 0) ||
+        (trial->down && queue_timed_copy(copies, false) < 0) || queue_fillers(copies, trial) < 0 ||
+        lane_wait(up) < 0 || lane_wait(&copies->down) < 0)
+        return -1;
+    if (trial->down)
+        pattern_verify_host(copies->host + bytes, bytes, seed, "GPU to host", result);
+    if (!trial->up)
+        return 0;
+    return buffer_verify(up, copies->device, bytes, UPLOAD_SEED, "to the host and back", result);
+}
+
+static int add_rate(struct lane *lane, size_t bytes, double *gb_s)
+{
+    double seconds;
+    if (lane_read_timers(lane, &seconds) < 0)
+        return -1;
+    *gb_s += (double)bytes / seconds / 1e9;
+    return 0;
+}
+
+static int measure(struct copies *copies, const struct trial *trial, int rounds, double *gb_s)
+{
+    for (int round = 0; round < rounds; round++)
+        if (run_round(copies, trial) < 0)
+            return -1;
+    *gb_s = 0;
+    if (trial->up && add_rate(copies->up, copies->bytes, gb_s) < 0)
+        return -1;
+    return trial->down ? add_rate(&copies->down, copies->bytes, gb_s) : 0;
+}
+
+static int measure_alone(struct copies *copies, int rounds)
+{
+    for (const struct trial *trial = trials; trial < trials + COUNT_OF(trials); trial++) {
+        double gb_s;
+        if (measure(copies, trial, trial->down ? rounds : UPLOAD_ROUNDS_FACTOR * rounds, &gb_s) < 0)
+            return -1;
+        bench_record(copies->bench, trial->alone, gb_s);
+    }
+    return 0;
+}
+
+static int measure_together(struct copies *copies, const struct trial *trial)
+{
+    double gb_s;
+    copies->fillers = (int)bench_scale(copies->bench, FILLERS_TOGETHER);
+    if (measure(copies, trial, ROUNDS, &gb_s) < 0)
+        return -1;
+    bench_record(copies->bench, trial->together, gb_s);
+    return 0;
+}
+
+/*
+ * What a program on other CPUs would get. The order is {"from_cpus": "0-7", "home_cpus": "16-31"},
+ * and the answer {"h2d_gb_s": rate}.
+ */
+static int measure_from(struct copies *copies, const json_t *order, json_t *answer)
+{
+    double gb_s;
+    affinity_move_to(json_string_value(json_object_get(order, "from_cpus")));
+    copies->host = pin(copies);
+    int status = copies->host ? measure(copies, &trials[0], ROUNDS, &gb_s) : -1;
+    if (status == 0)
+        json_object_set_new(answer, "h2d_gb_s", json_real(gb_s));
+    buffer_unpin(copies->host);
+    affinity_move_to(json_string_value(json_object_get(order, "home_cpus")));
+    return status;
+}
+
+static int follow_order(struct copies *copies, const json_t *order, json_t *answer)
+{
+    if (json_object_get(order, "from_cpus"))
+        return measure_from(copies, order, answer);
+    if (!local_memory && !(local_memory = pin(copies)))
+        return -1;
+    copies->host = local_memory;
+    const json_t *together = json_object_get(order, "together");
+    if (together)
+        return measure_together(copies, &trials[json_integer_value(together)]);
+    return measure_alone(copies, json_object_get(order, "again") ? 1 : ROUNDS);
+}
+
+static int run(struct bench *bench, const json_t *order, json_t *answer)
+{
+    struct copies copies = {
+        .bench = bench, .up = &bench->lane, .bytes = copy_bytes(bench), .fillers = FILLERS_ALONE};
+    bool failed = lane_open(&copies.down) < 0 ||
+                  buffer_allocate(&copies.device, side_bytes(bench)) < 0 ||
+                  buffer_poison(copies.up, copies.device, side_bytes(bench)) < 0 ||
+                  follow_order(&copies, order, answer) < 0;
+    buffer_free(copies.device);
+    lane_close(&copies.down);
+    return failed ? -1 : 0;
+}
+
+static void conduct(struct rig *rig)
+{
+    rig_run_in_turn(rig, CHECK_HOST_BANDWIDTH, NULL);
+    for (int i = 0; rig->stations.count > 1 && i < (int)COUNT_OF(trials); i++)
+        rig_run_together(rig, CHECK_HOST_BANDWIDTH, json_pack("{si}", "together", i));
+}
+
+const struct check check_host_bandwidth = {
+    .run = run, .conduct = conduct, .heavy = true, .timed = true};

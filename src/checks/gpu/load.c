@@ -1,0 +1,164 @@
+/*
+ * Bursts of matrix products, which draw the most power. Among them a window moves over the rest of
+ * the memory, verifying one pattern and writing the next.
+ */
+#include "checks/gpu/load.h"
+
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "checks/gpu/arena.h"
+#include "checks/gpu/buffer.h"
+#include "checks/gpu/products.h"
+#include "model/terms.h"
+
+static const double BURST_SECONDS = 0.2, SHORTEST_BURST_SECONDS = 0.01;
+
+enum {
+    MOST_PRODUCTS_PER_BURST = 192, /* more would overflow the driver's queue */
+    MOST_BURSTS_PER_SECOND = 32,
+    PRODUCTS_PER_WINDOW = 16,
+    WINDOWS = 64,
+    SPARE_BYTES = 1 << 30,
+};
+
+/* Between slices, a burst is always queued. */
+static struct load {
+    struct lane lane;
+    struct products products;
+    const char *no_products; /* why not, or NULL */
+    double product_seconds;
+    struct arena arena;
+    word windows_swept;
+    double bursts, tflop_s_sum; /* of this slice */
+} load;
+
+static struct pattern pattern_of_lap(word lap)
+{
+    struct pattern pattern = pattern_seeded(lap / 2);
+    return lap % 2 ? pattern_inverse(pattern) : pattern;
+}
+
+static int sweep_window(void)
+{
+    word lap = load.windows_swept / WINDOWS, window = load.windows_swept++ % WINDOWS;
+    struct pattern held = pattern_of_lap(lap), next = pattern_of_lap(lap + 1);
+    size_t bytes = roundup(load.arena.bytes / WINDOWS, BUFFER_ALIGNMENT);
+    struct pass pass = {.expected = &held, .next = &next, .what = MISMATCH_MEMORY};
+    return arena_sweep_part(&load.arena, &load.lane, pass, window * bytes, (window + 1) * bytes);
+}
+
+static int sweep_lap(void)
+{
+    for (int window = 0; window < WINDOWS; window++)
+        if (sweep_window() < 0)
+            return -1;
+    return 0;
+}
+
+static int queue_burst(const struct bench *bench, double seconds)
+{
+    if (load.no_products)
+        return sweep_lap();
+    double products =
+        fmin(seconds / load.product_seconds, bench_scale(bench, MOST_PRODUCTS_PER_BURST));
+    for (int i = 0; i < products; i++)
+        if ((i % PRODUCTS_PER_WINDOW == 0 && sweep_window() < 0) ||
+            products_repeat(&load.products) < 0)
+            return -1;
+    return 0;
+}
+
+static int finish_burst(struct bench *bench)
+{
+    if (lane_doze(&load.lane) < 0 || lane_collect(&load.lane, &bench->measured.result) < 0)
+        return -1;
+    load.bursts++;
+    if (load.no_products)
+        return 0;
+    if (lane_read_timers(&load.lane, &load.product_seconds) < 0)
+        return -1;
+    load.tflop_s_sum += products_tflop_s(&load.products, load.product_seconds);
+    return 0;
+}
+
+/* Where no sweep has covered more. */
+static void record_coverage(struct coverage *coverage)
+{
+    if (fact_known(coverage->swept_bytes))
+        return;
+    coverage->free_bytes =
+        fact_of(fact_or(coverage->free_bytes, (double)load.arena.room.free_bytes));
+    coverage->swept_bytes = fact_of((double)load.arena.bytes);
+    text_set(&coverage->headroom_reason, "the load needs room, and memory-sweep did not run");
+}
+
+static int verify_all(struct bench *bench)
+{
+    if (sweep_lap() < 0 || lane_collect(&load.lane, &bench->measured.result) < 0)
+        return -1;
+    record_coverage(&bench->measured.coverage);
+    return 0;
+}
+
+static int start_products(const struct bench *bench)
+{
+    if ((load.no_products = cublas_open()))
+        return 0;
+    int status = products_create(&load.products, bench, &load.lane, precision_usual(bench));
+    if (status == CUBLAS_DECLINED)
+        load.no_products = "its version does not support this GPU";
+    return status;
+}
+
+/* With a lap here and one at the end, even the shortest load tries every bit both ways. */
+static int start(struct bench *bench)
+{
+    load = (struct load){.product_seconds = BURST_SECONDS};
+    struct pattern first = pattern_of_lap(0);
+    if (lane_open(&load.lane) < 0 || start_products(bench) < 0 ||
+        arena_claim(&load.arena, bench, SPARE_BYTES) < 0 ||
+        arena_sweep(&load.arena, &load.lane, (struct pass){.next = &first}) < 0 || sweep_lap() < 0)
+        return -1;
+    return queue_burst(bench, BURST_SECONDS);
+}
+
+static void stop(void)
+{
+    arena_release(&load.arena);
+    products_release(&load.products);
+    lane_close(&load.lane);
+}
+
+static int run_slice(struct bench *bench, double seconds, bool last)
+{
+    double end = clock_now() + seconds;
+    unsigned most_bursts = bench_scale(bench, (unsigned)ceil(seconds * MOST_BURSTS_PER_SECOND));
+    if (!load.lane.stream && start(bench) < 0)
+        return -1;
+    load.bursts = load.tflop_s_sum = 0;
+    while (finish_burst(bench) == 0) {
+        double left = end - clock_now();
+        if (left < SHORTEST_BURST_SECONDS || load.bursts >= most_bursts)
+            return last ? verify_all(bench) : queue_burst(bench, BURST_SECONDS);
+        if (queue_burst(bench, fmin(left, BURST_SECONDS)) < 0)
+            break;
+    }
+    return -1;
+}
+
+int load_run(struct bench *bench, const json_t *order, json_t *answer)
+{
+    struct result *result = &bench->measured.result;
+    bool last = json_is_true(json_object_get(order, "last"));
+    int status = run_slice(bench, json_number_value(json_object_get(order, "seconds")), last);
+    if (status == 0 && !load.no_products)
+        json_object_set_new(answer, "tflop_s", json_real(load.tflop_s_sum / load.bursts));
+    else if (status == 0 && result->outcome == OUTCOME_PASSED)
+        result_skip(result, OUTCOME_UNAVAILABLE, "only memory was loaded; no cuBLAS: %s",
+                    load.no_products);
+    if (status < 0 || last)
+        stop();
+    return status;
+}

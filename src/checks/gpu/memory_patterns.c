@@ -1,0 +1,163 @@
+/* The classic families of memory tests, over all free memory. */
+#include <sys/param.h>
+
+#include "checks/gpu/arena.h"
+#include "checks/gpu/buffer.h"
+
+enum {
+    WALK_BITS = 32, /* the bit walks in both halves of a word */
+    RANDOM_ROUNDS = 4,
+    BLOCK_MOVES = 4,
+    EVICTION_BYTES = 1 << 30, /* far more than any L2 cache */
+    RETENTION_NAPS = 30,
+    NAP_NANOSECONDS = 100 * 1000 * 1000, /* short enough for a display's watchdog */
+};
+
+struct march {
+    struct bench *bench;
+    struct arena arena;
+    struct pattern held;
+    const char *held_for; /* the family that wrote it; NULL if nothing is to be verified */
+    bool descending;
+};
+
+/* After a turn the words written last are read first, so they must be pushed out of the cache. */
+static int turn(struct march *march)
+{
+    size_t all = march->arena.bytes, bytes = MIN(all / 2, EVICTION_BYTES);
+    size_t begin = march->descending ? all - bytes : 0;
+    march->descending = !march->descending;
+    if (!march->held_for)
+        return 0;
+    struct pass pass = {.expected = &march->held, .what = march->held_for};
+    return arena_sweep_part(&march->arena, &march->bench->lane, pass, begin, begin + bytes);
+}
+
+/* Verifies what the memory holds, and writes `next` unless that is NULL. */
+static int step(struct march *march, const struct pattern *next, const char *family)
+{
+    struct lane *lane = &march->bench->lane;
+    struct pass pass = {march->held_for ? &march->held : NULL, next, march->held_for,
+                        march->descending};
+    if (arena_sweep(&march->arena, lane, pass) < 0)
+        return -1;
+    march->held = next ? *next : march->held;
+    march->held_for = next ? family : NULL;
+    return lane_doze(lane) < 0 ? -1 : lane_collect(lane, &march->bench->measured.result);
+}
+
+static int both_ways(struct march *march, struct pattern pattern, const char *family)
+{
+    struct pattern inverse = pattern_inverse(pattern);
+    return step(march, &pattern, family) < 0 ? -1 : step(march, &inverse, family);
+}
+
+static int walking_bits(struct march *march, const char *family)
+{
+    for (unsigned bit = 0; bit < bench_scale(march->bench, WALK_BITS); bit++)
+        if (both_ways(march, (struct pattern){.base = 0x100000001ULL << bit}, family) < 0)
+            return -1;
+    return 0;
+}
+
+/* A value, its inverse on the way up, and the value again on the way down. */
+static int moving_inversions(struct march *march, const char *family)
+{
+    const word values[] = {0, 0x5555555555555555, 0x8080808080808080, scramble(1)};
+    for (unsigned i = 0; i < bench_scale(march->bench, COUNT_OF(values)); i++) {
+        struct pattern pattern = {.base = values[i]};
+        if (both_ways(march, pattern, family) < 0 || turn(march) < 0 ||
+            step(march, &pattern, family) < 0 || turn(march) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int modulo(struct march *march, const char *family)
+{
+    for (unsigned remainder = 0; remainder < bench_scale(march->bench, PATTERN_MODULUS);
+         remainder++)
+        if (step(march, &(struct pattern){PATTERN_MODULO, scramble(2), remainder, 0}, family) < 0)
+            return -1;
+    return 0;
+}
+
+static int random_words(struct march *march, const char *family)
+{
+    for (unsigned round = 0; round < bench_scale(march->bench, RANDOM_ROUNDS); round++) {
+        struct pattern pattern = pattern_seeded(round);
+        pattern.kind = PATTERN_RANDOM;
+        if (both_ways(march, pattern, family) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Copies one half of a chunk onto the other, where the pattern then stands shifted. */
+static int move_half(struct march *march, const struct chunk *chunk, bool upward)
+{
+    struct lane *lane = &march->bench->lane;
+    size_t half = chunk->bytes / 2, from = upward ? 0 : half, to = half - from;
+    struct pattern shifted = march->held;
+    shifted.base += (from / sizeof(word) - to / sizeof(word)) * shifted.step;
+    if (CU(cuMemcpyDtoDAsync, chunk->address + to, chunk->address + from, half, lane->stream) < 0)
+        return -1;
+    struct pass pass = {.expected = &shifted, .next = &march->held, .what = march->held_for};
+    return arena_sweep_part(&march->arena, lane, pass, chunk->offset + to,
+                            chunk->offset + to + half);
+}
+
+static int block_move(struct march *march, const char *family)
+{
+    for (unsigned move = 0; move < bench_scale(march->bench, BLOCK_MOVES); move++) {
+        struct pattern pattern = pattern_seeded(move);
+        if (step(march, &pattern, family) < 0)
+            return -1;
+        LIST_EACH(const struct chunk, chunk, march->arena.chunks)
+            if (move_half(march, chunk, move % 2 == 0) < 0)
+                return -1;
+    }
+    return 0;
+}
+
+/* Each bit is left alone as a 0 and as a 1. */
+static int retention(struct march *march, const char *family)
+{
+    struct lane *lane = &march->bench->lane;
+    struct idle_arguments nap = {NAP_NANOSECONDS};
+    struct pattern pattern = {0};
+    for (int side = 0; side < 2; side++, pattern = pattern_inverse(pattern)) {
+        if (step(march, &pattern, family) < 0)
+            return -1;
+        for (int i = 0; i < RETENTION_NAPS; i++)
+            if (lane_launch(lane, KERNEL_IDLE, 1, &nap) < 0 || lane_doze(lane) < 0)
+                return -1;
+    }
+    return 0;
+}
+
+static const struct {
+    const char *name;
+    int (*run)(struct march *march, const char *family);
+} families[] = {
+    {"walking bits", walking_bits}, {"moving inversions", moving_inversions},
+    {"modulo 20", modulo},          {"random words", random_words},
+    {"block move", block_move},     {"retention", retention},
+};
+
+static int run(struct bench *bench, const json_t *order, json_t *answer)
+{
+    (void)order, (void)answer;
+    struct march march = {.bench = bench};
+    int status = arena_claim(&march.arena, bench, 0);
+    for (size_t i = 0; i < COUNT_OF(families) && status == 0; i++)
+        status = families[i].run(&march, families[i].name);
+    if (status == 0)
+        status = step(&march, NULL, NULL);
+    if (status == 0)
+        arena_record_sweep(&march.arena, &bench->measured.coverage);
+    arena_release(&march.arena);
+    return status;
+}
+
+const struct check check_memory_patterns = {.run = run, .heavy = true};

@@ -1,0 +1,41 @@
+/* Matrix products on random data, each compared bit for bit with the first. */
+#pragma once
+
+#include "checks/gpu/context.h"
+#include "device/nvidia/cublas.h"
+
+struct precision_info {
+    struct number_format factor, product;
+    int first_capability, last_capability; /* on which it is worth testing: 80 for 8.0 */
+    enum metric_id metric;
+    const char *name;
+    const char *known_answer, *repeats; /* the names of its mismatches */
+};
+
+extern const struct precision_info precision_infos[PRECISION_COUNT];
+
+bool precision_suits(const struct bench *bench, enum precision precision);
+
+/* bf16, or the nearest that the GPU has. */
+enum precision precision_usual(const struct bench *bench);
+
+struct products {
+    const struct precision_info *info;
+    struct lane *lane;
+    struct multiplier *multiplier;
+    unsigned side_bits;
+    CUdeviceptr a, b, product, reference;
+};
+
+/*
+ * Needs cublas_open(). Queues one product with a known answer, for lane_collect(), and the
+ * reference. May give CUBLAS_DECLINED. They must be released then, and after a failure too.
+ */
+int products_create(struct products *products, const struct bench *bench, struct lane *lane,
+                    enum precision precision);
+void products_release(struct products *products);
+
+/* Queues a timed product, and its comparison for lane_collect(). */
+int products_repeat(struct products *products);
+
+double products_tflop_s(const struct products *products, double seconds_each);

@@ -1,0 +1,126 @@
+/* Known answers on every SM. The GPU places blocks as it likes, so the SMs reached are counted. */
+#include <stdlib.h>
+
+#include "checks/gpu/buffer.h"
+#include "checks/gpu/context.h"
+
+enum {
+    ROUNDS = 256,
+    PASSES = 8,
+    DEEP_PASSES = 512,
+    EXTRA_PASSES = 8, /* for SMs that no block has reached yet */
+    BLOCKS_PER_SM = 2,
+    DEFAULT_SHARED_BYTES = 48 << 10,
+    REPORTS_BYTES = SM_LIMIT * sizeof(struct sm_report),
+};
+
+static const char *const unit_names[UNIT_COUNT] = {
+    [UNIT_INTEGER] = "integer",     [UNIT_FP32] = "fp32",
+    [UNIT_FP64] = "fp64",           [UNIT_SHARED_MEMORY] = "shared memory",
+    [UNIT_TENSOR] = "tensor cores",
+};
+
+static word tile_answer(word seed, unsigned tile)
+{
+    int factors[2][TILE_SIZE];
+    for (unsigned i = 0; i < 2 * TILE_SIZE; i++)
+        factors[i / TILE_SIZE][i % TILE_SIZE] =
+            tensor_element(seed, tile, i / TILE_SIZE, i % TILE_SIZE);
+    word answer = 0;
+    for (unsigned i = 0; i < TILE_SIZE; i++) {
+        unsigned row = i / TILE_SIDE, column = i % TILE_SIDE;
+        int sum = 0;
+        for (unsigned k = 0; k < TILE_SIDE; k++)
+            sum += factors[0][row * TILE_SIDE + k] * factors[1][k * TILE_SIDE + column];
+        answer += tensor_digest(i, (float)sum);
+    }
+    return answer;
+}
+
+static int queue_pass(struct bench *bench, CUdeviceptr reports, word seed)
+{
+    struct sm_arguments in = {
+        .reports = reports, .seed = seed, .rounds = bench_scale(bench, ROUNDS)};
+    for (int unit = 0; unit < SCALAR_UNITS; unit++)
+        for (unsigned stream = 0; stream < SM_STREAMS; stream++)
+            in.answers[unit][stream] = scalar_answer(unit, seed, stream, in.rounds);
+    for (unsigned tile = 0; tile < tensor_tiles(in.rounds); tile++)
+        in.tensor_answer += tile_answer(seed, tile);
+
+    const struct inventory *inventory = &bench->measured.inventory;
+    CUfunction kernel = bench->lane.kernels[KERNEL_SM_TEST];
+    int shared = (int)fact_or(inventory->shared_per_block_bytes, 0);
+    if (shared <= DEFAULT_SHARED_BYTES)
+        shared = DEFAULT_SHARED_BYTES;
+    else if (CU(cuFuncSetAttribute, kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                shared) < 0)
+        return -1;
+    return CU(cuLaunchKernel, kernel, BLOCKS_PER_SM * (unsigned)inventory->sms.value, 1, 1,
+              SM_THREADS, 1, 1, shared, bench->lane.stream, (void *[]){&in}, NULL);
+}
+
+static int count_reached(const struct sm_report *reports)
+{
+    int reached = 0;
+    for (int sm = 0; sm < SM_LIMIT; sm++)
+        reached += reports[sm].blocks > 0;
+    return reached;
+}
+
+/* Under MIG and MPS, the inventory counts only the SMs that this process may use. */
+static int run_passes(struct bench *bench, CUdeviceptr device_reports, struct sm_report *reports)
+{
+    unsigned passes =
+        bench_scale(bench, bench->settings.level == LEVEL_DEEP ? DEEP_PASSES : PASSES);
+    if (CU(cuMemsetD8Async, device_reports, 0, REPORTS_BYTES, bench->lane.stream) < 0)
+        return -1;
+    for (unsigned pass = 1; pass <= passes + EXTRA_PASSES; pass++) {
+        if (queue_pass(bench, device_reports, pass) < 0)
+            return -1;
+        if (pass < passes)
+            continue;
+        if (lane_download(&bench->lane, reports, device_reports, REPORTS_BYTES) < 0)
+            return -1;
+        if (count_reached(reports) >= bench->measured.inventory.sms.value)
+            break;
+    }
+    return count_reached(reports) ? 0 : lane_kernel_did_not_run();
+}
+
+/* A sample for each wrong SM. */
+static void report_unit(const struct sm_report *reports, enum sm_unit unit, struct result *result)
+{
+    struct mismatch *mismatch = NULL;
+    for (int sm = 0; sm < SM_LIMIT; sm++) {
+        const struct sm_errors *errors = &reports[sm].units[unit];
+        if (!errors->count)
+            continue;
+        if (!mismatch)
+            mismatch = result_add_mismatch(result, unit_names[unit]);
+        mismatch->count += (double)errors->count;
+        mismatch->bits |= errors->expected ^ errors->got;
+        if (mismatch->samples.count < MISMATCH_SAMPLE_LIMIT)
+            *LIST_ADD(mismatch->samples) = (struct wrong_word){
+                .expected = errors->expected, .got = errors->got, .sm = fact_of(sm)};
+    }
+}
+
+static int run(struct bench *bench, const json_t *order, json_t *answer)
+{
+    (void)order, (void)answer;
+    CUdeviceptr device_reports;
+    if (buffer_allocate(&device_reports, REPORTS_BYTES) < 0)
+        return -1;
+    struct sm_report *reports = xcalloc(SM_LIMIT, sizeof *reports);
+    int status = run_passes(bench, device_reports, reports);
+    if (status == 0) {
+        bench->measured.coverage.sms_tested = fact_of(count_reached(reports));
+        for (int unit = 0; unit < UNIT_COUNT; unit++)
+            report_unit(reports, unit, &bench->measured.result);
+    }
+    free(reports);
+    buffer_free(device_reports);
+    return status;
+}
+
+const struct check check_sm = {.run = run};

@@ -1,0 +1,263 @@
+#include "checks/link/nccl_rank.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "checks/gpu/buffer.h"
+#include "checks/gpu/context.h"
+#include "checks/link/note.h"
+#include "checks/link/operation.h"
+#include "device/nvidia/nccl.h"
+
+enum {
+    LARGEST_OPERATION = 256 << 20,
+    MEMORY_SHARE = 16,
+    MOST_REPEATS = 16,
+    REPEATED_BYTES = 64 << 20, /* an operation of this size is long enough to be timed once */
+    ALIGNMENT = 256,
+    DMA_BUF_ATTRIBUTE = 124, /* CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED */
+};
+/* A wait spins at first, so that a small operation is not timed by our naps. */
+static const double SPIN_SECONDS = 2e-3, NAP = 200e-6;
+
+static struct {
+    struct nccl_comm *comm;
+    int rank, ranks;
+    CUdeviceptr block; /* after a hang, NCCL may use it until we leave */
+} self;
+
+struct step {
+    struct bench *bench;
+    const json_t *order;
+    json_t *answer;
+    struct result result;
+};
+
+/* Waits until NCCL has done its part on the host; with a stream, until that has run dry too. */
+static int await(struct step *step, const char *call, CUstream stream)
+{
+    const struct settings *settings = &step->bench->settings;
+    double deadline = stream ? settings_step_deadline(settings) : settings_nccl_deadline(settings);
+    double began = clock_attentive();
+    while (clock_attentive() - began < deadline) {
+        int state;
+        if (NCCL(ncclCommGetAsyncError, self.comm, &state) < 0)
+            return -1;
+        if (state == NCCL_REMOTE_ERROR)
+            json_object_set_new(step->answer, "waited", json_true());
+        if (nccl_check(call, state) < 0)
+            return -1;
+        CUresult queue = stream ? cuda.cuStreamQuery(stream) : CUDA_SUCCESS;
+        if (state == NCCL_SUCCESS && queue != CUDA_ERROR_NOT_READY)
+            return cuda_check("cuStreamQuery", queue);
+        if (clock_attentive() - began > SPIN_SECONDS)
+            clock_sleep(NAP);
+    }
+    json_object_set_new(step->answer, "waited", json_true());
+    result_fail(&step->result, note_hang(call, deadline));
+    return -1;
+}
+
+static void load(struct step *step)
+{
+    struct error error;
+    char *version = nccl_start(&error);
+    if (!version) {
+        result_skip(&step->result, OUTCOME_UNAVAILABLE, "%s", error.text);
+        return;
+    }
+    int dma_buf = 0;
+    cuda.cuDeviceGetAttribute(&dma_buf, (CUdevice_attribute)DMA_BUF_ATTRIBUTE, step->bench->device);
+    size_t room = bench_size(step->bench, LARGEST_OPERATION, MEMORY_SHARE);
+    json_object_set_new(step->answer, "version", json_string(version));
+    json_object_set_new(step->answer, "dma_buf", json_boolean(dma_buf));
+    json_object_set_new(step->answer, "room", json_integer((json_int_t)room));
+    free(version);
+}
+
+static void name(struct step *step)
+{
+    struct nccl_id id;
+    if (NCCL(ncclGetUniqueId, &id) == 0)
+        note_set_bytes(step->answer, "id", &id, sizeof id);
+}
+
+static void join(struct step *step)
+{
+    struct nccl_id id;
+    note_get_bytes(step->order, "id", &id, sizeof id);
+    self.rank = note_int(step->order, "rank");
+    self.ranks = note_int(step->order, "ranks");
+    if (nccl_join(&self.comm, id, self.rank, self.ranks) == 0)
+        await(step, "ncclCommInitRankConfig", NULL);
+}
+
+static int queue_all_to_all(size_t share, const uint32_t *in, uint32_t *out, CUstream stream)
+{
+    nccl.ncclGroupStart();
+    for (int peer = 0; peer < self.ranks; peer++)
+        if (NCCL(ncclSend, in + peer * share, share, NCCL_UINT32, peer, self.comm, stream) < 0 ||
+            NCCL(ncclRecv, out + peer * share, share, NCCL_UINT32, peer, self.comm, stream) < 0)
+            break;
+    call_begin("ncclGroupEnd");
+    return nccl_check("ncclGroupEnd", nccl.ncclGroupEnd());
+}
+
+static int queue_operation(const struct operation *operation, const uint32_t *in, uint32_t *out,
+                           CUstream stream)
+{
+    size_t share = operation->share, all = share * operation->ranks;
+    switch (operation->kind) {
+    case COLLECTIVE_ALL_REDUCE:
+        return NCCL(ncclAllReduce, in, out, all, NCCL_UINT32, NCCL_SUM, self.comm, stream);
+    case COLLECTIVE_ALL_GATHER:
+        return NCCL(ncclAllGather, in, out, share, NCCL_UINT32, self.comm, stream);
+    case COLLECTIVE_REDUCE_SCATTER:
+        return NCCL(ncclReduceScatter, in, out, share, NCCL_UINT32, NCCL_SUM, self.comm, stream);
+    case COLLECTIVE_ALL_TO_ALL:
+        return queue_all_to_all(share, in, out, stream);
+    default:
+        return operation_output_words(operation)
+                   ? NCCL(ncclRecv, out, all, NCCL_UINT32, !self.rank, self.comm, stream)
+                   : NCCL(ncclSend, in, all, NCCL_UINT32, !self.rank, self.comm, stream);
+    }
+}
+
+/* The block has a slot for the input, one for the warm-ups, and one for each timed repeat. */
+struct trial {
+    struct operation operation;
+    const char *name;
+    size_t slot_bytes;
+    size_t repeats;
+    uint32_t *host;
+};
+
+static CUdeviceptr slot(const struct trial *trial, size_t index)
+{
+    return self.block + index * trial->slot_bytes;
+}
+
+static void *as_pointer(CUdeviceptr address)
+{
+    return (void *)address; /* NOLINT(performance-no-int-to-ptr): NCCL takes pointers */
+}
+
+static int run_into(struct step *step, const struct trial *trial, size_t index)
+{
+    if (queue_operation(&trial->operation, as_pointer(slot(trial, 0)),
+                        as_pointer(slot(trial, index)), step->bench->lane.stream) < 0)
+        return -1;
+    return await(step, trial->name, NULL);
+}
+
+static int prepare(struct step *step, const struct trial *trial)
+{
+    struct lane *lane = &step->bench->lane;
+    operation_fill(&trial->operation, trial->host);
+    if (buffer_allocate(&self.block, (2 + trial->repeats) * trial->slot_bytes) < 0 ||
+        CU(cuMemcpyHtoDAsync, slot(trial, 0), trial->host,
+           operation_input_words(&trial->operation) * sizeof *trial->host, lane->stream) < 0 ||
+        buffer_poison(lane, slot(trial, 2), trial->repeats * trial->slot_bytes) < 0)
+        return -1;
+    return lane_wait(lane);
+}
+
+/* The first warm-up connects the ranks. The second lines their streams up for the clock. */
+static int time_repeats(struct step *step, const struct trial *trial, double *seconds)
+{
+    struct lane *lane = &step->bench->lane;
+    if (run_into(step, trial, 1) < 0 || await(step, trial->name, lane->stream) < 0 ||
+        run_into(step, trial, 1) < 0 || lane_start_timer(lane) < 0)
+        return -1;
+    for (size_t i = 0; i < trial->repeats; i++)
+        if (run_into(step, trial, 2 + i) < 0)
+            return -1;
+    if (lane_stop_timer(lane) < 0 || await(step, trial->name, lane->stream) < 0)
+        return -1;
+    return lane_read_timers(lane, seconds);
+}
+
+static int verify(struct step *step, const struct trial *trial)
+{
+    size_t bytes = operation_output_words(&trial->operation) * sizeof *trial->host;
+    for (size_t i = 0; bytes && i < trial->repeats && !step->result.mismatches.count; i++) {
+        if (CU(cuMemcpyDtoH, trial->host, slot(trial, 2 + i), bytes) < 0)
+            return -1;
+        operation_verify(&trial->operation, trial->host, &step->result);
+    }
+    return 0;
+}
+
+static void free_block(void)
+{
+    if (self.block)
+        buffer_free(self.block);
+    self.block = 0;
+}
+
+static void measure(struct step *step)
+{
+    const json_t *order = step->order;
+    struct trial trial = {.operation = {note_int(order, "kind"), self.rank, self.ranks,
+                                        note_int(order, "share"), note_int(order, "seed")}};
+    size_t bytes = trial.operation.share * self.ranks * sizeof *trial.host;
+    double repeated = fmin(REPEATED_BYTES, note_number(order, "room"));
+    trial.name = text_or(collective_kind_name(trial.operation.kind), "a transfer");
+    trial.slot_bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    trial.repeats = (size_t)fmax(1, fmin(MOST_REPEATS, repeated / (double)trial.slot_bytes));
+    trial.host = xcalloc(bytes, 1);
+
+    double seconds;
+    if (prepare(step, &trial) == 0 && time_repeats(step, &trial, &seconds) == 0 &&
+        verify(step, &trial) == 0) {
+        json_object_set_new(step->answer, "seconds", json_real(seconds / (double)trial.repeats));
+        free_block();
+    }
+    free(trial.host);
+}
+
+/* Aborting never waits for another rank, and all that we asked of NCCL is done or given up. */
+static void leave(struct step *step)
+{
+    if (self.comm)
+        NCCL(ncclCommAbort, self.comm);
+    self.comm = NULL;
+    free_block();
+    step->bench->lane.timer_count = 0; /* of an operation that never ended */
+}
+
+int nccl_rank_run(struct bench *bench, const json_t *order, json_t *answer)
+{
+    static void (*const steps[])(struct step *) = {
+        [NCCL_LOAD] = load,       [NCCL_NAME] = name,   [NCCL_JOIN] = join,
+        [NCCL_MEASURE] = measure, [NCCL_LEAVE] = leave,
+    };
+    struct step step = {bench, order, answer, {.outcome = OUTCOME_PASSED}};
+    steps[note_int(order, "step")](&step);
+    /* Not as the check's failure: that is followed by a wait for the GPU, which NCCL may hold. */
+    note_give_result(answer, &step.result);
+    return 0;
+}
+
+json_t *nccl_rank_await(struct hand *hand)
+{
+    json_t *reply = hand_await(hand);
+    json_t *answer = json_incref(json_object_get(reply, "answer"));
+    json_decref(reply);
+    if (!answer) {
+        struct result loss = {0};
+        rig_record_loss(hand, &loss);
+        note_give_result(answer = json_object(), &loss);
+    }
+    return answer;
+}
+
+void nccl_rank_record_load(const json_t *answer, struct links *links)
+{
+    if (!note_text(answer, "version"))
+        return;
+    text_set(&links->nccl_version, "%s", note_text(answer, "version"));
+    links->dma_buf = fact_of(note_flag(answer, "dma_buf"));
+}

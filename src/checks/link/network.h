@@ -1,0 +1,6 @@
+#pragma once
+
+#include "checks/node_run.h"
+
+/* One round of the network check, with the next of this node's neighbours. */
+void network_burn_round(struct rig *rig, bool last);

@@ -1,0 +1,204 @@
+/* The peer check: every ordered pair of the node's GPUs, in rounds of disjoint pairs. */
+#include "checks/link/peer.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "checks/link/pairing.h"
+#include "checks/link/peer_round.h"
+
+/* A path under this share of the node's best is measured again, alone. */
+static const double SUSPECT_SHARE = 0.96;
+
+struct table {
+    struct rig *rig;
+    LIST(struct seat) seats;
+};
+
+static bool can_pair(const struct station *station)
+{
+    return !station->halted && !station->gpu->parent_uuid;
+}
+
+static struct table open_table(struct rig *rig)
+{
+    struct table table = {.rig = rig};
+    int able = 0;
+    LIST_EACH(struct station, station, rig->stations)
+        able += can_pair(station);
+    if (able < 2)
+        return table;
+    LIST_EACH(struct station, station, rig->stations)
+        if (can_pair(station))
+            station_order(rig, station, CHECK_PEER, json_pack("{si}", "step", PEER_OPEN));
+    LIST_EACH(struct station, station, rig->stations) {
+        struct seat seat = {.station = station};
+        if (can_pair(station) && (seat.block = seat_collect(&seat)))
+            *LIST_ADD(table.seats) = seat;
+    }
+    return table;
+}
+
+static void close_table(struct table *table)
+{
+    LIST_EACH(struct seat, seat, table->seats)
+        station_order(table->rig, seat->station, CHECK_PEER, json_pack("{si}", "step", PEER_CLOSE));
+    LIST_EACH(struct seat, seat, table->seats) {
+        json_decref(seat_collect(seat));
+        json_decref(seat->block);
+    }
+    free(table->seats.at);
+}
+
+static struct peer_path *find_path(const struct table *table, const struct seat *from,
+                                   const struct seat *to)
+{
+    LIST_EACH(struct peer_path, path, table->rig->node->links.peers)
+        if (text_equal(path->from, from->station->gpu->uuid) &&
+            text_equal(path->to, to->station->gpu->uuid))
+            return path;
+    return NULL;
+}
+
+/* All at once, so that pointers to them last. */
+static void add_paths(const struct table *table)
+{
+    LIST_EACH(struct seat, from, table->seats)
+        LIST_EACH(struct seat, to, table->seats)
+            if (from != to && !find_path(table, from, to))
+                *LIST_ADD(table->rig->node->links.peers) = (struct peer_path){
+                    .from = xstrdup(from->station->gpu->uuid),
+                    .to = xstrdup(to->station->gpu->uuid),
+                };
+}
+
+static void play_round(const struct table *table, int round, bool upward,
+                       const enum peer_mode *modes, size_t mode_count)
+{
+    int count = (int)table->seats.count;
+    course_list courses = {0};
+    for (int i = 0; i < count; i++) {
+        int partner = all_pairs_partner(count, round, i);
+        if (partner < 0 || (partner > i) != upward)
+            continue;
+        struct seat *from = &table->seats.at[i], *to = &table->seats.at[partner];
+        *LIST_ADD(courses) = (struct course){from, to, find_path(table, from, to), false};
+    }
+    peer_round_run(table->rig, courses, modes, mode_count);
+    LIST_EACH(struct course, course, courses)
+        course->path->alone |= courses.count == 1;
+    free(courses.at);
+}
+
+/* Without NVSwitch, pairs may share a PCIe link, and all of a round's figures may be low alike. */
+static bool is_suspect(const struct course *course, double best)
+{
+    const struct peer_path *path = course->path;
+    return fact_known(path->gb_s) &&
+           (path->gb_s.value < SUSPECT_SHARE * best ||
+            !(path->alone || course->from->station->gpu->state.on_nvswitch));
+}
+
+static void retest_suspects(const struct table *table)
+{
+    static const enum peer_mode modes[] = {PEER_ONE_WAY, PEER_ONE_WAY};
+    double best = 0;
+    LIST_EACH(struct peer_path, path, table->rig->node->links.peers)
+        best = fmax(best, fact_or(path->gb_s, 0));
+    LIST_EACH(struct seat, from, table->seats)
+        LIST_EACH(struct seat, to, table->seats) {
+            struct course course = {from, to, find_path(table, from, to), false};
+            if (!course.path || !is_suspect(&course, best))
+                continue;
+            peer_round_run(table->rig, (course_list){&course, 1}, modes, COUNT_OF(modes));
+            course.path->alone = true;
+        }
+}
+
+static bool works_with_any(const struct links *links, const char *uuid)
+{
+    LIST_EACH(const struct peer_path, path, links->peers)
+        if (text_equal(path->from, uuid) && path->result.outcome == OUTCOME_PASSED)
+            return true;
+    return false;
+}
+
+/* A path to a GPU that works with no other says little about this one. Higher is more telling. */
+static int weight_of(const struct links *links, const struct peer_path *path)
+{
+    switch (path->result.outcome) {
+    case OUTCOME_FAILED:
+        return works_with_any(links, path->to) ? 5 : 2;
+    case OUTCOME_NOT_RUN:
+    case OUTCOME_UNAVAILABLE:
+        return 4;
+    case OUTCOME_PASSED:
+        return 3;
+    default:
+        return path->result.outcome == OUTCOME_NOT_APPLICABLE;
+    }
+}
+
+static void conclude_gpu(const struct links *links, struct gpu *gpu)
+{
+    const struct result *decisive = NULL;
+    int heaviest = 0;
+    LIST_EACH(const struct peer_path, path, links->peers) {
+        if (!text_equal(path->from, gpu->uuid))
+            continue;
+        metric_keep_best(METRIC_PEER, &gpu->metrics[METRIC_PEER], path->gb_s);
+        int weight = weight_of(links, path);
+        decisive = weight > heaviest ? &path->result : decisive;
+        heaviest = weight > heaviest ? weight : heaviest;
+    }
+    struct result *result = &gpu->checks[CHECK_PEER];
+    if (!decisive)
+        result_skip(result, OUTCOME_NOT_APPLICABLE, "%s",
+                    gpu->parent_uuid ? "a MIG slice has no peers" : "no other GPU to copy to");
+    else if (decisive->outcome != OUTCOME_PASSED)
+        result_skip(result, decisive->outcome, "%s",
+                    text_or(decisive->reason, "a copy delivered wrong data"));
+}
+
+static void conclude(struct rig *rig)
+{
+    LIST_EACH(struct station, station, rig->stations) {
+        struct result *result = &station->gpu->checks[CHECK_PEER];
+        if (result->outcome > OUTCOME_PASSED)
+            continue;
+        if (!station->halted)
+            conclude_gpu(&rig->node->links, station->gpu);
+        else if (result->outcome == OUTCOME_NONE)
+            result_skip(result, OUTCOME_NOT_RUN, "%s", station->halted);
+    }
+}
+
+static void conduct(struct rig *rig)
+{
+    static const enum peer_mode modes[] = {PEER_SMALL, PEER_ONE_WAY, PEER_ONE_WAY, PEER_BOTH_WAYS};
+    struct table table = open_table(rig);
+    add_paths(&table);
+    for (int turn = 0; turn < 2 * all_pairs_rounds((int)table.seats.count); turn++)
+        play_round(&table, turn / 2, turn % 2 == 0, modes, COUNT_OF(modes));
+    retest_suspects(&table);
+    close_table(&table);
+    conclude(rig);
+}
+
+void peer_burn_round(struct rig *rig)
+{
+    static const enum peer_mode modes[] = {PEER_BOTH_WAYS, PEER_BOTH_WAYS, PEER_BOTH_WAYS};
+    static unsigned calls;
+    struct table table = open_table(rig);
+    add_paths(&table);
+    unsigned turns = 2 * all_pairs_rounds((int)table.seats.count);
+    if (turns) {
+        unsigned turn = calls++ % turns;
+        play_round(&table, (int)turn / 2, turn % 2 == 0, modes, COUNT_OF(modes));
+    }
+    close_table(&table);
+    conclude(rig);
+}
+
+const struct check check_peer = {.run = peer_copy_run, .conduct = conduct};

@@ -1,0 +1,175 @@
+#include "checks/link/peer_copy.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "checks/gpu/buffer.h"
+#include "checks/gpu/context.h"
+#include "checks/link/note.h"
+
+enum {
+    LARGEST_COPY = 256 << 20, /* under a millisecond on NVLink, yet far above a launch's cost */
+    MEMORY_SHARE = 8,
+    GRANULE = 64 << 10,
+};
+
+struct block {
+    CUdeviceptr source, inbox;
+};
+
+static struct block own, partner;
+static struct lane return_lane;
+
+struct step {
+    struct bench *bench;
+    const json_t *order;
+    json_t *answer;
+    struct result result;
+    size_t bytes;
+    uint64_t seed;
+};
+
+static int open_block(struct step *step)
+{
+    size_t free_bytes, total_bytes;
+    if (CU(cuMemGetInfo, &free_bytes, &total_bytes) < 0)
+        return -1;
+    size_t room = bench_size(step->bench, LARGEST_COPY, MEMORY_SHARE);
+    while (room > free_bytes / 3 && room >= 2 * (size_t)GRANULE)
+        room /= 2;
+    room -= room % GRANULE;
+    if (buffer_allocate(&own.source, 2 * room) < 0)
+        return -1;
+    own.inbox = own.source + room;
+
+    CUipcMemHandle handle;
+    if (CU(cuIpcGetMemHandle, &handle, own.source) == 0)
+        note_set_bytes(step->answer, "handle", &handle, sizeof handle);
+    else
+        note_give_result(step->answer, &step->result);
+    json_object_set_new(step->answer, "room", json_integer((json_int_t)room));
+    return return_lane.stream ? 0 : lane_open(&return_lane);
+}
+
+/* A refusal is no fault of this GPU, so it goes into the answer. */
+static int attach(struct step *step)
+{
+    const json_t *block = json_object_get(step->order, "block");
+    CUipcMemHandle handle;
+    note_get_bytes(block, "handle", &handle, sizeof handle);
+    if (CU(cuIpcOpenMemHandle, &partner.source, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS) < 0)
+        partner.source = 0;
+    partner.inbox = partner.source + note_int(block, "room");
+    note_give_result(step->answer, &step->result);
+    return 0;
+}
+
+static int prepare(struct step *step)
+{
+    struct lane *lane = &step->bench->lane;
+    if (buffer_fill(lane, own.source, step->bytes, step->seed) < 0 ||
+        buffer_poison(lane, own.inbox, step->bytes) < 0)
+        return -1;
+    return lane_wait(lane);
+}
+
+static int queue_copies(struct lane *lane, CUdeviceptr to, CUdeviceptr from, size_t bytes,
+                        size_t piece)
+{
+    if (lane_start_timer(lane) < 0)
+        return -1;
+    for (size_t at = 0; at < bytes; at += piece)
+        if (CU(cuMemcpyDtoDAsync, to + at, from + at, piece, lane->stream) < 0)
+            return -1;
+    return lane_stop_timer(lane);
+}
+
+static int copy(struct step *step)
+{
+    enum peer_mode mode = note_int(step->order, "mode");
+    struct lane *lane = &step->bench->lane;
+    size_t piece = mode == PEER_SMALL ? PEER_SMALL_BYTES : step->bytes;
+    double out, back = 0;
+    if (queue_copies(lane, partner.inbox, own.source, step->bytes, piece) < 0)
+        return -1;
+    if (mode == PEER_BOTH_WAYS &&
+        (queue_copies(&return_lane, own.inbox, partner.source, step->bytes, piece) < 0 ||
+         lane_read_timers(&return_lane, &back) < 0))
+        return -1;
+    if (lane_read_timers(lane, &out) < 0)
+        return -1;
+    return json_object_set_new(step->answer, "seconds", json_real(fmax(out, back)));
+}
+
+static int verify(struct step *step)
+{
+    if (buffer_verify(&step->bench->lane, own.inbox, step->bytes, step->seed, "copy",
+                      &step->result) < 0)
+        return -1;
+    note_give_result(step->answer, &step->result);
+    return 0;
+}
+
+static int stage_out(struct step *step, void *host)
+{
+    if (CU(cuMemcpyDtoH, host, own.source, step->bytes) < 0)
+        return -1;
+    pattern_verify_host(host, step->bytes, step->seed, "copy", &step->result);
+    note_give_result(step->answer, &step->result);
+    return 0;
+}
+
+static int stage_in(struct step *step, void *host)
+{
+    pattern_fill_host(host, step->bytes, step->seed);
+    if (CU(cuMemcpyHtoDAsync, own.inbox, host, step->bytes, step->bench->lane.stream) < 0)
+        return -1;
+    return verify(step);
+}
+
+static int stage(struct step *step)
+{
+    if (prepare(step) < 0)
+        return -1;
+    void *host = xcalloc(step->bytes, 1);
+    int status = note_flag(step->order, "sends") ? stage_out(step, host) : stage_in(step, host);
+    free(host);
+    return status;
+}
+
+static int detach(struct step *step)
+{
+    (void)step;
+    CUdeviceptr mapped = partner.source;
+    partner.source = 0;
+    return mapped ? CU(cuIpcCloseMemHandle, mapped) : 0;
+}
+
+static int close_block(struct step *step)
+{
+    (void)step;
+    buffer_free(own.source);
+    own.source = 0;
+    return 0;
+}
+
+int peer_copy_run(struct bench *bench, const json_t *order, json_t *answer)
+{
+    static int (*const steps[])(struct step *) = {
+        [PEER_OPEN] = open_block, [PEER_ATTACH] = attach,     [PEER_PREPARE] = prepare,
+        [PEER_COPY] = copy,       [PEER_VERIFY] = verify,     [PEER_STAGE] = stage,
+        [PEER_DETACH] = detach,   [PEER_CLOSE] = close_block,
+    };
+    struct step step = {
+        .bench = bench,
+        .order = order,
+        .answer = answer,
+        .result = {.outcome = OUTCOME_PASSED},
+        .bytes = note_int(order, "bytes"),
+        .seed = (uint64_t)note_number(order, "seed"),
+    };
+    int status = steps[note_int(order, "step")](&step);
+    layout_release(&result_layout, &step.result);
+    json_object_set_new(answer, "done", json_boolean(status == 0));
+    return status;
+}

@@ -1,0 +1,98 @@
+#include "checks/monitor/neighbours.h"
+
+#include <unistd.h>
+
+#include "base/text.h"
+#include "host/process.h"
+#include "runtime/mpi/job.h"
+
+/* Shares of a GPU's memory that may be in use with nobody computing. */
+static const double IDLE_SHARE = 0.1, DISPLAY_SHARE = 0.5;
+
+static bool lists(const struct gpu *gpu, int pid)
+{
+    LIST_EACH(const struct gpu_process, process, gpu->state.occupancy.processes)
+        if (process->pid == pid)
+            return true;
+    return false;
+}
+
+static void locate_worker(const struct rig *rig, const struct station *station)
+{
+    int pid = station->hand && !hand_lost(station->hand) ? hand_pid(station->hand) : 0;
+    if (!pid || lists(station->gpu, pid))
+        return;
+    LIST_EACH(const struct gpu, other, rig->node->gpus)
+        if (other->uuid && lists(other, pid))
+            text_set(&station->gpu->state.occupancy.worker_seen_on, "%s", other->uuid);
+}
+
+/* Some MPI libraries open a GPU in the rank itself. A node's ranks have one parent. */
+static bool is_rank(int pid)
+{
+    return pid == getpid() || (job_get()->local_size > 1 && process_parent(pid) == getppid());
+}
+
+static bool is_ours(const struct node *node, int pid)
+{
+    /* mpirun looks at the GPUs through hwloc. */
+    bool launcher = pid == getppid() && text_equal(node->launch.launcher, "mpirun");
+    /* A frozen rank's worker may never have told us its pid. A former leader's are not ours. */
+    bool worker = crew_has_pid(pid) || (job_get()->local_rank == 0 && is_rank(process_parent(pid)));
+    return launcher || worker || is_rank(pid);
+}
+
+static void remove_process(struct occupancy *occupancy, size_t index)
+{
+    layout_release(&gpu_process_layout, &occupancy->processes.at[index]);
+    occupancy->processes.at[index] = occupancy->processes.at[--occupancy->processes.count];
+}
+
+static bool sift(const struct node *node, struct occupancy *occupancy)
+{
+    size_t before = occupancy->processes.count;
+    for (size_t i = before; i-- > 0;)
+        if (is_ours(node, occupancy->processes.at[i].pid))
+            remove_process(occupancy, i);
+        else
+            process_describe(&occupancy->processes.at[i]);
+    return occupancy->processes.count < before;
+}
+
+bool neighbours_sift(struct rig *rig)
+{
+    LIST_EACH(const struct station, station, rig->stations)
+        locate_worker(rig, station);
+    bool recognised = false;
+    LIST_EACH(struct gpu, gpu, rig->node->gpus)
+        recognised |= sift(rig->node, &gpu->state.occupancy);
+    LIST_EACH(struct gpu, gpu, rig->node->other_gpus)
+        recognised |= sift(rig->node, &gpu->state.occupancy);
+    return recognised;
+}
+
+static bool memory_held(const struct device_state *state)
+{
+    double held = fact_or(state->occupancy.used_bytes, 0);
+    bool display = state->drives_display;
+    LIST_EACH(const struct gpu_process, process, state->occupancy.processes) {
+        display |= process->kind == PROCESS_GRAPHICS;
+        if (process->kind == PROCESS_MPS_SERVER)
+            held -= fact_or(process->memory_bytes, 0);
+    }
+    return held > fact_or(state->occupancy.total_bytes, 0) * (display ? DISPLAY_SHARE : IDLE_SHARE);
+}
+
+bool neighbours_present(struct gpu *gpu, bool opened, size_t unrecognised)
+{
+    struct occupancy *occupancy = &gpu->state.occupancy;
+    size_t computing = 0;
+    LIST_EACH(const struct gpu_process, process, occupancy->processes)
+        computing += process->kind == PROCESS_COMPUTE;
+    if (computing > unrecognised)
+        return true;
+    for (size_t i = occupancy->processes.count; i-- > 0;)
+        if (occupancy->processes.at[i].kind == PROCESS_COMPUTE)
+            remove_process(occupancy, i);
+    return !opened && memory_held(&gpu->state);
+}

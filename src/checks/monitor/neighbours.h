@@ -1,0 +1,17 @@
+/* Tells other people's use of a GPU from our own. */
+#pragma once
+
+#include "checks/node_run.h"
+
+/*
+ * After each look: takes our own processes off the GPUs' lists, describes the rest, and notes a
+ * worker that is on another GPU than its own. True if NVML showed any of ours by its pid.
+ */
+bool neighbours_sift(struct rig *rig);
+
+/*
+ * Whether someone else computes on the GPU or holds its memory. `opened` says that we have a
+ * context there. In a pid namespace NVML's pids mean nothing to us, so up to `unrecognised`
+ * processes are taken for ours, and leave the list.
+ */
+bool neighbours_present(struct gpu *gpu, bool opened, size_t unrecognised);

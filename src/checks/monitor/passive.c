@@ -1,0 +1,58 @@
+#include "checks/monitor/passive.h"
+
+#include <stdlib.h>
+
+#include "base/bitset.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "checks/monitor/readers.h"
+#include "host/ports.h"
+#include "host/process.h"
+#include "host/system.h"
+
+void passive_read(struct node *node)
+{
+    double began = clock_now();
+    struct observers observers = {.node = node};
+    system_read(node);
+    observers_survey(&observers, 0);
+    ports_read(&node->links);
+    observers_collect(&observers);
+    LIST_EACH(struct gpu, gpu, node->other_gpus)
+        *LIST_ADD(node->gpus) = *gpu;
+    node->other_gpus.count = 0;
+    observers_order(&observers, STEP_READ);
+    observers_collect(&observers);
+    observers_dismiss(&observers);
+
+    LIST_EACH(struct gpu, gpu, node->gpus) {
+        gpu->checks[CHECK_STATE].seconds = clock_now() - began;
+        LIST_EACH(struct gpu_process, process, gpu->state.occupancy.processes)
+            process_describe(process);
+    }
+}
+
+/* One that has left its job's cgroup and environment behind is known by its user and GPU. */
+static bool belongs_to_ended_job(const struct gpu *gpu, const struct gpu_process *process)
+{
+    const char *job = getenv("SLURM_JOB_ID"), *user = getenv("SLURM_JOB_UID");
+    if (!job || process->job_id)
+        return !job || text_equal(process->job_id, job);
+    struct bitset held = bitset_parse(getenv("SLURM_JOB_GPUS"));
+    return user && strtol(user, NULL, 10) == process_user_id(process->pid) && !gpu->parent_uuid &&
+           fact_known(gpu->state.nvml_index) &&
+           bitset_has(&held, (unsigned)gpu->state.nvml_index.value);
+}
+
+void passive_mark_leftovers(struct node *node)
+{
+    LIST_EACH(struct gpu, gpu, node->gpus)
+        LIST_EACH(struct gpu_process, process, gpu->state.occupancy.processes) {
+            if (process->kind != PROCESS_COMPUTE)
+                continue;
+            process_find_job(process);
+            process->outlived_job = belongs_to_ended_job(gpu, process);
+            if (process->outlived_job)
+                process_name_user(process);
+        }
+}

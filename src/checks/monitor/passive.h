@@ -1,0 +1,10 @@
+/* The node as it is, with no CUDA call and no regard to grants. */
+#pragma once
+
+#include "model/record.h"
+
+/* Fills the node's system, GPUs and RDMA ports. */
+void passive_read(struct node *node);
+
+/* For an epilog: marks the processes that outlived the job named in the environment. */
+void passive_mark_leftovers(struct node *node);

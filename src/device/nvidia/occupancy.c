@@ -1,0 +1,82 @@
+/* Who is on a GPU, by NVML's account. */
+#include <stdlib.h>
+
+#include "base/file.h"
+#include "device/nvidia/probe.h"
+#include "host/system.h"
+
+enum {
+    PROCESS_LIMIT = 1024
+};
+
+/* A process can be in several of NVML's lists; the first one decides its kind. */
+static void add_processes(struct occupancy *occupancy, enum process_kind kind,
+                          const nvmlProcessInfo_t *found, unsigned count)
+{
+    for (const nvmlProcessInfo_t *info = found; info < found + count; info++) {
+        bool listed = false;
+        LIST_EACH(const struct gpu_process, process, occupancy->processes)
+            listed |= process->pid == (int)info->pid;
+        if (listed)
+            continue;
+        bool sized = info->usedGpuMemory != (unsigned long long)NVML_VALUE_NOT_AVAILABLE;
+        *LIST_ADD(occupancy->processes) = (struct gpu_process){
+            .pid = (int)info->pid,
+            .kind = kind,
+            .memory_bytes = sized ? fact_of((double)info->usedGpuMemory) : fact_unsupported(),
+        };
+    }
+}
+
+static void list_processes(struct probe *probe, nvmlDevice_t handle, struct occupancy *occupancy)
+{
+    static nvmlProcessInfo_t found[PROCESS_LIMIT];
+    unsigned count = PROCESS_LIMIT;
+    if (ASK(probe, nvmlDeviceGetGraphicsRunningProcesses, handle, &count, found) == NVML_SUCCESS)
+        add_processes(occupancy, PROCESS_GRAPHICS, found, count);
+    count = PROCESS_LIMIT;
+    if (ASK(probe, nvmlDeviceGetComputeRunningProcesses, handle, &count, found) == NVML_SUCCESS)
+        add_processes(occupancy, PROCESS_COMPUTE, found, count);
+    count = PROCESS_LIMIT;
+    if (ASK(probe, nvmlDeviceGetMPSComputeRunningProcesses, handle, &count, found) != NVML_SUCCESS)
+        return;
+    /* Whatever calls cuInit becomes a client, mpirun among them; one with a context holds memory.
+     */
+    for (unsigned i = 0; i < count; i++)
+        add_processes(occupancy, PROCESS_COMPUTE, &found[i], found[i].usedGpuMemory > 0);
+}
+
+/* Where Linux manages the GPU's memory as a NUMA node, it also caches files there. */
+static struct fact read_file_cache(struct probe *probe)
+{
+    unsigned node = 0;
+    if (ASK(probe, nvmlDeviceGetNumaNodeId, probe->handle, &node) != NVML_SUCCESS)
+        return (struct fact){0};
+    char *text = file_read_text("/sys/devices/system/node/node%u/meminfo", node);
+    char *kib = labelled_value(text, "FilePages:");
+    struct fact bytes = kib ? fact_of(1024 * strtod(kib, NULL)) : (struct fact){0};
+    free(kib);
+    free(text);
+    return bytes;
+}
+
+static void read_occupancy(struct probe *probe, nvmlDevice_t handle, struct occupancy *occupancy)
+{
+    layout_release(&occupancy_layout, occupancy);
+    /* Unlike the first version, this one does not count the driver's own reserve as used. */
+    nvmlMemory_v2_t memory = {.version = nvmlMemory_v2};
+    nvmlReturn_t result = ASK(probe, nvmlDeviceGetMemoryInfo_v2, handle, &memory);
+    occupancy->total_bytes = nvml_fact(result, (double)memory.total);
+    occupancy->used_bytes = nvml_fact(result, (double)memory.used);
+    list_processes(probe, handle, occupancy);
+}
+
+void probe_read_occupancy(struct probe *probe)
+{
+    LIST_EACH(struct slice, slice, probe->slices)
+        read_occupancy(probe, slice->handle, &slice->occupancy);
+    if (probe->slices.count)
+        return;
+    read_occupancy(probe, probe->handle, &probe->gpu.state.occupancy);
+    probe->gpu.state.occupancy.file_cache_bytes = read_file_cache(probe);
+}

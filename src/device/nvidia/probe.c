@@ -1,0 +1,178 @@
+/* Finds a GPU in NVML, or finds out why it is not there. */
+#include "device/nvidia/probe.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "host/system.h"
+
+enum {
+    TEXT_LIMIT = NVML_DEVICE_UUID_V2_BUFFER_SIZE
+};
+
+#define READ_TEXT(probe, text, function, handle)                                         \
+    do {                                                                                 \
+        char buffer[TEXT_LIMIT] = "";                                                    \
+        if (ASK(probe, function, handle, buffer, TEXT_LIMIT) == NVML_SUCCESS && *buffer) \
+            text_set(&(text), "%s", buffer);                                             \
+    } while (0)
+
+bool probe_lost(const struct probe *probe)
+{
+    return probe->gpu.checks[CHECK_STATE].outcome == OUTCOME_FAILED;
+}
+
+static void lose(struct probe *probe, const char *call, nvmlReturn_t result)
+{
+    call_failed(call, nvml_error_name(result), (int)result);
+    result_fail(&probe->gpu.checks[CHECK_STATE], call_take_failure());
+}
+
+nvmlReturn_t probe_note(struct probe *probe, const char *call, nvmlReturn_t result)
+{
+    if (result == NVML_ERROR_GPU_IS_LOST)
+        lose(probe, call, result);
+    if (result == NVML_ERROR_RESET_REQUIRED && !probe->gpu.state.recovery)
+        probe->gpu.state.recovery = RECOVERY_RESET;
+    return result;
+}
+
+void probe_fields(struct probe *probe, nvmlFieldValue_t *fields, size_t count)
+{
+    nvmlReturn_t result = ASK(probe, nvmlDeviceGetFieldValues, probe->handle, (int)count, fields);
+    for (size_t i = 0; i < count && result != NVML_SUCCESS; i++)
+        fields[i].nvmlReturn = result;
+}
+
+struct fact probe_field(struct probe *probe, unsigned field, unsigned scope)
+{
+    nvmlFieldValue_t value = {.fieldId = field, .scopeId = scope};
+    probe_fields(probe, &value, 1);
+    return nvml_field_fact(&value);
+}
+
+static void find_slices(struct probe *probe)
+{
+    unsigned mode = 0, pending, most = 0;
+    nvmlReturn_t result = ASK(probe, nvmlDeviceGetMigMode, probe->handle, &mode, &pending);
+    probe->gpu.state.mig_enabled = nvml_fact(result, mode);
+    if (mode == NVML_DEVICE_MIG_ENABLE)
+        ASK(probe, nvmlDeviceGetMaxMigDeviceCount, probe->handle, &most);
+    for (unsigned i = 0; i < most; i++) {
+        struct slice slice = {0};
+        if (ASK(probe, nvmlDeviceGetMigDeviceHandleByIndex, probe->handle, i, &slice.handle))
+            continue;
+        READ_TEXT(probe, slice.uuid, nvmlDeviceGetUUID, slice.handle);
+        READ_TEXT(probe, slice.name, nvmlDeviceGetName, slice.handle);
+        *LIST_ADD(probe->slices) = slice;
+    }
+}
+
+static void identify(struct probe *probe)
+{
+    struct gpu *gpu = &probe->gpu;
+    READ_TEXT(probe, gpu->uuid, nvmlDeviceGetUUID, probe->handle);
+    READ_TEXT(probe, gpu->name, nvmlDeviceGetName, probe->handle);
+    READ(probe, gpu->state.nvml_index, unsigned, nvmlDeviceGetIndex, probe->handle);
+    READ(probe, gpu->state.minor, unsigned, nvmlDeviceGetMinorNumber, probe->handle);
+    find_slices(probe);
+}
+
+void probe_describe(struct probe *probe)
+{
+    struct gpu *gpu = &probe->gpu;
+    READ_TEXT(probe, gpu->serial, nvmlDeviceGetSerial, probe->handle);
+    READ_TEXT(probe, gpu->state.vbios, nvmlDeviceGetVbiosVersion, probe->handle);
+    READ_TEXT(probe, gpu->state.part_number, nvmlDeviceGetBoardPartNumber, probe->handle);
+    struct fact display;
+    READ(probe, display, nvmlEnableState_t, nvmlDeviceGetDisplayActive, probe->handle);
+    gpu->state.drives_display = fact_or(display, 0) > 0;
+}
+
+size_t probe_device_count(const struct probe *probe)
+{
+    return probe->slices.count ? probe->slices.count : 1;
+}
+
+struct gpu probe_device(const struct probe *probe, size_t index)
+{
+    struct gpu gpu = probe->gpu;
+    if (probe->slices.count) {
+        gpu.parent_uuid = probe->gpu.uuid;
+        gpu.uuid = probe->slices.at[index].uuid;
+        gpu.name = probe->slices.at[index].name;
+        gpu.state.occupancy = probe->slices.at[index].occupancy;
+    }
+    return gpu;
+}
+
+void probe_destroy(struct probe *probe)
+{
+    LIST_EACH(struct slice, slice, probe->slices) {
+        free(slice->uuid);
+        free(slice->name);
+        layout_release(&occupancy_layout, &slice->occupancy);
+    }
+    free(probe->slices.at);
+    layout_release(&gpu_layout, &probe->gpu);
+    free(probe);
+}
+
+/* What the driver says of a GPU that NVML does not give: its minor, and whether it is hidden. */
+static void consult_driver(struct bus_gpu *on_bus, struct gpu *gpu)
+{
+    /* The file takes the driver's lock. */
+    nvml_begin("/proc/driver/nvidia/gpus", on_bus->bus_id);
+    char *text =
+        file_read_text("/proc/driver/nvidia/gpus/%s/information", pci_format(on_bus->bus_id).text);
+    char *minor = labelled_value(text, "Device Minor:");
+    char *excluded = labelled_value(text, "GPU Excluded:");
+    char *uuid = labelled_value(text, "GPU UUID:");
+    char *file = xasprintf("/dev/nvidia%s", text_or(minor, "?"));
+    if (minor)
+        gpu->state.minor = on_bus->minor = fact_of(strtod(minor, NULL));
+    /* Unlike open(), access() does not wake the GPU, and it heeds device cgroups too. */
+    bool hidden = access(file, R_OK | W_OK) != 0 || text_equal(excluded, "Yes");
+    on_bus->reach = hidden ? REACH_HIDDEN : REACH_NOT_SHOWN;
+    gpu->name = labelled_value(text, "Model:");
+    gpu->uuid = uuid && !strchr(uuid, '?') ? xstrdup(uuid) : NULL;
+    free(file);
+    free(uuid);
+    free(excluded);
+    free(minor);
+    free(text);
+}
+
+static bool means_absent(nvmlReturn_t result)
+{
+    return result == NVML_ERROR_NOT_FOUND || result == NVML_ERROR_NO_PERMISSION ||
+           result == NVML_ERROR_OPERATING_SYSTEM || result == NVML_ERROR_INVALID_ARGUMENT;
+}
+
+struct probe *probe_open(struct bus_gpu *on_bus, bool nvml_started)
+{
+    struct probe *probe = xcalloc(1, sizeof *probe);
+    probe->gpu.bus_id = on_bus->bus_id;
+    nvmlReturn_t result = NVML_ERROR_NOT_FOUND;
+    if (nvml_started)
+        result = NVML(on_bus->bus_id, nvmlDeviceGetHandleByPciBusId,
+                      pci_format(on_bus->bus_id).text, &probe->handle);
+    if (result == NVML_SUCCESS) {
+        probe->gpu.checks[CHECK_STATE].outcome = OUTCOME_PASSED;
+        identify(probe);
+    } else {
+        consult_driver(on_bus, &probe->gpu);
+        if (on_bus->reach == REACH_HIDDEN || means_absent(result)) {
+            probe_destroy(probe);
+            return NULL;
+        }
+        lose(probe, "nvmlDeviceGetHandleByPciBusId", result);
+    }
+    on_bus->reach = REACH_SHOWN;
+    on_bus->nvml_index = probe->gpu.state.nvml_index;
+    on_bus->minor = probe->gpu.state.minor;
+    return probe;
+}

@@ -1,0 +1,79 @@
+/* One physical GPU, as the watch's worker reads it through NVML. */
+#pragma once
+
+#include "device/nvidia/nvml.h"
+#include "model/record.h"
+
+struct slice {
+    nvmlDevice_t handle;
+    char *uuid;
+    char *name;
+    struct occupancy occupancy;
+};
+
+struct mean {
+    double sum;
+    int count;
+};
+
+struct probe {
+    nvmlDevice_t handle;
+    struct gpu gpu; /* all that has been read so far */
+    LIST(struct slice) slices;
+    bool read_before, sampled;
+    double slowed_since; /* or 0 */
+    struct mean power_w, sm_clock_mhz;
+    struct fact hottest_c;
+};
+
+/* An NVML call about this GPU. Once the GPU is lost, no more are made. */
+#define ASK(probe, function, ...) \
+    (probe_lost(probe)            \
+         ? NVML_ERROR_GPU_IS_LOST \
+         : probe_note(probe, #function, NVML((probe)->gpu.bus_id, function, __VA_ARGS__)))
+
+/* Sets `fact` from a call whose last argument receives a `type`; the dots are the others. */
+#define READ(probe, fact, type, function, ...)                              \
+    do {                                                                    \
+        type reading = 0;                                                   \
+        nvmlReturn_t outcome = ASK(probe, function, __VA_ARGS__, &reading); \
+        (fact) = nvml_fact(outcome, (double)reading);                       \
+    } while (0)
+
+/* probe.c */
+
+/* Finds the GPU and reads what identifies it. Gives NULL, and says why in `on_bus`, if it cannot.
+ */
+struct probe *probe_open(struct bus_gpu *on_bus, bool nvml_started);
+void probe_destroy(struct probe *probe);
+/* Serial number, VBIOS and the like. */
+void probe_describe(struct probe *probe);
+/* What CUDA takes for devices: the GPU, or its slices. The result borrows from the probe. */
+size_t probe_device_count(const struct probe *probe);
+struct gpu probe_device(const struct probe *probe, size_t index);
+
+bool probe_lost(const struct probe *probe);
+nvmlReturn_t probe_note(struct probe *probe, const char *call, nvmlReturn_t result);
+/* Each field gets its own result. */
+void probe_fields(struct probe *probe, nvmlFieldValue_t *fields, size_t count);
+struct fact probe_field(struct probe *probe, unsigned field, unsigned scope);
+
+/* occupancy.c: processes and memory, of the GPU or of each slice. */
+void probe_read_occupancy(struct probe *probe);
+
+/* readings.c */
+void probe_read_recovery(struct probe *probe);
+/* Counters and links; the first time, limits and modes too. */
+void probe_read(struct probe *probe);
+
+/* nvlink.c */
+void probe_read_nvlinks(struct probe *probe);
+
+/* sampler.c */
+
+/* Power, heat, clocks and the PCIe link, as they are now. */
+void probe_sample(struct probe *probe);
+/* Samples on for a moment if the GPU is slowed, to tell a blip from what lasts. */
+void probe_confirm_slowdown(struct probe *probe);
+/* Sums up the samples since the last call. */
+struct state_sample probe_take_samples(struct probe *probe);

@@ -1,0 +1,151 @@
+/* Modes, limits and error counters. */
+#include "device/nvidia/probe.h"
+
+static struct fact in_watts(struct fact milliwatts)
+{
+    milliwatts.value /= 1000;
+    return milliwatts;
+}
+
+static enum compute_mode read_compute_mode(struct probe *probe)
+{
+    nvmlComputeMode_t mode = NVML_COMPUTEMODE_DEFAULT;
+    if (ASK(probe, nvmlDeviceGetComputeMode, probe->handle, &mode) != NVML_SUCCESS)
+        return COMPUTE_UNKNOWN;
+    if (mode == NVML_COMPUTEMODE_PROHIBITED)
+        return COMPUTE_PROHIBITED;
+    return mode == NVML_COMPUTEMODE_DEFAULT ? COMPUTE_DEFAULT : COMPUTE_EXCLUSIVE;
+}
+
+static enum fabric_state name_fabric_state(nvmlGpuFabricState_t state, nvmlReturn_t status)
+{
+    switch (state) {
+    case NVML_GPU_FABRIC_STATE_NOT_STARTED:
+        return FABRIC_NOT_STARTED;
+    case NVML_GPU_FABRIC_STATE_IN_PROGRESS:
+        return FABRIC_IN_PROGRESS;
+    case NVML_GPU_FABRIC_STATE_COMPLETED:
+        if (status == NVML_ERROR_NOT_SUPPORTED)
+            return FABRIC_NONE;
+        return status == NVML_SUCCESS ? FABRIC_COMPLETED : FABRIC_FAILED;
+    default:
+        return FABRIC_NONE;
+    }
+}
+
+static enum fabric_state read_fabric_state(struct probe *probe)
+{
+#ifdef nvmlGpuFabricInfo_v2
+    nvmlGpuFabricInfo_v2_t info = {.version = nvmlGpuFabricInfo_v2};
+    if (ASK(probe, nvmlDeviceGetGpuFabricInfoV, probe->handle, &info) == NVML_SUCCESS)
+        return name_fabric_state(info.state, info.status);
+#endif
+    nvmlGpuFabricInfo_t old = {0};
+    ASK(probe, nvmlDeviceGetGpuFabricInfo, probe->handle, &old);
+    return name_fabric_state(old.state, old.status);
+}
+
+static void read_settings(struct probe *probe)
+{
+    struct device_state *state = &probe->gpu.state;
+    nvmlDevice_t gpu = probe->handle;
+    nvmlEnableState_t ecc = 0, pending;
+    nvmlReturn_t result = ASK(probe, nvmlDeviceGetEccMode, gpu, &ecc, &pending);
+    state->ecc_enabled = nvml_fact(result, ecc);
+    probe_describe(probe);
+    state->compute_mode = read_compute_mode(probe);
+    state->fabric = read_fabric_state(probe);
+    state->coherent_host_link = fact_or(probe_field(probe, FIELD_C2C_LINKS, 0), 0) > 0;
+
+    struct fact limit, default_limit;
+    READ(probe, limit, unsigned, nvmlDeviceGetEnforcedPowerLimit, gpu);
+    READ(probe, default_limit, unsigned, nvmlDeviceGetPowerManagementDefaultLimit, gpu);
+    state->power_limit_w = in_watts(limit);
+    state->default_power_limit_w = in_watts(default_limit);
+    READ(probe, state->slowdown_temperature_c, unsigned, nvmlDeviceGetTemperatureThreshold, gpu,
+         NVML_TEMPERATURE_THRESHOLD_SLOWDOWN);
+    READ(probe, state->max_sm_clock_mhz, unsigned, nvmlDeviceGetMaxClockInfo, gpu, NVML_CLOCK_SM);
+    READ(probe, state->pcie.max_generation, unsigned, nvmlDeviceGetMaxPcieLinkGeneration, gpu);
+    READ(probe, state->pcie.max_width, unsigned, nvmlDeviceGetMaxPcieLinkWidth, gpu);
+}
+
+/* What a lost GPU last said is worth more than the error that it gives now. */
+static void keep(struct fact *kept, struct fact reading)
+{
+    if (fact_known(reading) || !fact_known(*kept))
+        *kept = reading;
+}
+
+static void count(struct probe *probe, enum counter_id id, struct fact reading)
+{
+    struct device_state *state = &probe->gpu.state;
+    counter_note_growth(&state->grown[id], state->counters[id], reading);
+    keep(&state->counters[id], reading);
+}
+
+static void read_ecc(struct probe *probe)
+{
+    static const struct {
+        enum counter_id id;
+        nvmlMemoryErrorType_t type;
+    } counters[] = {
+        {COUNTER_ECC_CORRECTED, NVML_MEMORY_ERROR_TYPE_CORRECTED},
+        {COUNTER_ECC_UNCORRECTED, NVML_MEMORY_ERROR_TYPE_UNCORRECTED},
+        {COUNTER_LIFETIME_CORRECTED, NVML_MEMORY_ERROR_TYPE_CORRECTED},
+        {COUNTER_LIFETIME_UNCORRECTED, NVML_MEMORY_ERROR_TYPE_UNCORRECTED},
+    };
+    for (size_t i = 0; i < COUNT_OF(counters); i++) {
+        struct fact errors;
+        READ(probe, errors, unsigned long long, nvmlDeviceGetTotalEccErrors, probe->handle,
+             counters[i].type,
+             counter_infos[counters[i].id].lifetime ? NVML_AGGREGATE_ECC : NVML_VOLATILE_ECC);
+        count(probe, counters[i].id, errors);
+    }
+}
+
+/* What GPUs before Ampere do in place of remapping rows. */
+static void read_retired_pages(struct probe *probe)
+{
+    nvmlFieldValue_t fields[] = {{.fieldId = NVML_FI_DEV_RETIRED_SBE},
+                                 {.fieldId = NVML_FI_DEV_RETIRED_DBE},
+                                 {.fieldId = NVML_FI_DEV_RETIRED_PENDING}};
+    probe_fields(probe, fields, COUNT_OF(fields));
+    struct fact pages = nvml_field_fact(&fields[0]);
+    pages.value += fact_or(nvml_field_fact(&fields[1]), 0);
+    count(probe, COUNTER_RETIRED_PAGES, pages);
+    keep(&probe->gpu.state.remap_pending, nvml_field_fact(&fields[2]));
+}
+
+static void read_remapped_rows(struct probe *probe)
+{
+    unsigned corrected = 0, uncorrected = 0, pending = 0, failed = 0;
+    nvmlReturn_t result = ASK(probe, nvmlDeviceGetRemappedRows, probe->handle, &corrected,
+                              &uncorrected, &pending, &failed);
+    count(probe, COUNTER_REMAPPED_ROWS, nvml_fact(result, (double)corrected + uncorrected));
+    keep(&probe->gpu.state.remap_pending, nvml_fact(result, pending != 0));
+    keep(&probe->gpu.state.remap_failed, nvml_fact(result, failed != 0));
+    if (result == NVML_ERROR_NOT_SUPPORTED)
+        read_retired_pages(probe);
+}
+
+void probe_read_recovery(struct probe *probe)
+{
+    /* The enum follows NVML's numbers. An action that is newer than it still asks for something. */
+    double action = fact_or(probe_field(probe, FIELD_RECOVERY_ACTION, 0), RECOVERY_NONE);
+    if (action > RECOVERY_NONE)
+        probe->gpu.state.recovery =
+            action > RECOVERY_DRAIN_AND_RESET ? RECOVERY_RESET : (enum recovery)action;
+}
+
+void probe_read(struct probe *probe)
+{
+    if (!probe->read_before)
+        read_settings(probe);
+    read_ecc(probe);
+    read_remapped_rows(probe);
+    struct fact replays;
+    READ(probe, replays, unsigned, nvmlDeviceGetPcieReplayCounter, probe->handle);
+    count(probe, COUNTER_PCIE_REPLAYS, replays);
+    probe_read_nvlinks(probe);
+    probe->read_before = true;
+}

@@ -1,0 +1,19 @@
+/* This process's own binding. It needs no topology, which is too slow for every rank to load. */
+#pragma once
+
+#include "base/bitset.h"
+
+struct bitset affinity_current(void);
+
+/* Gives -1 with errno if the cgroup allows none of them. */
+int affinity_set(const struct bitset *cpus);
+
+/* Allows every CPU of the cgroup. */
+void affinity_widen(void);
+
+/* Moves onto those CPUs ("0-15,32-47") and their memory, as far as the cgroup allows; else stays.
+ */
+void affinity_move_to(const char *cpus);
+
+/* Prefers that NUMA node's memory, unless someone has chosen a policy already. */
+void affinity_prefer_memory(unsigned numa_node);

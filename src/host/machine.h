@@ -1,0 +1,55 @@
+/* A node's cores, GPUs and NICs, as hwloc finds them, copied into plain lists. */
+#pragma once
+
+#include "model/distance.h"
+
+/* A core, a NUMA node or a socket. */
+struct domain {
+    unsigned os_index;
+    struct bitset cpus;
+};
+
+typedef LIST(struct domain) domain_list;
+
+/* A PCI function. */
+struct device {
+    pci_address bus_id;
+    char *name; /* a GPU's model or a NIC's RDMA device, if known */
+    struct place place;
+    int uplink_sharers;       /* of a GPU; 0 where no bridge is shown, as in many VMs */
+    LIST(uint64_t) ancestors; /* from the machine down */
+};
+
+typedef LIST(struct device) device_list;
+
+/* Domains are in hwloc's logical order, those outside the cgroup included; devices in PCI order. */
+struct machine {
+    struct bitset allowed;
+    bool cores_guessed; /* the topology has none, so each CPU counts as one */
+    domain_list cores, numa_nodes, sockets;
+    device_list gpus;
+    device_list nics;
+};
+
+/* This node, loaded once. Its lists are empty if hwloc cannot read it. */
+const struct machine *machine_here(void);
+
+/* Saves the time that hwloc's plug-ins take to load. It sets a variable, so call it with no
+ * threads. */
+const struct machine *machine_here_quickly(void);
+
+/* From hwloc's XML. Never falls back on this node. A file that crashes hwloc ends the process. */
+int machine_read(const char *path, struct machine *machine, struct error *error);
+void machine_release(struct machine *machine);
+
+/* NULL if the machine has no such GPU or NIC. */
+const struct device *machine_find(const struct machine *machine, pci_address bus_id);
+
+/* How far down the tree two devices part: higher is nearer; 0 if either is unknown. */
+int machine_closeness(const struct machine *machine, pci_address a, pci_address b);
+
+/* The first domain that holds all of those CPUs, or NULL. */
+const struct domain *domain_holding(const domain_list *domains, const struct bitset *cpus);
+
+/* How many domains those CPUs touch. Adds all of their CPUs to `whole`, unless it is NULL. */
+int domains_touched(const domain_list *domains, const struct bitset *cpus, struct bitset *whole);

@@ -1,0 +1,91 @@
+#include "host/process.h"
+
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "host/system.h"
+
+/* nvidia-cuda-mps-server, as the kernel shortens it. */
+#define MPS_SERVER "nvidia-cuda-mps"
+
+static long read_status(int pid, const char *label)
+{
+    char *status = file_read_text("/proc/%d/status", pid);
+    char *value = labelled_value(status, label);
+    long number = value ? strtol(value, NULL, 10) : -1;
+    free(value);
+    free(status);
+    return number;
+}
+
+long process_user_id(int pid)
+{
+    return read_status(pid, "\nUid:");
+}
+
+int process_parent(int pid)
+{
+    return (int)read_status(pid, "\nPPid:");
+}
+
+bool process_exiting(int pid)
+{
+    static const unsigned exiting = 0x4; /* PF_EXITING */
+    unsigned flags = 0;
+    char *stat = file_read_text("/proc/%d/stat", pid);
+    const char *after_name = text_or(strrchr(text_or(stat, ""), ')'), "");
+    bool found = sscanf(after_name, ") %*c %*d %*d %*d %*d %*d %u", &flags) == 1;
+    free(stat);
+    return found && flags & exiting;
+}
+
+static char *number_after(const char *text, const char *label)
+{
+    char *value = labelled_value(text, label);
+    int digits = value ? (int)strspn(value, "0123456789") : 0;
+    char *number = digits ? xasprintf("%.*s", digits, value) : NULL;
+    free(value);
+    return number;
+}
+
+void process_describe(struct gpu_process *process)
+{
+    if (process->program)
+        return;
+    process->program = file_read_text("/proc/%d/comm", process->pid);
+    if (text_equal(process->program, MPS_SERVER))
+        process->kind = PROCESS_MPS_SERVER;
+    char *cgroups = file_read_text("/proc/%d/cgroup", process->pid);
+    free(process->job_id);
+    process->job_id = number_after(cgroups, "/job_");
+    free(cgroups);
+}
+
+void process_name_user(struct gpu_process *process)
+{
+    long id = process_user_id(process->pid);
+    const struct passwd *entry = id >= 0 ? getpwuid((uid_t)id) : NULL;
+    if (entry)
+        text_set(&process->user, "%s", entry->pw_name);
+    else if (id >= 0)
+        text_set(&process->user, "%ld", id);
+}
+
+void process_find_job(struct gpu_process *process)
+{
+    static const char label[] = "SLURM_JOB_ID=";
+    char *path = xasprintf("/proc/%d/environ", process->pid), *entry = NULL;
+    FILE *environment = process->job_id ? NULL : fopen(path, "re");
+    free(path);
+    if (!environment)
+        return;
+    for (size_t size = 0; !process->job_id && getdelim(&entry, &size, '\0', environment) > 0;)
+        if (strncmp(entry, label, strlen(label)) == 0)
+            process->job_id = number_after(entry, label);
+    free(entry);
+    fclose(environment);
+}

@@ -1,0 +1,195 @@
+#include "host/system.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define PCI_DEVICES "/sys/bus/pci/devices/"
+
+enum {
+    VENDOR_NVIDIA = 0x10de,
+    CLASS_VGA = 0x0300,
+    CLASS_3D = 0x0302,
+    CLASS_OTHER_BRIDGE = 0x0680,
+};
+
+char *labelled_value(const char *text, const char *label)
+{
+    const char *value = text ? strstr(text, label) : NULL;
+    if (!value)
+        return NULL;
+    value += strlen(label);
+    value += strspn(value, " \t");
+    return xasprintf("%.*s", (int)strcspn(value, "\n"), value);
+}
+
+char *system_driver_version(void)
+{
+    return file_read_text("/sys/module/nvidia/version");
+}
+
+char *library_version(const char *path)
+{
+    char *file = path ? realpath(path, NULL) : NULL;
+    char *version = labelled_value(file ? basename(file) : NULL, ".so.");
+    free(file);
+    if (version && strchr(version, '.'))
+        return version;
+    free(version);
+    return NULL;
+}
+
+static bool exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+static unsigned long read_id(const char *folder, const char *name)
+{
+    char *text = file_read_text("%s/%s", folder, name);
+    unsigned long id = text ? strtoul(text, NULL, 16) : 0;
+    free(text);
+    return id;
+}
+
+static char *attached_driver(const char *folder)
+{
+    char target[PATH_MAX] = "", *link = xasprintf("%s/driver", folder);
+    ssize_t length = readlink(link, target, sizeof target - 1);
+    free(link);
+    return length > 0 ? xstrdup(basename(target)) : NULL;
+}
+
+static void note_device(struct system *system, const char *folder)
+{
+    if (read_id(folder, "vendor") != VENDOR_NVIDIA)
+        return;
+    unsigned long class = read_id(folder, "class") >> 8;
+    system->nvswitches += class == CLASS_OTHER_BRIDGE;
+    char *parent = xasprintf("%s/physfn", folder);
+    bool virtual_function = exists(parent);
+    free(parent);
+    if ((class == CLASS_VGA || class == CLASS_3D) && !virtual_function)
+        *LIST_ADD(system->bus_gpus) = (struct bus_gpu){
+            .bus_id = pci_parse(basename(folder)),
+            .device_id = read_id(folder, "device"),
+            .display_class = class == CLASS_VGA,
+            .driver = attached_driver(folder),
+        };
+}
+
+static glob_t list_files(const char *pattern)
+{
+    glob_t found = {0};
+    glob(pattern, 0, NULL, &found);
+    return found;
+}
+
+static void read_buses(struct system *system)
+{
+    glob_t devices = list_files(PCI_DEVICES "*"), rdma = list_files("/sys/class/infiniband/*");
+    for (size_t i = 0; i < devices.gl_pathc; i++)
+        note_device(system, devices.gl_pathv[i]);
+    system->pci_devices = (int)devices.gl_pathc;
+    system->rdma_devices = (int)rdma.gl_pathc;
+    globfree(&devices);
+    globfree(&rdma);
+}
+
+/* A cgroup answers EPERM. For one GPU's file that is a grant withheld; for the others, a fault. */
+static char *find_denied_file(void)
+{
+    glob_t files = list_files("/dev/nvidia*");
+    char *denied = NULL;
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        const char *file = files.gl_pathv[i], *tail = file + strlen("/dev/nvidia");
+        bool shared = text_equal(tail, "ctl") || text_equal(tail, "-uvm");
+        bool of_gpu = *tail >= '0' && *tail <= '9';
+        if (((shared || (of_gpu && !denied)) && access(file, R_OK | W_OK) != 0) &&
+            (errno == EACCES || (shared && errno == EPERM)))
+            text_set(&denied, "%s: %s", file, strerror(errno));
+    }
+    globfree(&files);
+    return denied;
+}
+
+static void read_driver(struct system *system)
+{
+    system->driver_version = system_driver_version();
+    if (system->driver_version)
+        system->uvm_loaded = fact_of(exists("/sys/module/nvidia_uvm"));
+    glob_t instances = list_files("/proc/driver/nvidia/capabilities/gpu*/mig/gi*");
+    system->mig_instances = instances.gl_pathc > 0;
+    globfree(&instances);
+    struct stat helper;
+    system->uvm_loadable =
+        stat("/usr/bin/nvidia-modprobe", &helper) == 0 && (helper.st_mode & S_ISUID);
+    system->denied_file = find_denied_file();
+    system->mps_pipe_directory = xstrdup(getenv("CUDA_MPS_PIPE_DIRECTORY"));
+}
+
+static struct fact read_limit(int resource)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+        return (struct fact){0};
+    return fact_of((double)limit.rlim_cur);
+}
+
+/* Only the first CPU's entry is read: the whole file takes long on a large node. */
+static bool is_virtual_machine(void)
+{
+    char first[4096] = "";
+    FILE *cpus = fopen("/proc/cpuinfo", "re");
+    if (cpus) {
+        first[fread(first, 1, sizeof first - 1, cpus)] = '\0';
+        fclose(cpus);
+    }
+    return strstr(first, " hypervisor") || exists("/sys/hypervisor/type");
+}
+
+static bool is_container(void)
+{
+    return exists("/.dockerenv") || exists("/run/.containerenv") || exists("/.singularity.d") ||
+           getenv("ENROOT_PID") || getenv("KUBERNETES_SERVICE_HOST") || getenv("container");
+}
+
+static struct fact count_cpus(void)
+{
+    char *present = file_read_text("/sys/devices/system/cpu/present");
+    const char *last = present ? strrchr(present, '-') : NULL;
+    struct fact count = last ? fact_of(strtod(last + 1, NULL) + 1) : (struct fact){0};
+    free(present);
+    return count;
+}
+
+void system_read(struct node *node)
+{
+    struct system *system = &node->system;
+    layout_release(&system_layout, system);
+    struct utsname name;
+    system->kernel = uname(&name) == 0 ? xstrdup(name.release) : NULL;
+    system->boot_id = file_read_text("/proc/sys/kernel/random/boot_id");
+    system->product = file_read_text("/sys/class/dmi/id/product_name");
+    system->cpus = count_cpus();
+    system->virtual_machine = is_virtual_machine();
+    system->container = is_container();
+    system->address_space_limit_bytes = read_limit(RLIMIT_AS);
+    system->memlock_limit_bytes = read_limit(RLIMIT_MEMLOCK);
+    read_buses(system);
+    read_driver(system);
+
+    char *banner = file_read_text("/proc/driver/nvidia/version");
+    node->simulated = strstr(text_or(banner, ""), "SIMULATED") ||
+                      strstr(text_or(system->product, ""), "SIMULATED");
+    free(banner);
+}

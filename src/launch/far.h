@@ -1,6 +1,0 @@
-#pragma once
-
-#include "run/rig.h"
-
-/* Times a copy from the memory of each rank that is far from its GPU, to show what that costs. */
-void far_time_ranks(struct rig *rig);

@@ -1,6 +1,0 @@
-#pragma once
-
-#include "run/rig.h"
-
-/* One round of the network check, with the next of this node's neighbours. */
-void network_burn_round(struct rig *rig, bool last);

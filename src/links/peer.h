@@ -1,6 +1,0 @@
-#pragma once
-
-#include "run/rig.h"
-
-/* One round of the peer check: the next at each call. */
-void peer_burn_round(struct rig *rig);

@@ -1,0 +1,255 @@
+#include "model/causes.h"
+
+const struct cause causes[CAUSE_COUNT] = {
+    [CAUSE_NO_GPU] =
+        {"no-gpu", OWNER_LAUNCH, SEVERITY_FAIL, false,
+         "The node has no NVIDIA GPU on its bus: it is a login or CPU node.",
+         "Run on a GPU node, for example with srun --partition=PARTITION --gres=gpu:1."},
+    [CAUSE_GPU_NOT_REQUESTED] = {"gpu-not-requested", OWNER_LAUNCH, SEVERITY_FAIL, false,
+                                 "The node has GPUs, and Slurm granted this job none.",
+                                 "Ask for them: add --gres=gpu:N or --gpus-per-node=N."},
+    [CAUSE_GPU_HIDDEN] = {"gpu-hidden", OWNER_LAUNCH, SEVERITY_FAIL, false,
+                          "CUDA_VISIBLE_DEVICES is empty, repeats an entry or has a bad one. It "
+                          "only warns if some GPUs remain.",
+                          "Unset CUDA_VISIBLE_DEVICES, or list each GPU once."},
+    [CAUSE_GPU_SHARED] =
+        {"gpu-shared", OWNER_LAUNCH, SEVERITY_FAIL, false,
+         "Ranks are forced onto one GPU while another granted GPU has no rank.",
+         "Let every rank see all of the job's GPUs, or launch through mgpu-bench exec --any-gpu."},
+    [CAUSE_GPU_OVERSUBSCRIBED] =
+        {"gpu-oversubscribed", OWNER_LAUNCH, SEVERITY_WARN, false,
+         "There are more ranks than GPUs, evenly spread. Under MPS it is a note.",
+         "Start one rank for each GPU, or share them through MPS."},
+    [CAUSE_CPU_FAR_FROM_GPU] =
+        {"cpu-far-from-gpu", OWNER_LAUNCH, SEVERITY_WARN, false,
+         "A rank's CPUs are on another socket than its GPU. It is a note on the same socket, or if "
+         "nothing better exists.",
+         "Launch through mgpu-bench exec, or use the flags that mgpu-bench plan prints."},
+    [CAUSE_CPU_SHARED] =
+        {"cpu-shared", OWNER_LAUNCH, SEVERITY_WARN, false,
+         "Ranks are pinned to the same core, or OMP_NUM_THREADS exceeds a rank's cores.",
+         "Give each rank its own cores, or launch through mgpu-bench exec."},
+    [CAUSE_GPU_NOT_GRANTED] =
+        {"gpu-not-granted", OWNER_LAUNCH, SEVERITY_WARN, false,
+         "CUDA_VISIBLE_DEVICES reaches GPUs that Slurm did not grant. They are left alone.",
+         "Leave CUDA_VISIBLE_DEVICES as Slurm set it, or ask for more GPUs."},
+    [CAUSE_GPU_ORDER_DIFFERS] = {"gpu-order-differs", OWNER_LAUNCH, SEVERITY_NOTE, false,
+                                 "CUDA, nvidia-smi and /dev number the GPUs differently.",
+                                 "Choose GPUs by UUID, or set CUDA_DEVICE_ORDER=PCI_BUS_ID."},
+    [CAUSE_NAIVE_MAPPING_FAR] =
+        {"naive-mapping-far", OWNER_LAUNCH, SEVERITY_NOTE, false,
+         "A program that takes its local rank modulo the GPU count would land on far GPUs.",
+         "Launch such programs through mgpu-bench exec."},
+    [CAUSE_IPC_BLOCKED] =
+        {"ipc-blocked", OWNER_LAUNCH, SEVERITY_WARN, false,
+         "Per-task device cgroups hide peer GPUs, which breaks GPU-aware MPI and peer copies.",
+         "Ask for GPUs with --gres=gpu:N, or add --gres-flags=allow-task-sharing (Slurm 23.11)."},
+    [CAUSE_MPI_SINGLETONS] = {"mpi-singletons", OWNER_LAUNCH, SEVERITY_FAIL, false,
+                              "The launcher started several tasks, and MPI did not join them.",
+                              "Use srun --mpi=pmix (pmi2 for MPICH), or the mpirun of the MPI that "
+                              "mgpu-bench was built with."},
+    [CAUSE_LAUNCHER_MISSING] =
+        {"launcher-missing", OWNER_LAUNCH, SEVERITY_WARN, false,
+         "A batch script asked for several tasks or nodes and started one process.",
+         "Put srun or mpirun before the command."},
+    [CAUSE_DRIVER_MISSING] =
+        {"driver-missing", OWNER_SITE, SEVERITY_FAIL, true,
+         "There are GPUs on the bus, and no driver or no libcuda.",
+         "Install the NVIDIA driver and load it; in a container, pass the GPUs in."},
+    [CAUSE_DRIVER_STUB] = {"driver-stub", OWNER_SITE, SEVERITY_FAIL, false,
+                           "The toolkit's stub libcuda was loaded.",
+                           "Take the stubs folder out of LD_LIBRARY_PATH."},
+    [CAUSE_DRIVER_MISMATCH] =
+        {"driver-mismatch", OWNER_SITE, SEVERITY_FAIL, true,
+         "The kernel module and the driver's libraries differ. It drains nothing if the user's "
+         "library path is the cause.",
+         "Reboot, or reload the NVIDIA modules, so that both are of one version."},
+    [CAUSE_DRIVER_TOO_OLD] = {"driver-too-old", OWNER_SITE, SEVERITY_FAIL, false,
+                              "The driver is older than this build needs.",
+                              "Update the driver, or build mgpu-bench with an older CUDA toolkit."},
+    [CAUSE_NO_KERNEL_IMAGE] =
+        {"no-kernel-image", OWNER_SITE, SEVERITY_FAIL, false,
+         "This build has no code for that GPU.",
+         "Build with a toolkit that covers it, and with its architecture in -Dgpu_archs."},
+    [CAUSE_UVM_MISSING] = {"uvm-missing", OWNER_SITE, SEVERITY_FAIL, true,
+                           "The nvidia_uvm module is not loaded.",
+                           "As root: nvidia-modprobe -u -c 0, and load the module at boot."},
+    [CAUSE_FABRIC_MANAGER_DOWN] = {"fabric-manager-down", OWNER_SITE, SEVERITY_FAIL, true,
+                                   "An NVSwitch node's fabric is not up.",
+                                   "As root: systemctl start nvidia-fabricmanager"},
+    [CAUSE_GPU_IN_USE] =
+        {"gpu-in-use", OWNER_SITE, SEVERITY_FAIL, false,
+         "Another process computes on the GPU or holds its memory. The GPU is left alone.",
+         "Wait for that process or have it ended, then run again."},
+    [CAUSE_PROCESS_LEFTOVER] = {"process-leftover", OWNER_SITE, SEVERITY_FAIL, false,
+                                "A process outlived its job and still holds a GPU.",
+                                "End that process; proctrack/cgroup lets Slurm do so."},
+    [CAUSE_GPU_PROHIBITED] = {"gpu-prohibited", OWNER_SITE, SEVERITY_FAIL, false,
+                              "The GPU's compute mode refuses a context.",
+                              "As root: nvidia-smi --compute-mode=DEFAULT"},
+    [CAUSE_DEVICE_DENIED] = {"device-denied", OWNER_SITE, SEVERITY_FAIL, false,
+                             "The /dev/nvidia files exist and may not be opened.",
+                             "Correct their permissions; in a container, pass the GPUs in."},
+    [CAUSE_MPS_UNREACHABLE] = {"mps-unreachable", OWNER_SITE, SEVERITY_FAIL, false,
+                               "An MPS client cannot reach its daemon.",
+                               "Start nvidia-cuda-mps-control, or unset CUDA_MPS_PIPE_DIRECTORY."},
+    [CAUSE_ADDRESS_SPACE_LIMIT] =
+        {"address-space-limit", OWNER_SITE, SEVERITY_FAIL, false,
+         "A limit on address space makes CUDA fail on an empty GPU.",
+         "Run with ulimit -v unlimited; under Slurm, check VSizeFactor and --propagate."},
+    [CAUSE_MEMLOCK_LIMIT] =
+        {"memlock-limit", OWNER_SITE, SEVERITY_WARN, false,
+         "The limit on locked memory is low on a node with RDMA devices.",
+         "Set ulimit -l unlimited; for Slurm, LimitMEMLOCK=infinity in slurmd's unit."},
+    [CAUSE_ALLOCATION_FAILED] =
+        {"allocation-failed", OWNER_SITE, SEVERITY_FAIL, false,
+         "An allocation failed, for no cause that mgpu-bench can see.",
+         "Look for holders of GPU or host memory that this job cannot see, and for limits on it."},
+    [CAUSE_GRES_MISCONFIGURED] =
+        {"gres-misconfigured", OWNER_SITE, SEVERITY_WARN, false,
+         "Slurm's own closest-GPU binding is far on every node.",
+         "Correct Cores= in gres.conf: mgpu-bench plan --gres prints the lines."},
+    [CAUSE_CONFIG_DRIFT] =
+        {"config-drift", OWNER_SITE, SEVERITY_WARN, false,
+         "The driver, VBIOS, ECC mode or MIG mode differs from that of like nodes.",
+         "Bring the node into line with the others."},
+    [CAUSE_PROFILE_MISMATCH] = {"profile-mismatch", OWNER_SITE, SEVERITY_FAIL, false,
+                                "The node is not what its profile states.",
+                                "Correct the node, or the profile if the change is meant."},
+    [CAUSE_POWER_LIMIT_LOW] =
+        {"power-limit-low", OWNER_SITE, SEVERITY_WARN, false,
+         "The power limit is under that of like GPUs. It is a note if all are capped alike.",
+         "As root: nvidia-smi --power-limit=WATTS"},
+    [CAUSE_HOST_NAME_CLASH] = {"host-name-clash", OWNER_SITE, SEVERITY_WARN, false,
+                               "Two nodes have one name. Their results are kept apart.",
+                               "Give each node its own name."},
+    [CAUSE_MPI_NOT_GPU_AWARE] =
+        {"mpi-not-gpu-aware", OWNER_SITE, SEVERITY_NOTE, false,
+         "MPI cannot take device buffers. It warns if MPI says that it can, and fails.",
+         "Stage through host memory, or load an MPI that was built with CUDA support."},
+    [CAUSE_NETWORK_ON_TCP] =
+        {"network-on-tcp", OWNER_SITE, SEVERITY_WARN, false,
+         "RDMA ports are up, yet MPI's traffic runs over TCP.",
+         "Use an MPI with UCX or libfabric, and check UCX_TLS, UCX_NET_DEVICES and OMPI_MCA_pml."},
+    [CAUSE_GPUDIRECT_OFF] =
+        {"gpudirect-off", OWNER_SITE, SEVERITY_WARN, false,
+         "Device buffers cross the network far slower than host buffers.",
+         "As root: modprobe nvidia_peermem, or use a driver and kernel with DMA-BUF."},
+    [CAUSE_COLLECTIVE_FAILED] = {"collective-failed", OWNER_SITE, SEVERITY_FAIL, false,
+                                 "An NCCL collective failed or never completed.",
+                                 "Run again with NCCL_DEBUG=WARN, and check the named rank, "
+                                 "/dev/shm and NCCL's interfaces."},
+    [CAUSE_CHECK_FAILED] = {"check-failed", OWNER_SITE, SEVERITY_FAIL, false,
+                            "A check failed in a way that no other finding explains.",
+                            "Run again; if it repeats, look in the kernel log for Xids."},
+    [CAUSE_GPU_MISSING] =
+        {"gpu-missing", OWNER_HARDWARE, SEVERITY_FAIL, true, "There are fewer GPUs than expected.",
+         "Save nvidia-bug-report.sh output, power-cycle the node, then reseat the card."},
+    [CAUSE_GPU_LOST] =
+        {"gpu-lost", OWNER_HARDWARE, SEVERITY_FAIL, true, "The GPU dropped off the bus.",
+         "Save nvidia-bug-report.sh output, then check its power and cooling and reseat it."},
+    [CAUSE_GPU_HANG] = {"gpu-hang", OWNER_HARDWARE, SEVERITY_FAIL, true,
+                        "A call to the driver passed its deadline.",
+                        "Save nvidia-bug-report.sh output, then reset the GPU or reboot."},
+    [CAUSE_GPU_CRASH] =
+        {"gpu-crash", OWNER_HARDWARE, SEVERITY_FAIL, true,
+         "The GPU's worker died or got a sticky error, or an idle GPU refused a context.",
+         "Look in the kernel log for Xids, reset the GPU, and replace it if this repeats."},
+    [CAUSE_RESET_REQUIRED] = {"reset-required", OWNER_HARDWARE, SEVERITY_FAIL, true,
+                              "The driver itself asks for a reset, drain or reboot.",
+                              "Drain the node, then as root: nvidia-smi --gpu-reset, or reboot."},
+    [CAUSE_WRONG_DEVICE] =
+        {"wrong-device", OWNER_HARDWARE, SEVERITY_FAIL, true,
+         "A kernel ran on another device than its host thread chose.",
+         "Save nvidia-bug-report.sh output, reload the driver, and report it to the vendor."},
+    [CAUSE_WRONG_RESULT] = {"wrong-result", OWNER_HARDWARE, SEVERITY_FAIL, true,
+                            "Vector add, struct write, an SM, a copy or GEMM gave wrong bits.",
+                            "Take the GPU out of service and send this report to the vendor."},
+    [CAUSE_MEMORY_CORRUPT] = {"memory-corrupt", OWNER_HARDWARE, SEVERITY_FAIL, true,
+                              "Device memory did not hold what was written.",
+                              "Take the GPU out of service and send this report to the vendor."},
+    [CAUSE_ECC_ERRORS] = {"ecc-errors", OWNER_HARDWARE, SEVERITY_FAIL, true,
+                          "There was an uncorrected ECC error, or corrected ones pour in. A few "
+                          "corrected ones only warn.",
+                          "Reset the GPU so that it remaps the rows; replace it if this repeats."},
+    [CAUSE_ROW_REMAP] = {"row-remap", OWNER_HARDWARE, SEVERITY_FAIL, true,
+                         "A memory row could not be remapped. A pending remap only warns.",
+                         "Replace the GPU; for a pending remap, reset it."},
+    [CAUSE_XID] = {"xid", OWNER_HARDWARE, SEVERITY_FAIL, true, "The driver logged a hardware Xid.",
+                   "Save nvidia-bug-report.sh output and look the Xid up in NVIDIA's catalogue."},
+    [CAUSE_PCIE_DEGRADED] =
+        {"pcie-degraded", OWNER_HARDWARE, SEVERITY_FAIL, true,
+         "Under load, a GPU's or NIC's link runs narrower or slower than it and like slots can.",
+         "Save nvidia-bug-report.sh output, then reseat the card."},
+    [CAUSE_HOST_COPY_SLOW] =
+        {"host-copy-slow", OWNER_HARDWARE, SEVERITY_FAIL, true,
+         "Host copies are slow on a sound link.",
+         "Check the host's DIMMs, IOMMU and BIOS settings, and for other load on the host."},
+    [CAUSE_MEMORY_SLOW] =
+        {"memory-slow", OWNER_HARDWARE, SEVERITY_FAIL, true,
+         "Device memory is slower than that of like GPUs, or far under its clock x bus width.",
+         "Check the memory clock and temperature, reset the GPU, and replace it if this repeats."},
+    [CAUSE_COMPUTE_SLOW] =
+        {"compute-slow", OWNER_HARDWARE, SEVERITY_FAIL, true, "GEMM is slower than on like GPUs.",
+         "Check the clocks, cooling and power supply, and replace the GPU if this repeats."},
+    [CAUSE_LATENCY_HIGH] =
+        {"latency-high", OWNER_HARDWARE, SEVERITY_FAIL, true,
+         "A latency is above the profile's limit.",
+         "Check CPU power saving and PCIe ASPM, and for other load on the host."},
+    [CAUSE_THROTTLED] = {"throttled", OWNER_HARDWARE, SEVERITY_FAIL, true,
+                         "A thermal slowdown or power brake lasts.",
+                         "Check the airflow, heat sink and power supplies."},
+    [CAUSE_NVLINK_DOWN] =
+        {"nvlink-down", OWNER_HARDWARE, SEVERITY_FAIL, true,
+         "Fewer NVLinks are active than on like GPUs or in the profile, or their errors climb.",
+         "Reset the GPUs and restart the fabric manager; if it stays, reseat the GPU or its "
+         "bridge."},
+    [CAUSE_PEER_CORRUPT] =
+        {"peer-corrupt", OWNER_HARDWARE, SEVERITY_FAIL, true,
+         "A copy between GPUs succeeds and delivers wrong data.",
+         "Turn off PCIe ACS, and put the IOMMU into passthrough mode (iommu=pt)."},
+    [CAUSE_PEER_SLOW] = {"peer-slow", OWNER_HARDWARE, SEVERITY_FAIL, true,
+                         "Copies between GPUs are slow.",
+                         "Check the NVLinks and PCIe ACS, then reseat the named GPU."},
+    [CAUSE_NIC_DOWN] = {"nic-down", OWNER_HARDWARE, SEVERITY_FAIL, true,
+                        "An RDMA port is down or slow where the profile or most like nodes have it "
+                        "up, or its errors climb.",
+                        "Reseat or replace the cable, and check the switch port."},
+    [CAUSE_NETWORK_SLOW] =
+        {"network-slow", OWNER_HARDWARE, SEVERITY_FAIL, true, "A node, NIC or link is slow.",
+         "Check the named part's cable and switch port, and the error counters of both."},
+    [CAUSE_NETWORK_CORRUPT] = {"network-corrupt", OWNER_HARDWARE, SEVERITY_FAIL, true,
+                               "A transfer between nodes succeeds and delivers wrong data.",
+                               "Take the named node out of service, and check its NIC, its "
+                               "firmware and the host's memory."},
+    [CAUSE_NODE_SILENT] = {"node-silent", OWNER_HARDWARE, SEVERITY_FAIL, false,
+                           "A node or rank never reported.",
+                           "Check that the node is up and reachable, then run it again alone."},
+    [CAUSE_REGRESSED] = {"regressed", OWNER_HARDWARE, SEVERITY_WARN, false,
+                         "The GPU is slower than in the baseline, or its error counters grew.",
+                         "Look at what changed since, and run again."},
+    [CAUSE_GPU_REPLACED] = {"gpu-replaced", OWNER_HARDWARE, SEVERITY_NOTE, false,
+                            "Another GPU is in a slot than in the baseline.",
+                            "If that is meant, save a new baseline."},
+    [CAUSE_FAILED_EARLIER] =
+        {"failed-earlier", OWNER_HARDWARE, SEVERITY_NOTE, false,
+         "A check failed in an earlier run, and has since passed a rerun at least as long.",
+         "If nothing was repaired in between, the fault comes and goes: run a long --burn."},
+};
+
+const char *severity_name(int value)
+{
+    static const char *const names[] = {"none", "note", "warn", "fail"};
+    return NAME_AT(names, value);
+}
+
+const char *owner_name(int value)
+{
+    static const char *const names[] = {"launch", "site", "hardware"};
+    return NAME_AT(names, value);
+}
+
+const char *cause_name(int value)
+{
+    return (unsigned)value < CAUSE_COUNT ? causes[value].id : NULL;
+}

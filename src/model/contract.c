@@ -1,0 +1,110 @@
+#include "model/contract.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/shelved.h"
+
+static const struct field contract_fields[] = {
+    FIELD(struct contract, name, "The profile's node type"),
+    FIELD_SPARSE(struct contract, unmatched, "The profile has no type for this node"),
+    FIELD(struct contract, gpus, "GPUs in the node"),
+    FIELD(struct contract, model, "The GPU models that are allowed, as a list of patterns"),
+    FIELD(struct contract, driver, "The driver versions, likewise"),
+    FIELD(struct contract, vbios, "The VBIOS versions, likewise"),
+    FIELD(struct contract, kernel, "The Linux releases, likewise"),
+    FIELD(struct contract, pcie_width, "Of each GPU's link"),
+    FIELD(struct contract, pcie_generation, "Of each GPU's link"),
+    FIELD(struct contract, nvlinks, "Active on each GPU"),
+    FIELD(struct contract, nics, "Active RDMA ports"),
+    FIELD(struct contract, nic_gbit_s, "The rate of each"),
+    FIELD(struct contract, peer_gb_s, "The least for a copy between two GPUs"),
+    FIELD(struct contract, network_gb_s, "The least between two nodes"),
+    FIELD_AT(struct contract, limits, "The least for each rate and the most for each latency",
+             .shape = SHAPE_KEYED, .names = metric_name, .kind = VALUE_FACT),
+};
+const struct layout contract_layout = LAYOUT(contract, contract_fields);
+
+static const struct field baseline_fields[] = {
+    FIELD_SPARSE(struct baseline, found, "The baseline has this GPU"),
+    FIELD(struct baseline, driver, "The driver's version"),
+    FIELD(struct baseline, vbios, "The VBIOS version"),
+    FIELD(struct baseline, kernel, "The Linux release"),
+    FIELD(struct baseline, power_limit_w, "The enforced power limit"),
+    FIELD_AT(struct baseline, metrics, "This GPU's figures in the earlier run",
+             .shape = SHAPE_KEYED, .names = metric_name, .kind = VALUE_FACT),
+    FIELD_AT(struct baseline, counters, "Its lifetime error counters", .shape = SHAPE_KEYED,
+             .names = counter_name, .kind = VALUE_FACT),
+};
+const struct layout baseline_layout = LAYOUT(baseline, baseline_fields);
+
+static const struct field past_run_fields[] = {
+    FIELD(struct past_run, started, "Seconds since 1970"),
+    FIELD(struct past_run, seconds, "How long it took"),
+    FIELD_SPARSE(struct past_run, finished, "It reached its end"),
+    FIELD_SPARSE(struct past_run, passive, "It only read, as the health command does"),
+    FIELD_SPARSE(struct past_run, multi_node, "Its job had other nodes"),
+    FIELD_STRUCT(struct past_run, settings, settings_layout, "What was asked"),
+};
+static const struct layout past_run_layout = LAYOUT(past_run, past_run_fields);
+
+static const struct field past_gpu_fields[] = {
+    FIELD(struct past_gpu, uuid, "Its UUID"),
+    FIELD(struct past_gpu, bus_id, "Where it was"),
+};
+static const struct layout past_gpu_layout = LAYOUT(past_gpu, past_gpu_fields);
+
+static const struct field shelved_fields[] = {
+    FIELD_ENUM(struct shelved, check, check_name, "The check that must be run again"),
+    FIELD_SPARSE(struct shelved, fails, "It was judged a failure"),
+    FIELD_SPARSE(struct shelved, warns, "It was judged a warning"),
+    FIELD_STRUCT(struct shelved, result, result_layout, "How it ended"),
+    FIELD_STRUCT(struct shelved, gpu, gpu_layout, "Its GPU, with what the check measured"),
+    FIELD_STRUCT(struct shelved, links, links_layout, "What a check of the node measured"),
+};
+static const struct layout shelved_layout = LAYOUT(shelved, shelved_fields);
+
+static const struct field history_fields[] = {
+    FIELD_LIST(struct history, runs, past_run_layout, "The runs that were merged, oldest first"),
+    FIELD_LIST(struct history, departed, past_gpu_layout,
+               "GPUs of an earlier run that a later run found gone"),
+    FIELD_LIST(struct history, baseline_only, past_gpu_layout,
+               "GPUs of the baseline that are gone"),
+    FIELD_LIST(struct history, shelved, shelved_layout,
+               "Results that no rerun has cleared, behind a graver one or of a GPU that has left"),
+    FIELD_SPARSE(struct history, has_baseline, "The node was compared with a baseline"),
+};
+const struct layout history_layout = LAYOUT(history, history_fields);
+
+static bool allows_part(const char *patterns, const char *text, size_t length)
+{
+    char *copy = xstrdup(patterns), *rest = copy, *part = xasprintf("%.*s", (int)length, text);
+    bool allowed = false;
+    for (char *pattern; !allowed && (pattern = strtok_r(rest, ",", &rest));) {
+        pattern += strspn(pattern, " ");
+        for (size_t end = strlen(pattern); end && pattern[end - 1] == ' ';)
+            pattern[--end] = '\0';
+        allowed = fnmatch(pattern, part, FNM_CASEFOLD) == 0;
+    }
+    free(copy);
+    free(part);
+    return allowed;
+}
+
+bool contract_allows(const char *patterns, const char *text)
+{
+    return !patterns || (text && allows_part(patterns, text, strlen(text)));
+}
+
+size_t contract_model_length(const char *name)
+{
+    const char *slice = strstr(name, " MIG ");
+    return slice ? (size_t)(slice - name) : strlen(name);
+}
+
+bool contract_allows_model(const struct contract *contract, const char *name)
+{
+    return !contract->model ||
+           (name && allows_part(contract->model, name, contract_model_length(name)));
+}

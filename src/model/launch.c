@@ -1,0 +1,82 @@
+#include "model/launch.h"
+
+const char *distance_name(int value)
+{
+    static const char *const names[] = {"unknown", "local", "spread", "same-socket",
+                                        "other-socket"};
+    return NAME_AT(names, value);
+}
+
+static const struct field launch_fields[] = {
+    FIELD(struct launch, launcher, "mpirun (Open MPI's), mpiexec (any other), srun or none"),
+    FIELD(struct launch, srun_plug_in, "The --mpi that srun needs to start this MPI library"),
+    FIELD(struct launch, job_id, "The scheduler's"),
+    FIELD(struct launch, partition, "The job's Slurm partition"),
+    FIELD(struct launch, tasks, "How many processes the launcher started"),
+    FIELD(struct launch, mpi_ranks, "How many of them MPI joined"),
+    FIELD_SPARSE(struct launch, job_tasks, "How many tasks the Slurm job asked for"),
+    FIELD_SPARSE(struct launch, job_nodes, "How many nodes the Slurm job holds"),
+    FIELD(struct launch, job_gpus, "SLURM_JOB_GPUS, which describes the job's first node"),
+    FIELD_SPARSE(struct launch, gpus_per_task, "The batch job's --gpus-per-task"),
+    FIELD(struct launch, gpu_bind, "The batch job's --gpu-bind"),
+    FIELD(struct launch, gpus_granted,
+          "GPUs or MIG slices that Slurm granted here, where it gives them out"),
+    FIELD(struct launch, gpus_configured, "GPUs or MIG slices that slurm.conf lists for the node"),
+    FIELD_SPARSE(struct launch, whole_node, "The job holds every GPU of the node"),
+    FIELD_SPARSE(struct launch, cores, "How many cores the job may use here"),
+    FIELD(struct launch, cpus, "Their CPUs as far as known, in OS indexes"),
+    FIELD_VALUES(struct launch, sockets, "The CPUs of each socket"),
+    FIELD_VALUES(struct launch, numa_nodes, "The CPUs of each NUMA node that has any"),
+};
+const struct layout launch_layout = LAYOUT(launch, launch_fields);
+
+static const struct field cuda_device_fields[] = {
+    FIELD(struct cuda_device, uuid, "Of the GPU or MIG slice"),
+    FIELD(struct cuda_device, bus_id, "Its PCI address"),
+    FIELD(struct cuda_device, name, "Its model"),
+};
+const struct layout cuda_device_layout = LAYOUT(cuda_device, cuda_device_fields);
+
+static const struct field view_fields[] = {
+    FIELD_LIST(struct view, devices, cuda_device_layout, "In CUDA's order"),
+    FIELD_STRUCT(struct view, failure, failure_layout, "Why CUDA did not start"),
+    FIELD(struct view, library, "The path of the libcuda that was loaded"),
+    FIELD(struct view, driver_cuda, "The newest CUDA that it serves, as 1000 x major + 10 x minor"),
+    FIELD(struct view, build_cuda, "The CUDA that mgpu-bench was built with, likewise"),
+};
+const struct layout view_layout = LAYOUT(view, view_fields);
+
+static const struct field rank_fields[] = {
+    FIELD(struct rank, rank, "In the job"),
+    FIELD(struct rank, cpus, "Its binding as launched, in OS indexes"),
+    FIELD_SPARSE(struct rank, cores, "How many cores those CPUs are on"),
+    FIELD(struct rank, core_cpus, "Every CPU of those cores, if that is more than its binding"),
+    FIELD_SPARSE(struct rank, omp_threads, "OMP_NUM_THREADS, if set"),
+    FIELD_SPARSE(struct rank, gpus_reached,
+                 "How many GPUs or MIG slices its variables let it reach"),
+    FIELD(struct rank, gpu, "The GPU that it mapped itself to"),
+    FIELD(struct rank, slice, "The UUID of its MIG slice on that GPU"),
+    FIELD_ENUM(struct rank, distance, distance_name, "From its CPUs to that GPU"),
+    FIELD(struct rank, far_h2d_gb_s, "Host to GPU, from the memory of its CPUs, if they are far"),
+    FIELD(struct rank, default_gpu, "Where a program that picks no device would land"),
+    FIELD_ENUM(struct rank, default_distance, distance_name, "From its CPUs to that GPU"),
+    FIELD(struct rank, modulo_gpu, "Where one that takes local rank % count would land"),
+    FIELD_ENUM(struct rank, modulo_distance, distance_name, "From its CPUs to that GPU"),
+    FIELD_VALUES(struct rank, ungranted_gpus, "GPUs that it can reach and Slurm did not grant"),
+    FIELD_SPARSE(struct rank, silent, "It stopped answering"),
+    FIELD(struct rank, visible_devices, "CUDA_VISIBLE_DEVICES, if set"),
+    FIELD(struct rank, device_order, "CUDA_DEVICE_ORDER, if set"),
+    FIELD(struct rank, device_files, "The numbers of the /dev/nvidia files that it may open"),
+    FIELD(struct rank, step_gpus, "SLURM_STEP_GPUS, if set"),
+    FIELD_STRUCT(struct rank, view, view_layout, "What CUDA shows it"),
+};
+const struct layout rank_layout = LAYOUT(rank, rank_fields);
+
+static const struct field locality_fields[] = {
+    FIELD(struct locality, cpus, "The CPUs next to it, in OS indexes"),
+    FIELD_SPARSE(struct locality, cores, "How many of their cores the job may use"),
+    FIELD(struct locality, socket, "Its socket, counted from 0"),
+    FIELD(struct locality, numa_node, "Its NUMA node's OS index"),
+    FIELD(struct locality, uplink_sharers, "GPUs behind the same PCIe uplink, itself included"),
+};
+const struct layout locality_layout = LAYOUT(locality, locality_fields);

@@ -1,0 +1,121 @@
+/* Paths between GPUs and between nodes. The fields' meanings are in links.c. */
+#pragma once
+
+#include "model/state.h"
+
+/* Where the deep level stops short of everything with everything. */
+enum {
+    ALL_PAIRS_ROUND_LIMIT = 63,  /* all pairs of 64 nodes */
+    ALL_TO_ALL_RANK_LIMIT = 256, /* NCCL keeps buffers on each GPU for each of its partners */
+};
+
+struct peer_path {
+    char *from;
+    char *to;
+    struct fact gb_s;
+    struct fact both_ways_gb_s;
+    struct fact latency_us;
+    bool alone;
+    struct result result;
+    struct result staged;
+};
+
+enum transport {
+    TRANSPORT_UNKNOWN,
+    TRANSPORT_RDMA,
+    TRANSPORT_TCP,
+};
+
+struct node_path {
+    char *peer;
+    int peer_index;
+    char *nic;
+    enum transport transport;
+    char *carrier;
+    struct fact gb_s;
+    struct fact latency_us;
+    bool alone;
+    bool cleared;
+    struct result result;
+};
+typedef LIST(struct node_path) node_path_list;
+
+struct port_counter {
+    char *name;
+    double count;
+    double grown;
+};
+
+struct rdma_port {
+    char *name;
+    pci_address bus_id;
+    char *link_layer;
+    char *state;
+    bool active;
+    struct fact rate_gbit_s;
+    struct pcie_link pcie;
+    LIST(struct port_counter) errors;
+    struct fact sent_bytes;
+    char *gpu;
+    struct result result;
+};
+
+enum collective_kind {
+    COLLECTIVE_ALL_REDUCE,
+    COLLECTIVE_ALL_GATHER,
+    COLLECTIVE_REDUCE_SCATTER,
+    COLLECTIVE_ALL_TO_ALL,
+    COLLECTIVE_KIND_COUNT,
+};
+
+struct collective {
+    enum collective_kind kind;
+    double bytes;
+    double time_us;
+    double bus_gb_s;
+};
+
+/* One of this node's GPUs, on which a collective did not pass. */
+struct collective_rank {
+    int rank;
+    char *gpu;
+    char *step;
+    bool waited;
+    struct result result;
+};
+
+struct communicator {
+    int ranks;
+    LIST(struct collective) collectives;
+    LIST(struct collective_rank) troubled;
+};
+
+struct device_mpi {
+    struct fact claimed;
+    bool under_way;
+    struct fact in_node_gb_s;
+    struct fact in_node_latency_us;
+    node_path_list paths;
+};
+
+struct links {
+    int index;
+    char *mpi_library;
+    char *nccl_version;
+    struct fact peer_memory;
+    struct fact dma_buf;
+    LIST(struct peer_path) peers;
+    node_path_list paths;
+    LIST(struct rdma_port) ports;
+    struct communicator nccl_node, nccl_job;
+    struct device_mpi device_mpi;
+};
+
+extern const struct layout peer_path_layout, node_path_layout, rdma_port_layout, collective_layout,
+    links_layout;
+name_function transport_name, collective_kind_name;
+
+int links_active_ports(const struct links *links);
+
+/* NULL if there is no port of that name. */
+struct rdma_port *links_find_port(const struct links *links, const char *name);

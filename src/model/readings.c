@@ -1,0 +1,96 @@
+#include "model/readings.h"
+
+static void fill(char **text, const char *found)
+{
+    if (!*text)
+        *text = xstrdup(found);
+}
+
+static void merge_bus_gpu(struct system *system, const struct bus_gpu *found)
+{
+    struct bus_gpu *gpu = system_find_gpu(system, found->bus_id);
+    if (!gpu) {
+        gpu = LIST_ADD(system->bus_gpus);
+        *gpu = (struct bus_gpu){.bus_id = found->bus_id, .driver = xstrdup("nvidia")};
+    }
+    /* What is hidden from one rank, another may reach. */
+    if (gpu->reach == REACH_SHOWN || (gpu->reach && found->reach == REACH_HIDDEN))
+        return;
+    gpu->reach = found->reach;
+    gpu->nvml_index = found->nvml_index;
+    gpu->minor = found->minor;
+}
+
+void merge_system(struct system *system, const struct system *found)
+{
+    LIST_EACH(const struct bus_gpu, gpu, found->bus_gpus)
+        merge_bus_gpu(system, gpu);
+    fill(&system->driver_version, found->driver_version);
+    fill(&system->nvml_library, found->nvml_library);
+    fill(&system->nvml_version, found->nvml_version);
+    fill(&system->matching_library, found->matching_library);
+    if (!system->nvml_failure.kind)
+        layout_copy(&failure_layout, &found->nvml_failure, &system->nvml_failure);
+}
+
+static struct gpu *add_gpu(struct node *node, pci_address bus_id)
+{
+    struct gpu *gpu = LIST_ADD(node->other_gpus);
+    for (; gpu > node->other_gpus.at && gpu[-1].bus_id > bus_id; gpu--)
+        gpu[0] = gpu[-1];
+    *gpu = (struct gpu){.bus_id = bus_id};
+    return gpu;
+}
+
+/* Gives how many GPUs or slices are at that address. */
+static int combine_at(struct node *node, pci_address bus_id, const struct result *result)
+{
+    int count = 0;
+    for (size_t i = 0; i < node->gpus.count + node->other_gpus.count; i++) {
+        struct gpu *gpu =
+            i < node->gpus.count ? &node->gpus.at[i] : &node->other_gpus.at[i - node->gpus.count];
+        if (gpu->bus_id == bus_id && ++count)
+            result_combine(&gpu->checks[CHECK_STATE], result);
+    }
+    return count;
+}
+
+void merge_state_result(struct node *node, pci_address bus_id, const struct result *result)
+{
+    if (combine_at(node, bus_id, result) || result->outcome != OUTCOME_FAILED)
+        return;
+    result_combine(&add_gpu(node, bus_id)->checks[CHECK_STATE], result);
+    struct bus_gpu *on_bus = system_find_gpu(&node->system, bus_id);
+    if (on_bus)
+        on_bus->reach = REACH_SHOWN;
+}
+
+void merge_gpu(struct node *node, const struct gpu *read)
+{
+    if (!read->uuid) {
+        merge_state_result(node, read->bus_id, &read->checks[CHECK_STATE]);
+        return;
+    }
+    struct gpu *gpu = node_find_gpu(node, read->uuid);
+    if (!gpu)
+        gpu = add_gpu(node, read->bus_id);
+    fill(&gpu->uuid, read->uuid);
+    fill(&gpu->parent_uuid, read->parent_uuid);
+    fill(&gpu->name, read->name);
+    fill(&gpu->serial, read->serial);
+    result_combine(&gpu->checks[CHECK_STATE], &read->checks[CHECK_STATE]);
+
+    struct occupancy before = gpu->state.occupancy, *now = &gpu->state.occupancy;
+    *now = (struct occupancy){0};
+    layout_release(&device_state_layout, &gpu->state);
+    layout_copy(&device_state_layout, &read->state, &gpu->state);
+    gpu->state.on_nvswitch |= node->system.nvswitches > 0;
+    /* Why a GPU was left alone, and where its worker strayed, stay on record. */
+    if (before.busy) {
+        layout_release(&occupancy_layout, now);
+        *now = before;
+    } else {
+        fill(&now->worker_seen_on, before.worker_seen_on);
+        layout_release(&occupancy_layout, &before);
+    }
+}

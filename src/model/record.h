@@ -1,0 +1,66 @@
+/* The record: facts about nodes and their GPUs, free of judgement. Meanings are in record.c. */
+#pragma once
+
+#include "model/checks.h"
+#include "model/contract.h"
+#include "model/inventory.h"
+#include "model/launch.h"
+#include "model/links.h"
+#include "model/result.h"
+#include "model/settings.h"
+#include "model/state.h"
+#include "model/system.h"
+
+/* A whole GPU or a MIG slice. Its identity is its UUID. */
+struct gpu {
+    pci_address bus_id;
+    char *uuid;
+    char *parent_uuid;
+    char *name;
+    char *serial;
+    int local_rank;
+    struct fact metrics[METRIC_COUNT];
+    struct result checks[CHECK_COUNT];
+    struct inventory inventory;
+    struct coverage coverage;
+    struct locality locality;
+    struct device_state state;
+    LIST(struct state_sample) series;
+    struct baseline baseline;
+};
+
+struct node {
+    char *host;
+    double started;
+    double seconds;
+    bool finished;
+    bool silent;
+    bool queued;
+    char *interruption;
+    bool simulated;
+    bool passive;
+    struct settings settings;
+    struct launch launch;
+    struct system system;
+    LIST(struct rank) ranks;
+    LIST(struct gpu) gpus;
+    LIST(struct gpu) other_gpus;
+    struct result checks[CHECK_COUNT];
+    struct links links;
+    struct contract contract;
+    struct history history;
+};
+
+struct record {
+    LIST(struct node) nodes;
+    LIST(char *) unread_files;
+};
+
+extern const struct layout gpu_layout, node_layout, record_layout;
+
+enum {
+    RECORD_SCHEMA = 1
+};
+
+/* NULL if the node has no such GPU, granted or not. */
+struct gpu *node_find_gpu(const struct node *node, const char *uuid);

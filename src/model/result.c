@@ -1,0 +1,134 @@
+#include "model/result.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+
+/* Keeps a record bounded when a broken GPU is burnt in for days. */
+enum {
+    MISMATCH_LIMIT = 32
+};
+
+const char *outcome_name(int value)
+{
+    static const char *const names[] = {"none",   "not-applicable", "unavailable",
+                                        "passed", "not-run",        "failed"};
+    return NAME_AT(names, value);
+}
+
+static const char *failure_kind_name(int value)
+{
+    static const char *const names[] = {"none", "error", "hang", "crash"};
+    return NAME_AT(names, value);
+}
+
+static const struct field failure_fields[] = {
+    FIELD_ENUM(struct failure, kind, failure_kind_name, "How the call failed"),
+    FIELD(struct failure, call, "The function that was called"),
+    FIELD(struct failure, name, "The error's name, or the signal that ended the worker"),
+    FIELD(struct failure, code, "The error's or the signal's number"),
+    FIELD(struct failure, detail, "What else was seen"),
+};
+const struct layout failure_layout = LAYOUT(failure, failure_fields);
+
+static const struct field wrong_word_fields[] = {
+    FIELD(struct wrong_word, offset, "Bytes from the start of the tested memory"),
+    FIELD(struct wrong_word, expected, "The right bits"),
+    FIELD(struct wrong_word, got, "The bits that were read"),
+    FIELD(struct wrong_word, sm, "The SM that computed them"),
+};
+static const struct layout wrong_word_layout = LAYOUT(wrong_word, wrong_word_fields);
+
+static const struct field mismatch_fields[] = {
+    FIELD(struct mismatch, what, "The part of the check"),
+    FIELD(struct mismatch, count, "Wrong words"),
+    FIELD(struct mismatch, bits, "Every bit position that was wrong in any of them"),
+    FIELD_LIST(struct mismatch, samples, wrong_word_layout, "The first few"),
+};
+const struct layout mismatch_layout = LAYOUT(mismatch, mismatch_fields);
+
+static const struct field result_fields[] = {
+    FIELD_ENUM(struct result, outcome, outcome_name, "How the check ended"),
+    FIELD(struct result, reason, "Why it was not run or does not apply"),
+    FIELD_SPARSE(struct result, seconds, "How long it ran"),
+    FIELD_SPARSE(struct result, started, "Where runs were merged, the start of this result's run"),
+    FIELD_SPARSE(struct result, runs, "Merged runs that made this check"),
+    FIELD_SPARSE(struct result, failed_runs, "Those in which it failed"),
+    FIELD_STRUCT(struct result, failure, failure_layout, "The first call that failed"),
+    FIELD_LIST(struct result, mismatches, mismatch_layout, "Wrong data"),
+};
+const struct layout result_layout = LAYOUT(result, result_fields);
+
+void result_skip(struct result *result, enum outcome outcome, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    result->outcome = outcome;
+    char *reason = xvasprintf(format, args);
+    va_end(args);
+    free(result->reason);
+    result->reason = reason;
+}
+
+void result_fail(struct result *result, struct failure failure)
+{
+    result->outcome = OUTCOME_FAILED;
+    if (result->failure.kind == FAILURE_NONE)
+        result->failure = failure;
+    else
+        layout_release(&failure_layout, &failure);
+}
+
+struct mismatch *result_add_mismatch(struct result *result, const char *what)
+{
+    result->outcome = OUTCOME_FAILED;
+    struct mismatch *mismatch = LIST_ADD(result->mismatches);
+    mismatch->what = xstrdup(what);
+    return mismatch;
+}
+
+static void combine_mismatch(struct result *total, const struct mismatch *part)
+{
+    LIST_EACH(struct mismatch, known, total->mismatches) {
+        if (!text_equal(known->what, part->what))
+            continue;
+        known->count += part->count;
+        known->bits |= part->bits;
+        for (size_t i = 0; i < part->samples.count; i++)
+            if (known->samples.count < MISMATCH_SAMPLE_LIMIT)
+                *LIST_ADD(known->samples) = part->samples.at[i];
+        return;
+    }
+    if (total->mismatches.count < MISMATCH_LIMIT)
+        layout_copy(&mismatch_layout, part, LIST_ADD(total->mismatches));
+}
+
+void result_combine(struct result *total, const struct result *part)
+{
+    if (part->outcome > total->outcome) {
+        total->outcome = part->outcome;
+        free(total->reason);
+        total->reason = xstrdup(part->reason);
+    }
+    total->seconds += part->seconds;
+    if (total->failure.kind == FAILURE_NONE)
+        layout_copy(&failure_layout, &part->failure, &total->failure);
+    LIST_EACH(const struct mismatch, mismatch, part->mismatches)
+        combine_mismatch(total, mismatch);
+}
+
+char *failure_describe(const struct failure *failure)
+{
+    const char *call = text_or(failure->call, "start-up");
+    const char *name = text_or(failure->name, "error");
+    char *text;
+    if (failure->kind == FAILURE_HANG)
+        text = xasprintf("%s did not return", call);
+    else if (failure->kind == FAILURE_CRASH)
+        text = xasprintf("%s: the worker died: %s (%d)", call, name, failure->code);
+    else
+        text = xasprintf("%s: %s (%d)", call, name, failure->code);
+    if (failure->detail)
+        text_append(&text, "; ", "%s", failure->detail);
+    return text;
+}

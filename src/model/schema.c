@@ -1,0 +1,109 @@
+/* NOLINTBEGIN(misc-no-recursion): as deep as the layouts nest, whatever the input. */
+#include "model/schema.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef LIST(char) any_list;
+
+int name_find(name_function *names, const char *name)
+{
+    for (int value = 0; names(value); value++)
+        if (strcmp(names(value), name) == 0)
+            return value;
+    return -1;
+}
+
+size_t field_value_size(const struct field *field)
+{
+    static const size_t sizes[] = {
+        [VALUE_BOOL] = sizeof(bool),        [VALUE_INT] = sizeof(int),
+        [VALUE_REAL] = sizeof(double),      [VALUE_TEXT] = sizeof(char *),
+        [VALUE_FACT] = sizeof(struct fact), [VALUE_BITS] = sizeof(bit_mask),
+        [VALUE_PCI] = sizeof(pci_address),  [VALUE_ENUM] = sizeof(int),
+    };
+    return field->kind == VALUE_STRUCT ? field->layout->size : sizes[field->kind];
+}
+
+bool layout_all_zero(const char *bytes, size_t size)
+{
+    return bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0;
+}
+
+/* How many values lie in the object itself: not for lists. */
+static size_t inline_count(const struct field *field)
+{
+    int count = 1;
+    while (field->shape == SHAPE_KEYED && field->names(count))
+        count++;
+    return count;
+}
+
+static void copy_values(const struct field *field, const char *from, char *to, size_t count)
+{
+    size_t size = field_value_size(field);
+    for (size_t at = 0; at < count * size; at += size) {
+        if (field->kind == VALUE_STRUCT)
+            layout_copy(field->layout, from + at, to + at);
+        else if (field->kind == VALUE_TEXT)
+            *(char **)(to + at) = xstrdup(*(char *const *)(from + at));
+        else
+            memcpy(to + at, from + at, size);
+    }
+}
+
+static void copy_list(const struct field *field, const any_list *from, any_list *to)
+{
+    size_t size = field_value_size(field);
+    *to = (any_list){0};
+    for (; to->count < from->count; to->count++)
+        to->at = list_grow(to->at, to->count, size);
+    copy_values(field, from->at, to->at, to->count);
+}
+
+void layout_copy(const struct layout *layout, const void *from, void *to)
+{
+    for (size_t i = 0; i < layout->field_count; i++) {
+        const struct field *field = &layout->fields[i];
+        const void *source = (const char *)from + field->offset;
+        void *target = (char *)to + field->offset;
+        if (field->shape == SHAPE_LIST)
+            copy_list(field, source, target);
+        else
+            copy_values(field, source, target, inline_count(field));
+    }
+}
+
+static void release_values(const struct field *field, char *values, size_t count)
+{
+    size_t size = field_value_size(field);
+    if (!count || layout_all_zero(values, count * size))
+        return;
+    for (size_t at = 0; at < count * size; at += size) {
+        if (field->kind == VALUE_STRUCT)
+            layout_release(field->layout, values + at);
+        else if (field->kind == VALUE_TEXT)
+            free(*(char **)(values + at));
+    }
+    memset(values, 0, count * size);
+}
+
+void field_release(const struct field *field, void *object)
+{
+    void *member = (char *)object + field->offset;
+    if (field->shape != SHAPE_LIST) {
+        release_values(field, member, inline_count(field));
+        return;
+    }
+    any_list *list = member;
+    release_values(field, list->at, list->count);
+    free(list->at);
+    *list = (any_list){0};
+}
+
+void layout_release(const struct layout *layout, void *object)
+{
+    for (size_t i = 0; i < layout->field_count; i++)
+        field_release(&layout->fields[i], object);
+}
+/* NOLINTEND(misc-no-recursion) */

@@ -1,0 +1,36 @@
+#include "model/settings.h"
+
+static const struct field settings_fields[] = {
+    FIELD_ENUM(struct settings, level, level_name, "How deep the run went"),
+    FIELD_AT(struct settings, wanted, "The checks to run", .shape = SHAPE_KEYED,
+             .names = check_name, .kind = VALUE_BOOL),
+    FIELD_AT(struct settings, named, "Those asked for by name, with --only", .shape = SHAPE_KEYED,
+             .names = check_name, .kind = VALUE_BOOL),
+    FIELD_SPARSE(struct settings, burn_s, "--burn, in seconds"),
+    FIELD_SPARSE(struct settings, timeout_s, "--timeout, in seconds"),
+    FIELD_SPARSE(struct settings, memory_limit_bytes,
+                 "The most GPU memory to take; set on a login node"),
+    FIELD(struct settings, expect_gpus, "--expect-gpus, or 0"),
+    FIELD_SPARSE(struct settings, strict, "Warnings fail"),
+};
+const struct layout settings_layout = LAYOUT(settings, settings_fields);
+
+static double timeout_or(const struct settings *settings, double usual)
+{
+    return settings->timeout_s > 0 ? settings->timeout_s : usual;
+}
+
+double settings_step_deadline(const struct settings *settings)
+{
+    return timeout_or(settings, 30);
+}
+
+double settings_start_deadline(const struct settings *settings)
+{
+    return timeout_or(settings, 120);
+}
+
+double settings_nccl_deadline(const struct settings *settings)
+{
+    return timeout_or(settings, 300);
+}

@@ -1,0 +1,22 @@
+/* What the user asked of a run. It is saved, so that a saved run is judged as the live one was. */
+#pragma once
+
+#include "model/checks.h"
+
+struct settings {
+    enum level level;
+    bool wanted[CHECK_COUNT];
+    bool named[CHECK_COUNT];
+    double burn_s;
+    double timeout_s;
+    double memory_limit_bytes;
+    int expect_gpus;
+    bool strict;
+};
+
+extern const struct layout settings_layout;
+
+/* How long each kind of step may stay silent, in seconds. --timeout replaces all three. */
+double settings_step_deadline(const struct settings *settings);
+double settings_start_deadline(const struct settings *settings);
+double settings_nccl_deadline(const struct settings *settings);

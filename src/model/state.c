@@ -1,0 +1,172 @@
+#include "model/state.h"
+
+const struct counter_info counter_infos[COUNTER_COUNT] = {
+    [COUNTER_ECC_CORRECTED] = {"ecc_corrected", "corrected ECC errors", false},
+    [COUNTER_ECC_UNCORRECTED] = {"ecc_uncorrected", "uncorrected ECC errors", false},
+    [COUNTER_LIFETIME_CORRECTED] = {"lifetime_ecc_corrected", "corrected ECC errors", true},
+    [COUNTER_LIFETIME_UNCORRECTED] = {"lifetime_ecc_uncorrected", "uncorrected ECC errors", true},
+    [COUNTER_REMAPPED_ROWS] = {"remapped_rows", "remapped rows", true},
+    [COUNTER_RETIRED_PAGES] = {"retired_pages", "retired pages", true},
+    [COUNTER_PCIE_REPLAYS] = {"pcie_replays", "PCIe replays", false},
+};
+
+const char *counter_name(int value)
+{
+    return (unsigned)value < COUNTER_COUNT ? counter_infos[value].name : NULL;
+}
+
+static const char *process_kind_name(int value)
+{
+    static const char *const names[] = {"compute", "graphics", "mps-server"};
+    return NAME_AT(names, value);
+}
+
+static const char *compute_mode_name(int value)
+{
+    static const char *const names[] = {"unknown", "default", "exclusive", "prohibited"};
+    return NAME_AT(names, value);
+}
+
+const char *fabric_state_name(int value)
+{
+    static const char *const names[] = {"none", "not started", "in progress", "completed",
+                                        "failed"};
+    return NAME_AT(names, value);
+}
+
+const char *recovery_name(int value)
+{
+    static const char *const names[] = {"none", "GPU reset", "node reboot", "drain of peer traffic",
+                                        "drain and reset"};
+    return NAME_AT(names, value);
+}
+
+static const struct field pcie_hop_fields[] = {
+    FIELD(struct pcie_hop, bus_id, "The switch or bridge at its lower end"),
+    FIELD(struct pcie_hop, generation, "Generation, the highest seen"),
+    FIELD(struct pcie_hop, width, "Width, the widest seen"),
+    FIELD(struct pcie_hop, max_generation, "Generation that both ends allow"),
+    FIELD(struct pcie_hop, max_width, "Width that both ends allow"),
+};
+static const struct layout pcie_hop_layout = LAYOUT(pcie_hop, pcie_hop_fields);
+
+static const struct field pcie_link_fields[] = {
+    FIELD(struct pcie_link, generation, "Generation, the highest seen"),
+    FIELD(struct pcie_link, width, "Width, the widest seen"),
+    FIELD(struct pcie_link, max_generation, "Generation that the card and its slot allow"),
+    FIELD(struct pcie_link, max_width, "Width that the card and its slot allow"),
+    FIELD(struct pcie_link, card_generation, "Generation that the card alone allows"),
+    FIELD(struct pcie_link, card_width, "Width that the card alone allows"),
+    FIELD_SPARSE(struct pcie_link, awake, "Seen while the card was not saving power"),
+    FIELD_LIST(struct pcie_link, hops, pcie_hop_layout, "Further links on the way to the CPU"),
+};
+const struct layout pcie_link_layout = LAYOUT(pcie_link, pcie_link_fields);
+
+static const struct field state_sample_fields[] = {
+    FIELD(struct state_sample, at_s, "Seconds since the load began"),
+    FIELD(struct state_sample, power_w, "Power draw"),
+    FIELD(struct state_sample, temperature_c, "Core temperature"),
+    FIELD(struct state_sample, sm_clock_mhz, "SM clock"),
+    FIELD(struct state_sample, tflop_s, "GEMM rate"),
+};
+const struct layout state_sample_layout = LAYOUT(state_sample, state_sample_fields);
+
+static const struct field xid_fields[] = {
+    FIELD(struct xid, code, "Its number in NVIDIA's catalogue"),
+    FIELD(struct xid, count, "How often it came"),
+    FIELD_SPARSE(struct xid, from_log, "Read from the kernel log"),
+};
+static const struct layout xid_layout = LAYOUT(xid, xid_fields);
+
+static const struct field clock_events_fields[] = {
+    FIELD(struct clock_events, reasons, "Every clock event reason that was seen, as NVML's bits"),
+    FIELD(struct clock_events, samples, "Readings taken"),
+    FIELD_SPARSE(struct clock_events, slowed_samples, "Readings with a slowdown or power brake"),
+    FIELD_SPARSE(struct clock_events, longest_slowdown_s, "The longest unbroken slowdown"),
+    FIELD(struct clock_events, slowed_sm_clock_mhz, "The lowest SM clock in a slowdown"),
+};
+static const struct layout clock_events_layout = LAYOUT(clock_events, clock_events_fields);
+
+static const struct field gpu_process_fields[] = {
+    FIELD(struct gpu_process, pid, "As the driver gives it"),
+    FIELD_ENUM(struct gpu_process, kind, process_kind_name, "What it uses the GPU for"),
+    FIELD(struct gpu_process, user, "Its owner"),
+    FIELD(struct gpu_process, program, "Its name, with no arguments"),
+    FIELD(struct gpu_process, job_id, "The Slurm job that started it"),
+    FIELD(struct gpu_process, memory_bytes, "GPU memory that it holds"),
+    FIELD_SPARSE(struct gpu_process, outlived_job, "Its job has ended"),
+};
+const struct layout gpu_process_layout = LAYOUT(gpu_process, gpu_process_fields);
+
+static const struct field occupancy_fields[] = {
+    FIELD_SPARSE(struct occupancy, busy, "The run found it in use, and left it alone from then on"),
+    FIELD(struct occupancy, total_bytes, "Its memory"),
+    FIELD(struct occupancy, used_bytes, "Memory in use at the last look"),
+    FIELD(struct occupancy, file_cache_bytes, "File cache that Linux keeps in that memory"),
+    FIELD_LIST(struct occupancy, processes, gpu_process_layout, "Processes other than the run's"),
+    FIELD(struct occupancy, worker_seen_on, "Another GPU, where NVML showed this GPU's worker"),
+};
+const struct layout occupancy_layout = LAYOUT(occupancy, occupancy_fields);
+
+static const struct field device_state_fields[] = {
+    FIELD(struct device_state, nvml_index, "The GPU's number in nvidia-smi"),
+    FIELD(struct device_state, minor, "Its number in /dev"),
+    FIELD(struct device_state, vbios, "VBIOS version"),
+    FIELD(struct device_state, part_number, "Board part number"),
+    FIELD(struct device_state, ecc_enabled, "1 if ECC is on"),
+    FIELD(struct device_state, mig_enabled, "1 if MIG is on"),
+    FIELD_ENUM(struct device_state, compute_mode, compute_mode_name, "Compute mode"),
+    FIELD_SPARSE(struct device_state, drives_display, "It drives a display"),
+    FIELD_ENUM(struct device_state, recovery, recovery_name, "Recovery that the driver asks for"),
+    FIELD_AT(struct device_state, counters,
+             "Error counters; ECC errors and replays count from the last reset, unless lifetime",
+             .shape = SHAPE_KEYED, .names = counter_name, .kind = VALUE_FACT),
+    FIELD_AT(struct device_state, grown,
+             "Counters that grew during the run or since the last health check, and by how much",
+             .shape = SHAPE_KEYED, .names = counter_name, .kind = VALUE_FACT),
+    FIELD(struct device_state, remap_pending, "1 if a row remap or page retirement awaits a reset"),
+    FIELD(struct device_state, remap_failed, "1 if a row remap has ever failed"),
+    FIELD_LIST(struct device_state, xids, xid_layout, "Xids, an application's among them"),
+    FIELD_SPARSE(struct device_state, xids_watched, "An Xid would have been noticed"),
+    FIELD(struct device_state, power_limit_w, "The enforced power limit"),
+    FIELD(struct device_state, default_power_limit_w, "The default power limit"),
+    FIELD(struct device_state, peak_power_w, "The highest power draw seen"),
+    FIELD(struct device_state, peak_temperature_c, "The highest core temperature seen"),
+    FIELD(struct device_state, slowdown_temperature_c, "Temperature at which it slows down"),
+    FIELD(struct device_state, max_sm_clock_mhz, "The highest SM clock that it has"),
+    FIELD_STRUCT(struct device_state, clocks, clock_events_layout, "What held its clocks down"),
+    FIELD_SPARSE(struct device_state, coherent_host_link,
+                 "Host copies go over NVLink or C2C, not PCIe"),
+    FIELD_STRUCT(struct device_state, pcie, pcie_link_layout, "Its PCIe link"),
+    FIELD(struct device_state, nvlinks_active, "NVLinks that are up"),
+    FIELD(struct device_state, nvlink_gb_s, "The rate of each NVLink, one way"),
+    FIELD(struct device_state, nvlink_errors, "NVLink errors since the driver was loaded"),
+    FIELD(struct device_state, nvlink_errors_grown,
+          "NVLink errors during the run or since the last health check"),
+    FIELD_SPARSE(struct device_state, on_nvswitch, "The node joins its GPUs through NVSwitch"),
+    FIELD_ENUM(struct device_state, fabric, fabric_state_name, "State of its NVSwitch fabric"),
+    FIELD_STRUCT(struct device_state, occupancy, occupancy_layout, "Who else uses it"),
+};
+const struct layout device_state_layout = LAYOUT(device_state, device_state_fields);
+
+void fact_keep_highest(struct fact *kept, struct fact reading)
+{
+    if (!fact_known(*kept) || (fact_known(reading) && reading.value > kept->value))
+        *kept = reading;
+}
+
+void counter_note_growth(struct fact *grown, struct fact before, struct fact now)
+{
+    if (fact_known(before) && fact_known(now) && now.value > before.value)
+        *grown = fact_of(fact_or(*grown, 0) + now.value - before.value);
+}
+
+void state_add_xid(struct device_state *state, int code, bool from_log)
+{
+    LIST_EACH(struct xid, xid, state->xids)
+        if (xid->code == code) {
+            xid->count++;
+            return;
+        }
+    *LIST_ADD(state->xids) = (struct xid){code, 1, from_log};
+}

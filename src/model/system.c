@@ -1,0 +1,56 @@
+#include "model/system.h"
+
+static const char *reach_name(int value)
+{
+    static const char *const names[] = {"unknown", "shown", "hidden", "not shown"};
+    return NAME_AT(names, value);
+}
+
+static const struct field bus_gpu_fields[] = {
+    FIELD(struct bus_gpu, bus_id, "Its PCI address"),
+    FIELD(struct bus_gpu, device_id, "Its PCI device id"),
+    FIELD_SPARSE(struct bus_gpu, display_class, "It is a VGA controller"),
+    FIELD(struct bus_gpu, driver, "The kernel driver that is attached to it"),
+    FIELD_ENUM(struct bus_gpu, reach, reach_name, "Whether NVML shows it, or it is hidden"),
+    FIELD(struct bus_gpu, nvml_index, "Its number in nvidia-smi"),
+    FIELD(struct bus_gpu, minor, "Its number in /dev"),
+};
+const struct layout bus_gpu_layout = LAYOUT(bus_gpu, bus_gpu_fields);
+
+static const struct field system_fields[] = {
+    FIELD(struct system, boot_id, "Tells apart nodes of one name"),
+    FIELD(struct system, kernel, "Linux release"),
+    FIELD(struct system, product, "The machine's model"),
+    FIELD(struct system, cpus, "Its logical CPUs"),
+    FIELD_SPARSE(struct system, virtual_machine, "The node is a VM"),
+    FIELD_SPARSE(struct system, container, "The run was in a container"),
+    FIELD_SPARSE(struct system, pci_devices, "PCI devices of any kind; some sandboxes list none"),
+    FIELD_LIST(struct system, bus_gpus, bus_gpu_layout,
+               "Every NVIDIA GPU on the PCI bus, in order"),
+    FIELD_VALUES(struct system, earlier_bus_ids, "The GPUs that earlier health checks saw"),
+    FIELD_SPARSE(struct system, mig_instances, "Some GPU, hidden or not, is cut into MIG slices"),
+    FIELD_SPARSE(struct system, nvswitches, "NVSwitch chips on the bus"),
+    FIELD_SPARSE(struct system, rdma_devices, "RDMA devices"),
+    FIELD(struct system, driver_version, "Version of the NVIDIA kernel module"),
+    FIELD(struct system, nvml_library, "The path of the NVML that was loaded"),
+    FIELD(struct system, nvml_version, "The driver version that it belongs to"),
+    FIELD(struct system, libcuda_version, "The driver version that libcuda belongs to"),
+    FIELD(struct system, matching_library,
+          "An NVML of the kernel module's version, where another was loaded"),
+    FIELD_STRUCT(struct system, nvml_failure, failure_layout, "Why NVML did not start"),
+    FIELD(struct system, uvm_loaded, "1 if nvidia_uvm was loaded before the first CUDA call"),
+    FIELD_SPARSE(struct system, uvm_loadable, "Any user's CUDA program can load it"),
+    FIELD(struct system, denied_file, "A /dev/nvidia file that may not be opened, and the error"),
+    FIELD(struct system, mps_pipe_directory, "CUDA_MPS_PIPE_DIRECTORY, if set"),
+    FIELD(struct system, address_space_limit_bytes, "ulimit -v, unless unlimited"),
+    FIELD(struct system, memlock_limit_bytes, "ulimit -l, unless unlimited"),
+};
+const struct layout system_layout = LAYOUT(system, system_fields);
+
+struct bus_gpu *system_find_gpu(const struct system *system, pci_address bus_id)
+{
+    LIST_EACH(struct bus_gpu, gpu, system->bus_gpus)
+        if (gpu->bus_id == bus_id)
+            return gpu;
+    return NULL;
+}

@@ -1,0 +1,59 @@
+/* A node as /sys, /proc and the driver show it. The fields' meanings are in system.c. */
+#pragma once
+
+#include "model/result.h"
+
+typedef LIST(pci_address) address_list;
+
+/* How far the run could reach a GPU on the bus. */
+enum reach {
+    REACH_UNKNOWN,
+    REACH_SHOWN,     /* NVML knows it */
+    REACH_HIDDEN,    /* a cgroup, a container, permissions or the admin keep it from us */
+    REACH_NOT_SHOWN, /* nothing hides it, and NVML does not know it */
+};
+
+struct bus_gpu {
+    pci_address bus_id;
+    bit_mask device_id;
+    bool display_class;
+    char *driver;
+    enum reach reach;
+    struct fact nvml_index;
+    struct fact minor;
+};
+
+struct system {
+    char *boot_id;
+    char *kernel;
+    char *product;
+    struct fact cpus;
+    bool virtual_machine;
+    bool container;
+
+    int pci_devices;
+    LIST(struct bus_gpu) bus_gpus;
+    address_list earlier_bus_ids;
+    bool mig_instances;
+    int nvswitches;
+    int rdma_devices;
+
+    char *driver_version;
+    char *nvml_library;
+    char *nvml_version;
+    char *libcuda_version;
+    char *matching_library;
+    struct failure nvml_failure;
+    struct fact uvm_loaded;
+    bool uvm_loadable;
+    char *denied_file;
+    char *mps_pipe_directory;
+
+    struct fact address_space_limit_bytes;
+    struct fact memlock_limit_bytes;
+};
+
+extern const struct layout bus_gpu_layout, system_layout;
+
+/* NULL if the bus has no GPU there. */
+struct bus_gpu *system_find_gpu(const struct system *system, pci_address bus_id);

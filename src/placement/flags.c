@@ -1,0 +1,116 @@
+#include "placement/flags.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+
+static char *gpu_numbers(const struct binding *binding)
+{
+    char *numbers = NULL;
+    LIST_EACH(const size_t, index, binding->gpus)
+        text_append(&numbers, ",", "%zu", *index);
+    return numbers;
+}
+
+static void append_mask(char **masks, const struct bitset *set)
+{
+    char *mask = bitset_mask(set);
+    text_append(masks, ",", "%s", mask);
+    free(mask);
+}
+
+char *flags_srun(const struct mapping *mapping, const binding_list *bindings)
+{
+    bool one_each = bindings->count >= mapping->pool.count;
+    char *cpus = NULL, *gpus = NULL;
+    LIST_EACH(const struct binding, binding, *bindings) {
+        struct bitset own = {0};
+        LIST_EACH(const size_t, index, binding->gpus)
+            bitset_add(&own, (unsigned)*index);
+        append_mask(&cpus, &binding->cpus);
+        if (one_each)
+            text_append(&gpus, ",", "%zu", binding->gpus.at[0]);
+        else
+            append_mask(&gpus, &own);
+    }
+    char *line = xasprintf("srun --ntasks-per-node=%zu --gres=gpu:%zu "
+                           "--gpu-bind=%s_gpu:%s --cpu-bind=mask_cpu:%s",
+                           bindings->count, mapping->node->other_gpus.count,
+                           one_each ? "map" : "mask", gpus, cpus);
+    free(cpus);
+    free(gpus);
+    return line;
+}
+
+char *flags_mpirun(const struct mapping *mapping, const binding_list *bindings)
+{
+    char *line = xstrdup("mpirun --bind-to none");
+    LIST_EACH(const struct binding, binding, *bindings) {
+        const struct gpu *first = &mapping->node->other_gpus.at[binding->gpus.at[0]];
+        char *gpus = first->parent_uuid ? xstrdup(first->uuid) : gpu_numbers(binding);
+        char *cpus = bitset_list(&binding->cpus);
+        text_append(&line, binding == bindings->at ? " \\\n  " : " : \\\n  ",
+                    "-np 1 -x CUDA_VISIBLE_DEVICES=%s taskset -c %s PROGRAM", gpus, cpus);
+        free(gpus);
+        free(cpus);
+    }
+    text_set(&line, "CUDA_DEVICE_ORDER=PCI_BUS_ID %s", line);
+    return line;
+}
+
+/* Slurm counts cores as hwloc's logical indexes do, and takes only whole sockets. */
+static char *cores_of(const struct machine *machine, const struct device *gpu)
+{
+    struct bitset cores = {0};
+    for (unsigned i = 0; i < machine->cores.count && !machine->cores_guessed; i++)
+        if (bitset_overlap(&machine->cores.at[i].cpus, &gpu->place.socket))
+            bitset_add(&cores, i);
+    return bitset_count(&cores) ? bitset_list(&cores) : NULL;
+}
+
+struct gres {
+    const struct device *gpu;
+    int minor;
+};
+
+static int by_minor(const void *a, const void *b)
+{
+    return ((const struct gres *)a)->minor - ((const struct gres *)b)->minor;
+}
+
+/* In the order of their files, as Slurm wants them. False if the numbers had to be guessed. */
+static bool number_files(const struct machine *machine, bool live, struct gres *lines)
+{
+    size_t count = machine->gpus.count;
+    bool known = live;
+    for (size_t i = 0; i < count; i++) {
+        struct fact minor = known ? devices_minor(machine->gpus.at[i].bus_id) : (struct fact){0};
+        known = fact_known(minor);
+        lines[i] = (struct gres){&machine->gpus.at[i], (int)minor.value};
+    }
+    for (size_t i = 0; i < count && !known; i++)
+        lines[i].minor = (int)i;
+    qsort(lines, count, sizeof *lines, by_minor);
+    return known;
+}
+
+char *flags_gres(const struct machine *machine, const char *host)
+{
+    size_t count = machine->gpus.count;
+    struct gres *lines = xcalloc(count, sizeof *lines);
+    char *text =
+        xasprintf("# For Gres=gpu:%zu in slurm.conf. If that names a type, add Type= here.", count);
+    if (!number_files(machine, host != NULL, lines))
+        text_append(&text, "\n",
+                    "# File= is a guess from PCI order. To be sure, run this on the node, with its "
+                    "driver loaded.");
+    for (const struct gres *line = lines; line < lines + count; line++) {
+        char *cores = cores_of(machine, line->gpu);
+        text_append(&text, "\n", "%s%s%sName=gpu File=/dev/nvidia%d%s%s", host ? "NodeName=" : "",
+                    text_or(host, ""), host ? " " : "", line->minor, cores ? " Cores=" : "",
+                    text_or(cores, ""));
+        free(cores);
+    }
+    free(lines);
+    return text;
+}

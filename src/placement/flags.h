@@ -1,0 +1,13 @@
+/* A mapping in the words of Slurm and Open MPI. The caller frees each text. */
+#pragma once
+
+#include "placement/mapping.h"
+
+/* A command line that binds so on each node of a job, less the program. */
+char *flags_srun(const struct mapping *mapping, const binding_list *bindings);
+
+/* mpirun cannot choose GPUs, so each rank gets a clause of its own. For one node. */
+char *flags_mpirun(const struct mapping *mapping, const binding_list *bindings);
+
+/* The machine's lines of gres.conf. `host` is NULL for a machine that is not this one. */
+char *flags_gres(const struct machine *machine, const char *host);

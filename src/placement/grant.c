@@ -1,0 +1,97 @@
+#include "placement/grant.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "placement/slurm.h"
+
+static struct bitset gpus_in_view(const struct node *node, const struct rank *rank)
+{
+    struct bitset gpus = {0};
+    gpu_order order = visible_gpus(node, rank);
+    LIST_EACH(const size_t, index, order)
+        bitset_add(&gpus, (unsigned)*index);
+    free(order.at);
+    return gpus;
+}
+
+static bool has_slices(const struct node *node)
+{
+    LIST_EACH(const struct gpu, gpu, node->other_gpus)
+        if (gpu->parent_uuid)
+            return true;
+    return false;
+}
+
+/* Without device cgroups Slurm's ids are what it puts into CUDA_VISIBLE_DEVICES. */
+static struct bitset gpus_with_ids(const struct node *node, const struct rank *rank,
+                                   const char *ids)
+{
+    if (!ids)
+        return (struct bitset){0};
+    /* CUDA may number the GPUs otherwise; and slices go by UUID, in an order of Slurm's own. */
+    bool slurms_own =
+        text_equal(ids, rank->visible_devices) ||
+        (has_slices(node) && rank->visible_devices && rank->visible_devices[0] == 'M');
+    return slurms_own ? gpus_in_view(node, rank) : bitset_parse(ids);
+}
+
+struct bitset grant_gpus(const struct node *node)
+{
+    const struct launch *launch = &node->launch;
+    struct bitset all = {0}, granted = {0};
+    for (unsigned i = 0; i < node->other_gpus.count; i++)
+        bitset_add(&all, i);
+    /* This also covers device cgroups, which leave nothing else to see. */
+    if (fact_or(launch->gpus_granted, BITSET_LIMIT) >= (double)node->other_gpus.count)
+        return all;
+    if (launch->gpus_granted.value == 0)
+        return granted;
+
+    /* The job's list is the first node's: on any other, only a step's own list is sure. */
+    struct bitset of_job = bitset_parse(launch->job_gpus);
+    bool job_list_fits = bitset_count(&of_job) == (int)launch->gpus_granted.value;
+    LIST_EACH(const struct rank, rank, node->ranks) {
+        bool by_job = job_list_fits && (!rank->step_gpus || launch->job_nodes == 1);
+        struct bitset own = gpus_with_ids(node, rank, by_job ? launch->job_gpus : rank->step_gpus);
+        if (!rank->silent)
+            bitset_unite(&granted, &own);
+    }
+    bitset_restrict(&granted, &all);
+    return granted;
+}
+
+gpu_order grant_list_gpus(const struct node *node)
+{
+    struct bitset granted = grant_gpus(node);
+    gpu_order gpus = {0};
+    for (unsigned index = 0; index < node->other_gpus.count; index++)
+        if (bitset_has(&granted, index))
+            *LIST_ADD(gpus) = index;
+    return gpus;
+}
+
+struct bitset grant_cpus(const struct machine *machine, const struct bitset *bound)
+{
+    int held = slurm_on_job_node() ? slurm_job_cpus() : -1;
+    struct bitset cpus = bitset_parse_masks(getenv("SLURM_CPU_BIND_LIST"));
+    if (!bitset_within(bound, &cpus))
+        cpus = *bound;
+    /* Slurm may count cores or threads, and half of a node's threads are as many as its cores. */
+    bool may_hold_all = held >= domains_touched(&machine->cores, &machine->allowed, NULL);
+    if (held < 0 || (may_hold_all && bitset_count(&cpus) != held))
+        return machine->allowed;
+    bitset_restrict(&cpus, &machine->allowed);
+    return cpus;
+}
+
+int grant_core_count(const struct machine *machine, const struct bitset *granted)
+{
+    int known = domains_touched(&machine->cores, granted, NULL);
+    int allowed = domains_touched(&machine->cores, &machine->allowed, NULL);
+    if (!allowed || !slurm_on_job_node())
+        return known;
+    int held = slurm_job_cpus() / bitset_count(&machine->cores.at->cpus);
+    held = held < allowed ? held : allowed;
+    return held > known ? held : known;
+}

@@ -1,0 +1,29 @@
+/* What the launcher and the scheduler put into this process's environment. No MPI call. */
+#pragma once
+
+#include "model/launch.h"
+
+/* Numbers are -1 where unknown. */
+struct launcher {
+    int rank, size;
+    int local_rank, local_size;
+    bool starts_mpi;  /* false with no launcher, and where MPI_Init could only abort */
+    const char *name; /* "mpirun", "mpiexec", "srun" or "none" */
+};
+
+struct launcher launcher_detect(void);
+
+/* Slurm's name for this node where there is one. The caller frees it. */
+char *launcher_host(void);
+
+/* Slurm is configured here, and this is no job. */
+bool launcher_on_login_node(void);
+
+/* Says on stderr, once for the job, what may keep MPI_Init from returning, and the cure. */
+void launcher_warn_before_mpi(const struct launcher *launcher);
+
+/* All that needs neither MPI nor the topology. */
+void launcher_describe(struct launch *launch);
+
+/* Its binding and its variables. Called before MPI_Init, which may change the binding. */
+void launcher_describe_rank(struct rank *rank);

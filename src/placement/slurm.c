@@ -1,0 +1,146 @@
+#include "placement/slurm.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/bitset.h"
+#include "base/hostlist.h"
+#include "base/text.h"
+#include "base/variables.h"
+#include "placement/slurm_conf.h"
+
+bool slurm_in_step(void)
+{
+    /* The step of an interactive shell has an id past 2^31. */
+    if (getenv("SLURM_STEP_ID"))
+        return variable_number("SLURM_STEP_ID") >= 0;
+    return variable_number("SLURM_PROCID") > 0 || variable_number("SLURM_LOCALID") > 0 ||
+           variable_number("SLURM_STEP_NUM_TASKS") > 0;
+}
+
+static char *host_name(void)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    return xstrdup(host);
+}
+
+/* This host as the job's node list spells it, with or without its domain; or NULL. */
+static char *listed_host_name(void)
+{
+    const char *nodes = getenv("SLURM_JOB_NODELIST");
+    char *host = host_name();
+    if (slurm_list_has(nodes, host))
+        return host;
+    host[strcspn(host, ".")] = '\0';
+    if (slurm_list_has(nodes, host))
+        return host;
+    free(host);
+    return NULL;
+}
+
+bool slurm_on_job_node(void)
+{
+    if (!getenv("SLURM_JOB_ID"))
+        return false;
+    char *listed = getenv("SLURMD_NODENAME") ? NULL : listed_host_name();
+    bool here = listed || getenv("SLURMD_NODENAME") || slurm_in_step();
+    free(listed);
+    return here;
+}
+
+char *slurm_node_name(void)
+{
+    /* A launcher that goes through ssh, as ibrun may, copies the first node's variables to all. */
+    char *listed = listed_host_name();
+    const char *name = getenv("SLURMD_NODENAME");
+    if (listed)
+        return listed;
+    return name && *name ? xstrdup(name) : host_name();
+}
+
+int slurm_count_at(const char *counts, int index)
+{
+    for (long left = index; counts && left >= 0;) {
+        char *end;
+        long count = strtol(counts, &end, 10), repeats = 1;
+        if (end == counts || count < 0 || count > INT_MAX)
+            break;
+        if (strncmp(end, "(x", 2) == 0 &&
+            ((repeats = strtol(end + 2, &end, 10)) < 1 || *end++ != ')'))
+            break;
+        if (left < repeats)
+            return (int)count;
+        left -= repeats;
+        counts = *end == ',' ? end + 1 : NULL;
+    }
+    return -1;
+}
+
+int slurm_job_cpus(void)
+{
+    /* In a step SLURM_CPUS_ON_NODE is the step's share, and only a lone count is surely ours. */
+    const char *counts = getenv("SLURM_JOB_CPUS_PER_NODE");
+    if (counts && !strchr(counts, ','))
+        return slurm_count_at(counts, 0);
+    return variable_number("SLURM_CPUS_ON_NODE");
+}
+
+static int count_ids(const char *list)
+{
+    struct bitset ids = bitset_parse(list);
+    return bitset_count(&ids);
+}
+
+/* -1 if no variable tells. */
+static int count_granted(const struct launch *launch, bool by_srun, int local_size)
+{
+    int here = variable_number("SLURM_GPUS_ON_NODE"), of_job = count_ids(launch->job_gpus);
+    if (here < 0) /* before Slurm 21.08 */
+        return of_job ? of_job : -1;
+    /* Under --gpus-per-task, mpirun's daemon is one task and hears of that task's GPUs only. */
+    long of_tasks = by_srun ? 0 : (long)launch->gpus_per_task * local_size;
+    long meant = of_tasks < of_job ? of_tasks : of_job;
+    return meant > here ? (int)meant : here;
+}
+
+/* From "2" or "a100:2". */
+static int gpus_per_task(void)
+{
+    const char *asked = text_or(getenv("SLURM_GPUS_PER_TASK"), ""), *colon = strrchr(asked, ':');
+    int count = number_parse(colon ? colon + 1 : asked);
+    return count > 0 ? count : 0;
+}
+
+static int count_or_zero(const char *name)
+{
+    int count = variable_number(name);
+    return count > 0 ? count : 0;
+}
+
+void slurm_describe(struct launch *launch, bool by_srun, int local_size)
+{
+    char *name = slurm_node_name();
+    launch->gpus_configured = slurm_conf_gpus(slurm_conf_path(), name);
+    free(name);
+    if (!slurm_on_job_node())
+        return;
+    launch->job_id = xstrdup(getenv("SLURM_JOB_ID"));
+    launch->partition = xstrdup(getenv("SLURM_JOB_PARTITION"));
+    launch->job_tasks = count_or_zero("SLURM_NTASKS");
+    launch->job_nodes = count_or_zero("SLURM_JOB_NUM_NODES");
+    launch->job_gpus = xstrdup(getenv("SLURM_JOB_GPUS"));
+    launch->gpus_per_task = gpus_per_task();
+    launch->gpu_bind = xstrdup(text_or(getenv("SLURM_GPU_BIND"), getenv("SLURM_TRES_BIND")));
+
+    int granted = count_granted(launch, by_srun, local_size);
+    /* With shards, MPS shares or an old Slurm, the job has GPUs that are not counted. */
+    bool uncounted = getenv("SLURM_STEP_GPUS") || getenv("SLURM_SHARDS_ON_NODE") ||
+                     getenv("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE");
+    if (granted >= 0)
+        launch->gpus_granted = fact_of(granted);
+    else if (!uncounted && fact_or(launch->gpus_configured, 0) > 0)
+        launch->gpus_granted = fact_of(0);
+}

@@ -1,0 +1,143 @@
+#include "placement/visible.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/bitset.h"
+#include "base/text.h"
+
+enum {
+    UUID_TAG_LENGTH = sizeof "GPU-" - 1
+};
+
+bool visible_may_open(const struct rank *rank, const struct gpu *gpu)
+{
+    if (!rank->device_files || !fact_known(gpu->state.minor))
+        return true;
+    struct bitset minors = bitset_parse(rank->device_files);
+    return bitset_has(&minors, (unsigned)gpu->state.minor.value);
+}
+
+static bool begins_with(const char *text, const char *start)
+{
+    return text && strncmp(text, start, strlen(start)) == 0;
+}
+
+/* `number` counts the whole GPUs that the rank may open. */
+static bool entry_names(const char *entry, const struct gpu *gpu, long number)
+{
+    if (isdigit((unsigned char)*entry))
+        return strtol(entry, NULL, 10) == number;
+    if (strlen(entry) <= UUID_TAG_LENGTH)
+        return false;
+    return begins_with(gpu->uuid, entry) || begins_with(gpu->parent_uuid, entry);
+}
+
+bool visible_order_has(const gpu_order *order, size_t index)
+{
+    LIST_EACH(const size_t, listed, *order)
+        if (*listed == index)
+            return true;
+    return false;
+}
+
+enum entry_fate {
+    ENTRY_GOOD,
+    ENTRY_BAD,
+    ENTRY_REPEATED,
+};
+
+/* A NULL entry names every GPU. */
+static enum entry_fate add_entry(const struct node *node, const struct rank *rank,
+                                 const char *entry, gpu_order *order)
+{
+    enum entry_fate fate = ENTRY_BAD;
+    pci_address last = 0;
+    long number = -1;
+    LIST_EACH(const struct gpu, gpu, node->other_gpus) {
+        if (!visible_may_open(rank, gpu))
+            continue;
+        number += number < 0 || gpu->bus_id != last;
+        last = gpu->bus_id;
+        size_t index = (size_t)(gpu - node->other_gpus.at);
+        if (entry && !entry_names(entry, gpu, number))
+            continue;
+        if (visible_order_has(order, index))
+            return ENTRY_REPEATED;
+        *LIST_ADD(*order) = index;
+        fate = ENTRY_GOOD;
+    }
+    return fate;
+}
+
+gpu_order visible_predict(const struct node *node, const struct rank *rank)
+{
+    gpu_order order = {0};
+    enum entry_fate fate = rank->visible_devices ? ENTRY_GOOD : add_entry(node, rank, NULL, &order);
+    char *list = xstrdup(rank->visible_devices), *rest = list;
+    for (const char *entry; fate == ENTRY_GOOD && (entry = strsep(&rest, ","));)
+        fate = add_entry(node, rank, entry + strspn(entry, " "), &order);
+    free(list);
+    if (fate == ENTRY_REPEATED)
+        order.count = 0;
+    return order;
+}
+
+static const char *untagged(const char *uuid)
+{
+    return uuid && strlen(uuid) > UUID_TAG_LENGTH ? uuid + UUID_TAG_LENGTH : NULL;
+}
+
+const struct gpu *visible_find(const struct node *node, const struct cuda_device *device)
+{
+    LIST_EACH(const struct gpu, gpu, node->other_gpus)
+        if (gpu->uuid && text_equal(untagged(gpu->uuid), untagged(device->uuid)))
+            return gpu;
+    /* A GPU that NVML could not open has no UUID, and CUDA may give a slice its parent's. */
+    LIST_EACH(const struct gpu, gpu, node->other_gpus)
+        if (gpu->bus_id == device->bus_id &&
+            (!gpu->uuid || text_equal(gpu->parent_uuid, device->uuid)))
+            return gpu;
+    return NULL;
+}
+
+static struct gpu *insert_gpu(struct node *node, pci_address bus_id)
+{
+    struct gpu *gpu = LIST_ADD(node->other_gpus);
+    for (; gpu > node->other_gpus.at && gpu[-1].bus_id > bus_id; gpu--)
+        *gpu = gpu[-1];
+    *gpu = (struct gpu){.bus_id = bus_id};
+    return gpu;
+}
+
+void visible_learn(struct node *node, const struct view *view)
+{
+    LIST_EACH(const struct cuda_device, device, view->devices) {
+        struct gpu *gpu = (struct gpu *)visible_find(node, device);
+        if (!gpu)
+            gpu = insert_gpu(node, device->bus_id);
+        if (!gpu->uuid)
+            gpu->uuid = xstrdup(device->uuid);
+        if (!gpu->name)
+            gpu->name = xstrdup(device->name);
+    }
+}
+
+gpu_order visible_gpus(const struct node *node, const struct rank *rank)
+{
+    gpu_order order = {0}, predicted = visible_predict(node, rank);
+    LIST_EACH(const struct cuda_device, device, rank->view.devices) {
+        const struct gpu *gpu = visible_find(node, device);
+        if (gpu)
+            *LIST_ADD(order) = (size_t)(gpu - node->other_gpus.at);
+    }
+    /* CUDA shows a process one MIG slice, and passes over a GPU that it cannot start. */
+    LIST_EACH(const size_t, index, predicted) {
+        bool lost = node->other_gpus.at[*index].checks[CHECK_STATE].outcome == OUTCOME_FAILED;
+        if ((lost || order.count < predicted.count) && !visible_order_has(&order, *index))
+            *LIST_ADD(order) = *index;
+    }
+    free(predicted.at);
+    return order;
+}

@@ -1,0 +1,27 @@
+/* Which of a node's GPUs a rank can reach. The GPUs are node->other_gpus, in PCI order. */
+#pragma once
+
+#include "model/record.h"
+
+/* Indexes of GPUs, in the order in which CUDA numbers them. */
+typedef LIST(size_t) gpu_order;
+
+bool visible_order_has(const gpu_order *order, size_t index);
+
+/* Whether a device cgroup lets the rank open that GPU. */
+bool visible_may_open(const struct rank *rank, const struct gpu *gpu);
+
+/*
+ * From the rank's variables alone, taking CUDA's order to be PCI order. A GPU in MIG mode stands
+ * for all of its slices.
+ */
+gpu_order visible_predict(const struct node *node, const struct rank *rank);
+
+/* The GPU that CUDA means by that device, or NULL. CUDA spells a slice's UUID as a GPU's. */
+const struct gpu *visible_find(const struct node *node, const struct cuda_device *device);
+
+/* Adds each device of the view that the node's list lacks, and keeps the list in PCI order. */
+void visible_learn(struct node *node, const struct view *view);
+
+/* What the rank's view showed; where it failed or tells too little, the prediction. */
+gpu_order visible_gpus(const struct node *node, const struct rank *rank);

@@ -1,0 +1,145 @@
+/* NOLINTBEGIN(misc-no-recursion): as deep as the layouts nest. */
+#include "report/json_schema.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "report/summary.h"
+
+/* The keys that every report of this schema has, whichever version wrote it. */
+static const struct {
+    const char *layout;
+    const char *keys[8];
+} promised[] = {
+    {"summary", {"schema", "verdict", "simulated", "findings", "nodes"}},
+    {"finding_entry", {"id", "severity", "owner", "host", "gpu", "evidence", "fix"}},
+    {"node", {"ranks", "gpus"}},
+    {"rank", {"rank", "gpu"}},
+    {"gpu", {"bus_id", "metrics"}},
+};
+
+static json_t *describe_object(const struct layout *layout, json_t *definitions);
+
+static json_t *reference(const char *name)
+{
+    return json_pack("{ss+}", "$ref", "#/$defs/", name);
+}
+
+static json_t *list_names(name_function *names)
+{
+    json_t *list = json_array();
+    for (int value = 0; names(value); value++)
+        json_array_append_new(list, json_string(names(value)));
+    return list;
+}
+
+static json_t *describe_value(const struct field *field, json_t *definitions)
+{
+    switch (field->kind) {
+    case VALUE_BOOL:
+        return json_pack("{ss}", "type", "boolean");
+    case VALUE_INT:
+        return json_pack("{ss}", "type", "integer");
+    case VALUE_REAL:
+        return json_pack("{ss}", "type", "number");
+    case VALUE_TEXT:
+        return json_pack("{ss}", "type", "string");
+    case VALUE_FACT:
+        return reference("fact");
+    case VALUE_BITS:
+        return json_pack("{ssss}", "type", "string", "pattern", "^0x[0-9a-f]{1,16}$");
+    case VALUE_PCI:
+        return reference("pci_address");
+    case VALUE_ENUM:
+        return json_pack("{so}", "enum", list_names(field->names));
+    case VALUE_STRUCT:
+        break;
+    }
+    const struct layout *layout = field->layout;
+    if (!json_object_get(definitions, layout->name))
+        json_object_set_new(definitions, layout->name, describe_object(layout, definitions));
+    return reference(layout->name);
+}
+
+static json_t *describe_field(const struct field *field, json_t *definitions)
+{
+    json_t *shape = describe_value(field, definitions);
+    if (field->shape == SHAPE_LIST)
+        shape = json_pack("{ssso}", "type", "array", "items", shape);
+    if (field->shape == SHAPE_KEYED)
+        shape = json_pack("{sss{so}so}", "type", "object", "propertyNames", "enum",
+                          list_names(field->names), "additionalProperties", shape);
+    json_t *described = json_pack("{ss}", "description", field->meaning);
+    json_object_update(described, shape);
+    json_decref(shape);
+    return described;
+}
+
+static void add_properties(json_t *object, const struct layout *layout, json_t *definitions)
+{
+    for (size_t i = 0; i < layout->field_count; i++)
+        json_object_set_new(json_object_get(object, "properties"), layout->fields[i].name,
+                            describe_field(&layout->fields[i], definitions));
+}
+
+static json_t *describe_object(const struct layout *layout, json_t *definitions)
+{
+    json_t *required = json_array();
+    for (size_t i = 0; i < COUNT_OF(promised); i++)
+        if (strcmp(promised[i].layout, layout->name) == 0)
+            for (const char *const *key = promised[i].keys; *key; key++)
+                json_array_append_new(required, json_string(*key));
+    json_t *object = json_pack("{sssos{}}", "type", "object", "required", required, "properties");
+    if (!json_array_size(required))
+        json_object_del(object, "required");
+    add_properties(object, layout, definitions);
+    return object;
+}
+
+static json_t *plain_definitions(void)
+{
+    json_t *fact =
+        json_pack("{ss s[{ss} {ss} {ss s[s] s{s{ss}}}]}", "description",
+                  "A reading: a value, \"unsupported\", or the error code of the call that read it",
+                  "oneOf", "type", "number", "const", "unsupported", "type", "object", "required",
+                  "error", "properties", "error", "type", "integer");
+    json_t *address = json_pack("{s[ss] ss}", "type", "string", "null", "pattern",
+                                "^[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\\.[0-9a-f]$");
+    return json_pack("{soso}", "fact", fact, "pci_address", address);
+}
+
+/* Objects are opened down to the properties, which get a line each: short, and good in a diff. */
+static void write_nested(FILE *out, json_t *value, int depth)
+{
+    if (!json_is_object(value) || json_is_string(json_object_get(value, "description"))) {
+        json_dumpf(value, out, JSON_ENCODE_ANY);
+        return;
+    }
+    const char *key, *separator = "{";
+    json_t *member;
+    json_object_foreach(value, key, member) {
+        fprintf(out, "%s\n%*s\"%s\": ", separator, depth + 1, "", key);
+        write_nested(out, member, depth + 1);
+        separator = ",";
+    }
+    fprintf(out, "\n%*s}", depth, "");
+}
+
+void schema_write(FILE *out)
+{
+    json_t *definitions = plain_definitions();
+    json_t *report = describe_object(&summary_layout, definitions);
+    add_properties(report, &record_layout, definitions);
+    json_object_set_new(json_object_get(json_object_get(report, "properties"), "schema"), "const",
+                        json_integer(RECORD_SCHEMA));
+
+    json_t *schema = json_pack("{ssss}", "$schema", "https://json-schema.org/draft/2020-12/schema",
+                               "title", "mgpu-bench report");
+    json_object_update(schema, report);
+    json_object_set_new(schema, "$defs", definitions);
+    write_nested(out, schema, 0);
+    fputc('\n', out);
+    json_decref(report);
+    json_decref(schema);
+}
+/* NOLINTEND(misc-no-recursion) */

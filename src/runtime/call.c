@@ -1,0 +1,43 @@
+#include "runtime/call.h"
+
+#include <string.h>
+
+static struct pulse unwatched;
+static struct pulse *pulse = &unwatched;
+static _Thread_local struct failure first;
+
+void call_report_to(struct pulse *shared)
+{
+    pulse = shared;
+}
+
+void call_begin(const char *call)
+{
+    strncpy(pulse->call, call, sizeof pulse->call - 1);
+    atomic_fetch_add(&pulse->beats, 1);
+}
+
+int call_failed(const char *call, const char *error_name, int code)
+{
+    if (first.kind == FAILURE_NONE)
+        first = (struct failure){FAILURE_ERROR, xstrdup(call), xstrdup(error_name), code, NULL};
+    return -1;
+}
+
+int call_explain(const char *format, ...)
+{
+    if (first.kind != FAILURE_NONE && !first.detail) {
+        va_list args;
+        va_start(args, format);
+        first.detail = xvasprintf(format, args);
+        va_end(args);
+    }
+    return -1;
+}
+
+struct failure call_take_failure(void)
+{
+    struct failure taken = first;
+    first = (struct failure){0};
+    return taken;
+}
