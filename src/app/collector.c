@@ -51,7 +51,7 @@ static bool note_silent_ranks(void)
     bool news = false;
     for (size_t i = 0; i < collect.own->ranks.count; i++) {
         struct rank *rank = &collect.own->ranks.at[i];
-        if (!rank->silent && roster_rank_silent((int)i))
+        if (!rank->silent && liveness_rank_silent((int)i))
             news = rank->silent = true;
     }
     return news;
@@ -83,8 +83,8 @@ static void make_room(void)
 
 static void store(struct node *node, const json_t *json)
 {
-    layout_release(&node_layout, node);
-    layout_decode(&node_layout, json, node, &(struct error){0});
+    schema_release(&node_schema, node);
+    schema_decode(&node_schema, json, node, &(struct error){0});
 }
 
 /* The whole job as far as it is known. */
@@ -97,7 +97,7 @@ static const struct record *assemble(void)
         struct node *node = &collect.all.nodes.at[i];
         if (i == job->node) {
             /* Through JSON like the others, so that it is judged just as it will be saved. */
-            json_t *own = layout_encode(&node_layout, collect.own);
+            json_t *own = schema_encode(&node_schema, collect.own);
             store(node, own);
             json_decref(own);
             continue;
@@ -108,7 +108,7 @@ static const struct record *assemble(void)
             node->settings = collect.own->settings;
             node->launch.job_id = xstrdup(collect.own->launch.job_id);
         }
-        node->silent = roster_node_silent(i);
+        node->silent = liveness_node_silent(i);
     }
     expectations_apply(&collect.request->expectations, &collect.all);
     return &collect.all;
@@ -135,12 +135,12 @@ void collect_save(void)
     spool_own();
     if (run_is_long(&collect.own->settings))
         deputy_brief(collect.own);
-    collect.sent_to = roster_collector();
-    if (!roster_collecting())
+    collect.sent_to = liveness_collector();
+    if (!liveness_collecting())
         team_post(collect.sent_to, "record",
                   json_pack("{sisbsbso}", "index", job_get()->node, "final", collect.final,
                             "unsaved", collect.spool_failed, "node",
-                            layout_encode(&node_layout, collect.own)));
+                            schema_encode(&node_schema, collect.own)));
     else if (!collect.final)
         rewrite_reports();
 
@@ -160,7 +160,7 @@ static void take_records(void)
         collect.is_final[index] = json_is_true(json_object_get(note, "final"));
         if (collect.is_final[index]) {
             collect.other_unsaved |= json_is_true(json_object_get(note, "unsaved"));
-            roster_node_finished(index);
+            liveness_node_finished(index);
         }
         json_decref(note);
     }
@@ -186,7 +186,7 @@ static int report(void)
     bool unsaved = request->output.files.count && !save_reports(&request->output, all);
     unsaved |= collect.spool_failed || collect.other_unsaved;
     int status = STATUS_INCOMPLETE;
-    errand_run(&(struct errand){0}, print_report, &status, INFINITY);
+    io_thread_run(&(struct io_thread){0}, print_report, &status, INFINITY);
     return (unread || unsaved) && status != STATUS_FAIL ? STATUS_USAGE : status;
 }
 
@@ -199,12 +199,12 @@ int collect_give_up(bool should_report)
 static _Noreturn void stop_on_signal(void)
 {
     relay_dismiss_all();
-    if (roster_leading() && !collect.final) {
+    if (liveness_leading() && !collect.final) {
         text_set(&collect.own->interruption, "it was stopped by a signal: %s",
                  strsignal(stop_signal));
         spool_own();
     }
-    if (roster_collecting())
+    if (liveness_collecting())
         _exit(report());
     clock_sleep(1); /* mpirun kills the rest as soon as one rank leaves */
     _exit(STATUS_INCOMPLETE);
@@ -230,14 +230,14 @@ static void keep_saving(void)
         return;
     if (stop_signal)
         stop_on_signal();
-    if (!roster_leading())
+    if (!liveness_leading())
         return;
     double now = clock_now();
     bool due = !collect.final && (resumed || now >= collect.save_at);
     resumed = false;
-    if (due || (collect.final && (note_silent_ranks() || collect.sent_to != roster_collector())))
+    if (due || (collect.final && (note_silent_ranks() || collect.sent_to != liveness_collector())))
         collect_save();
-    else if (roster_collecting() && collect.changed && now >= collect.rewrite_at)
+    else if (liveness_collecting() && collect.changed && now >= collect.rewrite_at)
         rewrite_reports();
 }
 
@@ -271,7 +271,7 @@ static bool everyone_accounted_for(void)
     const struct job *job = job_get();
     make_room();
     for (int i = 0; i < job->node_count; i++)
-        if (i != job->node && !collect.is_final[i] && !roster_node_silent(i))
+        if (i != job->node && !collect.is_final[i] && !liveness_node_silent(i))
             return false;
     return true;
 }
@@ -297,7 +297,7 @@ static int report_and_release_nodes(void)
         job_abort(status);
     for (int i = 0; i < job->node_count; i++)
         if (i != job->node)
-            team_post(roster_node_speaker(i), "done", NULL);
+            team_post(liveness_node_speaker(i), "done", NULL);
     return status;
 }
 
@@ -305,11 +305,11 @@ int collect_finish(void)
 {
     const struct job *job = job_get();
     collect.final = true;
-    roster_node_finished(job->node);
+    liveness_node_finished(job->node);
     collect_save();
 
     bool released = false;
-    while (!released && !(roster_collecting() && everyone_accounted_for())) {
+    while (!released && !(liveness_collecting() && everyone_accounted_for())) {
         team_wait();
         released = collect_heard_done();
     }

@@ -109,7 +109,7 @@ static void bind_rank(const struct exec_request *request)
         go_without_gpu(&launcher, &node);
     }
     mapping_release(&mapping);
-    layout_release(&node_layout, &node);
+    schema_release(&node_schema, &node);
 }
 
 int command_exec(int argc, char **argv)

@@ -47,7 +47,7 @@ int command_explain(int argc, char **argv)
         usage_error("give one ID, --markdown or --schema");
 
     if (choices.schema)
-        schema_write(stdout);
+        json_schema_write(stdout);
     else if (choices.markdown)
         catalogue_write_markdown(stdout);
     else if (first < argc)

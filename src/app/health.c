@@ -53,16 +53,16 @@ static int give_up(void)
 /* Trouble with the file costs the comparison, never the check. Gives -1 after a complaint. */
 static int read_since_last_call(const char *path, struct node *node)
 {
-    struct memo memo = {0};
+    struct health_state saved = {0};
     struct error error;
-    int status = memo_load(path, node->host, &memo, &error);
-    bool same_boot = text_equal(memo.boot_id, node->system.boot_id);
-    memo.log_read_to_s =
-        fact_of(kernel_log_read(node, same_boot ? fact_or(memo.log_read_to_s, -1) : -1));
-    memo_compare(&memo, node);
-    if (status < 0 || (status = memo_save(path, &memo, &error)) < 0)
+    int status = health_state_load(path, node->host, &saved, &error);
+    bool same_boot = text_equal(saved.boot_id, node->system.boot_id);
+    saved.log_read_to_s =
+        fact_of(kernel_log_read(node, same_boot ? fact_or(saved.log_read_to_s, -1) : -1));
+    health_state_compare(&saved, node);
+    if (status < 0 || (status = health_state_save(path, &saved, &error)) < 0)
         complain("%s", error.text);
-    layout_release(&memo_layout, &memo);
+    schema_release(&memo_schema, &saved);
     return status;
 }
 
@@ -75,7 +75,7 @@ static int examine(const struct choices *choices, struct node *node)
     node->settings.wanted[CHECK_STATE] = true;
     node->settings.timeout_s = choices->timeout_s;
     launcher_describe(&node->launch);
-    roster_start(choices->timeout_s);
+    liveness_start(choices->timeout_s);
 
     passive_read(node);
     if (choices->epilog)

@@ -10,41 +10,43 @@
 #include "base/text.h"
 
 enum {
-    MEMO_VERSION = 1,
-    MEMO_LIMIT_BYTES = 1 << 20,
+    HEALTH_STATE_VERSION = 1,
+    HEALTH_STATE_LIMIT_BYTES = 1 << 20,
 };
 
-static const struct field memo_gpu_fields[] = {
-    FIELD(struct memo_gpu, uuid, "Of the whole GPU"),
-    FIELD_AT(struct memo_gpu, counters, "As last read", .shape = SHAPE_KEYED, .names = counter_name,
-             .kind = VALUE_FACT),
-    FIELD(struct memo_gpu, nvlink_errors, "As last read"),
+static const struct field health_gpu_fields[] = {
+    FIELD(struct health_gpu, uuid, "Of the whole GPU"),
+    FIELD_AT(struct health_gpu, counters, "As last read", .shape = SHAPE_KEYED,
+             .names = counter_name, .kind = VALUE_FACT),
+    FIELD(struct health_gpu, nvlink_errors, "As last read"),
 };
-static const struct layout memo_gpu_layout = LAYOUT(memo_gpu, memo_gpu_fields);
+static const struct schema health_gpu_schema = SCHEMA(health_gpu, health_gpu_fields);
 
-static const struct field memo_fields[] = {
-    FIELD(struct memo, health_state, "The format's version"),
-    FIELD(struct memo, host, "Whose state it is"),
-    FIELD(struct memo, boot_id, "The boot that the times and counters belong to"),
-    FIELD(struct memo, log_read_to_s, "The time of the last kernel log record that was read"),
-    FIELD_VALUES(struct memo, bus_ids, "The GPUs on the bus, when there were most"),
-    FIELD_LIST(struct memo, gpus, memo_gpu_layout, "Their counters"),
+static const struct field health_state_fields[] = {
+    FIELD(struct health_state, health_state, "The format's version"),
+    FIELD(struct health_state, host, "Whose state it is"),
+    FIELD(struct health_state, boot_id, "The boot that the times and counters belong to"),
+    FIELD(struct health_state, log_read_to_s,
+          "The time of the last kernel log record that was read"),
+    FIELD_VALUES(struct health_state, bus_ids, "The GPUs on the bus, when there were most"),
+    FIELD_LIST(struct health_state, gpus, health_gpu_schema, "Their counters"),
 };
-const struct layout memo_layout = LAYOUT(memo, memo_fields);
+const struct schema memo_schema = SCHEMA(health_state, health_state_fields);
 
-static int parse(const char *path, const char *host, struct memo *memo, struct error *error)
+static int parse(const char *path, const char *host, struct health_state *saved,
+                 struct error *error)
 {
     char *text = file_read_text("%s", path);
     json_error_t cause;
     json_t *json = json_loads(text_or(text, ""), 0, &cause);
-    int status = json ? layout_decode(&memo_layout, json, memo, error)
+    int status = json ? schema_decode(&memo_schema, json, saved, error)
                       : error_set(error, "line %d: %s", cause.line, cause.text);
     json_decref(json);
     free(text);
-    if (status == 0 && memo->health_state != MEMO_VERSION)
+    if (status == 0 && saved->health_state != HEALTH_STATE_VERSION)
         return error_set(error, "it is no state file of this version");
-    if (status == 0 && !text_equal(memo->host, host))
-        return error_set(error, "it is the state of host %s", text_or(memo->host, "?"));
+    if (status == 0 && !text_equal(saved->host, host))
+        return error_set(error, "it is the state of host %s", text_or(saved->host, "?"));
     return status;
 }
 
@@ -60,27 +62,28 @@ static int move_aside(const char *path, struct error *error)
     return status;
 }
 
-int memo_load(const char *path, const char *host, struct memo *memo, struct error *error)
+int health_state_load(const char *path, const char *host, struct health_state *saved,
+                      struct error *error)
 {
     struct stat file;
     if (stat(path, &file) != 0 || (S_ISREG(file.st_mode) && file.st_size == 0))
         return 0;
-    if (!S_ISREG(file.st_mode) || file.st_size > MEMO_LIMIT_BYTES)
+    if (!S_ISREG(file.st_mode) || file.st_size > HEALTH_STATE_LIMIT_BYTES)
         return error_set(error, "%s: a state file is a regular file of at most 1 MiB", path);
     if (access(path, R_OK) != 0)
         return error_set(error, "cannot read %s: %s", path, strerror(errno));
-    if (parse(path, host, memo, error) == 0)
+    if (parse(path, host, saved, error) == 0)
         return 0;
-    layout_release(&memo_layout, memo);
+    schema_release(&memo_schema, saved);
     return move_aside(path, error);
 }
 
-static struct memo_gpu *entry_for(struct memo *memo, const char *uuid)
+static struct health_gpu *entry_for(struct health_state *saved, const char *uuid)
 {
-    LIST_EACH(struct memo_gpu, entry, memo->gpus)
+    LIST_EACH(struct health_gpu, entry, saved->gpus)
         if (text_equal(entry->uuid, uuid))
             return entry;
-    struct memo_gpu *entry = LIST_ADD(memo->gpus);
+    struct health_gpu *entry = LIST_ADD(saved->gpus);
     entry->uuid = xstrdup(uuid);
     return entry;
 }
@@ -94,28 +97,28 @@ static void compare(struct fact *kept, bool comparable, struct fact now, struct 
 }
 
 /* A GPU that has gone stays expected, until as many are back or the file is removed. */
-static void compare_bus(struct memo *memo, struct system *system)
+static void compare_bus(struct health_state *saved, struct system *system)
 {
-    if (system->bus_gpus.count >= memo->bus_ids.count) {
-        bool first_call = !memo->bus_ids.count;
-        memo->bus_ids.count = 0;
+    if (system->bus_gpus.count >= saved->bus_ids.count) {
+        bool first_call = !saved->bus_ids.count;
+        saved->bus_ids.count = 0;
         LIST_EACH(const struct bus_gpu, gpu, system->bus_gpus)
-            *LIST_ADD(memo->bus_ids) = gpu->bus_id;
+            *LIST_ADD(saved->bus_ids) = gpu->bus_id;
         if (first_call)
             return;
     }
-    LIST_EACH(const pci_address, bus_id, memo->bus_ids)
+    LIST_EACH(const pci_address, bus_id, saved->bus_ids)
         *LIST_ADD(system->earlier_bus_ids) = *bus_id;
 }
 
-void memo_compare(struct memo *memo, struct node *node)
+void health_state_compare(struct health_state *saved, struct node *node)
 {
-    bool same_boot = text_equal(memo->boot_id, node->system.boot_id);
-    compare_bus(memo, &node->system);
+    bool same_boot = text_equal(saved->boot_id, node->system.boot_id);
+    compare_bus(saved, &node->system);
     LIST_EACH(struct gpu, gpu, node->gpus) {
         if (!gpu->uuid)
             continue;
-        struct memo_gpu *entry = entry_for(memo, text_or(gpu->parent_uuid, gpu->uuid));
+        struct health_gpu *entry = entry_for(saved, text_or(gpu->parent_uuid, gpu->uuid));
         struct device_state *state = &gpu->state;
         for (int id = 0; id < COUNTER_COUNT; id++)
             compare(&entry->counters[id], same_boot || counter_infos[id].lifetime,
@@ -123,21 +126,21 @@ void memo_compare(struct memo *memo, struct node *node)
         compare(&entry->nvlink_errors, same_boot, state->nvlink_errors,
                 &state->nvlink_errors_grown);
     }
-    memo->health_state = MEMO_VERSION;
-    text_set(&memo->host, "%s", node->host);
-    free(memo->boot_id);
-    memo->boot_id = xstrdup(node->system.boot_id);
+    saved->health_state = HEALTH_STATE_VERSION;
+    text_set(&saved->host, "%s", node->host);
+    free(saved->boot_id);
+    saved->boot_id = xstrdup(node->system.boot_id);
 }
 
-static void write_memo(FILE *out, const void *memo)
+static void write_state(FILE *out, const void *saved)
 {
-    json_t *json = layout_encode(&memo_layout, memo);
+    json_t *json = schema_encode(&memo_schema, saved);
     json_dumpf(json, out, JSON_INDENT(1));
     fputc('\n', out);
     json_decref(json);
 }
 
-int memo_save(const char *path, const struct memo *memo, struct error *error)
+int health_state_save(const char *path, const struct health_state *saved, struct error *error)
 {
-    return file_replace(path, write_memo, memo, error);
+    return file_replace(path, write_state, saved, error);
 }

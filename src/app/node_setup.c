@@ -8,26 +8,26 @@
 #include "runtime/liveness.h"
 #include "runtime/mpi/job.h"
 
-static struct hand *send_scout(const struct rig *rig, int local_rank)
+static struct worker_ref *start_enumerator(const struct node_run *run, int local_rank)
 {
-    struct hand *scout = crew_hire(local_rank, NULL);
-    hand_order(scout, "scout", NULL, settings_start_deadline(&rig->node->settings));
-    return scout;
+    struct worker_ref *enumerator = pool_start_worker(local_rank, NULL);
+    worker_order(enumerator, "scout", NULL, settings_start_deadline(&run->node->settings));
+    return enumerator;
 }
 
-void muster_begin(struct rig *rig, bool alone)
+void node_setup_begin(struct node_run *run, bool alone)
 {
-    watch_begin(rig);
-    rig->early_scout = send_scout(rig, job_get()->local_rank);
-    /* hwloc loads and NVML answers while the scout is in cuInit. */
+    monitor_begin(run);
+    run->first_enumerator = start_enumerator(run, job_get()->local_rank);
+    /* hwloc loads and NVML answers while the enumerator is in cuInit. */
     machine_here();
-    if (alone && watch_may_open_early(rig))
-        hand_aside(rig->early_scout, "scout", json_pack("{sb}", "warm_up", true));
+    if (alone && monitor_may_open_early(run))
+        worker_notify(run->first_enumerator, "scout", json_pack("{sb}", "warm_up", true));
 }
 
-void muster_report(const struct rank *self)
+void node_setup_report(const struct rank *self)
 {
-    team_post(job_get()->local_ranks[roster_leader()], "rank", layout_encode(&rank_layout, self));
+    team_post(job_get()->local_ranks[liveness_leader()], "rank", schema_encode(&rank_schema, self));
 }
 
 static void call_roll(struct node *node, const struct rank *self)
@@ -35,12 +35,12 @@ static void call_roll(struct node *node, const struct rank *self)
     const struct job *job = job_get();
     for (int i = 0; i < job->local_size; i++) {
         int from = job->local_ranks[i];
-        json_t *note = i == job->local_rank ? layout_encode(&rank_layout, self) : NULL;
-        while (!note && !(note = team_take(&from, "rank")) && !roster_rank_silent(i))
+        json_t *note = i == job->local_rank ? schema_encode(&rank_schema, self) : NULL;
+        while (!note && !(note = team_take(&from, "rank")) && !liveness_rank_silent(i))
             team_wait();
         struct rank *rank = LIST_ADD(node->ranks);
         if (note)
-            layout_decode(&rank_layout, note, rank, &(struct error){0});
+            schema_decode(&rank_schema, note, rank, &(struct error){0});
         rank->rank = from;
         rank->silent = !note;
         json_decref(note);
@@ -63,70 +63,71 @@ static size_t first_with_view(const struct node *node, size_t local_rank)
     return first;
 }
 
-static void read_view(struct hand *scout, struct view *view)
+static void read_view(struct worker_ref *enumerator, struct view *view)
 {
-    json_t *answer = hand_await(scout);
+    json_t *answer = worker_await(enumerator);
     if (answer)
-        layout_decode(&view_layout, answer, view, &(struct error){0});
+        schema_decode(&view_schema, answer, view, &(struct error){0});
     else
-        layout_copy(&failure_layout, hand_failure(scout), &view->failure);
+        schema_copy(&failure_schema, worker_failure(enumerator), &view->failure);
     json_decref(answer);
 }
 
 /* cuInit pays for each visible GPU, and a node's calls queue up: one for each view is enough. */
-static void scout_views(struct rig *rig)
+static void enumerate_views(struct node_run *run)
 {
-    struct node *node = rig->node;
-    rig->scouts = xcalloc(node->ranks.count, sizeof *rig->scouts);
-    rig->scouts[job_get()->local_rank] = rig->early_scout;
+    struct node *node = run->node;
+    run->enumerators = xcalloc(node->ranks.count, sizeof *run->enumerators);
+    run->enumerators[job_get()->local_rank] = run->first_enumerator;
     for (size_t i = 0; i < node->ranks.count; i++) {
         size_t first = first_with_view(node, i);
         if (first < i)
-            rig->scouts[i] = rig->scouts[first];
-        else if (!rig->scouts[i] && !node->ranks.at[i].silent)
-            rig->scouts[i] = send_scout(rig, (int)i);
+            run->enumerators[i] = run->enumerators[first];
+        else if (!run->enumerators[i] && !node->ranks.at[i].silent)
+            run->enumerators[i] = start_enumerator(run, (int)i);
     }
     for (size_t i = 0; i < node->ranks.count; i++) {
         size_t first = first_with_view(node, i);
         if (first < i)
-            layout_copy(&view_layout, &node->ranks.at[first].view, &node->ranks.at[i].view);
-        else if (rig->scouts[i])
-            read_view(rig->scouts[i], &node->ranks.at[i].view);
+            schema_copy(&view_schema, &node->ranks.at[first].view, &node->ranks.at[i].view);
+        else if (run->enumerators[i])
+            read_view(run->enumerators[i], &node->ranks.at[i].view);
     }
 }
 
-static bool scout_sees_only(const struct rig *rig, const struct gpu *gpu)
+static bool enumerator_sees_only(const struct node_run *run, const struct gpu *gpu)
 {
-    const struct view *view = &rig->node->ranks.at[gpu->local_rank].view;
-    LIST_EACH(const struct gpu, other, rig->node->gpus)
-        if (other != gpu && rig->scouts[other->local_rank] == rig->scouts[gpu->local_rank])
+    const struct view *view = &run->node->ranks.at[gpu->local_rank].view;
+    LIST_EACH(const struct gpu, other, run->node->gpus)
+        if (other != gpu &&
+            run->enumerators[other->local_rank] == run->enumerators[gpu->local_rank])
             return false;
     return view->devices.count == 0 ||
            (view->devices.count == 1 && text_equal(view->devices.at[0].uuid, gpu->uuid));
 }
 
-static void staff_stations(struct rig *rig)
+static void assign_workers(struct node_run *run)
 {
-    LIST_EACH(struct gpu, gpu, rig->node->gpus) {
-        struct station *station = LIST_ADD(rig->stations);
-        station->gpu = gpu;
+    LIST_EACH(struct gpu, gpu, run->node->gpus) {
+        struct gpu_slot *slot = LIST_ADD(run->slots);
+        slot->gpu = gpu;
         if (!gpu->uuid)
-            station_halt(station, "the driver cannot identify this GPU");
-        else if (scout_sees_only(rig, gpu))
-            station->hand = rig->scouts[gpu->local_rank];
+            slot_halt(slot, "the driver cannot identify this GPU");
+        else if (enumerator_sees_only(run, gpu))
+            slot->worker = run->enumerators[gpu->local_rank];
         else
-            station->hand =
-                crew_hire(gpu->local_rank, json_pack("{ss}", "CUDA_VISIBLE_DEVICES", gpu->uuid));
+            slot->worker = pool_start_worker(gpu->local_rank,
+                                             json_pack("{ss}", "CUDA_VISIBLE_DEVICES", gpu->uuid));
     }
 }
 
-void muster_finish(struct rig *rig, const struct rank *self)
+void node_setup_finish(struct node_run *run, const struct rank *self)
 {
-    if (!rig->early_scout)
-        muster_begin(rig, false);
-    call_roll(rig->node, self);
-    watch_reach_all(rig);
-    scout_views(rig);
-    assign_gpus(rig->node);
-    staff_stations(rig);
+    if (!run->first_enumerator)
+        node_setup_begin(run, false);
+    call_roll(run->node, self);
+    monitor_reach_all(run);
+    enumerate_views(run);
+    assign_gpus(run->node);
+    assign_workers(run);
 }

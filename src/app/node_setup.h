@@ -7,10 +7,10 @@
  * Reads the node's state and has CUDA started, without waiting for that. The rank that expects to
  * lead calls it before MPI_Init, so that the two overlap. `alone` says that no other rank is here.
  */
-void muster_begin(struct rig *rig, bool alone);
+void node_setup_begin(struct node_run *run, bool alone);
 
 /* The leader's part, after MPI_Init. */
-void muster_finish(struct rig *rig, const struct rank *self);
+void node_setup_finish(struct node_run *run, const struct rank *self);
 
 /* Every other rank's part. */
-void muster_report(const struct rank *self);
+void node_setup_report(const struct rank *self);

@@ -154,7 +154,7 @@ int command_plan(int argc, char **argv)
         request.topology ? mapping_of_machine(&from_file, &node) : mapping_here(&node, false);
     int status = show(&request, &mapping);
     mapping_release(&mapping);
-    layout_release(&node_layout, &node);
+    schema_release(&node_schema, &node);
     machine_release(&from_file);
     return status;
 }

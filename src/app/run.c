@@ -29,7 +29,7 @@ static struct {
     struct launcher launcher;
     struct rank self;
     struct node node;
-    struct rig rig;
+    struct node_run run;
     int status;
 } run;
 
@@ -74,7 +74,7 @@ static void describe_self(const struct run_request *request)
     run.node.settings = request->settings;
     launcher_describe(&run.node.launch);
     launcher_describe_rank(&run.self);
-    run.rig.node = &run.node;
+    run.run.node = &run.node;
 }
 
 static enum objection prepare(struct run_request *request)
@@ -88,7 +88,7 @@ static enum objection prepare(struct run_request *request)
     if (!first_here)
         return OBJECTION_NONE;
     bool saved = collect_try_outputs(first);
-    muster_begin(&run.rig, !run.launcher.starts_mpi || run.launcher.local_size == 1);
+    node_setup_begin(&run.run, !run.launcher.starts_mpi || run.launcher.local_size == 1);
     return saved ? OBJECTION_NONE : OBJECTION_CANNOT_SAVE;
 }
 
@@ -108,20 +108,20 @@ static enum objection join(enum objection objection)
 /* Serves the node's leader. Returns true if this rank has had to take its place. */
 static bool follow(void)
 {
-    if (roster_leading())
+    if (liveness_leading())
         return true;
     relay_dismiss_all();
-    run.rig = (struct rig){.node = &run.node};
+    run.run = (struct node_run){.node = &run.node};
     for (int leader = -1;; team_wait()) {
         if (collect_heard_done())
             return false;
         /* A new leader must not find the old one's workers on the GPUs. */
-        if (leader == roster_leader() || relay_anyone_leaving())
+        if (leader == liveness_leader() || relay_anyone_leaving())
             continue;
-        if (roster_leading())
+        if (liveness_leading())
             return true;
-        leader = roster_leader();
-        muster_report(&run.self);
+        leader = liveness_leader();
+        node_setup_report(&run.self);
     }
 }
 
@@ -132,8 +132,8 @@ static void lead(enum objection objection)
     if (objection == OBJECTION_CANNOT_SAVE && run_is_long(&run.node.settings)) {
         text_set(&run.node.interruption, "it was not started, as its results could not be saved");
     } else if (!deputy_inherited()) {
-        muster_finish(&run.rig, &run.self);
-        schedule_run(&run.rig);
+        node_setup_finish(&run.run, &run.self);
+        schedule_run(&run.run);
         run.node.finished = true;
     }
     run.status = collect_finish();
@@ -143,7 +143,7 @@ static int leave(void)
 {
     double deadline = settings_step_deadline(&run.node.settings);
     relay_dismiss_all();
-    watchdog_arm(deadline + (roster_collecting() ? 0 : head_start(deadline)),
+    watchdog_arm(deadline + (liveness_collecting() ? 0 : head_start(deadline)),
                  leave_without_finalize);
     job_leave();
     watchdog_disarm();
@@ -168,7 +168,7 @@ int run_job(struct run_request *request)
         run.status = singleton || job_get()->rank > 0 ? STATUS_PASS : STATUS_USAGE;
         return leave();
     }
-    roster_start(settings_step_deadline(&request->settings));
+    liveness_start(settings_step_deadline(&request->settings));
     collect_keep_saving();
     if (follow())
         lead(objection);

@@ -13,7 +13,7 @@
 static const double SHORTEST_DEADLINE = 10, SECONDS_PER_NODE = 0.02;
 
 struct writer {
-    struct errand errand;
+    struct io_thread errand;
     struct record record; /* a copy, since an overdue write goes on reading it */
     const void *target;
     bool failed;
@@ -24,13 +24,13 @@ static struct writer spool, reports;
 static bool write_copy(struct writer *writer, void *(*work)(void *), const void *target,
                        const struct record *record, const char *what)
 {
-    if (errand_stuck(&writer->errand))
+    if (io_thread_stuck(&writer->errand))
         return false;
     double deadline = fmax(settings_step_deadline(&record->nodes.at->settings), SHORTEST_DEADLINE) +
                       SECONDS_PER_NODE * (double)record->nodes.count;
     writer->target = target;
-    layout_copy(&record_layout, record, &writer->record);
-    if (errand_run(&writer->errand, work, NULL, deadline))
+    schema_copy(&record_schema, record, &writer->record);
+    if (io_thread_run(&writer->errand, work, NULL, deadline))
         return !writer->failed;
     complain("cannot write %s: no answer from the file system in %s", what,
              duration_format(deadline).text);
@@ -70,14 +70,14 @@ static void *write_spool(void *unused)
     if (failed && !spool.failed)
         complain("%s", error.text);
     spool.failed = failed;
-    layout_release(&record_layout, &spool.record);
+    schema_release(&record_schema, &spool.record);
     return unused;
 }
 
 static void *write_reports(void *unused)
 {
     reports.failed = publish_files(reports.target, &reports.record) < 0;
-    layout_release(&record_layout, &reports.record);
+    schema_release(&record_schema, &reports.record);
     return unused;
 }
 
@@ -94,5 +94,5 @@ bool save_reports(const struct output *output, const struct record *record)
 
 bool save_stuck(void)
 {
-    return errand_stuck(&spool.errand) || errand_stuck(&reports.errand);
+    return io_thread_stuck(&spool.errand) || io_thread_stuck(&reports.errand);
 }

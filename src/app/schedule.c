@@ -23,23 +23,23 @@ static const enum check_id later_checks[] = {CHECK_PEER, CHECK_ALLOCATION, CHECK
 static const enum check_id job_checks[] = {CHECK_NETWORK, CHECK_NCCL, CHECK_BURN, CHECK_THREADS,
                                            CHECK_NIC};
 
-static void run_check(struct rig *rig, enum check_id id)
+static void run_check(struct node_run *run, enum check_id id)
 {
-    if (!rig->node->settings.wanted[id])
+    if (!run->node->settings.wanted[id])
         return;
     const struct check *check = checks[id];
     if (check->heavy)
-        watch_neighbours(rig);
-    if (check->conduct)
-        check->conduct(rig);
+        monitor_neighbours(run);
+    if (check->on_leader)
+        check->on_leader(run);
     else
-        rig_run_together(rig, id, NULL);
+        run_on_all_gpus(run, id, NULL);
 }
 
-static void run_checks(struct rig *rig, const enum check_id *ids, size_t count)
+static void run_checks(struct node_run *run, const enum check_id *ids, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        run_check(rig, ids[i]);
+        run_check(run, ids[i]);
 }
 
 /*
@@ -47,37 +47,37 @@ static void run_checks(struct rig *rig, const enum check_id *ids, size_t count)
  * time, with the rest of the node idle, and the better figure counts. Device memory, which a
  * scrub slows most, comes last.
  */
-static void measure_again(struct rig *rig)
+static void measure_again(struct node_run *run)
 {
-    LIST_EACH(struct station, station, rig->stations)
+    LIST_EACH(struct gpu_slot, slot, run->slots)
         for (int id = CHECK_COUNT - 1; id >= 0; id--) {
-            if (!checks[id]->timed || station->halted ||
-                station->gpu->checks[id].outcome != OUTCOME_PASSED)
+            if (!checks[id]->timed || slot->halted ||
+                slot->gpu->checks[id].outcome != OUTCOME_PASSED)
                 continue;
-            station_order(rig, station, id, json_pack("{sb}", "again", true));
-            json_decref(station_collect(station));
+            slot_order(run, slot, id, json_pack("{sb}", "again", true));
+            json_decref(slot_collect(slot));
         }
 }
 
-void schedule_run(struct rig *rig)
+void schedule_run(struct node_run *run)
 {
-    links_begin(rig);
-    watch_neighbours(rig);
-    run_checks(rig, first_checks, COUNT_OF(first_checks));
-    measure_again(rig);
-    far_time_ranks(rig);
-    run_checks(rig, later_checks, COUNT_OF(later_checks));
+    links_begin(run);
+    monitor_neighbours(run);
+    run_checks(run, first_checks, COUNT_OF(first_checks));
+    measure_again(run);
+    far_copies_measure(run);
+    run_checks(run, later_checks, COUNT_OF(later_checks));
     if (job_get()->node_count > 1)
         collect_save();
-    run_checks(rig, job_checks, COUNT_OF(job_checks));
-    watch_end(rig);
-    rig_dismiss_all(rig);
-    links_end(rig);
+    run_checks(run, job_checks, COUNT_OF(job_checks));
+    monitor_end(run);
+    run_dismiss_workers(run);
+    links_end(run);
 
     /* The one check that a rank runs itself, and so the one that can cost the rest. */
-    if (rig->node->settings.wanted[CHECK_MPI_GPU]) {
+    if (run->node->settings.wanted[CHECK_MPI_GPU]) {
         collect_save();
-        crew_await_departures();
-        run_check(rig, CHECK_MPI_GPU);
+        pool_await_exits();
+        run_check(run, CHECK_MPI_GPU);
     }
 }

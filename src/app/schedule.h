@@ -3,4 +3,4 @@
 #include "checks/node_run.h"
 
 /* Runs every wanted check on the node, in order. */
-void schedule_run(struct rig *rig);
+void schedule_run(struct node_run *run);

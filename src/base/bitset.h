@@ -9,7 +9,7 @@ enum {
     BITSET_WORDS = BITSET_LIMIT / (CHAR_BIT * sizeof(unsigned long)),
 };
 
-/* The kernel's layout for a CPU mask. */
+/* The kernel's schema for a CPU mask. */
 struct bitset {
     unsigned long words[BITSET_WORDS];
 };

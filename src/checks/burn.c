@@ -23,44 +23,44 @@ struct gpu_load {
 };
 
 struct node_load {
-    struct rig *rig;
+    struct node_run *run;
     enum check_id check;
     enum metric_id metric;
     double began_at;
     struct progress progress;
-    struct gpu_load *gpus;        /* for each station */
+    struct gpu_load *gpus;        /* for each slot */
     struct state_sample *samples; /* likewise; of the latest slice */
 };
 
-static struct node_load begin(struct rig *rig, enum check_id check, enum metric_id metric,
+static struct node_load begin(struct node_run *run, enum check_id check, enum metric_id metric,
                               double seconds)
 {
     /* A burn's curve replaces that of the shorter load before it. */
-    LIST_EACH(struct station, station, rig->stations)
-        station->gpu->series.count = 0;
+    LIST_EACH(struct gpu_slot, slot, run->slots)
+        slot->gpu->series.count = 0;
     return (struct node_load){
-        .rig = rig,
+        .run = run,
         .check = check,
         .metric = metric,
         .began_at = clock_now(),
         .progress = {check_name(check), seconds, 0},
-        .gpus = xcalloc(rig->stations.count, sizeof(struct gpu_load)),
-        .samples = xcalloc(rig->stations.count, sizeof(struct state_sample)),
+        .gpus = xcalloc(run->slots.count, sizeof(struct gpu_load)),
+        .samples = xcalloc(run->slots.count, sizeof(struct state_sample)),
     };
 }
 
 static void end(struct node_load *load)
 {
-    if (roster_collecting())
+    if (liveness_collecting())
         progress_end();
     free(load->gpus);
     free(load->samples);
 }
 
-static bool any_at_work(const struct rig *rig)
+static bool any_at_work(const struct node_run *run)
 {
-    LIST_EACH(const struct station, station, rig->stations)
-        if (!station->halted)
+    LIST_EACH(const struct gpu_slot, slot, run->slots)
+        if (!slot->halted)
             return true;
     return false;
 }
@@ -69,11 +69,11 @@ static void show_progress(struct node_load *load)
 {
     double slowest = NAN, power = NAN, hottest = NAN;
     int failed = 0;
-    for (size_t i = 0; i < load->rig->stations.count; i++) {
+    for (size_t i = 0; i < load->run->slots.count; i++) {
         slowest = fmin(slowest, fact_or(load->samples[i].tflop_s, NAN));
         power = fmax(power, fact_or(load->samples[i].power_w, NAN));
         hottest = fmax(hottest, fact_or(load->samples[i].temperature_c, NAN));
-        failed += load->rig->stations.at[i].gpu->checks[load->check].outcome == OUTCOME_FAILED;
+        failed += load->run->slots.at[i].gpu->checks[load->check].outcome == OUTCOME_FAILED;
     }
     char *status = NULL;
     if (!isnan(slowest))
@@ -89,8 +89,8 @@ static void show_progress(struct node_load *load)
 
 static struct fact collect_rate(struct node_load *load, size_t index, double seconds)
 {
-    struct station *station = &load->rig->stations.at[index];
-    json_t *answer = station_collect(station);
+    struct gpu_slot *slot = &load->run->slots.at[index];
+    json_t *answer = slot_collect(slot);
     const json_t *rate = json_object_get(answer, "tflop_s");
     struct fact fact = json_is_number(rate) ? fact_of(json_number_value(rate)) : (struct fact){0};
     json_decref(answer);
@@ -98,43 +98,42 @@ static struct fact collect_rate(struct node_load *load, size_t index, double sec
         struct gpu_load *gpu = &load->gpus[index];
         gpu->tflop += fact.value * seconds;
         gpu->seconds += seconds;
-        station->gpu->metrics[load->metric] = fact_of(gpu->tflop / gpu->seconds);
+        slot->gpu->metrics[load->metric] = fact_of(gpu->tflop / gpu->seconds);
     }
     return fact;
 }
 
 static void run_slice(struct node_load *load, double seconds, bool last)
 {
-    struct rig *rig = load->rig;
-    size_t count = rig->stations.count;
-    LIST_EACH(struct station, station, rig->stations)
-        station_order(rig, station, load->check,
-                      json_pack("{sfsb}", "seconds", seconds, "last", last));
+    struct node_run *run = load->run;
+    size_t count = run->slots.count;
+    LIST_EACH(struct gpu_slot, slot, run->slots)
+        slot_order(run, slot, load->check, json_pack("{sfsb}", "seconds", seconds, "last", last));
     struct fact *rates = xcalloc(count, sizeof *rates);
     for (size_t i = 0; i < count; i++) {
         rates[i] = collect_rate(load, i, seconds);
         load->samples[i] = (struct state_sample){0};
     }
-    watch_sample(rig, load->samples);
+    monitor_sample(run, load->samples);
     for (size_t i = 0; i < count; i++) {
         load->samples[i].at_s = clock_now() - load->began_at;
         load->samples[i].tflop_s = rates[i];
-        if (!rig->stations.at[i].halted)
-            series_add(&load->gpus[i].series, rig->stations.at[i].gpu, &load->samples[i]);
+        if (!run->slots.at[i].halted)
+            series_add(&load->gpus[i].series, run->slots.at[i].gpu, &load->samples[i]);
     }
     free(rates);
-    if (roster_collecting())
+    if (liveness_collecting())
         show_progress(load);
 }
 
 /* With every GPU halted, one more slice records the check as not run, with the reason. */
-static void conduct_sustained(struct rig *rig)
+static void lead_sustained(struct node_run *run)
 {
     struct node_load load =
-        begin(rig, CHECK_SUSTAINED, METRIC_SUSTAINED, SUSTAINED_SLICES * SLICE_SECONDS);
+        begin(run, CHECK_SUSTAINED, METRIC_SUSTAINED, SUSTAINED_SLICES * SLICE_SECONDS);
     bool last = false;
     for (int slice = 1; !last; slice++) {
-        last = slice == SUSTAINED_SLICES || !any_at_work(rig);
+        last = slice == SUSTAINED_SLICES || !any_at_work(run);
         run_slice(&load, SLICE_SECONDS, last);
     }
     end(&load);
@@ -148,23 +147,24 @@ static void wait_out(double began_at, double seconds)
             team_wait();
 }
 
-static void conduct_burn(struct rig *rig)
+static void lead_burn(struct node_run *run)
 {
-    double duration = rig->node->settings.burn_s;
-    struct node_load load = begin(rig, CHECK_BURN, METRIC_BURN, duration);
+    double duration = run->node->settings.burn_s;
+    struct node_load load = begin(run, CHECK_BURN, METRIC_BURN, duration);
     for (bool last = false; !last;) {
         double now = clock_now(), left = load.began_at + duration - now;
-        bool pointless = !any_at_work(rig) && job_get()->node_count == 1;
+        bool pointless = !any_at_work(run) && job_get()->node_count == 1;
         last = left < 1.5 * SLICE_SECONDS;
         double seconds = last ? fmax(left, SHORTEST_SLICE) : SLICE_SECONDS;
         last |= pointless;
         run_slice(&load, seconds, last);
         if (!pointless)
             wait_out(now, seconds);
-        links_burn_round(rig, last);
+        links_burn_round(run, last);
     }
     end(&load);
 }
 
-const struct check check_sustained = {.run = load_run, .conduct = conduct_sustained, .heavy = true};
-const struct check check_burn = {.run = load_run, .conduct = conduct_burn, .heavy = true};
+const struct check check_sustained = {
+    .on_worker = load_run, .on_leader = lead_sustained, .heavy = true};
+const struct check check_burn = {.on_worker = load_run, .on_leader = lead_burn, .heavy = true};

@@ -13,4 +13,4 @@ struct measured {
     bool halt;                         /* the GPU can do no more in this process */
 };
 
-extern const struct layout measured_layout;
+extern const struct schema measured_schema;

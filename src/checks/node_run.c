@@ -4,127 +4,127 @@
 #include "base/text.h"
 #include "checks/measured.h"
 
-void rig_order_hand(const struct rig *rig, struct hand *hand, const struct gpu *gpu,
-                    enum check_id check, json_t *order)
+void run_order_worker(const struct node_run *run, struct worker_ref *worker, const struct gpu *gpu,
+                      enum check_id check, json_t *order)
 {
-    const struct settings *settings = &rig->node->settings;
+    const struct settings *settings = &run->node->settings;
     double deadline = settings_step_deadline(settings);
     if (check == CHECK_CONTEXT || check == CHECK_THREADS)
         deadline = settings_start_deadline(settings);
     else if (check == CHECK_NCCL || check == CHECK_NIC)
         deadline = settings_nccl_deadline(settings);
     json_t *wrapped = json_pack("{siso}", "check", check, "order", order ? order : json_object());
-    if (hand_needs_briefing(hand)) {
+    if (worker_is_new(worker)) {
         json_object_set_new(wrapped, "uuid", json_string(text_or(gpu->uuid, "")));
         json_object_set_new(wrapped, "cpus", json_string(text_or(gpu->locality.cpus, "")));
-        json_object_set_new(wrapped, "settings", layout_encode(&settings_layout, settings));
+        json_object_set_new(wrapped, "settings", schema_encode(&settings_schema, settings));
     }
-    hand_order(hand, "check", wrapped, deadline);
+    worker_order(worker, "check", wrapped, deadline);
 }
 
-void rig_record_loss(const struct hand *hand, struct result *result)
+void worker_record_loss(const struct worker_ref *worker, struct result *result)
 {
     struct result loss = {0};
-    layout_copy(&failure_layout, hand_failure(hand), &loss.failure);
+    schema_copy(&failure_schema, worker_failure(worker), &loss.failure);
     if (loss.failure.kind == FAILURE_NONE)
         result_skip(&loss, OUTCOME_NOT_RUN, "its rank stopped answering");
     else
         loss.outcome = OUTCOME_FAILED;
     result_combine(result, &loss);
-    layout_release(&result_layout, &loss);
+    schema_release(&result_schema, &loss);
 }
 
-void station_halt(struct station *station, const char *format, ...)
+void slot_halt(struct gpu_slot *slot, const char *format, ...)
 {
-    if (station->halted)
+    if (slot->halted)
         return;
     va_list args;
     va_start(args, format);
-    station->halted = xvasprintf(format, args);
+    slot->halted = xvasprintf(format, args);
     va_end(args);
-    if (station->hand)
-        hand_dismiss(station->hand);
+    if (slot->worker)
+        worker_dismiss(slot->worker);
 }
 
-void station_order(const struct rig *rig, struct station *station, enum check_id check,
-                   json_t *order)
+void slot_order(const struct node_run *run, struct gpu_slot *slot, enum check_id check,
+                json_t *order)
 {
-    station->ordered = check;
-    station->ordered_at = clock_now();
-    if (station->halted)
+    slot->ordered = check;
+    slot->ordered_at = clock_now();
+    if (slot->halted)
         json_decref(order);
     else
-        rig_order_hand(rig, station->hand, station->gpu, check, order);
+        run_order_worker(run, slot->worker, slot->gpu, check, order);
 }
 
-static void record_measured(struct station *station, const struct measured *measured)
+static void record_measured(struct gpu_slot *slot, const struct measured *measured)
 {
-    struct gpu *gpu = station->gpu;
-    result_combine(&gpu->checks[station->ordered], &measured->result);
+    struct gpu *gpu = slot->gpu;
+    result_combine(&gpu->checks[slot->ordered], &measured->result);
     for (int metric = 0; metric < METRIC_COUNT; metric++)
         metric_keep_best(metric, &gpu->metrics[metric], measured->metrics[metric]);
     if (measured->halt)
-        station_halt(station, "the %s check failed", check_name(station->ordered));
+        slot_halt(slot, "the %s check failed", check_name(slot->ordered));
 }
 
-static void update(const struct layout *layout, const json_t *news, void *object)
+static void update(const struct schema *schema, const json_t *news, void *object)
 {
     if (!news)
         return;
-    layout_release(layout, object);
-    layout_decode(layout, news, object, &(struct error){0});
+    schema_release(schema, object);
+    schema_decode(schema, news, object, &(struct error){0});
 }
 
-json_t *station_collect(struct station *station)
+json_t *slot_collect(struct gpu_slot *slot)
 {
-    struct result *result = &station->gpu->checks[station->ordered];
-    if (station->halted) {
+    struct result *result = &slot->gpu->checks[slot->ordered];
+    if (slot->halted) {
         result_combine(result,
-                       &(struct result){.outcome = OUTCOME_NOT_RUN, .reason = station->halted});
+                       &(struct result){.outcome = OUTCOME_NOT_RUN, .reason = slot->halted});
         return NULL;
     }
-    json_t *reply = hand_await(station->hand);
+    json_t *reply = worker_await(slot->worker);
     if (!reply) {
-        rig_record_loss(station->hand, result);
-        result->seconds += clock_now() - station->ordered_at;
-        station_halt(station, "its worker was lost in the %s check", check_name(station->ordered));
+        worker_record_loss(slot->worker, result);
+        result->seconds += clock_now() - slot->ordered_at;
+        slot_halt(slot, "its worker was lost in the %s check", check_name(slot->ordered));
         return NULL;
     }
     struct measured measured = {0};
-    layout_decode(&measured_layout, reply, &measured, &(struct error){0});
-    record_measured(station, &measured);
-    update(&inventory_layout, json_object_get(reply, "inventory"), &station->gpu->inventory);
-    update(&coverage_layout, json_object_get(reply, "coverage"), &station->gpu->coverage);
-    layout_release(&measured_layout, &measured);
+    schema_decode(&measured_schema, reply, &measured, &(struct error){0});
+    record_measured(slot, &measured);
+    update(&inventory_schema, json_object_get(reply, "inventory"), &slot->gpu->inventory);
+    update(&coverage_schema, json_object_get(reply, "coverage"), &slot->gpu->coverage);
+    schema_release(&measured_schema, &measured);
     json_t *answer = json_incref(json_object_get(reply, "answer"));
     json_decref(reply);
     return answer;
 }
 
-void rig_run_together(struct rig *rig, enum check_id check, json_t *order)
+void run_on_all_gpus(struct node_run *run, enum check_id check, json_t *order)
 {
-    LIST_EACH(struct station, station, rig->stations)
-        station_order(rig, station, check, json_incref(order));
-    LIST_EACH(struct station, station, rig->stations)
-        json_decref(station_collect(station));
+    LIST_EACH(struct gpu_slot, slot, run->slots)
+        slot_order(run, slot, check, json_incref(order));
+    LIST_EACH(struct gpu_slot, slot, run->slots)
+        json_decref(slot_collect(slot));
     json_decref(order);
 }
 
-void rig_run_in_turn(struct rig *rig, enum check_id check, json_t *order)
+void run_on_each_gpu(struct node_run *run, enum check_id check, json_t *order)
 {
-    LIST_EACH(struct station, station, rig->stations) {
-        station_order(rig, station, check, json_incref(order));
-        json_decref(station_collect(station));
+    LIST_EACH(struct gpu_slot, slot, run->slots) {
+        slot_order(run, slot, check, json_incref(order));
+        json_decref(slot_collect(slot));
     }
     json_decref(order);
 }
 
-void rig_dismiss_all(const struct rig *rig)
+void run_dismiss_workers(const struct node_run *run)
 {
-    LIST_EACH(struct station, station, rig->stations)
-        if (station->hand)
-            hand_dismiss(station->hand);
-    for (size_t i = 0; i < rig->node->ranks.count; i++)
-        if (rig->scouts[i])
-            hand_dismiss(rig->scouts[i]);
+    LIST_EACH(struct gpu_slot, slot, run->slots)
+        if (slot->worker)
+            worker_dismiss(slot->worker);
+    for (size_t i = 0; i < run->node->ranks.count; i++)
+        if (run->enumerators[i])
+            worker_dismiss(run->enumerators[i]);
 }

@@ -37,9 +37,9 @@ const struct check *const checks[CHECK_COUNT] = {
 };
 
 static const struct task tasks[] = {
-    {"scout", scout_task},
-    {"check", bench_task},
-    {"watch", watch_task},
+    {"scout", enumerator_task},
+    {"check", context_task},
+    {"watch", monitor_task},
     {"links", links_task},
 };
 

@@ -175,7 +175,7 @@ static struct fact count_cpus(void)
 void system_read(struct node *node)
 {
     struct system *system = &node->system;
-    layout_release(&system_layout, system);
+    schema_release(&system_schema, system);
     struct utsname name;
     system->kernel = uname(&name) == 0 ? xstrdup(name.release) : NULL;
     system->boot_id = file_read_text("/proc/sys/kernel/random/boot_id");

@@ -30,53 +30,54 @@ static double growth(struct fact before, struct fact after)
     return fact_known(before) && fact_known(after) ? after.value - before.value : 0;
 }
 
-struct meter meter_start(const struct links *links)
+struct traffic traffic_start(const struct links *links)
 {
-    struct meter meter = {links, xcalloc(links->ports.count, sizeof *meter.ports), ip_sent_bytes()};
+    struct traffic traffic = {links, xcalloc(links->ports.count, sizeof *traffic.ports),
+                              ip_sent_bytes()};
     for (size_t i = 0; i < links->ports.count; i++)
-        meter.ports[i] = port_sent_bytes(&links->ports.at[i]);
-    return meter;
+        traffic.ports[i] = port_sent_bytes(&links->ports.at[i]);
+    return traffic;
 }
 
-static double port_growth(const struct meter *meter, size_t index)
+static double port_growth(const struct traffic *traffic, size_t index)
 {
-    return growth(meter->ports[index], port_sent_bytes(&meter->links->ports.at[index]));
+    return growth(traffic->ports[index], port_sent_bytes(&traffic->links->ports.at[index]));
 }
 
-const struct rdma_port *meter_busiest_port(const struct meter *meter)
+const struct rdma_port *traffic_busiest_port(const struct traffic *traffic)
 {
     const struct rdma_port *busiest = NULL;
     double most = 0;
-    for (size_t i = 0; i < meter->links->ports.count; i++) {
-        double bytes = port_growth(meter, i);
+    for (size_t i = 0; i < traffic->links->ports.count; i++) {
+        double bytes = port_growth(traffic, i);
         if (bytes > most) {
             most = bytes;
-            busiest = &meter->links->ports.at[i];
+            busiest = &traffic->links->ports.at[i];
         }
     }
     return busiest;
 }
 
-void meter_stop(struct meter *meter, double sent_bytes, struct node_path *path)
+void traffic_stop(struct traffic *traffic, double sent_bytes, struct node_path *path)
 {
     double by_ports = 0, enough = MOST * sent_bytes;
     const char *carrier = NULL;
     int carriers = 0;
-    for (size_t i = 0; i < meter->links->ports.count; i++) {
-        double bytes = port_growth(meter, i);
+    for (size_t i = 0; i < traffic->links->ports.count; i++) {
+        double bytes = port_growth(traffic, i);
         by_ports += bytes;
         if (bytes >= enough) {
-            carrier = meter->links->ports.at[i].name;
+            carrier = traffic->links->ports.at[i].name;
             carriers++;
         }
     }
-    free(meter->ports);
+    free(traffic->ports);
     if (sent_bytes <= 0)
         return;
     /* Several ports that moved as much mean that others send too, and ours cannot be told. */
     path->carrier = carriers == 1 ? xstrdup(carrier) : NULL;
     /* IP comes first, as IP over InfiniBand moves a port's counter too. */
-    if (growth(meter->ip, ip_sent_bytes()) >= enough)
+    if (growth(traffic->ip, ip_sent_bytes()) >= enough)
         path->transport = TRANSPORT_TCP;
     else if (by_ports >= enough)
         path->transport = TRANSPORT_RDMA;

@@ -3,16 +3,16 @@
 
 #include "model/links.h"
 
-struct meter {
+struct traffic {
     const struct links *links;
     struct fact *ports;
     struct fact ip;
 };
 
-struct meter meter_start(const struct links *links);
+struct traffic traffic_start(const struct links *links);
 
 /* The port that has sent the most so far, or NULL if none has sent anything. */
-const struct rdma_port *meter_busiest_port(const struct meter *meter);
+const struct rdma_port *traffic_busiest_port(const struct traffic *traffic);
 
 /* Sets the path's transport and carrier, given how much was sent on it. Releases the meter. */
-void meter_stop(struct meter *meter, double sent_bytes, struct node_path *path);
+void traffic_stop(struct traffic *traffic, double sent_bytes, struct node_path *path);

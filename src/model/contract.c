@@ -24,7 +24,7 @@ static const struct field contract_fields[] = {
     FIELD_AT(struct contract, limits, "The least for each rate and the most for each latency",
              .shape = SHAPE_KEYED, .names = metric_name, .kind = VALUE_FACT),
 };
-const struct layout contract_layout = LAYOUT(contract, contract_fields);
+const struct schema contract_schema = SCHEMA(contract, contract_fields);
 
 static const struct field baseline_fields[] = {
     FIELD_SPARSE(struct baseline, found, "The baseline has this GPU"),
@@ -37,7 +37,7 @@ static const struct field baseline_fields[] = {
     FIELD_AT(struct baseline, counters, "Its lifetime error counters", .shape = SHAPE_KEYED,
              .names = counter_name, .kind = VALUE_FACT),
 };
-const struct layout baseline_layout = LAYOUT(baseline, baseline_fields);
+const struct schema baseline_schema = SCHEMA(baseline, baseline_fields);
 
 static const struct field past_run_fields[] = {
     FIELD(struct past_run, started, "Seconds since 1970"),
@@ -45,37 +45,37 @@ static const struct field past_run_fields[] = {
     FIELD_SPARSE(struct past_run, finished, "It reached its end"),
     FIELD_SPARSE(struct past_run, passive, "It only read, as the health command does"),
     FIELD_SPARSE(struct past_run, multi_node, "Its job had other nodes"),
-    FIELD_STRUCT(struct past_run, settings, settings_layout, "What was asked"),
+    FIELD_STRUCT(struct past_run, settings, settings_schema, "What was asked"),
 };
-static const struct layout past_run_layout = LAYOUT(past_run, past_run_fields);
+static const struct schema past_run_schema = SCHEMA(past_run, past_run_fields);
 
 static const struct field past_gpu_fields[] = {
     FIELD(struct past_gpu, uuid, "Its UUID"),
     FIELD(struct past_gpu, bus_id, "Where it was"),
 };
-static const struct layout past_gpu_layout = LAYOUT(past_gpu, past_gpu_fields);
+static const struct schema past_gpu_schema = SCHEMA(past_gpu, past_gpu_fields);
 
 static const struct field shelved_fields[] = {
     FIELD_ENUM(struct shelved, check, check_name, "The check that must be run again"),
     FIELD_SPARSE(struct shelved, fails, "It was judged a failure"),
     FIELD_SPARSE(struct shelved, warns, "It was judged a warning"),
-    FIELD_STRUCT(struct shelved, result, result_layout, "How it ended"),
-    FIELD_STRUCT(struct shelved, gpu, gpu_layout, "Its GPU, with what the check measured"),
-    FIELD_STRUCT(struct shelved, links, links_layout, "What a check of the node measured"),
+    FIELD_STRUCT(struct shelved, result, result_schema, "How it ended"),
+    FIELD_STRUCT(struct shelved, gpu, gpu_schema, "Its GPU, with what the check measured"),
+    FIELD_STRUCT(struct shelved, links, links_schema, "What a check of the node measured"),
 };
-static const struct layout shelved_layout = LAYOUT(shelved, shelved_fields);
+static const struct schema shelved_schema = SCHEMA(shelved, shelved_fields);
 
 static const struct field history_fields[] = {
-    FIELD_LIST(struct history, runs, past_run_layout, "The runs that were merged, oldest first"),
-    FIELD_LIST(struct history, departed, past_gpu_layout,
+    FIELD_LIST(struct history, runs, past_run_schema, "The runs that were merged, oldest first"),
+    FIELD_LIST(struct history, departed, past_gpu_schema,
                "GPUs of an earlier run that a later run found gone"),
-    FIELD_LIST(struct history, baseline_only, past_gpu_layout,
+    FIELD_LIST(struct history, baseline_only, past_gpu_schema,
                "GPUs of the baseline that are gone"),
-    FIELD_LIST(struct history, shelved, shelved_layout,
+    FIELD_LIST(struct history, shelved, shelved_schema,
                "Results that no rerun has cleared, behind a graver one or of a GPU that has left"),
     FIELD_SPARSE(struct history, has_baseline, "The node was compared with a baseline"),
 };
-const struct layout history_layout = LAYOUT(history, history_fields);
+const struct schema history_schema = SCHEMA(history, history_fields);
 
 static bool allows_part(const char *patterns, const char *text, size_t length)
 {

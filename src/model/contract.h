@@ -57,7 +57,7 @@ struct history {
     bool has_baseline;
 };
 
-extern const struct layout contract_layout, baseline_layout, history_layout;
+extern const struct schema contract_schema, baseline_schema, history_schema;
 
 /* Whether the text matches one of these shell patterns, parted by commas. NULL allows anything. */
 bool contract_allows(const char *patterns, const char *text);

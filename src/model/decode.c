@@ -1,4 +1,4 @@
-/* NOLINTBEGIN(misc-no-recursion): as deep as the layouts nest, whatever the input. */
+/* NOLINTBEGIN(misc-no-recursion): as deep as the schemas nest, whatever the input. */
 #include "model/schema.h"
 
 #include <limits.h>
@@ -9,7 +9,7 @@
 
 typedef LIST(char) any_list;
 
-static int decode_object(const struct layout *layout, const json_t *json, void *object,
+static int decode_object(const struct schema *schema, const json_t *json, void *object,
                          struct error *error);
 
 /* Each level puts its step of the path before this. */
@@ -81,7 +81,7 @@ static int decode_value(const struct field *field, const json_t *json, void *val
     case VALUE_ENUM:
         return decode_enum(field, text, value, error);
     case VALUE_STRUCT:
-        return decode_object(field->layout, json, value, error);
+        return decode_object(field->schema, json, value, error);
     }
     return 0;
 }
@@ -127,14 +127,14 @@ static int decode_field(const struct field *field, const json_t *json, void *obj
     return decode_value(field, json, member, error);
 }
 
-static int decode_object(const struct layout *layout, const json_t *json, void *object,
+static int decode_object(const struct schema *schema, const json_t *json, void *object,
                          struct error *error)
 {
     if (!json_is_object(json))
         return expected("an object", error);
     size_t left = json_object_size(json);
-    for (size_t i = 0; left && i < layout->field_count; i++) {
-        const struct field *field = &layout->fields[i];
+    for (size_t i = 0; left && i < schema->field_count; i++) {
+        const struct field *field = &schema->fields[i];
         const json_t *item = json_object_get(json, field->name);
         left -= item != NULL;
         if (item && decode_field(field, item, object, error) < 0)
@@ -143,11 +143,11 @@ static int decode_object(const struct layout *layout, const json_t *json, void *
     return 0;
 }
 
-int layout_decode(const struct layout *layout, const json_t *json, void *object,
+int schema_decode(const struct schema *schema, const json_t *json, void *object,
                   struct error *error)
 {
-    if (decode_object(layout, json, object, error) < 0)
-        return error_set(error, "%s%s", layout->name, error->text);
+    if (decode_object(schema, json, object, error) < 0)
+        return error_set(error, "%s%s", schema->name, error->text);
     return 0;
 }
 /* NOLINTEND(misc-no-recursion) */

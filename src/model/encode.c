@@ -1,4 +1,4 @@
-/* NOLINTBEGIN(misc-no-recursion): as deep as the layouts nest. */
+/* NOLINTBEGIN(misc-no-recursion): as deep as the schemas nest. */
 #include "model/schema.h"
 
 #include <math.h>
@@ -76,7 +76,7 @@ static json_t *encode_value(const struct field *field, const void *value)
     case VALUE_ENUM:
         return json_string(field->names(*(const int *)value));
     case VALUE_STRUCT:
-        return layout_encode(field->layout, value);
+        return schema_encode(field->schema, value);
     }
     return NULL;
 }
@@ -104,7 +104,7 @@ static json_t *encode_keyed(const struct field *field, const char *values)
     size_t size = field_value_size(field);
     json_t *object = json_object();
     for (int key = 0; field->names(key); key++, values += size)
-        if (!layout_all_zero(values, size))
+        if (!schema_all_zero(values, size))
             put(object, field->names(key), encode_value(field, values));
     return object;
 }
@@ -116,16 +116,16 @@ static json_t *encode_field(const struct field *field, const void *member)
     if (field->shape == SHAPE_KEYED)
         return encode_keyed(field, member);
     bool may_omit = field->sparse || field->kind == VALUE_STRUCT;
-    if (may_omit && layout_all_zero(member, field_value_size(field)))
+    if (may_omit && schema_all_zero(member, field_value_size(field)))
         return NULL;
     return encode_value(field, member);
 }
 
-json_t *layout_encode(const struct layout *layout, const void *object)
+json_t *schema_encode(const struct schema *schema, const void *object)
 {
     json_t *json = json_object();
-    for (size_t i = 0; i < layout->field_count; i++) {
-        const struct field *field = &layout->fields[i];
+    for (size_t i = 0; i < schema->field_count; i++) {
+        const struct field *field = &schema->fields[i];
         put(json, field->name, encode_field(field, (const char *)object + field->offset));
     }
     return json;

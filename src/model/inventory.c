@@ -17,7 +17,7 @@ static const struct field inventory_fields[] = {
     FIELD_SPARSE(struct inventory, host_manages_memory, "Its memory is a NUMA node of the host"),
     FIELD_SPARSE(struct inventory, mps_client, "The worker ran under MPS"),
 };
-const struct layout inventory_layout = LAYOUT(inventory, inventory_fields);
+const struct schema inventory_schema = SCHEMA(inventory, inventory_fields);
 
 static const struct field coverage_fields[] = {
     FIELD(struct coverage, free_bytes, "Device memory that was free before all was taken"),
@@ -26,4 +26,4 @@ static const struct field coverage_fields[] = {
     FIELD(struct coverage, headroom_reason, "Why some free memory was left alone"),
     FIELD(struct coverage, sms_tested, "Distinct SMs that ran the known-answer work"),
 };
-const struct layout coverage_layout = LAYOUT(coverage, coverage_fields);
+const struct schema coverage_schema = SCHEMA(coverage, coverage_fields);

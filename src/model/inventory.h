@@ -29,4 +29,4 @@ struct coverage {
     struct fact sms_tested;
 };
 
-extern const struct layout inventory_layout, coverage_layout;
+extern const struct schema inventory_schema, coverage_schema;

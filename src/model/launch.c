@@ -28,23 +28,23 @@ static const struct field launch_fields[] = {
     FIELD_VALUES(struct launch, sockets, "The CPUs of each socket"),
     FIELD_VALUES(struct launch, numa_nodes, "The CPUs of each NUMA node that has any"),
 };
-const struct layout launch_layout = LAYOUT(launch, launch_fields);
+const struct schema launch_schema = SCHEMA(launch, launch_fields);
 
 static const struct field cuda_device_fields[] = {
     FIELD(struct cuda_device, uuid, "Of the GPU or MIG slice"),
     FIELD(struct cuda_device, bus_id, "Its PCI address"),
     FIELD(struct cuda_device, name, "Its model"),
 };
-const struct layout cuda_device_layout = LAYOUT(cuda_device, cuda_device_fields);
+const struct schema cuda_device_schema = SCHEMA(cuda_device, cuda_device_fields);
 
 static const struct field view_fields[] = {
-    FIELD_LIST(struct view, devices, cuda_device_layout, "In CUDA's order"),
-    FIELD_STRUCT(struct view, failure, failure_layout, "Why CUDA did not start"),
+    FIELD_LIST(struct view, devices, cuda_device_schema, "In CUDA's order"),
+    FIELD_STRUCT(struct view, failure, failure_schema, "Why CUDA did not start"),
     FIELD(struct view, library, "The path of the libcuda that was loaded"),
     FIELD(struct view, driver_cuda, "The newest CUDA that it serves, as 1000 x major + 10 x minor"),
     FIELD(struct view, build_cuda, "The CUDA that mgpu-bench was built with, likewise"),
 };
-const struct layout view_layout = LAYOUT(view, view_fields);
+const struct schema view_schema = SCHEMA(view, view_fields);
 
 static const struct field rank_fields[] = {
     FIELD(struct rank, rank, "In the job"),
@@ -68,9 +68,9 @@ static const struct field rank_fields[] = {
     FIELD(struct rank, device_order, "CUDA_DEVICE_ORDER, if set"),
     FIELD(struct rank, device_files, "The numbers of the /dev/nvidia files that it may open"),
     FIELD(struct rank, step_gpus, "SLURM_STEP_GPUS, if set"),
-    FIELD_STRUCT(struct rank, view, view_layout, "What CUDA shows it"),
+    FIELD_STRUCT(struct rank, view, view_schema, "What CUDA shows it"),
 };
-const struct layout rank_layout = LAYOUT(rank, rank_fields);
+const struct schema rank_schema = SCHEMA(rank, rank_fields);
 
 static const struct field locality_fields[] = {
     FIELD(struct locality, cpus, "The CPUs next to it, in OS indexes"),
@@ -79,4 +79,4 @@ static const struct field locality_fields[] = {
     FIELD(struct locality, numa_node, "Its NUMA node's OS index"),
     FIELD(struct locality, uplink_sharers, "GPUs behind the same PCIe uplink, itself included"),
 };
-const struct layout locality_layout = LAYOUT(locality, locality_fields);
+const struct schema locality_schema = SCHEMA(locality, locality_fields);

@@ -82,6 +82,6 @@ struct locality {
     struct fact uplink_sharers;
 };
 
-extern const struct layout launch_layout, cuda_device_layout, view_layout, rank_layout,
-    locality_layout;
+extern const struct schema launch_schema, cuda_device_schema, view_schema, rank_schema,
+    locality_schema;
 name_function distance_name;

@@ -111,8 +111,8 @@ struct links {
     struct device_mpi device_mpi;
 };
 
-extern const struct layout peer_path_layout, node_path_layout, rdma_port_layout, collective_layout,
-    links_layout;
+extern const struct schema peer_path_schema, node_path_schema, rdma_port_schema, collective_schema,
+    links_schema;
 name_function transport_name, collective_kind_name;
 
 int links_active_ports(const struct links *links);

@@ -30,7 +30,7 @@ void merge_system(struct system *system, const struct system *found)
     fill(&system->nvml_version, found->nvml_version);
     fill(&system->matching_library, found->matching_library);
     if (!system->nvml_failure.kind)
-        layout_copy(&failure_layout, &found->nvml_failure, &system->nvml_failure);
+        schema_copy(&failure_schema, &found->nvml_failure, &system->nvml_failure);
 }
 
 static struct gpu *add_gpu(struct node *node, pci_address bus_id)
@@ -82,15 +82,15 @@ void merge_gpu(struct node *node, const struct gpu *read)
 
     struct occupancy before = gpu->state.occupancy, *now = &gpu->state.occupancy;
     *now = (struct occupancy){0};
-    layout_release(&device_state_layout, &gpu->state);
-    layout_copy(&device_state_layout, &read->state, &gpu->state);
+    schema_release(&device_state_schema, &gpu->state);
+    schema_copy(&device_state_schema, &read->state, &gpu->state);
     gpu->state.on_nvswitch |= node->system.nvswitches > 0;
     /* Why a GPU was left alone, and where its worker strayed, stay on record. */
     if (before.busy) {
-        layout_release(&occupancy_layout, now);
+        schema_release(&occupancy_schema, now);
         *now = before;
     } else {
         fill(&now->worker_seen_on, before.worker_seen_on);
-        layout_release(&occupancy_layout, &before);
+        schema_release(&occupancy_schema, &before);
     }
 }

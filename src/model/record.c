@@ -12,17 +12,17 @@ static const struct field gpu_fields[] = {
     FIELD_AT(struct gpu, metrics, "The better of the measurements of each figure",
              .shape = SHAPE_KEYED, .names = metric_name, .kind = VALUE_FACT),
     FIELD_AT(struct gpu, checks, "How each check ended", .shape = SHAPE_KEYED, .names = check_name,
-             .kind = VALUE_STRUCT, .layout = &result_layout),
-    FIELD_STRUCT(struct gpu, inventory, inventory_layout, "As CUDA describes it"),
-    FIELD_STRUCT(struct gpu, coverage, coverage_layout, "How much of it was tested"),
-    FIELD_STRUCT(struct gpu, locality, locality_layout, "Where it sits"),
-    FIELD_STRUCT(struct gpu, state, device_state_layout, "As NVML and /sys show it"),
-    FIELD_LIST(struct gpu, series, state_sample_layout,
+             .kind = VALUE_STRUCT, .schema = &result_schema),
+    FIELD_STRUCT(struct gpu, inventory, inventory_schema, "As CUDA describes it"),
+    FIELD_STRUCT(struct gpu, coverage, coverage_schema, "How much of it was tested"),
+    FIELD_STRUCT(struct gpu, locality, locality_schema, "Where it sits"),
+    FIELD_STRUCT(struct gpu, state, device_state_schema, "As NVML and /sys show it"),
+    FIELD_LIST(struct gpu, series, state_sample_schema,
                "Speed, power, temperature and clock under lasting load"),
-    FIELD_STRUCT(struct gpu, baseline, baseline_layout,
+    FIELD_STRUCT(struct gpu, baseline, baseline_schema,
                  "The same GPU in the run given to --baseline"),
 };
-const struct layout gpu_layout = LAYOUT(gpu, gpu_fields);
+const struct schema gpu_schema = SCHEMA(gpu, gpu_fields);
 
 static const struct field node_fields[] = {
     FIELD(struct node, host, "Slurm's name for the node, else its host name"),
@@ -34,29 +34,29 @@ static const struct field node_fields[] = {
     FIELD(struct node, interruption, "Why the run did not finish, if known"),
     FIELD_SPARSE(struct node, simulated, "The hardware was simulated"),
     FIELD_SPARSE(struct node, passive, "Only read, by the health command"),
-    FIELD_STRUCT(struct node, settings, settings_layout, "What was asked"),
-    FIELD_STRUCT(struct node, launch, launch_layout, "How it was started"),
-    FIELD_STRUCT(struct node, system, system_layout, "The node's software and buses"),
+    FIELD_STRUCT(struct node, settings, settings_schema, "What was asked"),
+    FIELD_STRUCT(struct node, launch, launch_schema, "How it was started"),
+    FIELD_STRUCT(struct node, system, system_schema, "The node's software and buses"),
     FIELD_AT(struct node, ranks, "In the order of their local ranks", .shape = SHAPE_LIST,
-             .kind = VALUE_STRUCT, .layout = &rank_layout),
+             .kind = VALUE_STRUCT, .schema = &rank_schema),
     FIELD_AT(struct node, gpus, "The GPUs that were granted to the run", .shape = SHAPE_LIST,
-             .kind = VALUE_STRUCT, .layout = &gpu_layout),
-    FIELD_LIST(struct node, other_gpus, gpu_layout, "GPUs that were seen and left alone"),
+             .kind = VALUE_STRUCT, .schema = &gpu_schema),
+    FIELD_LIST(struct node, other_gpus, gpu_schema, "GPUs that were seen and left alone"),
     FIELD_AT(struct node, checks, "How each check of the whole node ended", .shape = SHAPE_KEYED,
-             .names = check_name, .kind = VALUE_STRUCT, .layout = &result_layout),
-    FIELD_STRUCT(struct node, links, links_layout, "Paths between GPUs and to other nodes"),
-    FIELD_STRUCT(struct node, contract, contract_layout, "What the profile asks of this node"),
-    FIELD_STRUCT(struct node, history, history_layout,
+             .names = check_name, .kind = VALUE_STRUCT, .schema = &result_schema),
+    FIELD_STRUCT(struct node, links, links_schema, "Paths between GPUs and to other nodes"),
+    FIELD_STRUCT(struct node, contract, contract_schema, "What the profile asks of this node"),
+    FIELD_STRUCT(struct node, history, history_schema,
                  "What earlier runs add, where saved runs were merged"),
 };
-const struct layout node_layout = LAYOUT(node, node_fields);
+const struct schema node_schema = SCHEMA(node, node_fields);
 
 static const struct field record_fields[] = {
     FIELD_AT(struct record, nodes, "One for each node", .shape = SHAPE_LIST, .kind = VALUE_STRUCT,
-             .layout = &node_layout),
+             .schema = &node_schema),
     FIELD_VALUES(struct record, unread_files, "Each file that could not be merged, with the cause"),
 };
-const struct layout record_layout = LAYOUT(record, record_fields);
+const struct schema record_schema = SCHEMA(record, record_fields);
 
 struct gpu *node_find_gpu(const struct node *node, const char *uuid)
 {

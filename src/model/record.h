@@ -56,7 +56,7 @@ struct record {
     LIST(char *) unread_files;
 };
 
-extern const struct layout gpu_layout, node_layout, record_layout;
+extern const struct schema gpu_schema, node_schema, record_schema;
 
 enum {
     RECORD_SCHEMA = 1

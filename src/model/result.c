@@ -29,7 +29,7 @@ static const struct field failure_fields[] = {
     FIELD(struct failure, code, "The error's or the signal's number"),
     FIELD(struct failure, detail, "What else was seen"),
 };
-const struct layout failure_layout = LAYOUT(failure, failure_fields);
+const struct schema failure_schema = SCHEMA(failure, failure_fields);
 
 static const struct field wrong_word_fields[] = {
     FIELD(struct wrong_word, offset, "Bytes from the start of the tested memory"),
@@ -37,15 +37,15 @@ static const struct field wrong_word_fields[] = {
     FIELD(struct wrong_word, got, "The bits that were read"),
     FIELD(struct wrong_word, sm, "The SM that computed them"),
 };
-static const struct layout wrong_word_layout = LAYOUT(wrong_word, wrong_word_fields);
+static const struct schema wrong_word_schema = SCHEMA(wrong_word, wrong_word_fields);
 
 static const struct field mismatch_fields[] = {
     FIELD(struct mismatch, what, "The part of the check"),
     FIELD(struct mismatch, count, "Wrong words"),
     FIELD(struct mismatch, bits, "Every bit position that was wrong in any of them"),
-    FIELD_LIST(struct mismatch, samples, wrong_word_layout, "The first few"),
+    FIELD_LIST(struct mismatch, samples, wrong_word_schema, "The first few"),
 };
-const struct layout mismatch_layout = LAYOUT(mismatch, mismatch_fields);
+const struct schema mismatch_schema = SCHEMA(mismatch, mismatch_fields);
 
 static const struct field result_fields[] = {
     FIELD_ENUM(struct result, outcome, outcome_name, "How the check ended"),
@@ -54,10 +54,10 @@ static const struct field result_fields[] = {
     FIELD_SPARSE(struct result, started, "Where runs were merged, the start of this result's run"),
     FIELD_SPARSE(struct result, runs, "Merged runs that made this check"),
     FIELD_SPARSE(struct result, failed_runs, "Those in which it failed"),
-    FIELD_STRUCT(struct result, failure, failure_layout, "The first call that failed"),
-    FIELD_LIST(struct result, mismatches, mismatch_layout, "Wrong data"),
+    FIELD_STRUCT(struct result, failure, failure_schema, "The first call that failed"),
+    FIELD_LIST(struct result, mismatches, mismatch_schema, "Wrong data"),
 };
-const struct layout result_layout = LAYOUT(result, result_fields);
+const struct schema result_schema = SCHEMA(result, result_fields);
 
 void result_skip(struct result *result, enum outcome outcome, const char *format, ...)
 {
@@ -76,7 +76,7 @@ void result_fail(struct result *result, struct failure failure)
     if (result->failure.kind == FAILURE_NONE)
         result->failure = failure;
     else
-        layout_release(&failure_layout, &failure);
+        schema_release(&failure_schema, &failure);
 }
 
 struct mismatch *result_add_mismatch(struct result *result, const char *what)
@@ -100,7 +100,7 @@ static void combine_mismatch(struct result *total, const struct mismatch *part)
         return;
     }
     if (total->mismatches.count < MISMATCH_LIMIT)
-        layout_copy(&mismatch_layout, part, LIST_ADD(total->mismatches));
+        schema_copy(&mismatch_schema, part, LIST_ADD(total->mismatches));
 }
 
 void result_combine(struct result *total, const struct result *part)
@@ -112,7 +112,7 @@ void result_combine(struct result *total, const struct result *part)
     }
     total->seconds += part->seconds;
     if (total->failure.kind == FAILURE_NONE)
-        layout_copy(&failure_layout, &part->failure, &total->failure);
+        schema_copy(&failure_schema, &part->failure, &total->failure);
     LIST_EACH(const struct mismatch, mismatch, part->mismatches)
         combine_mismatch(total, mismatch);
 }

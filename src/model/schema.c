@@ -1,4 +1,4 @@
-/* NOLINTBEGIN(misc-no-recursion): as deep as the layouts nest, whatever the input. */
+/* NOLINTBEGIN(misc-no-recursion): as deep as the schemas nest, whatever the input. */
 #include "model/schema.h"
 
 #include <stdlib.h>
@@ -22,10 +22,10 @@ size_t field_value_size(const struct field *field)
         [VALUE_FACT] = sizeof(struct fact), [VALUE_BITS] = sizeof(bit_mask),
         [VALUE_PCI] = sizeof(pci_address),  [VALUE_ENUM] = sizeof(int),
     };
-    return field->kind == VALUE_STRUCT ? field->layout->size : sizes[field->kind];
+    return field->kind == VALUE_STRUCT ? field->schema->size : sizes[field->kind];
 }
 
-bool layout_all_zero(const char *bytes, size_t size)
+bool schema_all_zero(const char *bytes, size_t size)
 {
     return bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0;
 }
@@ -44,7 +44,7 @@ static void copy_values(const struct field *field, const char *from, char *to, s
     size_t size = field_value_size(field);
     for (size_t at = 0; at < count * size; at += size) {
         if (field->kind == VALUE_STRUCT)
-            layout_copy(field->layout, from + at, to + at);
+            schema_copy(field->schema, from + at, to + at);
         else if (field->kind == VALUE_TEXT)
             *(char **)(to + at) = xstrdup(*(char *const *)(from + at));
         else
@@ -61,10 +61,10 @@ static void copy_list(const struct field *field, const any_list *from, any_list 
     copy_values(field, from->at, to->at, to->count);
 }
 
-void layout_copy(const struct layout *layout, const void *from, void *to)
+void schema_copy(const struct schema *schema, const void *from, void *to)
 {
-    for (size_t i = 0; i < layout->field_count; i++) {
-        const struct field *field = &layout->fields[i];
+    for (size_t i = 0; i < schema->field_count; i++) {
+        const struct field *field = &schema->fields[i];
         const void *source = (const char *)from + field->offset;
         void *target = (char *)to + field->offset;
         if (field->shape == SHAPE_LIST)
@@ -77,11 +77,11 @@ void layout_copy(const struct layout *layout, const void *from, void *to)
 static void release_values(const struct field *field, char *values, size_t count)
 {
     size_t size = field_value_size(field);
-    if (!count || layout_all_zero(values, count * size))
+    if (!count || schema_all_zero(values, count * size))
         return;
     for (size_t at = 0; at < count * size; at += size) {
         if (field->kind == VALUE_STRUCT)
-            layout_release(field->layout, values + at);
+            schema_release(field->schema, values + at);
         else if (field->kind == VALUE_TEXT)
             free(*(char **)(values + at));
     }
@@ -101,9 +101,9 @@ void field_release(const struct field *field, void *object)
     *list = (any_list){0};
 }
 
-void layout_release(const struct layout *layout, void *object)
+void schema_release(const struct schema *schema, void *object)
 {
-    for (size_t i = 0; i < layout->field_count; i++)
-        field_release(&layout->fields[i], object);
+    for (size_t i = 0; i < schema->field_count; i++)
+        field_release(&schema->fields[i], object);
 }
 /* NOLINTEND(misc-no-recursion) */

@@ -45,12 +45,12 @@ struct field {
     size_t offset;
     enum value_kind kind;
     enum field_shape shape;
-    const struct layout *layout; /* of VALUE_STRUCT */
+    const struct schema *schema; /* of VALUE_STRUCT */
     name_function *names;        /* of VALUE_ENUM, or the keys of SHAPE_KEYED */
     bool sparse;
 };
 
-struct layout {
+struct schema {
     const char *name;
     size_t size;
     const struct field *fields;
@@ -73,15 +73,15 @@ struct layout {
 #define FIELD_ENUM(type, member, names_of, text)                                       \
     FIELD_AT(type, member, text, .kind = VALUE_ENUM, .names = (names_of))
 #define FIELD_STRUCT(type, member, inner, text)                                        \
-    FIELD_AT(type, member, text, .kind = VALUE_STRUCT, .layout = &(inner))
+    FIELD_AT(type, member, text, .kind = VALUE_STRUCT, .schema = &(inner))
 #define FIELD_VALUES(type, member, text)                                               \
     FIELD_AT(type, member, text, .kind = VALUE_KIND(*((type *)0)->member.at),          \
              .shape = SHAPE_LIST, .sparse = true)
 #define FIELD_LIST(type, member, inner, text)                                          \
-    FIELD_AT(type, member, text, .kind = VALUE_STRUCT, .layout = &(inner),             \
+    FIELD_AT(type, member, text, .kind = VALUE_STRUCT, .schema = &(inner),             \
              .shape = SHAPE_LIST, .sparse = true)
 
-#define LAYOUT(tag, rows) {#tag, sizeof(struct tag), (rows), COUNT_OF(rows)}
+#define SCHEMA(tag, rows) {#tag, sizeof(struct tag), (rows), COUNT_OF(rows)}
 /* clang-format on */
 
 /* For a name_function over an array of names. */
@@ -94,22 +94,22 @@ int name_find(name_function *names, const char *name);
 size_t field_value_size(const struct field *field);
 
 /* Whether a value was never set. The size must not be 0. */
-bool layout_all_zero(const char *bytes, size_t size);
+bool schema_all_zero(const char *bytes, size_t size);
 
-json_t *layout_encode(const struct layout *layout, const void *object);
+json_t *schema_encode(const struct schema *schema, const void *object);
 
 /*
  * Sets the fields that `json` has and leaves the others; unknown keys are passed over. The error
  * gives the path to the bad value. The object must be released after a failure too.
  */
-int layout_decode(const struct layout *layout, const json_t *json, void *object,
+int schema_decode(const struct schema *schema, const json_t *json, void *object,
                   struct error *error);
 
 /* Makes `to`, which must own nothing, a deep copy. */
-void layout_copy(const struct layout *layout, const void *from, void *to);
+void schema_copy(const struct schema *schema, const void *from, void *to);
 
-/* Frees what the layout's fields own, and zeroes them. */
-void layout_release(const struct layout *layout, void *object);
+/* Frees what the schema's fields own, and zeroes them. */
+void schema_release(const struct schema *schema, void *object);
 
 /* The same for one field, given the object that holds it. */
 void field_release(const struct field *field, void *object);

@@ -13,7 +13,7 @@ static const struct field settings_fields[] = {
     FIELD(struct settings, expect_gpus, "--expect-gpus, or 0"),
     FIELD_SPARSE(struct settings, strict, "Warnings fail"),
 };
-const struct layout settings_layout = LAYOUT(settings, settings_fields);
+const struct schema settings_schema = SCHEMA(settings, settings_fields);
 
 static double timeout_or(const struct settings *settings, double usual)
 {

@@ -14,7 +14,7 @@ struct settings {
     bool strict;
 };
 
-extern const struct layout settings_layout;
+extern const struct schema settings_schema;
 
 /* How long each kind of step may stay silent, in seconds. --timeout replaces all three. */
 double settings_step_deadline(const struct settings *settings);

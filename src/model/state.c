@@ -48,7 +48,7 @@ static const struct field pcie_hop_fields[] = {
     FIELD(struct pcie_hop, max_generation, "Generation that both ends allow"),
     FIELD(struct pcie_hop, max_width, "Width that both ends allow"),
 };
-static const struct layout pcie_hop_layout = LAYOUT(pcie_hop, pcie_hop_fields);
+static const struct schema pcie_hop_schema = SCHEMA(pcie_hop, pcie_hop_fields);
 
 static const struct field pcie_link_fields[] = {
     FIELD(struct pcie_link, generation, "Generation, the highest seen"),
@@ -58,9 +58,9 @@ static const struct field pcie_link_fields[] = {
     FIELD(struct pcie_link, card_generation, "Generation that the card alone allows"),
     FIELD(struct pcie_link, card_width, "Width that the card alone allows"),
     FIELD_SPARSE(struct pcie_link, awake, "Seen while the card was not saving power"),
-    FIELD_LIST(struct pcie_link, hops, pcie_hop_layout, "Further links on the way to the CPU"),
+    FIELD_LIST(struct pcie_link, hops, pcie_hop_schema, "Further links on the way to the CPU"),
 };
-const struct layout pcie_link_layout = LAYOUT(pcie_link, pcie_link_fields);
+const struct schema pcie_link_schema = SCHEMA(pcie_link, pcie_link_fields);
 
 static const struct field state_sample_fields[] = {
     FIELD(struct state_sample, at_s, "Seconds since the load began"),
@@ -69,14 +69,14 @@ static const struct field state_sample_fields[] = {
     FIELD(struct state_sample, sm_clock_mhz, "SM clock"),
     FIELD(struct state_sample, tflop_s, "GEMM rate"),
 };
-const struct layout state_sample_layout = LAYOUT(state_sample, state_sample_fields);
+const struct schema state_sample_schema = SCHEMA(state_sample, state_sample_fields);
 
 static const struct field xid_fields[] = {
     FIELD(struct xid, code, "Its number in NVIDIA's catalogue"),
     FIELD(struct xid, count, "How often it came"),
     FIELD_SPARSE(struct xid, from_log, "Read from the kernel log"),
 };
-static const struct layout xid_layout = LAYOUT(xid, xid_fields);
+static const struct schema xid_schema = SCHEMA(xid, xid_fields);
 
 static const struct field clock_events_fields[] = {
     FIELD(struct clock_events, reasons, "Every clock event reason that was seen, as NVML's bits"),
@@ -85,7 +85,7 @@ static const struct field clock_events_fields[] = {
     FIELD_SPARSE(struct clock_events, longest_slowdown_s, "The longest unbroken slowdown"),
     FIELD(struct clock_events, slowed_sm_clock_mhz, "The lowest SM clock in a slowdown"),
 };
-static const struct layout clock_events_layout = LAYOUT(clock_events, clock_events_fields);
+static const struct schema clock_events_schema = SCHEMA(clock_events, clock_events_fields);
 
 static const struct field gpu_process_fields[] = {
     FIELD(struct gpu_process, pid, "As the driver gives it"),
@@ -96,17 +96,17 @@ static const struct field gpu_process_fields[] = {
     FIELD(struct gpu_process, memory_bytes, "GPU memory that it holds"),
     FIELD_SPARSE(struct gpu_process, outlived_job, "Its job has ended"),
 };
-const struct layout gpu_process_layout = LAYOUT(gpu_process, gpu_process_fields);
+const struct schema gpu_process_schema = SCHEMA(gpu_process, gpu_process_fields);
 
 static const struct field occupancy_fields[] = {
     FIELD_SPARSE(struct occupancy, busy, "The run found it in use, and left it alone from then on"),
     FIELD(struct occupancy, total_bytes, "Its memory"),
     FIELD(struct occupancy, used_bytes, "Memory in use at the last look"),
     FIELD(struct occupancy, file_cache_bytes, "File cache that Linux keeps in that memory"),
-    FIELD_LIST(struct occupancy, processes, gpu_process_layout, "Processes other than the run's"),
+    FIELD_LIST(struct occupancy, processes, gpu_process_schema, "Processes other than the run's"),
     FIELD(struct occupancy, worker_seen_on, "Another GPU, where NVML showed this GPU's worker"),
 };
-const struct layout occupancy_layout = LAYOUT(occupancy, occupancy_fields);
+const struct schema occupancy_schema = SCHEMA(occupancy, occupancy_fields);
 
 static const struct field device_state_fields[] = {
     FIELD(struct device_state, nvml_index, "The GPU's number in nvidia-smi"),
@@ -126,7 +126,7 @@ static const struct field device_state_fields[] = {
              .shape = SHAPE_KEYED, .names = counter_name, .kind = VALUE_FACT),
     FIELD(struct device_state, remap_pending, "1 if a row remap or page retirement awaits a reset"),
     FIELD(struct device_state, remap_failed, "1 if a row remap has ever failed"),
-    FIELD_LIST(struct device_state, xids, xid_layout, "Xids, an application's among them"),
+    FIELD_LIST(struct device_state, xids, xid_schema, "Xids, an application's among them"),
     FIELD_SPARSE(struct device_state, xids_watched, "An Xid would have been noticed"),
     FIELD(struct device_state, power_limit_w, "The enforced power limit"),
     FIELD(struct device_state, default_power_limit_w, "The default power limit"),
@@ -134,10 +134,10 @@ static const struct field device_state_fields[] = {
     FIELD(struct device_state, peak_temperature_c, "The highest core temperature seen"),
     FIELD(struct device_state, slowdown_temperature_c, "Temperature at which it slows down"),
     FIELD(struct device_state, max_sm_clock_mhz, "The highest SM clock that it has"),
-    FIELD_STRUCT(struct device_state, clocks, clock_events_layout, "What held its clocks down"),
+    FIELD_STRUCT(struct device_state, clocks, clock_events_schema, "What held its clocks down"),
     FIELD_SPARSE(struct device_state, coherent_host_link,
                  "Host copies go over NVLink or C2C, not PCIe"),
-    FIELD_STRUCT(struct device_state, pcie, pcie_link_layout, "Its PCIe link"),
+    FIELD_STRUCT(struct device_state, pcie, pcie_link_schema, "Its PCIe link"),
     FIELD(struct device_state, nvlinks_active, "NVLinks that are up"),
     FIELD(struct device_state, nvlink_gb_s, "The rate of each NVLink, one way"),
     FIELD(struct device_state, nvlink_errors, "NVLink errors since the driver was loaded"),
@@ -145,9 +145,9 @@ static const struct field device_state_fields[] = {
           "NVLink errors during the run or since the last health check"),
     FIELD_SPARSE(struct device_state, on_nvswitch, "The node joins its GPUs through NVSwitch"),
     FIELD_ENUM(struct device_state, fabric, fabric_state_name, "State of its NVSwitch fabric"),
-    FIELD_STRUCT(struct device_state, occupancy, occupancy_layout, "Who else uses it"),
+    FIELD_STRUCT(struct device_state, occupancy, occupancy_schema, "Who else uses it"),
 };
-const struct layout device_state_layout = LAYOUT(device_state, device_state_fields);
+const struct schema device_state_schema = SCHEMA(device_state, device_state_fields);
 
 void fact_keep_highest(struct fact *kept, struct fact reading)
 {

@@ -164,8 +164,8 @@ struct device_state {
     struct occupancy occupancy;
 };
 
-extern const struct layout pcie_link_layout, state_sample_layout, gpu_process_layout,
-    occupancy_layout, device_state_layout;
+extern const struct schema pcie_link_schema, state_sample_schema, gpu_process_schema,
+    occupancy_schema, device_state_schema;
 name_function counter_name, fabric_state_name, recovery_name;
 
 /* Keeps the higher of two readings in *kept. Any value beats an error. */

@@ -15,7 +15,7 @@ static const struct field bus_gpu_fields[] = {
     FIELD(struct bus_gpu, nvml_index, "Its number in nvidia-smi"),
     FIELD(struct bus_gpu, minor, "Its number in /dev"),
 };
-const struct layout bus_gpu_layout = LAYOUT(bus_gpu, bus_gpu_fields);
+const struct schema bus_gpu_schema = SCHEMA(bus_gpu, bus_gpu_fields);
 
 static const struct field system_fields[] = {
     FIELD(struct system, boot_id, "Tells apart nodes of one name"),
@@ -25,7 +25,7 @@ static const struct field system_fields[] = {
     FIELD_SPARSE(struct system, virtual_machine, "The node is a VM"),
     FIELD_SPARSE(struct system, container, "The run was in a container"),
     FIELD_SPARSE(struct system, pci_devices, "PCI devices of any kind; some sandboxes list none"),
-    FIELD_LIST(struct system, bus_gpus, bus_gpu_layout,
+    FIELD_LIST(struct system, bus_gpus, bus_gpu_schema,
                "Every NVIDIA GPU on the PCI bus, in order"),
     FIELD_VALUES(struct system, earlier_bus_ids, "The GPUs that earlier health checks saw"),
     FIELD_SPARSE(struct system, mig_instances, "Some GPU, hidden or not, is cut into MIG slices"),
@@ -37,7 +37,7 @@ static const struct field system_fields[] = {
     FIELD(struct system, libcuda_version, "The driver version that libcuda belongs to"),
     FIELD(struct system, matching_library,
           "An NVML of the kernel module's version, where another was loaded"),
-    FIELD_STRUCT(struct system, nvml_failure, failure_layout, "Why NVML did not start"),
+    FIELD_STRUCT(struct system, nvml_failure, failure_schema, "Why NVML did not start"),
     FIELD(struct system, uvm_loaded, "1 if nvidia_uvm was loaded before the first CUDA call"),
     FIELD_SPARSE(struct system, uvm_loadable, "Any user's CUDA program can load it"),
     FIELD(struct system, denied_file, "A /dev/nvidia file that may not be opened, and the error"),
@@ -45,7 +45,7 @@ static const struct field system_fields[] = {
     FIELD(struct system, address_space_limit_bytes, "ulimit -v, unless unlimited"),
     FIELD(struct system, memlock_limit_bytes, "ulimit -l, unless unlimited"),
 };
-const struct layout system_layout = LAYOUT(system, system_fields);
+const struct schema system_schema = SCHEMA(system, system_fields);
 
 struct bus_gpu *system_find_gpu(const struct system *system, pci_address bus_id)
 {

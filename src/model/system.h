@@ -53,7 +53,7 @@ struct system {
     struct fact memlock_limit_bytes;
 };
 
-extern const struct layout bus_gpu_layout, system_layout;
+extern const struct schema bus_gpu_schema, system_schema;
 
 /* NULL if the bus has no GPU there. */
 struct bus_gpu *system_find_gpu(const struct system *system, pci_address bus_id);

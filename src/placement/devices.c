@@ -72,7 +72,7 @@ static bool add_from_driver(struct node *node, pci_address bus_id)
     if (told && !text_equal(excluded, "Yes") && visible_may_open(node->ranks.at, &gpu))
         *LIST_ADD(node->other_gpus) = gpu;
     else
-        layout_release(&gpu_layout, &gpu);
+        schema_release(&gpu_schema, &gpu);
     free(excluded);
     free(information);
     return told;
@@ -106,7 +106,7 @@ void devices_describe_here(struct node *node)
     if (!names_slices && rank->device_files && list_from_driver(node))
         return;
     LIST_EACH(struct gpu, gpu, node->other_gpus)
-        layout_release(&gpu_layout, gpu);
+        schema_release(&gpu_schema, gpu);
     node->other_gpus.count = 0;
     state_list_gpus(node, &(struct error){0});
 }
@@ -133,8 +133,8 @@ void devices_ask_cuda_if_unsure(struct node *node)
                            predicted.count < node->other_gpus.count;
     if (!picks_by_number || cuda_order_is_sure(node))
         return;
-    json_t *answer = scout_task(NULL);
-    layout_decode(&view_layout, answer, &rank->view, &(struct error){0});
+    json_t *answer = enumerator_task(NULL);
+    schema_decode(&view_schema, answer, &rank->view, &(struct error){0});
     json_decref(answer);
 }
 

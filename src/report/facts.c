@@ -112,15 +112,15 @@ static void add_rows(struct table *table, const char *path, json_t *value,
     }
 }
 
-struct table facts_table(const struct layout *layout, const void *object,
+struct table facts_table(const struct schema *schema, const void *object,
                          const char *const *left_out)
 {
-    struct field *kept = xcalloc(layout->field_count, sizeof *kept);
-    struct layout part = {layout->name, layout->size, kept, 0};
-    for (size_t i = 0; i < layout->field_count; i++)
-        if (!is_among(layout->fields[i].name, left_out))
-            kept[part.field_count++] = layout->fields[i];
-    json_t *json = layout_encode(&part, object);
+    struct field *kept = xcalloc(schema->field_count, sizeof *kept);
+    struct schema part = {schema->name, schema->size, kept, 0};
+    for (size_t i = 0; i < schema->field_count; i++)
+        if (!is_among(schema->fields[i].name, left_out))
+            kept[part.field_count++] = schema->fields[i];
+    json_t *json = schema_encode(&part, object);
     struct table table = {0};
     add_rows(&table, NULL, json, left_out);
     json_decref(json);
@@ -145,27 +145,27 @@ static void visit_field(const struct sighting *holder, const struct field *field
         if (!name)
             return;
         bool unnamed = field->shape == SHAPE_ONE &&
-                       (field->layout == &result_layout || field->layout == &failure_layout);
-        visit_struct((struct sighting){holder->place, unnamed ? holder->name : name, field->layout,
-                                       values + i * field->layout->size},
+                       (field->schema == &result_schema || field->schema == &failure_schema);
+        visit_struct((struct sighting){holder->place, unnamed ? holder->name : name, field->schema,
+                                       values + i * field->schema->size},
                      visit, context);
     }
 }
 
 static void visit_struct(struct sighting sighting, sighting_visitor *visit, void *context)
 {
-    if (sighting.layout == &gpu_layout)
+    if (sighting.schema == &gpu_schema)
         sighting.place = place_of(sighting.place.node, sighting.object);
     visit(&sighting, context);
-    for (size_t i = 0; i < sighting.layout->field_count; i++)
-        if (sighting.layout->fields[i].kind == VALUE_STRUCT &&
-            sighting.layout->fields[i].layout != &history_layout)
-            visit_field(&sighting, &sighting.layout->fields[i], visit, context);
+    for (size_t i = 0; i < sighting.schema->field_count; i++)
+        if (sighting.schema->fields[i].kind == VALUE_STRUCT &&
+            sighting.schema->fields[i].schema != &history_schema)
+            visit_field(&sighting, &sighting.schema->fields[i], visit, context);
 }
 
 void facts_visit(const struct node *node, sighting_visitor *visit, void *context)
 {
-    visit_struct((struct sighting){place_of(node, NULL), "node", &node_layout, node}, visit,
+    visit_struct((struct sighting){place_of(node, NULL), "node", &node_schema, node}, visit,
                  context);
 }
 /* NOLINTEND(misc-no-recursion) */

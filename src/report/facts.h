@@ -8,14 +8,14 @@
  * A labelled row for the object's own values and for each struct within it. `left_out` holds the
  * names of members and the labels of rows to pass over, and ends with NULL.
  */
-struct table facts_table(const struct layout *layout, const void *object,
+struct table facts_table(const struct schema *schema, const void *object,
                          const char *const *left_out);
 
 /* A struct, wherever in a node it lies. */
 struct sighting {
     struct place place;
     const char *name; /* its key or field; a result or a failure goes by its holder's */
-    const struct layout *layout;
+    const struct schema *schema;
     const void *object;
 };
 

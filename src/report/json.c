@@ -9,7 +9,7 @@ enum {
     BATCH_NODES = 256
 };
 
-/* layout_encode() rounds to fewer digits than these, so each number reads back exactly. */
+/* schema_encode() rounds to fewer digits than these, so each number reads back exactly. */
 static const size_t DUMP_FLAGS = JSON_ENCODE_ANY | JSON_REAL_PRECISION(15);
 
 struct batch {
@@ -46,7 +46,7 @@ static void write_members(FILE *out, json_t *object)
 static void dump_node(void *context, size_t index)
 {
     struct batch *batch = context;
-    json_t *json = layout_encode(&node_layout, &batch->nodes[index]);
+    json_t *json = schema_encode(&node_schema, &batch->nodes[index]);
     batch->texts[index] = json_dumps(json, DUMP_FLAGS | JSON_COMPACT);
     json_decref(json);
 }
@@ -68,7 +68,7 @@ void render_json(FILE *out, const struct verdict *verdict)
 {
     struct record without_nodes = *verdict->record;
     without_nodes.nodes.count = 0;
-    json_t *head = summary_encode(verdict), *rest = layout_encode(&record_layout, &without_nodes);
+    json_t *head = summary_encode(verdict), *rest = schema_encode(&record_schema, &without_nodes);
     json_object_del(rest, "nodes");
     fputs("{\n", out);
     write_members(out, head);

@@ -8,7 +8,7 @@
 
 /* The keys that every report of this schema has, whichever version wrote it. */
 static const struct {
-    const char *layout;
+    const char *schema;
     const char *keys[8];
 } promised[] = {
     {"summary", {"schema", "verdict", "simulated", "findings", "nodes"}},
@@ -18,7 +18,7 @@ static const struct {
     {"gpu", {"bus_id", "metrics"}},
 };
 
-static json_t *describe_object(const struct layout *layout, json_t *definitions);
+static json_t *describe_object(const struct schema *schema, json_t *definitions);
 
 static json_t *reference(const char *name)
 {
@@ -55,10 +55,10 @@ static json_t *describe_value(const struct field *field, json_t *definitions)
     case VALUE_STRUCT:
         break;
     }
-    const struct layout *layout = field->layout;
-    if (!json_object_get(definitions, layout->name))
-        json_object_set_new(definitions, layout->name, describe_object(layout, definitions));
-    return reference(layout->name);
+    const struct schema *schema = field->schema;
+    if (!json_object_get(definitions, schema->name))
+        json_object_set_new(definitions, schema->name, describe_object(schema, definitions));
+    return reference(schema->name);
 }
 
 static json_t *describe_field(const struct field *field, json_t *definitions)
@@ -75,24 +75,24 @@ static json_t *describe_field(const struct field *field, json_t *definitions)
     return described;
 }
 
-static void add_properties(json_t *object, const struct layout *layout, json_t *definitions)
+static void add_properties(json_t *object, const struct schema *schema, json_t *definitions)
 {
-    for (size_t i = 0; i < layout->field_count; i++)
-        json_object_set_new(json_object_get(object, "properties"), layout->fields[i].name,
-                            describe_field(&layout->fields[i], definitions));
+    for (size_t i = 0; i < schema->field_count; i++)
+        json_object_set_new(json_object_get(object, "properties"), schema->fields[i].name,
+                            describe_field(&schema->fields[i], definitions));
 }
 
-static json_t *describe_object(const struct layout *layout, json_t *definitions)
+static json_t *describe_object(const struct schema *schema, json_t *definitions)
 {
     json_t *required = json_array();
     for (size_t i = 0; i < COUNT_OF(promised); i++)
-        if (strcmp(promised[i].layout, layout->name) == 0)
+        if (strcmp(promised[i].schema, schema->name) == 0)
             for (const char *const *key = promised[i].keys; *key; key++)
                 json_array_append_new(required, json_string(*key));
     json_t *object = json_pack("{sssos{}}", "type", "object", "required", required, "properties");
     if (!json_array_size(required))
         json_object_del(object, "required");
-    add_properties(object, layout, definitions);
+    add_properties(object, schema, definitions);
     return object;
 }
 
@@ -125,11 +125,11 @@ static void write_nested(FILE *out, json_t *value, int depth)
     fprintf(out, "\n%*s}", depth, "");
 }
 
-void schema_write(FILE *out)
+void json_schema_write(FILE *out)
 {
     json_t *definitions = plain_definitions();
-    json_t *report = describe_object(&summary_layout, definitions);
-    add_properties(report, &record_layout, definitions);
+    json_t *report = describe_object(&summary_schema, definitions);
+    add_properties(report, &record_schema, definitions);
     json_object_set_new(json_object_get(json_object_get(report, "properties"), "schema"), "const",
                         json_integer(RECORD_SCHEMA));
 

@@ -3,4 +3,4 @@
 #include <stdio.h>
 
 /* The JSON Schema of the JSON report, made from the layouts. */
-void schema_write(FILE *out);
+void json_schema_write(FILE *out);

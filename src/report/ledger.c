@@ -26,13 +26,13 @@ static void note_incident(const struct sighting *sighting, void *context)
     const struct failure *failure = sighting->object;
     const struct result *result = sighting->object;
     char *text = NULL;
-    if (sighting->layout == &failure_layout && failure->kind != FAILURE_NONE) {
+    if (sighting->schema == &failure_schema && failure->kind != FAILURE_NONE) {
         /* Details hold sizes and times, which would keep equal calls apart. */
         struct failure shown = *failure;
         shown.detail = incidents->detailed ? failure->detail : NULL;
         text = failure_describe(&shown);
         bundles_add(&incidents->calls, text, sighting->place);
-    } else if (sighting->layout == &result_layout && result->failed_runs > 0 && result->runs > 1) {
+    } else if (sighting->schema == &result_schema && result->failed_runs > 0 && result->runs > 1) {
         text = xasprintf("%s failed %d of %d runs%s", sighting->name, result->failed_runs,
                          result->runs, result->outcome == OUTCOME_PASSED ? ", then passed" : "");
         bundles_add(&incidents->reruns, text, sighting->place);

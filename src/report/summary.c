@@ -33,7 +33,7 @@ static const struct field finding_fields[] = {
     FIELD(struct finding_entry, evidence, "What was seen"),
     FIELD(struct finding_entry, fix, "What to do"),
 };
-static const struct layout finding_layout = LAYOUT(finding_entry, finding_fields);
+static const struct schema finding_schema = SCHEMA(finding_entry, finding_fields);
 
 struct gap_entry {
     char *host;
@@ -46,7 +46,7 @@ static const struct field gap_fields[] = {
     FIELD(struct gap_entry, gpu, "The GPU's PCI address, or null"),
     FIELD(struct gap_entry, reason, "What was not tested, and why"),
 };
-static const struct layout gap_layout = LAYOUT(gap_entry, gap_fields);
+static const struct schema gap_schema = SCHEMA(gap_entry, gap_fields);
 
 struct figure_entry {
     char *label;
@@ -78,7 +78,7 @@ static const struct field figure_fields[] = {
     FIELD(struct figure_entry, worst_host, "The node of the worst value"),
     FIELD(struct figure_entry, worst_gpu, "Its GPU's PCI address, or null"),
 };
-static const struct layout figure_layout = LAYOUT(figure_entry, figure_fields);
+static const struct schema figure_schema = SCHEMA(figure_entry, figure_fields);
 
 static const struct field tally_fields[] = {
     FIELD(struct tally, passed, "How many passed"),
@@ -87,7 +87,7 @@ static const struct field tally_fields[] = {
     FIELD(struct tally, not_applicable, "How many had nothing to test"),
     FIELD(struct tally, not_run, "How many were not tested to the end"),
 };
-static const struct layout tally_layout = LAYOUT(tally, tally_fields);
+static const struct schema tally_schema = SCHEMA(tally, tally_fields);
 
 struct counts {
     int nodes;
@@ -96,13 +96,13 @@ struct counts {
 
 static const struct field counts_fields[] = {
     FIELD(struct counts, nodes, "Nodes in the report"),
-    FIELD_STRUCT(struct counts, gpus, tally_layout, "Whole GPUs"),
-    FIELD_STRUCT(struct counts, slices, tally_layout, "MIG slices"),
-    FIELD_STRUCT(struct counts, ports, tally_layout, "RDMA ports"),
+    FIELD_STRUCT(struct counts, gpus, tally_schema, "Whole GPUs"),
+    FIELD_STRUCT(struct counts, slices, tally_schema, "MIG slices"),
+    FIELD_STRUCT(struct counts, ports, tally_schema, "RDMA ports"),
     FIELD_AT(struct counts, checks, "Each check, over its GPUs or nodes", .shape = SHAPE_KEYED,
-             .names = check_name, .kind = VALUE_STRUCT, .layout = &tally_layout),
+             .names = check_name, .kind = VALUE_STRUCT, .schema = &tally_schema),
 };
-static const struct layout counts_layout = LAYOUT(counts, counts_fields);
+static const struct schema counts_schema = SCHEMA(counts, counts_fields);
 
 struct summary {
     int schema;
@@ -120,7 +120,7 @@ struct summary {
 /* Unlike FIELD_LIST, it is there when empty, so that scripts need no special case. */
 #define SUMMARY_LIST(member, inner, text)                                             \
     FIELD_AT(struct summary, member, text, .shape = SHAPE_LIST, .kind = VALUE_STRUCT, \
-             .layout = &(inner))
+             .schema = &(inner))
 
 static const struct field summary_fields[] = {
     FIELD(struct summary, schema, "The version of this format"),
@@ -128,14 +128,14 @@ static const struct field summary_fields[] = {
     FIELD_ENUM(struct summary, verdict, verdict_kind_name, "For the whole report"),
     FIELD(struct summary, simulated, "Some or all of the hardware was simulated"),
     FIELD(struct summary, exclude, "The nodes to avoid, as a Slurm host list; empty if none"),
-    FIELD_STRUCT(struct summary, counts, counts_layout, "How many passed and failed"),
-    SUMMARY_LIST(findings, finding_layout, "Gravest first"),
-    SUMMARY_LIST(gaps, gap_layout, "What was wanted and not tested"),
+    FIELD_STRUCT(struct summary, counts, counts_schema, "How many passed and failed"),
+    SUMMARY_LIST(findings, finding_schema, "Gravest first"),
+    SUMMARY_LIST(gaps, gap_schema, "What was wanted and not tested"),
     FIELD_AT(struct summary, not_tested, "What this kind of run does not show", .shape = SHAPE_LIST,
              .kind = VALUE_TEXT),
-    SUMMARY_LIST(figures, figure_layout, "Each metric over each group of like hardware"),
+    SUMMARY_LIST(figures, figure_schema, "Each metric over each group of like hardware"),
 };
-const struct layout summary_layout = LAYOUT(summary, summary_fields);
+const struct schema summary_schema = SCHEMA(summary, summary_fields);
 
 static struct finding_entry finding_entry_of(const struct finding *finding)
 {
@@ -206,7 +206,7 @@ json_t *summary_encode(const struct verdict *verdict)
     LIST_EACH(const struct figure, figure, verdict->figures)
         *LIST_ADD(summary.figures) = figure_entry_of(figure);
 
-    json_t *json = layout_encode(&summary_layout, &summary);
-    layout_release(&summary_layout, &summary);
+    json_t *json = schema_encode(&summary_schema, &summary);
+    schema_release(&summary_schema, &summary);
     return json;
 }

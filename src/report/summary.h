@@ -3,6 +3,6 @@
 
 #include "analysis/rules/verdict.h"
 
-extern const struct layout summary_layout;
+extern const struct schema summary_schema;
 
 json_t *summary_encode(const struct verdict *verdict);

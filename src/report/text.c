@@ -179,13 +179,13 @@ static void write_node(struct pen *pen, const struct node *node)
 {
     static const char *const shown_apart[] = {"gpus", "other_gpus", "ranks.view.devices", NULL};
     static const char *const none[] = {NULL};
-    write_facts(pen, xstrdup(host_of(node)), facts_table(&node_layout, node, shown_apart));
+    write_facts(pen, xstrdup(host_of(node)), facts_table(&node_schema, node, shown_apart));
     LIST_EACH(const struct gpu, gpu, node->gpus)
         write_facts(pen, xasprintf("%s %s", host_of(node), gpu_words(node, gpu).text),
-                    facts_table(&gpu_layout, gpu, none));
+                    facts_table(&gpu_schema, gpu, none));
     LIST_EACH(const struct gpu, gpu, node->other_gpus)
         write_facts(pen, xasprintf("%s %s, left alone", host_of(node), gpu_words(node, gpu).text),
-                    facts_table(&gpu_layout, gpu, none));
+                    facts_table(&gpu_schema, gpu, none));
 }
 
 static void write_report(struct pen *pen, const struct verdict *verdict,

@@ -2,19 +2,19 @@
 
 #include <string.h>
 
-static struct pulse unwatched;
-static struct pulse *pulse = &unwatched;
+static struct heartbeat unwatched;
+static struct heartbeat *heartbeat = &unwatched;
 static _Thread_local struct failure first;
 
-void call_report_to(struct pulse *shared)
+void call_report_to(struct heartbeat *shared)
 {
-    pulse = shared;
+    heartbeat = shared;
 }
 
 void call_begin(const char *call)
 {
-    strncpy(pulse->call, call, sizeof pulse->call - 1);
-    atomic_fetch_add(&pulse->beats, 1);
+    strncpy(heartbeat->call, call, sizeof heartbeat->call - 1);
+    atomic_fetch_add(&heartbeat->beats, 1);
 }
 
 int call_failed(const char *call, const char *error_name, int code)

@@ -6,12 +6,12 @@
 #include "model/result.h"
 
 /* Memory that a worker shares with its rank, which reads it to tell work from a hang. */
-struct pulse {
+struct heartbeat {
     atomic_uint beats;
     char call[64];
 };
 
-void call_report_to(struct pulse *shared);
+void call_report_to(struct heartbeat *shared);
 
 /*
  * Names the call that comes next and restarts the deadline. A loop that polls for completion calls

@@ -5,5 +5,5 @@
 
 enum {
     WORKER_SOCKET_FD = 3,
-    WORKER_PULSE_FD = 4,
+    WORKER_HEARTBEAT_FD = 4,
 };

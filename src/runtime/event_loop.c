@@ -32,7 +32,7 @@ static const char *text_at(const json_t *message, const char *key)
 
 static int leader_rank(void)
 {
-    return job_get()->local_ranks[roster_leader()];
+    return job_get()->local_ranks[liveness_leader()];
 }
 
 /* The others have gone on without this rank, and will end the job. It must not blame them. */
@@ -51,7 +51,7 @@ static void deliver(int from, json_t *message)
         json_object_set_new(message, "from", json_integer(from));
         json_array_append(inbox, message);
     } else if (text_equal(kind, "report")) {
-        crew_deliver(message);
+        pool_deliver(message);
     } else if (text_equal(kind, "retire")) {
         retire();
     } else if (!text_equal(kind, "beat") && from == leader_rank()) {
@@ -85,19 +85,19 @@ bool team_poll(void)
     bool active = false;
     int from;
     for (json_t *message; (message = job_receive(&from)); json_decref(message)) {
-        roster_heard(from, (int)json_integer_value(json_object_get(message, "node")), message);
+        liveness_heard(from, (int)json_integer_value(json_object_get(message, "node")), message);
         active |= !text_equal(text_at(message, "kind"), "beat");
         deliver(from, message);
         /* The records of a large job take seconds to read, and must not pile up. */
-        roster_beat();
+        liveness_beat();
         run_chore();
     }
     for (json_t *report; (report = relay_next_report()); active = true)
         send_message(leader_rank(), report);
-    int leader = roster_leader();
-    roster_watch();
-    roster_beat();
-    if (roster_leader() != leader)
+    int leader = liveness_leader();
+    liveness_watch();
+    liveness_beat();
+    if (liveness_leader() != leader)
         relay_dismiss_all();
     run_chore();
     if (active)
@@ -118,7 +118,7 @@ static double choose_nap(void)
         return 0;
     }
     /* Only leaders hear from other nodes, or wait for a set time. */
-    if (bell_works && !roster_leading() && !job_in_transit() && !relay_anyone_leaving())
+    if (bell_works && !liveness_leading() && !job_in_transit() && !relay_anyone_leaving())
         return SOUND_SLEEP;
     return fmin(fmax((clock_now() - active_at) * NAP_SHARE, SHORTEST_NAP), LONGEST_NAP);
 }
@@ -133,7 +133,7 @@ void team_keep_in_touch(void)
 {
     bool barred = chore_barred;
     chore_barred = true;
-    if (roster_started())
+    if (liveness_started())
         team_poll();
     chore_barred = barred;
 }
@@ -181,7 +181,7 @@ json_t *team_hear_node(int node, const char *topic)
 
 bool team_node_absent(int node)
 {
-    return roster_node_absent(node);
+    return liveness_node_absent(node);
 }
 
 void team_command(int local_rank, json_t *message)
@@ -191,5 +191,5 @@ void team_command(int local_rank, json_t *message)
 
 bool team_rank_silent(int local_rank)
 {
-    return roster_rank_silent(local_rank);
+    return liveness_rank_silent(local_rank);
 }

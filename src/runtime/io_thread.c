@@ -6,13 +6,13 @@
 
 static const double POLL_SECONDS = 0.02;
 
-static bool ends_soon(const struct errand *errand)
+static bool ends_soon(const struct io_thread *errand)
 {
     struct timespec until = watchdog_date_in(POLL_SECONDS);
     return pthread_timedjoin_np(errand->thread, NULL, &until) == 0;
 }
 
-bool errand_run(struct errand *errand, void *(*work)(void *), void *context, double deadline)
+bool io_thread_run(struct io_thread *errand, void *(*work)(void *), void *context, double deadline)
 {
     if (pthread_create(&errand->thread, NULL, work, context) != 0) {
         work(context);
@@ -24,7 +24,7 @@ bool errand_run(struct errand *errand, void *(*work)(void *), void *context, dou
     return true;
 }
 
-bool errand_stuck(struct errand *errand)
+bool io_thread_stuck(struct io_thread *errand)
 {
     return errand->overdue = errand->overdue && pthread_tryjoin_np(errand->thread, NULL) != 0;
 }

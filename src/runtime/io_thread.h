@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 /* All zeros is a new one. */
-struct errand {
+struct io_thread {
     pthread_t thread;
     bool overdue;
 };
@@ -14,7 +14,7 @@ struct errand {
  * Runs `work` in another thread, and keeps up the heartbeats meanwhile. After `deadline` seconds it
  * gives false and leaves the thread behind, with its `context`.
  */
-bool errand_run(struct errand *errand, void *(*work)(void *), void *context, double deadline);
+bool io_thread_run(struct io_thread *errand, void *(*work)(void *), void *context, double deadline);
 
 /* Whether the last run is overdue and has still not ended. No other may start until it has. */
-bool errand_stuck(struct errand *errand);
+bool io_thread_stuck(struct io_thread *errand);

@@ -46,7 +46,7 @@ static void list_heirs(void)
     }
 }
 
-void roster_start(double deadline)
+void liveness_start(double deadline)
 {
     const struct job *job = job_get();
     double now = clock_attentive();
@@ -61,59 +61,59 @@ void roster_start(double deadline)
     list_heirs();
 }
 
-bool roster_started(void)
+bool liveness_started(void)
 {
     return roster.ranks;
 }
 
-int roster_leader(void)
+int liveness_leader(void)
 {
     return roster.leader;
 }
 
-int roster_collector(void)
+int liveness_collector(void)
 {
     return roster.heir < roster.heirs.count ? roster.heirs.at[roster.heir].rank
                                             : job_get()->local_ranks[roster.leader];
 }
 
-bool roster_leading(void)
+bool liveness_leading(void)
 {
     return roster.leader == job_get()->local_rank;
 }
 
-bool roster_collecting(void)
+bool liveness_collecting(void)
 {
-    return roster_collector() == job_get()->rank;
+    return liveness_collector() == job_get()->rank;
 }
 
-bool roster_rank_silent(int local_rank)
+bool liveness_rank_silent(int local_rank)
 {
     return roster.ranks && roster.ranks[local_rank].silent;
 }
 
-bool roster_node_silent(int node)
+bool liveness_node_silent(int node)
 {
     return roster.nodes && roster.nodes[node].silent;
 }
 
-int roster_node_speaker(int node)
+int liveness_node_speaker(int node)
 {
     return roster.nodes[node].speaker;
 }
 
-void roster_node_finished(int node)
+void liveness_node_finished(int node)
 {
     if (roster.nodes)
         roster.nodes[node].absent = true;
 }
 
-bool roster_node_absent(int node)
+bool liveness_node_absent(int node)
 {
     return roster.nodes && roster.nodes[node].absent;
 }
 
-void roster_heard(int rank, int node, const json_t *message)
+void liveness_heard(int rank, int node, const json_t *message)
 {
     const struct job *job = job_get();
     double now = clock_attentive();
@@ -147,22 +147,22 @@ static void beat_to_nodes(json_t *beat)
             job_send(roster.nodes[i].speaker, beat);
 }
 
-void roster_beat(void)
+void liveness_beat(void)
 {
     const struct job *job = job_get();
     double now = clock_attentive();
-    if (!roster_started() || now < roster.next_beat_at)
+    if (!liveness_started() || now < roster.next_beat_at)
         return;
     roster.next_beat_at = now + roster.deadline / BEATS_PER_DEADLINE;
     json_t *beat = json_pack("{sssi}", "kind", "beat", "node", job->node);
-    if (roster_leading()) {
+    if (liveness_leading()) {
         for (int i = roster.leader + 1; i < job->local_size; i++)
             if (!roster.ranks[i].silent)
                 job_send(job->local_ranks[i], beat);
-        if (roster_collecting())
+        if (liveness_collecting())
             beat_to_nodes(beat);
         else
-            job_send(roster_collector(), beat);
+            job_send(liveness_collector(), beat);
     } else {
         job_send(job->local_ranks[roster.leader], beat);
     }
@@ -216,7 +216,7 @@ static void watch_collector(double now)
     collector->absent = true;
     roster.heir++;
     restart_timers(roster.nodes, 0, job->node_count, now);
-    if (roster_collecting())
+    if (liveness_collecting())
         tell_to_retire(heir.rank);
 }
 
@@ -225,7 +225,7 @@ static void watch_as_leader(double now)
     const struct job *job = job_get();
     for (int i = roster.leader + 1; i < job->local_size; i++)
         give_up_if_overdue(i, now);
-    if (!roster_collecting()) {
+    if (!liveness_collecting()) {
         watch_collector(now);
         return;
     }
@@ -236,12 +236,12 @@ static void watch_as_leader(double now)
     }
 }
 
-void roster_watch(void)
+void liveness_watch(void)
 {
-    if (!roster_started())
+    if (!liveness_started())
         return;
     double now = clock_attentive();
-    if (roster_leading())
+    if (liveness_leading())
         watch_as_leader(now);
     else
         watch_leader(now);

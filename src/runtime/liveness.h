@@ -11,30 +11,30 @@
 #include <stdbool.h>
 
 /* Call it after job_join(). `deadline` is the longest silence, in seconds. */
-void roster_start(double deadline);
-bool roster_started(void);
+void liveness_start(double deadline);
+bool liveness_started(void);
 
 /* Notes a sign of life, and takes in what a heartbeat says. */
-void roster_heard(int rank, int node, const json_t *message);
+void liveness_heard(int rank, int node, const json_t *message);
 
 /* Sends the heartbeats that are due. */
-void roster_beat(void);
+void liveness_beat(void);
 
 /* Gives up on those that are overdue, and tells them to retire, should they come back. */
-void roster_watch(void);
+void liveness_watch(void);
 
-int roster_leader(void);    /* a local rank */
-int roster_collector(void); /* a rank of the job */
-bool roster_leading(void);
-bool roster_collecting(void);
+int liveness_leader(void);    /* a local rank */
+int liveness_collector(void); /* a rank of the job */
+bool liveness_leading(void);
+bool liveness_collecting(void);
 
 /* Known to the leader. */
-bool roster_rank_silent(int local_rank);
+bool liveness_rank_silent(int local_rank);
 
 /* Known to the collector. */
-bool roster_node_silent(int node);
-int roster_node_speaker(int node);
-void roster_node_finished(int node);
+bool liveness_node_silent(int node);
+int liveness_node_speaker(int node);
+void liveness_node_finished(int node);
 
 /* Known to every leader, a heartbeat later: the node's first rank is silent or has finished. */
-bool roster_node_absent(int node);
+bool liveness_node_absent(int node);

@@ -38,14 +38,14 @@ static json_t *next_order(FILE *in)
 
 _Noreturn void worker_serve(void)
 {
-    struct pulse *pulse =
-        mmap(NULL, sizeof *pulse, PROT_READ | PROT_WRITE, MAP_SHARED, WORKER_PULSE_FD, 0);
+    struct heartbeat *heartbeat =
+        mmap(NULL, sizeof *heartbeat, PROT_READ | PROT_WRITE, MAP_SHARED, WORKER_HEARTBEAT_FD, 0);
     FILE *in = fdopen(WORKER_SOCKET_FD, "r"), *out = fdopen(WORKER_SOCKET_FD, "w");
-    if (pulse == MAP_FAILED || !in || !out) {
+    if (heartbeat == MAP_FAILED || !in || !out) {
         complain(WORKER_ARGUMENT " is not for use by hand");
         _exit(STATUS_USAGE);
     }
-    call_report_to(pulse);
+    call_report_to(heartbeat);
 
     /* If the rank died before this call, its end of the socket is closed, and we leave below. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);

@@ -12,9 +12,9 @@
 static const double DEPARTURE_SECONDS = 5;
 
 struct post {
-    json_int_t hand;
-    struct worker *worker; /* NULL where orders run in the rank itself */
-    json_t *answer;        /* of such an order */
+    json_int_t id;
+    struct worker_process *worker; /* NULL where orders run in the rank itself */
+    json_t *answer;                /* of such an order */
     bool leaving;
     double dismissed_at;
 };
@@ -24,7 +24,7 @@ static LIST(struct post) posts;
 static void dismiss(struct post *post)
 {
     if (post->worker)
-        worker_kill(post->worker);
+        worker_process_kill(post->worker);
     post->leaving = true;
     post->dismissed_at = clock_attentive();
 }
@@ -35,7 +35,7 @@ static void order(struct post *post, const json_t *message)
     const json_t *details = json_object_get(message, "order");
     double deadline = json_number_value(json_object_get(message, "deadline"));
     if (post->worker)
-        worker_order(post->worker, task, details, deadline);
+        worker_process_order(post->worker, task, details, deadline);
     else
         post->answer = task_run(task, details);
 }
@@ -43,21 +43,21 @@ static void order(struct post *post, const json_t *message)
 void relay_obey(const json_t *message)
 {
     const char *kind = json_string_value(json_object_get(message, "kind"));
-    json_int_t hand = json_integer_value(json_object_get(message, "hand"));
+    json_int_t id = json_integer_value(json_object_get(message, "hand"));
     if (text_equal(kind, "hire")) {
         const json_t *environment = json_object_get(message, "environment");
-        struct worker *worker = environment ? worker_start(environment) : NULL;
-        *LIST_ADD(posts) = (struct post){.hand = hand, .worker = worker};
+        struct worker_process *worker = environment ? worker_process_start(environment) : NULL;
+        *LIST_ADD(posts) = (struct post){.id = id, .worker = worker};
         return;
     }
     LIST_EACH(struct post, post, posts) {
-        if (post->hand != hand || post->leaving)
+        if (post->id != id || post->leaving)
             continue;
         if (text_equal(kind, "order"))
             order(post, message);
         else if (text_equal(kind, "aside"))
-            worker_aside(post->worker, json_string_value(json_object_get(message, "task")),
-                         json_object_get(message, "order"));
+            worker_process_aside(post->worker, json_string_value(json_object_get(message, "task")),
+                                 json_object_get(message, "order"));
         else
             dismiss(post);
         return;
@@ -66,21 +66,21 @@ void relay_obey(const json_t *message)
 
 static bool has_left(struct post *post)
 {
-    return post->leaving && (!post->worker || worker_gone(post->worker) ||
+    return post->leaving && (!post->worker || worker_process_gone(post->worker) ||
                              clock_attentive() - post->dismissed_at > DEPARTURE_SECONDS);
 }
 
 static json_t *report(const struct post *post, const char *key, json_t *value)
 {
-    int pid = post->worker ? worker_pid(post->worker) : 0;
-    return json_pack("{sssIsiso}", "kind", "report", "hand", post->hand, "pid", pid, key, value);
+    int pid = post->worker ? worker_process_pid(post->worker) : 0;
+    return json_pack("{sssIsiso}", "kind", "report", "hand", post->id, "pid", pid, key, value);
 }
 
 static json_t *report_departure(struct post *post)
 {
     json_t *message = report(post, "left", json_true());
     if (post->worker)
-        worker_destroy(post->worker);
+        worker_process_destroy(post->worker);
     *post = posts.at[--posts.count];
     return message;
 }
@@ -91,13 +91,13 @@ json_t *relay_next_report(void)
         if (has_left(post))
             return report_departure(post);
         struct failure failure = {0};
-        json_t *answer = post->worker ? worker_poll(post->worker, &failure) : post->answer;
+        json_t *answer = post->worker ? worker_process_poll(post->worker, &failure) : post->answer;
         post->answer = NULL;
         if (answer)
             return report(post, "answer", answer);
         if (failure.kind != FAILURE_NONE) {
-            json_t *encoded = layout_encode(&failure_layout, &failure);
-            layout_release(&failure_layout, &failure);
+            json_t *encoded = schema_encode(&failure_schema, &failure);
+            schema_release(&failure_schema, &failure);
             return report(post, "failure", encoded);
         }
     }
@@ -109,7 +109,7 @@ void relay_sleep(double seconds, int other_fd)
     struct pollfd *sockets = xcalloc(posts.count + 1, sizeof *sockets);
     sockets[posts.count] = (struct pollfd){.fd = other_fd, .events = POLLIN};
     for (size_t i = 0; i < posts.count; i++) {
-        sockets[i].fd = posts.at[i].worker ? worker_fd(posts.at[i].worker) : -1;
+        sockets[i].fd = posts.at[i].worker ? worker_process_fd(posts.at[i].worker) : -1;
         sockets[i].events = POLLIN;
     }
     ppoll(sockets, posts.count + 1, &(struct timespec){.tv_nsec = (long)(seconds * 1e9)}, NULL);
@@ -119,7 +119,7 @@ void relay_sleep(double seconds, int other_fd)
 void relay_dismiss_all(void)
 {
     LIST_EACH(struct post, post, posts) {
-        post->hand = -1; /* the next leader numbers its hands afresh */
+        post->id = -1; /* the next leader numbers its hands afresh */
         if (!post->leaving)
             dismiss(post);
     }

@@ -2,7 +2,7 @@
 
 #include "runtime/event_loop.h"
 
-struct hand {
+struct worker_ref {
     int id;
     int local_rank;
     int pid;
@@ -11,127 +11,127 @@ struct hand {
     struct failure failure;
 };
 
-static LIST(struct hand *) hands;
+static LIST(struct worker_ref *) workers;
 
-static void tell(const struct hand *hand, const char *kind, json_t *message)
+static void tell(const struct worker_ref *worker, const char *kind, json_t *message)
 {
     json_object_set_new(message, "kind", json_string(kind));
-    json_object_set_new(message, "hand", json_integer(hand->id));
-    team_command(hand->local_rank, message);
+    json_object_set_new(message, "hand", json_integer(worker->id));
+    team_command(worker->local_rank, message);
 }
 
-static struct hand *enlist(int local_rank, json_t *message)
+static struct worker_ref *enlist(int local_rank, json_t *message)
 {
-    struct hand *hand = xcalloc(1, sizeof *hand);
-    hand->id = (int)hands.count;
-    hand->local_rank = local_rank;
-    *LIST_ADD(hands) = hand;
-    tell(hand, "hire", message);
-    return hand;
+    struct worker_ref *worker = xcalloc(1, sizeof *worker);
+    worker->id = (int)workers.count;
+    worker->local_rank = local_rank;
+    *LIST_ADD(workers) = worker;
+    tell(worker, "hire", message);
+    return worker;
 }
 
-struct hand *crew_hire(int local_rank, json_t *environment)
+struct worker_ref *pool_start_worker(int local_rank, json_t *environment)
 {
     return enlist(local_rank,
                   json_pack("{so}", "environment", environment ? environment : json_object()));
 }
 
-struct hand *crew_borrow_rank(int local_rank)
+struct worker_ref *pool_borrow_rank(int local_rank)
 {
     return enlist(local_rank, json_object());
 }
 
-bool hand_lost(const struct hand *hand)
+bool worker_lost(const struct worker_ref *worker)
 {
-    return hand->dismissed || hand->failure.kind != FAILURE_NONE ||
-           team_rank_silent(hand->local_rank);
+    return worker->dismissed || worker->failure.kind != FAILURE_NONE ||
+           team_rank_silent(worker->local_rank);
 }
 
-void hand_order(struct hand *hand, const char *task, json_t *order, double deadline)
+void worker_order(struct worker_ref *worker, const char *task, json_t *order, double deadline)
 {
-    if (hand_lost(hand)) {
+    if (worker_lost(worker)) {
         json_decref(order);
         return;
     }
-    hand->busy = true;
-    tell(hand, "order",
+    worker->busy = true;
+    tell(worker, "order",
          json_pack("{sssosf}", "task", task, "order", order ? order : json_object(), "deadline",
                    deadline));
 }
 
-void hand_aside(struct hand *hand, const char *task, json_t *order)
+void worker_notify(struct worker_ref *worker, const char *task, json_t *order)
 {
-    tell(hand, "aside", json_pack("{ssso}", "task", task, "order", order));
+    tell(worker, "aside", json_pack("{ssso}", "task", task, "order", order));
 }
 
-bool hand_needs_briefing(struct hand *hand)
+bool worker_is_new(struct worker_ref *worker)
 {
-    bool first = !hand->briefed;
-    hand->briefed = true;
+    bool first = !worker->briefed;
+    worker->briefed = true;
     return first;
 }
 
-bool hand_ready(const struct hand *hand)
+bool worker_ready(const struct worker_ref *worker)
 {
-    return !hand->busy || hand_lost(hand);
+    return !worker->busy || worker_lost(worker);
 }
 
-json_t *hand_await(struct hand *hand)
+json_t *worker_await(struct worker_ref *worker)
 {
-    while (!hand_ready(hand))
+    while (!worker_ready(worker))
         team_wait();
-    json_t *answer = hand->answer;
-    hand->answer = NULL;
+    json_t *answer = worker->answer;
+    worker->answer = NULL;
     return answer;
 }
 
-const struct failure *hand_failure(const struct hand *hand)
+const struct failure *worker_failure(const struct worker_ref *worker)
 {
-    return &hand->failure;
+    return &worker->failure;
 }
 
-int hand_pid(const struct hand *hand)
+int worker_pid(const struct worker_ref *worker)
 {
-    return hand->pid;
+    return worker->pid;
 }
 
-void hand_dismiss(struct hand *hand)
+void worker_dismiss(struct worker_ref *worker)
 {
-    if (!hand->dismissed)
-        tell(hand, "dismiss", json_object());
-    hand->dismissed = true;
+    if (!worker->dismissed)
+        tell(worker, "dismiss", json_object());
+    worker->dismissed = true;
 }
 
-void crew_await_departures(void)
+void pool_await_exits(void)
 {
-    for (size_t i = 0; i < hands.count; i++) {
-        const struct hand *hand = hands.at[i];
-        while (hand->dismissed && !hand->left && !team_rank_silent(hand->local_rank))
+    for (size_t i = 0; i < workers.count; i++) {
+        const struct worker_ref *worker = workers.at[i];
+        while (worker->dismissed && !worker->left && !team_rank_silent(worker->local_rank))
             team_wait();
     }
 }
 
-bool crew_has_pid(int pid)
+bool pool_has_pid(int pid)
 {
-    for (size_t i = 0; i < hands.count; i++)
-        if (pid && hands.at[i]->pid == pid)
+    for (size_t i = 0; i < workers.count; i++)
+        if (pid && workers.at[i]->pid == pid)
             return true;
     return false;
 }
 
-void crew_deliver(const json_t *report)
+void pool_deliver(const json_t *report)
 {
     size_t id = json_integer_value(json_object_get(report, "hand"));
-    if (id >= hands.count)
+    if (id >= workers.count)
         return;
-    struct hand *hand = hands.at[id];
+    struct worker_ref *worker = workers.at[id];
     const json_t *failure = json_object_get(report, "failure");
     if (failure)
-        layout_decode(&failure_layout, failure, &hand->failure, &(struct error){0});
-    if (!hand->pid)
-        hand->pid = (int)json_integer_value(json_object_get(report, "pid"));
-    hand->left = json_object_get(report, "left");
-    hand->busy = false;
-    json_decref(hand->answer);
-    hand->answer = json_incref(json_object_get(report, "answer"));
+        schema_decode(&failure_schema, failure, &worker->failure, &(struct error){0});
+    if (!worker->pid)
+        worker->pid = (int)json_integer_value(json_object_get(report, "pid"));
+    worker->left = json_object_get(report, "left");
+    worker->busy = false;
+    json_decref(worker->answer);
+    worker->answer = json_incref(json_object_get(report, "answer"));
 }

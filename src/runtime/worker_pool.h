@@ -8,45 +8,45 @@
 
 #include "model/result.h"
 
-struct hand;
+struct worker_ref;
 
 /* Takes `environment`: NULL, or variables to set (to unset, where the value is null). */
-struct hand *crew_hire(int local_rank, json_t *environment);
+struct worker_ref *pool_start_worker(int local_rank, json_t *environment);
 
 /* A hand whose orders run in the rank itself, with no deadline. On the leader they block. */
-struct hand *crew_borrow_rank(int local_rank);
+struct worker_ref *pool_borrow_rank(int local_rank);
 
 /* Takes `order`, which may be NULL. One at a time; each call in it gets `deadline` seconds. */
-void hand_order(struct hand *hand, const char *task, json_t *order, double deadline);
+void worker_order(struct worker_ref *worker, const char *task, json_t *order, double deadline);
 
 /* A worker's order that may queue behind another, and has no answer. The next one waits for it. */
-void hand_aside(struct hand *hand, const char *task, json_t *order);
+void worker_notify(struct worker_ref *worker, const char *task, json_t *order);
 
 /* True the first time only: what a worker keeps need not come with every order. */
-bool hand_needs_briefing(struct hand *hand);
+bool worker_is_new(struct worker_ref *worker);
 
-/* True when hand_await() would not wait. */
-bool hand_ready(const struct hand *hand);
+/* True when worker_await() would not wait. */
+bool worker_ready(const struct worker_ref *worker);
 
 /* The answer, which the caller owns; NULL if the hand is lost. */
-json_t *hand_await(struct hand *hand);
+json_t *worker_await(struct worker_ref *worker);
 
 /* A lost hand hung, died or was dismissed, or its rank fell silent. Orders to it do nothing. */
-bool hand_lost(const struct hand *hand);
+bool worker_lost(const struct worker_ref *worker);
 
 /* Why it hung or died; otherwise of kind FAILURE_NONE. */
-const struct failure *hand_failure(const struct hand *hand);
+const struct failure *worker_failure(const struct worker_ref *worker);
 
 /* Known from its first answer on. */
-int hand_pid(const struct hand *hand);
+int worker_pid(const struct worker_ref *worker);
 
-void hand_dismiss(struct hand *hand);
+void worker_dismiss(struct worker_ref *worker);
 
 /* Waits until every dismissed hand has let go of its GPU. */
-void crew_await_departures(void);
+void pool_await_exits(void);
 
 /* Whether this is, or was, one of our workers on this node. */
-bool crew_has_pid(int pid);
+bool pool_has_pid(int pid);
 
 /* For team.c: hands over a relay's report. */
-void crew_deliver(const json_t *report);
+void pool_deliver(const json_t *report);

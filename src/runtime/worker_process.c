@@ -17,13 +17,13 @@
 #include "runtime/call.h"
 #include "runtime/channel.h"
 
-struct worker {
+struct worker_process {
     pid_t pid; /* 0 once reaped */
     int wait_status;
     int start_errno;
     int socket;
     int log; /* what the worker prints */
-    struct pulse *pulse;
+    struct heartbeat *heartbeat;
     bool busy;
     double deadline;
     double last_beat_at;
@@ -56,13 +56,13 @@ static void close_inherited(posix_spawn_file_actions_t *actions)
     if (!open_fds)
         return;
     for (struct dirent *entry; (entry = readdir(open_fds));)
-        if (atoi(entry->d_name) > WORKER_PULSE_FD)
+        if (atoi(entry->d_name) > WORKER_HEARTBEAT_FD)
             posix_spawn_file_actions_addclose(actions, atoi(entry->d_name));
     closedir(open_fds);
 }
 
 /* posix_spawn shares our memory until the exec, so unlike fork it is safe after MPI_Init. */
-static int spawn(pid_t *pid, int socket, int pulse, int log, const json_t *changes)
+static int spawn(pid_t *pid, int socket, int heartbeat, int log, const json_t *changes)
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -70,7 +70,7 @@ static int spawn(pid_t *pid, int socket, int pulse, int log, const json_t *chang
     posix_spawn_file_actions_adddup2(&actions, log, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, log, STDERR_FILENO);
     posix_spawn_file_actions_adddup2(&actions, socket, WORKER_SOCKET_FD);
-    posix_spawn_file_actions_adddup2(&actions, pulse, WORKER_PULSE_FD);
+    posix_spawn_file_actions_adddup2(&actions, heartbeat, WORKER_HEARTBEAT_FD);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     close_inherited(&actions);
 
@@ -85,21 +85,21 @@ static int spawn(pid_t *pid, int socket, int pulse, int log, const json_t *chang
 }
 
 /* Returns errno or 0. The socket opens first, so `memory` is not what the first dup2 replaces. */
-static int connect_and_spawn(struct worker *worker, int log, const json_t *environment)
+static int connect_and_spawn(struct worker_process *worker, int log, const json_t *environment)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return errno;
     worker->socket = ends[0];
 
-    size_t size = sizeof *worker->pulse;
+    size_t size = sizeof *worker->heartbeat;
     int memory = memfd_create("pulse", MFD_CLOEXEC);
-    void *pulse = MAP_FAILED;
+    void *heartbeat = MAP_FAILED;
     if (memory >= 0 && ftruncate(memory, (off_t)size) == 0)
-        pulse = mmap(NULL, size, PROT_READ, MAP_SHARED, memory, 0);
+        heartbeat = mmap(NULL, size, PROT_READ, MAP_SHARED, memory, 0);
     int cause = errno;
-    if (pulse != MAP_FAILED) {
-        worker->pulse = pulse;
+    if (heartbeat != MAP_FAILED) {
+        worker->heartbeat = heartbeat;
         cause = spawn(&worker->pid, ends[1], memory, log, environment);
     }
     if (memory >= 0)
@@ -108,9 +108,9 @@ static int connect_and_spawn(struct worker *worker, int log, const json_t *envir
     return cause;
 }
 
-struct worker *worker_start(const json_t *environment)
+struct worker_process *worker_process_start(const json_t *environment)
 {
-    struct worker *worker = xcalloc(1, sizeof *worker);
+    struct worker_process *worker = xcalloc(1, sizeof *worker);
     worker->socket = worker->log = -1;
     int log[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, log) != 0) {
@@ -123,25 +123,28 @@ struct worker *worker_start(const json_t *environment)
     return worker;
 }
 
-static void send_order(const struct worker *worker, const char *task, const json_t *order,
+static void send_order(const struct worker_process *worker, const char *task, const json_t *order,
                        bool aside)
 {
     json_t *message = json_pack("{sssOsb}", "task", task, "order", order, "aside", aside);
     char *line = json_dumps(message, JSON_COMPACT);
     size_t length = strlen(line);
     line[length] = '\n';
-    /* An order fits the socket's buffer. If it is not taken, worker_poll() finds out why. */
+    /* An order fits the socket's buffer. If it is not taken, worker_process_poll() finds out why.
+     */
     send(worker->socket, line, length + 1, MSG_DONTWAIT | MSG_NOSIGNAL);
     free(line);
     json_decref(message);
 }
 
-void worker_aside(const struct worker *worker, const char *task, const json_t *order)
+void worker_process_aside(const struct worker_process *worker, const char *task,
+                          const json_t *order)
 {
     send_order(worker, task, order, true);
 }
 
-void worker_order(struct worker *worker, const char *task, const json_t *order, double deadline)
+void worker_process_order(struct worker_process *worker, const char *task, const json_t *order,
+                          double deadline)
 {
     send_order(worker, task, order, false);
     worker->busy = true;
@@ -149,14 +152,14 @@ void worker_order(struct worker *worker, const char *task, const json_t *order, 
     worker->last_beat_at = clock_attentive();
 }
 
-static void pass_on_log(const struct worker *worker)
+static void pass_on_log(const struct worker_process *worker)
 {
     char bytes[4096];
     for (ssize_t count; (count = recv(worker->log, bytes, sizeof bytes, MSG_DONTWAIT)) > 0;)
         fwrite(bytes, 1, count, stderr);
 }
 
-static json_t *read_answer(struct worker *worker)
+static json_t *read_answer(struct worker_process *worker)
 {
     char bytes[16384];
     for (ssize_t count; (count = recv(worker->socket, bytes, sizeof bytes, MSG_DONTWAIT)) > 0;)
@@ -169,13 +172,13 @@ static json_t *read_answer(struct worker *worker)
     return json_loadb(worker->answer.at, length, 0, NULL);
 }
 
-static char *current_call(const struct worker *worker)
+static char *current_call(const struct worker_process *worker)
 {
-    const char *call = worker->pulse->call;
-    return *call ? xasprintf("%.*s", (int)sizeof worker->pulse->call, call) : NULL;
+    const char *call = worker->heartbeat->call;
+    return *call ? xasprintf("%.*s", (int)sizeof worker->heartbeat->call, call) : NULL;
 }
 
-static struct failure describe_death(const struct worker *worker)
+static struct failure describe_death(const struct worker_process *worker)
 {
     int status = worker->wait_status;
     bool signalled = WIFSIGNALED(status);
@@ -187,9 +190,9 @@ static struct failure describe_death(const struct worker *worker)
     };
 }
 
-static bool past_deadline(struct worker *worker)
+static bool past_deadline(struct worker_process *worker)
 {
-    unsigned beats = atomic_load(&worker->pulse->beats);
+    unsigned beats = atomic_load(&worker->heartbeat->beats);
     double now = clock_attentive();
     if (beats != worker->last_beats) {
         worker->last_beats = beats;
@@ -198,7 +201,7 @@ static bool past_deadline(struct worker *worker)
     return now - worker->last_beat_at > worker->deadline;
 }
 
-json_t *worker_poll(struct worker *worker, struct failure *failure)
+json_t *worker_process_poll(struct worker_process *worker, struct failure *failure)
 {
     pass_on_log(worker);
     if (!worker->busy)
@@ -209,12 +212,12 @@ json_t *worker_poll(struct worker *worker, struct failure *failure)
             (struct failure){FAILURE_ERROR, xstrdup("posix_spawn"),
                              xstrdup(strerror(worker->start_errno)), worker->start_errno, NULL};
     } else if (!(answer = read_answer(worker))) {
-        if (worker_gone(worker)) {
+        if (worker_process_gone(worker)) {
             *failure = describe_death(worker);
         } else if (past_deadline(worker)) {
             *failure = (struct failure){.kind = FAILURE_HANG, .call = current_call(worker)};
             failure->detail = xasprintf("its deadline was %g s", worker->deadline);
-            worker_kill(worker);
+            worker_process_kill(worker);
         } else {
             return NULL;
         }
@@ -223,39 +226,39 @@ json_t *worker_poll(struct worker *worker, struct failure *failure)
     return answer;
 }
 
-int worker_fd(const struct worker *worker)
+int worker_process_fd(const struct worker_process *worker)
 {
     return worker->busy ? worker->socket : -1;
 }
 
-pid_t worker_pid(const struct worker *worker)
+pid_t worker_process_pid(const struct worker_process *worker)
 {
     return worker->pid;
 }
 
-void worker_kill(struct worker *worker)
+void worker_process_kill(struct worker_process *worker)
 {
     worker->busy = false;
     if (worker->pid)
         kill(worker->pid, SIGKILL);
 }
 
-bool worker_gone(struct worker *worker)
+bool worker_process_gone(struct worker_process *worker)
 {
     if (worker->pid && waitpid(worker->pid, &worker->wait_status, WNOHANG) != 0)
         worker->pid = 0;
     return !worker->pid;
 }
 
-void worker_destroy(struct worker *worker)
+void worker_process_destroy(struct worker_process *worker)
 {
-    worker_kill(worker);
+    worker_process_kill(worker);
     if (worker->socket >= 0)
         close(worker->socket);
     if (worker->log >= 0)
         close(worker->log);
-    if (worker->pulse)
-        munmap(worker->pulse, sizeof *worker->pulse);
+    if (worker->heartbeat)
+        munmap(worker->heartbeat, sizeof *worker->heartbeat);
     free(worker->answer.at);
     free(worker);
 }

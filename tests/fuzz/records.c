@@ -98,16 +98,16 @@ static char *choose_value(struct script *script, const struct field *field, char
     return list->at + size * index;
 }
 
-static void edit(struct script *script, const struct layout *layout, char *object)
+static void edit(struct script *script, const struct schema *schema, char *object)
 {
     for (;;) {
-        const struct field *field = &layout->fields[choose(script, layout->field_count)];
+        const struct field *field = &schema->fields[choose(script, schema->field_count)];
         object = choose_value(script, field, object);
         if (object && field->kind != VALUE_STRUCT)
             edit_plain(script, field, object);
         if (!object || field->kind != VALUE_STRUCT)
             return;
-        layout = field->layout;
+        schema = field->schema;
     }
 }
 
@@ -123,9 +123,9 @@ void fuzz_records(const uint8_t *data, size_t size)
         struct node *node =
             &archive.files.at[choose(&script, count)].record.nodes.at[choose(&script, 2)];
         if (choose(&script, 2) && node->gpus.count)
-            edit(&script, &gpu_layout, (char *)&node->gpus.at[choose(&script, node->gpus.count)]);
+            edit(&script, &gpu_schema, (char *)&node->gpus.at[choose(&script, node->gpus.count)]);
         else
-            edit(&script, &node_layout, (char *)node);
+            edit(&script, &node_schema, (char *)node);
         /* The reader refuses a node without one. */
         if (!node->host || !*node->host)
             text_set(&node->host, "n00001");
@@ -133,5 +133,5 @@ void fuzz_records(const uint8_t *data, size_t size)
     struct record record = merge_archive(&archive, &(struct expectations){0});
     archive_release(&archive);
     fuzz_publish(&record);
-    layout_release(&record_layout, &record);
+    schema_release(&record_schema, &record);
 }

@@ -31,7 +31,7 @@ static void read_back(const struct verdict *verdict)
         complain("%s", error.text);
         abort();
     }
-    layout_release(&record_layout, &again);
+    schema_release(&record_schema, &again);
     free(text);
 }
 
@@ -55,7 +55,7 @@ void fuzz_report(const uint8_t *data, size_t size)
     struct record record = {0};
     if (reader_parse(text, strlen(text), &record, &(struct error){0}) == 0)
         fuzz_publish(&record);
-    layout_release(&record_layout, &record);
+    schema_release(&record_schema, &record);
     free(text);
 }
 
@@ -67,7 +67,7 @@ void fuzz_profile(const uint8_t *data, size_t size)
         struct record record = synthetic_record((struct synthetic){.nodes = 2, .gpus = 2});
         expectations_apply(&(struct expectations){.profile = &profile}, &record);
         fuzz_publish(&record);
-        layout_release(&record_layout, &record);
+        schema_release(&record_schema, &record);
     }
     profile_release(&profile);
     free(text);
@@ -151,15 +151,15 @@ void fuzz_launcher(const uint8_t *data, size_t size)
     struct rank self = {0};
     launcher_detect();
     free(launcher_host());
-    layout_release(&launch_layout, &node->launch);
+    schema_release(&launch_schema, &node->launch);
     launcher_describe(&node->launch);
     launcher_describe_rank(&self);
     node->ranks.at[0].visible_devices = xstrdup(self.visible_devices);
     node->ranks.at[0].step_gpus = xstrdup(self.step_gpus);
     node->ranks.at[0].omp_threads = self.omp_threads;
     verdict_destroy(diagnose(&record));
-    layout_release(&rank_layout, &self);
-    layout_release(&record_layout, &record);
+    schema_release(&rank_schema, &self);
+    schema_release(&record_schema, &record);
     for (size_t i = 0; i < COUNT_OF(variables); i++)
         unsetenv(variables[i]);
 }

@@ -14,10 +14,11 @@
 #include "runtime/serve.h"
 
 /* NCCL refuses two ranks on one GPU unless it takes them to be on different hosts. */
-static struct hand *hire(const char *uuid, const char *host)
+static struct worker_ref *hire(const char *uuid, const char *host)
 {
-    return crew_hire(0, json_pack("{ssssssss}", "CUDA_VISIBLE_DEVICES", uuid, "NCCL_HOSTID", host,
-                                  "NCCL_SOCKET_IFNAME", "lo", "NCCL_IB_DISABLE", "1"));
+    return pool_start_worker(0,
+                             json_pack("{ssssssss}", "CUDA_VISIBLE_DEVICES", uuid, "NCCL_HOSTID",
+                                       host, "NCCL_SOCKET_IFNAME", "lo", "NCCL_IB_DISABLE", "1"));
 }
 
 int main(int argc, char **argv)
@@ -36,13 +37,13 @@ int main(int argc, char **argv)
     for (char *letter = gpus[1].uuid; *letter; letter++)
         *letter = (char)toupper(*letter);
 
-    struct station stations[] = {{.gpu = &gpus[0], .hand = hire(argv[1], "first")},
-                                 {.gpu = &gpus[1], .hand = hire(argv[1], "second")}};
-    struct rig rig = {.node = &node, .stations = {stations, COUNT_OF(stations)}};
-    rig_run_together(&rig, CHECK_CONTEXT, NULL);
-    checks[CHECK_PEER]->conduct(&rig);
-    checks[CHECK_NCCL]->conduct(&rig);
-    json_t *record = layout_encode(&node_layout, &node);
+    struct gpu_slot slots[] = {{.gpu = &gpus[0], .worker = hire(argv[1], "first")},
+                               {.gpu = &gpus[1], .worker = hire(argv[1], "second")}};
+    struct node_run run = {.node = &node, .slots = {slots, COUNT_OF(slots)}};
+    run_on_all_gpus(&run, CHECK_CONTEXT, NULL);
+    checks[CHECK_PEER]->on_leader(&run);
+    checks[CHECK_NCCL]->on_leader(&run);
+    json_t *record = schema_encode(&node_schema, &node);
     int status = json_dumpf(record, stdout, JSON_COMPACT) == 0 ? STATUS_PASS : STATUS_FAIL;
     json_decref(record);
     return status;

@@ -11,8 +11,8 @@ static json_t *run(enum check_id check, const char *uuid)
 {
     struct settings settings = {.memory_limit_bytes = 64 << 20};
     json_t *order = json_pack("{sisssoso}", "check", check, "uuid", uuid, "settings",
-                              layout_encode(&settings_layout, &settings), "order", json_object());
-    json_t *reply = bench_task(order);
+                              schema_encode(&settings_schema, &settings), "order", json_object());
+    json_t *reply = context_task(order);
     json_decref(order);
     return reply;
 }

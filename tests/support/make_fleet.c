@@ -79,6 +79,6 @@ int main(int argc, char **argv)
         save(path, &(struct record){.nodes = {&record.nodes.at[i], 1}});
         free(path);
     }
-    layout_release(&record_layout, &record);
+    schema_release(&record_schema, &record);
     return STATUS_PASS;
 }

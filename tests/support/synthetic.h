@@ -19,7 +19,7 @@ struct synthetic {
     double started; /* a fixed day; give a later time to make a rerun */
 };
 
-/* Release it with layout_release(&record_layout, &record). */
+/* Release it with schema_release(&record_schema, &record). */
 struct record synthetic_record(struct synthetic plan);
 
 /* Multiplies the figures that this check measures. */

@@ -44,7 +44,7 @@ static void add_node(void)
 static void begin(void)
 {
     clearenv();
-    layout_release(&record_layout, &record);
+    schema_release(&record_schema, &record);
     add_node();
 }
 

@@ -20,7 +20,7 @@ static void assert_verdict(enum verdict_kind kind, int passed, int failed, int n
     ck_assert_int_eq(verdict->gpus.failed, failed);
     ck_assert_int_eq(verdict->gpus.not_run, not_run);
     verdict_destroy(verdict);
-    layout_release(&record_layout, &record);
+    schema_release(&record_schema, &record);
 }
 
 START_TEST(a_healthy_record_passes)
@@ -57,7 +57,7 @@ START_TEST(a_failure_that_no_rule_knows_still_fails)
                           (id == CHECK_MPI_GPU && verdict->kind == VERDICT_WARN),
                       "%s", check_name(id));
         verdict_destroy(verdict);
-        layout_release(&record_layout, &record);
+        schema_release(&record_schema, &record);
     }
 }
 END_TEST

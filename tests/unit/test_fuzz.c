@@ -37,7 +37,7 @@ START_TEST(damaged_reports)
     replay(fuzz_report, text, 200);
     free(text);
     verdict_destroy(verdict);
-    layout_release(&record_layout, &record);
+    schema_release(&record_schema, &record);
 }
 END_TEST
 
@@ -66,7 +66,7 @@ START_TEST(a_path_without_a_peer_merges)
     struct record merged = merge_archive(&archive, &(struct expectations){0});
     ck_assert_uint_eq(merged.nodes.count, 2);
     fuzz_publish(&merged);
-    layout_release(&record_layout, &merged);
+    schema_release(&record_schema, &merged);
     archive_release(&archive);
 }
 END_TEST

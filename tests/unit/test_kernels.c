@@ -91,7 +91,7 @@ START_TEST(the_host_finds_any_one_wrong_bit)
         ck_assert(result.mismatches.at[0].count == 1);
         ck_assert_uint_eq(result.mismatches.at[0].bits, bit);
         ck_assert_uint_eq(result.mismatches.at[0].samples.at[0].offset, place * sizeof(word));
-        layout_release(&result_layout, &result);
+        schema_release(&result_schema, &result);
     }
 }
 END_TEST

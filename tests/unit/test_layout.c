@@ -5,8 +5,8 @@
 
 typedef LIST(char) any_list;
 
-/* NOLINTBEGIN(misc-no-recursion): as deep as the layouts nest. */
-static void fill_object(const struct layout *layout, char *object, uint64_t *seed);
+/* NOLINTBEGIN(misc-no-recursion): as deep as the schemas nest. */
+static void fill_object(const struct schema *schema, char *object, uint64_t *seed);
 
 static int count_names(name_function *names)
 {
@@ -47,15 +47,15 @@ static void fill_value(const struct field *field, void *value, uint64_t *seed)
         *(int *)value = number % count_names(field->names);
         break;
     case VALUE_STRUCT:
-        fill_object(field->layout, value, seed);
+        fill_object(field->schema, value, seed);
         break;
     }
 }
 
-static void fill_object(const struct layout *layout, char *object, uint64_t *seed)
+static void fill_object(const struct schema *schema, char *object, uint64_t *seed)
 {
-    for (size_t i = 0; i < layout->field_count; i++) {
-        const struct field *field = &layout->fields[i];
+    for (size_t i = 0; i < schema->field_count; i++) {
+        const struct field *field = &schema->fields[i];
         size_t size = field_value_size(field);
         char *values = object + field->offset;
         size_t count = field->shape == SHAPE_KEYED ? count_names(field->names) : 1;
@@ -73,7 +73,7 @@ static void fill_object(const struct layout *layout, char *object, uint64_t *see
 
 static char *dump(const struct node *node)
 {
-    json_t *json = layout_encode(&node_layout, node);
+    json_t *json = schema_encode(&node_schema, node);
     char *text = json_dumps(json, JSON_COMPACT);
     json_decref(json);
     return text;
@@ -83,7 +83,7 @@ static int decode(const char *text, struct node *node, struct error *error)
 {
     json_t *json = json_loads(text, 0, NULL);
     ck_assert_ptr_nonnull(json);
-    int status = layout_decode(&node_layout, json, node, error);
+    int status = schema_decode(&node_schema, json, node, error);
     json_decref(json);
     return status;
 }
@@ -92,18 +92,18 @@ START_TEST(any_record_survives_json_and_copying)
 {
     for (uint64_t seed = 1, round = 0; round < 30; round++) {
         struct node node = {0}, read = {0}, copy = {0};
-        fill_object(&node_layout, (char *)&node, &seed);
+        fill_object(&node_schema, (char *)&node, &seed);
         char *text = dump(&node);
         struct error error = {0};
         ck_assert_msg(decode(text, &read, &error) == 0, "%s", error.text);
-        layout_copy(&node_layout, &read, &copy);
-        layout_release(&node_layout, &read);
+        schema_copy(&node_schema, &read, &copy);
+        schema_release(&node_schema, &read);
         char *again = dump(&copy);
         ck_assert(strcmp(text, again) == 0);
         ck_assert_double_eq_tol(copy.seconds, node.seconds, 1e-3);
         ck_assert_uint_eq(copy.gpus.count, node.gpus.count);
-        layout_release(&node_layout, &node);
-        layout_release(&node_layout, &copy);
+        schema_release(&node_schema, &node);
+        schema_release(&node_schema, &copy);
         free(text);
         free(again);
     }
@@ -122,7 +122,7 @@ START_TEST(a_zero_differs_from_no_reading)
     ck_assert_int_eq(metrics[METRIC_H2D].kind, FACT_UNSUPPORTED);
     ck_assert_int_eq(metrics[METRIC_D2H].code, 15);
     ck_assert_int_eq(metrics[METRIC_SWEEP].kind, FACT_UNREAD);
-    layout_release(&node_layout, &node);
+    schema_release(&node_schema, &node);
 }
 END_TEST
 
@@ -140,7 +140,7 @@ START_TEST(an_error_gives_the_path_to_the_bad_value)
         struct error error;
         ck_assert_int_eq(decode(cases[i][0], &node, &error), -1);
         ck_assert_str_eq(error.text, cases[i][1]);
-        layout_release(&node_layout, &node);
+        schema_release(&node_schema, &node);
     }
 }
 END_TEST
@@ -154,5 +154,5 @@ START_TEST(outside_text_is_made_printable)
 }
 END_TEST
 
-UNIT_SUITE(layout, any_record_survives_json_and_copying, a_zero_differs_from_no_reading,
+UNIT_SUITE(schema, any_record_survives_json_and_copying, a_zero_differs_from_no_reading,
            an_error_gives_the_path_to_the_bad_value, outside_text_is_made_printable)

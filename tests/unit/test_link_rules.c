@@ -13,7 +13,7 @@ static void release(void)
     if (verdict)
         verdict_destroy(verdict);
     verdict = NULL;
-    layout_release(&record_layout, &record);
+    schema_release(&record_schema, &record);
 }
 
 static struct node *cluster(struct synthetic plan)

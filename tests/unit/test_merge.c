@@ -31,7 +31,7 @@ static struct record *add_standard_run(void)
 
 static struct record *add_copy(const struct record *record)
 {
-    layout_copy(&record_layout, record, &files[file_count]);
+    schema_copy(&record_schema, record, &files[file_count]);
     return &files[file_count++];
 }
 
@@ -46,9 +46,9 @@ static struct record merge_some(struct record *const *records, size_t count)
 {
     struct archive archive = {0};
     for (size_t i = 0; i < count; i++) {
-        json_t *json = layout_encode(&record_layout, records[i]);
+        json_t *json = schema_encode(&record_schema, records[i]);
         struct saved_file *file = LIST_ADD(archive.files);
-        ck_assert_int_eq(layout_decode(&record_layout, json, &file->record, &(struct error){0}), 0);
+        ck_assert_int_eq(schema_decode(&record_schema, json, &file->record, &(struct error){0}), 0);
         json_decref(json);
     }
     struct record record = merge_archive(&archive, &(struct expectations){0});
@@ -62,7 +62,7 @@ static const char *merge(void)
     struct record *records[FILE_LIMIT];
     for (size_t i = 0; i < file_count; i++)
         records[i] = &files[file_count - 1 - i];
-    layout_release(&record_layout, &merged);
+    schema_release(&record_schema, &merged);
     merged = merge_some(records, file_count);
     return judged(&merged);
 }
@@ -78,16 +78,16 @@ static void drop_last_gpu(struct node *node)
     size_t kept = 0;
     LIST_EACH(struct peer_path, path, node->links.peers) {
         if (text_equal(path->from, uuid) || text_equal(path->to, uuid))
-            layout_release(&peer_path_layout, path);
+            schema_release(&peer_path_schema, path);
         else
             node->links.peers.at[kept++] = *path;
     }
     node->links.peers.count = kept;
-    layout_release(&gpu_layout, &node->gpus.at[--node->gpus.count]);
-    layout_release(&bus_gpu_layout, &node->system.bus_gpus.at[--node->system.bus_gpus.count]);
-    layout_release(&rank_layout, &node->ranks.at[--node->ranks.count]);
+    schema_release(&gpu_schema, &node->gpus.at[--node->gpus.count]);
+    schema_release(&bus_gpu_schema, &node->system.bus_gpus.at[--node->system.bus_gpus.count]);
+    schema_release(&rank_schema, &node->ranks.at[--node->ranks.count]);
     LIST_EACH(struct rank, rank, node->ranks)
-        layout_release(&cuda_device_layout, &rank->view.devices.at[--rank->view.devices.count]);
+        schema_release(&cuda_device_schema, &rank->view.devices.at[--rank->view.devices.count]);
 }
 
 static void rename_gpu(struct node *node, int place, const char *uuid)
@@ -219,7 +219,7 @@ START_TEST(two_machines_of_one_name_stay_apart)
 {
     corrupt(gpu_of(add_run((struct synthetic){.nodes = 1}), 1, 0), CHECK_MEMORY_SWEEP);
     struct record *other = add_standard_run();
-    layout_release(&node_layout, other->nodes.at);
+    schema_release(&node_schema, other->nodes.at);
     other->nodes.at[0] = other->nodes.at[--other->nodes.count];
     text_set(&other->nodes.at[0].host, "n00001");
     ck_assert_contains(merge(), "fail memory-corrupt n00001.0; warn host-name-clash");
@@ -299,8 +299,8 @@ static void keep_only_the_report(void)
 {
     merge();
     for (size_t i = 0; i < file_count; i++)
-        layout_release(&record_layout, &files[i]);
-    layout_copy(&record_layout, &merged, files);
+        schema_release(&record_schema, &files[i]);
+    schema_copy(&record_schema, &merged, files);
 }
 
 START_TEST(a_report_keeps_the_failure_behind_a_graver_one)
@@ -400,7 +400,7 @@ START_TEST(random_histories_merge_alike_at_once_and_in_steps)
                 owed = 0;
             }
             struct record next = merge_some((struct record *[]){run, &running}, 2);
-            layout_release(&record_layout, &running);
+            schema_release(&record_schema, &running);
             running = next;
         }
         merge();
@@ -411,9 +411,9 @@ START_TEST(random_histories_merge_alike_at_once_and_in_steps)
             ck_assert_int_eq(burn->runs, 5);
             ck_assert_int_eq(burn->failed_runs, failures);
         }
-        layout_release(&record_layout, &running);
+        schema_release(&record_schema, &running);
         while (file_count)
-            layout_release(&record_layout, &files[--file_count]);
+            schema_release(&record_schema, &files[--file_count]);
     }
 }
 END_TEST

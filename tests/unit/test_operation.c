@@ -27,7 +27,7 @@ static double wrong_words(const struct operation *operation, const uint32_t *out
     struct result result = {0};
     operation_verify(operation, output, &result);
     double count = result.mismatches.count ? result.mismatches.at[0].count : 0;
-    layout_release(&result_layout, &result);
+    schema_release(&result_schema, &result);
     return count;
 }
 

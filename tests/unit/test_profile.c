@@ -114,7 +114,7 @@ START_TEST(a_draft_passes_another_healthy_run_and_fails_a_fleet_that_is_all_slow
     fleet = synthetic_record(plan);
     char *text = draft();
     ck_assert_str_eq(hold_to(text), "pass");
-    layout_release(&record_layout, &fleet);
+    schema_release(&record_schema, &fleet);
     plan.seed = 2;
     fleet = synthetic_record(plan);
     ck_assert_str_eq(hold_to(text), "pass");

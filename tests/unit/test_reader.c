@@ -8,7 +8,7 @@ static struct error error;
 
 static int parse(const char *text)
 {
-    layout_release(&record_layout, &record);
+    schema_release(&record_schema, &record);
     return reader_parse(text, strlen(text), &record, &error);
 }
 

@@ -24,7 +24,7 @@ static char *rendered(renderer *render, const struct record *record)
 static char *final_text(struct record *record)
 {
     char *text = rendered(render_text, record);
-    layout_release(&record_layout, record);
+    schema_release(&record_schema, record);
     return text;
 }
 
@@ -94,7 +94,7 @@ START_TEST(names_places_over_host_ranges)
     free(few);
     free(many);
     free(places.at);
-    layout_release(&record_layout, &record);
+    schema_release(&record_schema, &record);
 }
 END_TEST
 
@@ -202,11 +202,11 @@ static json_t *absurd_like(const json_t *value, uint64_t *seed)
     return json;
 }
 
-/* Replaces or removes one value in each `rarity`, wherever the layout still takes the result. */
-/* NOLINTNEXTLINE(misc-no-recursion): as deep as the layouts nest. */
-static void spoil(const struct layout *layout, json_t *object, int rarity, uint64_t *seed)
+/* Replaces or removes one value in each `rarity`, wherever the schema still takes the result. */
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the schemas nest. */
+static void spoil(const struct schema *schema, json_t *object, int rarity, uint64_t *seed)
 {
-    for (const struct field *field = layout->fields; field < layout->fields + layout->field_count;
+    for (const struct field *field = schema->fields; field < schema->fields + schema->field_count;
          field++) {
         json_t *value = json_object_get(object, field->name), *inner;
         bool free_form = field->kind <= VALUE_FACT || field->kind == VALUE_STRUCT;
@@ -221,14 +221,14 @@ static void spoil(const struct layout *layout, json_t *object, int rarity, uint6
                 json_object_del(object, field->name);
         } else if (field->shape == SHAPE_KEYED) {
             json_object_foreach(value, key, inner)
-                if (field->layout)
-                    spoil(field->layout, inner, rarity, seed);
+                if (field->schema)
+                    spoil(field->schema, inner, rarity, seed);
                 else if (unit_random_below(seed, rarity) == 0)
                     json_object_set_new(value, key, absurd_like(inner, seed));
-        } else if (field->layout) {
+        } else if (field->schema) {
             json_array_foreach(value, index, inner)
-                spoil(field->layout, inner, rarity, seed);
-            spoil(field->layout, value, rarity, seed);
+                spoil(field->schema, inner, rarity, seed);
+            spoil(field->schema, value, rarity, seed);
         }
     }
 }
@@ -239,11 +239,11 @@ static struct record spoilt_record(uint64_t seed)
         .nodes = seed % 10 ? 2 : 20, .gpus = 2, .deep = seed % 2, .burn_s = 60, .noise = 0.01});
     corrupt_memory(record.nodes.at->gpus.at, 3);
     fail_call(&record.nodes.at->gpus.at[1], CHECK_SM, 700);
-    json_t *json = layout_encode(&record_layout, &record);
-    spoil(&record_layout, json, 3 + unit_random_below(&seed, 20), &seed);
-    layout_release(&record_layout, &record);
+    json_t *json = schema_encode(&record_schema, &record);
+    spoil(&record_schema, json, 3 + unit_random_below(&seed, 20), &seed);
+    schema_release(&record_schema, &record);
     struct error error;
-    if (layout_decode(&record_layout, json, &record, &error) < 0)
+    if (schema_decode(&record_schema, json, &record, &error) < 0)
         ck_abort_msg("%s", error.text);
     json_decref(json);
     if (record.nodes.count && record.nodes.at->host)
@@ -271,7 +271,7 @@ START_TEST(renders_any_record)
             json_decref(json);
             free(text);
         }
-        layout_release(&record_layout, &record);
+        schema_release(&record_schema, &record);
     }
 }
 END_TEST
@@ -301,7 +301,7 @@ START_TEST(the_curves_name_the_gpu_that_strays)
     ck_assert_contains(page, ">n00001 GPU 3</text>");
     ck_assert_ptr_null(strstr(page, ">n00001 GPU 0</text>"));
     free(page);
-    layout_release(&record_layout, &record);
+    schema_release(&record_schema, &record);
 }
 END_TEST
 

@@ -61,7 +61,7 @@ START_TEST(lost_workers_of_one_gpu_each_blame_their_own)
 }
 END_TEST
 
-START_TEST(lost_scouts_give_one_finding_and_yield_to_a_gpus_own)
+START_TEST(lost_enumerators_give_one_finding_and_yield_to_a_gpus_own)
 {
     struct gpu *gpus = healthy_gpus(4);
     LIST_EACH(struct rank, rank, record.nodes.at[0].ranks)
@@ -119,7 +119,7 @@ START_TEST(bare_mismatches_are_named)
         result_add_mismatch(&healthy_gpus(1)->checks[cases[i].check], cases[i].what);
         only_failure(cases[i].cause);
         verdict_destroy(verdict);
-        layout_release(&record_layout, &record);
+        schema_release(&record_schema, &record);
     }
 }
 END_TEST
@@ -133,7 +133,7 @@ static enum verdict_kind judge_sweep(double free_share, double swept_share, cons
     verdict = diagnose(&record);
     enum verdict_kind kind = verdict->kind;
     verdict_destroy(verdict);
-    layout_release(&record_layout, &record);
+    schema_release(&record_schema, &record);
     return kind;
 }
 
@@ -149,7 +149,7 @@ END_TEST
 UNIT_SUITE(results, a_stall_of_all_workers_is_the_nodes,
            a_lost_worker_of_several_gpus_blames_none_of_them,
            lost_workers_of_one_gpu_each_blame_their_own,
-           lost_scouts_give_one_finding_and_yield_to_a_gpus_own, a_killed_worker_drains_no_node,
-           a_hang_in_a_peer_copy_is_the_gpus, an_error_of_no_known_kind_still_fails,
-           a_worker_seen_on_another_gpu_is_the_wrong_device, bare_mismatches_are_named,
-           a_short_sweep_needs_a_reason)
+           lost_enumerators_give_one_finding_and_yield_to_a_gpus_own,
+           a_killed_worker_drains_no_node, a_hang_in_a_peer_copy_is_the_gpus,
+           an_error_of_no_known_kind_still_fails, a_worker_seen_on_another_gpu_is_the_wrong_device,
+           bare_mismatches_are_named, a_short_sweep_needs_a_reason)

@@ -33,7 +33,7 @@ START_TEST(stays_bounded_and_keeps_the_mean_and_the_peak)
         mean += point->power_w.value / SERIES_LIMIT;
     }
     ck_assert_double_eq_tol(mean, sum / SAMPLES, 1e-6);
-    layout_release(&gpu_layout, &gpu);
+    schema_release(&gpu_schema, &gpu);
 }
 END_TEST
 

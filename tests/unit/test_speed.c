@@ -9,7 +9,7 @@ static struct record fleet;
 
 static void build(int nodes, int gpus)
 {
-    layout_release(&record_layout, &fleet);
+    schema_release(&record_schema, &fleet);
     fleet = synthetic_record((struct synthetic){.nodes = nodes, .gpus = gpus});
 }
 

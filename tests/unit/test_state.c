@@ -13,7 +13,7 @@ static struct device_state *state; /* of its GPU 1 */
 
 static void build(int nodes)
 {
-    layout_release(&record_layout, &fleet);
+    schema_release(&record_schema, &fleet);
     fleet = synthetic_record((struct synthetic){.nodes = nodes, .gpus = 4});
     node = fleet.nodes.at;
     state = &node->gpus.at[1].state;
@@ -36,14 +36,14 @@ static struct failure error_of(const char *call, int code)
 static void fail_cuda(const char *call, int code)
 {
     LIST_EACH(struct rank, rank, node->ranks) {
-        layout_release(&view_layout, &rank->view);
+        schema_release(&view_schema, &rank->view);
         rank->view.failure = error_of(call, code);
     }
 }
 
 static void take_last_gpu_off_the_bus(void)
 {
-    layout_release(&bus_gpu_layout, &node->system.bus_gpus.at[--node->system.bus_gpus.count]);
+    schema_release(&bus_gpu_schema, &node->system.bus_gpus.at[--node->system.bus_gpus.count]);
 }
 
 START_TEST(a_users_library_drains_nothing)
@@ -147,7 +147,7 @@ START_TEST(a_gpu_that_cuda_alone_lacks_is_missing)
 {
     build(1);
     LIST_EACH(struct rank, rank, node->ranks) {
-        layout_release(&view_layout, &rank->view);
+        schema_release(&view_schema, &rank->view);
         free(rank->visible_devices);
         rank->visible_devices = NULL;
         for (size_t i = 0; i < 3; i++)

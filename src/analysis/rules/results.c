@@ -173,8 +173,8 @@ static void judge_mishaps(struct verdict *verdict, const struct node *node)
         add(verdict, node, NULL, shared, "One process drove several GPUs. In");
 }
 
-/* A scout meets all that its rank sees, so a finding on any one GPU explains its loss. */
-static void judge_scouts(struct verdict *verdict, const struct node *node)
+/* A enumerator meets all that its rank sees, so a finding on any one GPU explains its loss. */
+static void judge_enumerators(struct verdict *verdict, const struct node *node)
 {
     LIST_EACH(const struct rank, rank, node->ranks) {
         const struct failure *failure = &rank->view.failure;
@@ -212,7 +212,7 @@ void rules_results(struct verdict *verdict)
 {
     LIST_EACH(const struct node, node, verdict->record->nodes) {
         judge_mishaps(verdict, node);
-        judge_scouts(verdict, node);
+        judge_enumerators(verdict, node);
         LIST_EACH(const struct gpu, gpu, node->gpus) {
             judge_wrong_data(verdict, node, gpu);
             judge_sweep(verdict, node, gpu);

@@ -82,7 +82,7 @@ void archive_release(struct archive *archive)
     LIST_EACH(struct saved_file, file, archive->files) {
         free(file->path);
         free(file->problem);
-        layout_release(&record_layout, &file->record);
+        schema_release(&record_schema, &file->record);
     }
     free(archive->files.at);
     *archive = (struct archive){0};

@@ -215,7 +215,7 @@ struct standing attempts_settle(const struct hindsight *hindsight, const struct 
         qsort(first, end - first, sizeof *first, compare_attempts);
         const struct attempt *chosen = choose(first, end, check);
         standing.from = chosen->from;
-        layout_copy(&result_layout, chosen->result, &standing.result);
+        schema_copy(&result_schema, chosen->result, &standing.result);
         if (chosen->outcome == OUTCOME_NOT_RUN)
             standing.result.outcome = OUTCOME_NOT_RUN;
         standing.result.started = chosen->origin.started;

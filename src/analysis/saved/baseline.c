@@ -47,7 +47,7 @@ struct earlier *baseline_load(const char *path, struct error *error)
 
 void baseline_destroy(struct earlier *earlier)
 {
-    layout_release(&record_layout, &earlier->record);
+    schema_release(&record_schema, &earlier->record);
     json_decref(earlier->by_uuid);
     json_decref(earlier->by_host);
     free(earlier);
@@ -82,7 +82,7 @@ void baseline_apply(const struct earlier *earlier, struct node *node)
     const struct node *before = look_up(earlier, earlier->by_host, node->host);
     LIST_EACH(struct gpu, gpu, node->gpus) {
         const struct node *home = look_up(earlier, earlier->by_uuid, gpu->uuid);
-        layout_release(&baseline_layout, &gpu->baseline);
+        schema_release(&baseline_schema, &gpu->baseline);
         if (!home)
             continue;
         gpu->baseline = describe(home, node_find_gpu(home, gpu->uuid));

@@ -24,9 +24,9 @@ void belongings_of_gpu(const struct gpu *from, enum check_id check, struct gpu *
         if (metric_infos[metric].check == check)
             to->metrics[metric] = from->metrics[metric];
     if (check == CHECK_STATE) {
-        merge_replace(&device_state_layout, &from->state, &to->state);
+        merge_replace(&device_state_schema, &from->state, &to->state);
     } else if (check == CHECK_CONTEXT && fact_known(from->inventory.sms)) {
-        merge_replace(&inventory_layout, &from->inventory, &to->inventory);
+        merge_replace(&inventory_schema, &from->inventory, &to->inventory);
     } else if (check == CHECK_ALLOCATION) {
         take_free_memory(&from->coverage, &to->coverage);
         to->coverage.allocated_bytes = from->coverage.allocated_bytes;
@@ -53,10 +53,10 @@ void belongings_note_origin(struct node *merged, struct past_run origin)
 static void take_ports(const struct links *from, struct links *to)
 {
     LIST_EACH(struct rdma_port, port, to->ports)
-        layout_release(&rdma_port_layout, port);
+        schema_release(&rdma_port_schema, port);
     to->ports.count = 0;
     LIST_EACH(const struct rdma_port, port, from->ports)
-        layout_copy(&rdma_port_layout, port, LIST_ADD(to->ports));
+        schema_copy(&rdma_port_schema, port, LIST_ADD(to->ports));
 }
 
 static void take_port_results(const struct links *from, struct links *to)
@@ -65,7 +65,7 @@ static void take_port_results(const struct links *from, struct links *to)
         const struct rdma_port *tested = links_find_port(from, port->name);
         if (!tested)
             continue;
-        merge_replace(&result_layout, &tested->result, &port->result);
+        merge_replace(&result_schema, &tested->result, &port->result);
         port->sent_bytes = tested->sent_bytes;
         free(port->gpu);
         port->gpu = xstrdup(tested->gpu);
@@ -75,9 +75,9 @@ static void take_port_results(const struct links *from, struct links *to)
 /* Copies the field of struct links that lies at that offset. */
 static void take_field(const struct links *from, size_t offset, struct links *to)
 {
-    for (size_t i = 0; i < links_layout.field_count; i++)
-        if (links_layout.fields[i].offset == offset)
-            merge_replace(&(struct layout){.fields = &links_layout.fields[i], .field_count = 1},
+    for (size_t i = 0; i < links_schema.field_count; i++)
+        if (links_schema.fields[i].offset == offset)
+            merge_replace(&(struct schema){.fields = &links_schema.fields[i], .field_count = 1},
                           from, to);
 }
 
@@ -108,7 +108,7 @@ struct shelved *belongings_shelve(const struct attempt *attempt, enum check_id c
     shelved->check = check;
     shelved->fails = attempt->severity == SEVERITY_FAIL;
     shelved->warns = attempt->severity == SEVERITY_WARN;
-    layout_copy(&result_layout, attempt->result, &shelved->result);
+    schema_copy(&result_schema, attempt->result, &shelved->result);
     shelved->result.outcome = attempt->outcome;
     shelved->result.started = attempt->origin.started;
     shelved->result.runs = shelved->result.failed_runs = 0;

@@ -49,9 +49,9 @@ int expectations_load(struct expectations *expectations, struct error *error)
 static void apply_profile(const struct profile *profile, struct node *node)
 {
     const struct contract *type = profile_match(profile, node);
-    layout_release(&contract_layout, &node->contract);
+    schema_release(&contract_schema, &node->contract);
     if (type)
-        layout_copy(&contract_layout, type, &node->contract);
+        schema_copy(&contract_schema, type, &node->contract);
     node->contract.unmatched = !type;
 }
 

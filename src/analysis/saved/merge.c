@@ -6,10 +6,10 @@
 #include "analysis/saved/merge_parts.h"
 #include "base/text.h"
 
-void merge_replace(const struct layout *layout, const void *from, void *to)
+void merge_replace(const struct schema *schema, const void *from, void *to)
 {
-    layout_release(layout, to);
-    layout_copy(layout, from, to);
+    schema_release(schema, to);
+    schema_copy(schema, from, to);
 }
 
 static int breadth(const struct node *run)
@@ -45,7 +45,7 @@ static void merge_requests(struct node *merged, const struct node *run)
         all->named[check] |= own->named[check];
     }
     if (run->contract.name || run->contract.unmatched)
-        merge_replace(&contract_layout, &run->contract, &merged->contract);
+        merge_replace(&contract_schema, &run->contract, &merged->contract);
     merged->seconds = fmax(merged->seconds, run->seconds);
     merged->simulated |= run->simulated;
     merged->passive &= run->passive;
@@ -116,7 +116,7 @@ static void merge_machine(const struct hindsight *hindsight, const sighting_list
     struct node base = *choose_base(hindsight, machine);
     base.gpus.count = base.links.peers.count = base.links.paths.count = 0;
     base.history.departed.count = base.history.shelved.count = 0;
-    layout_copy(&node_layout, &base, merged);
+    schema_copy(&node_schema, &base, merged);
     for (size_t i = 0; i < machine->count; i++)
         merge_requests(merged, &machine->runs[i]);
     merge_past_runs(merged, machine);

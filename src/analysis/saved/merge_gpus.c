@@ -126,7 +126,7 @@ static void merge_checks(const struct hindsight *hindsight, const sighting_list 
     for (int check = 0; check < CHECK_COUNT; check++) {
         struct standing standing =
             attempts_settle(hindsight, sightings->at, sightings->count, check);
-        layout_release(&result_layout, &gpu->checks[check]);
+        schema_release(&result_schema, &gpu->checks[check]);
         gpu->checks[check] = standing.result;
         belongings_shelve_hidden(&standing, check, merged);
         free(standing.open.at);
@@ -161,10 +161,10 @@ static void merge_gpu(const struct hindsight *hindsight, const sighting_list *in
     else
         *LIST_ADD(past) = last;
     struct gpu *gpu = LIST_ADD(merged->gpus);
-    layout_copy(&gpu_layout, last.gpu, gpu);
+    schema_copy(&gpu_schema, last.gpu, gpu);
     LIST_EACH(const struct sighting, other, past)
         if (!gpu->baseline.found && other->gpu->baseline.found)
-            merge_replace(&baseline_layout, &other->gpu->baseline, &gpu->baseline);
+            merge_replace(&baseline_schema, &other->gpu->baseline, &gpu->baseline);
     merge_checks(hindsight, &past, machine, merged, gpu);
     free(past.at);
 }
@@ -187,7 +187,7 @@ static void shelve_gpu(const struct hindsight *hindsight, const sighting_list *i
             shelved->result.runs = standing.result.runs;
             shelved->result.failed_runs = standing.result.failed_runs;
         }
-        layout_release(&result_layout, &standing.result);
+        schema_release(&result_schema, &standing.result);
         free(standing.open.at);
     }
     free(past.at);
@@ -233,7 +233,7 @@ static void drop_tested_from_others(struct node *merged)
     size_t kept = 0;
     LIST_EACH(struct gpu, other, merged->other_gpus) {
         if (other->uuid && node_find_gpu(merged, other->uuid) != other)
-            layout_release(&gpu_layout, other);
+            schema_release(&gpu_schema, other);
         else
             merged->other_gpus.at[kept++] = *other;
     }

@@ -27,7 +27,7 @@ static void merge_peers(const struct machine *machine, struct node *merged)
             struct past_run origin = attempts_origin(run, &path->result);
             if (!completed(&kept->result) ||
                 (completed(&path->result) && origin.started >= kept->result.started)) {
-                merge_replace(&peer_path_layout, path, kept);
+                merge_replace(&peer_path_schema, path, kept);
                 kept->result.started = origin.started;
             }
             free(key);
@@ -107,7 +107,7 @@ static void keep_path(struct node *merged, const struct node *run, const struct 
     if (kept && !worse(path, kept))
         return;
     kept = kept ? kept : LIST_ADD(merged->links.paths);
-    merge_replace(&node_path_layout, path, kept);
+    merge_replace(&node_path_schema, path, kept);
     kept->result.started = started;
 }
 
@@ -161,7 +161,7 @@ void merge_links(const struct hindsight *hindsight, const struct machine *machin
     }
     for (int check = 0; check < CHECK_COUNT; check++) {
         struct standing standing = attempts_settle(hindsight, sightings.at, sightings.count, check);
-        layout_release(&result_layout, &merged->checks[check]);
+        schema_release(&result_schema, &merged->checks[check]);
         merged->checks[check] = standing.result;
         if (standing.from.run)
             belongings_of_node(belongings_links(standing.from), check, &merged->links);

@@ -19,4 +19,4 @@ void merge_links(const struct hindsight *hindsight, const struct machine *machin
                  struct node *merged);
 
 /* Releases *to and makes it a deep copy. */
-void merge_replace(const struct layout *layout, const void *from, void *to);
+void merge_replace(const struct schema *schema, const void *from, void *to);

@@ -103,8 +103,8 @@ static int set_key(struct profile *profile, const char *key, char *value, struct
     struct contract *type = &profile->types.at[profile->types.count - 1];
     if (strcmp(key, "hosts") == 0)
         return set_hosts(profile, value, error);
-    for (size_t i = 0; i < contract_layout.field_count; i++) {
-        const struct field *field = &contract_layout.fields[i];
+    for (size_t i = 0; i < contract_schema.field_count; i++) {
+        const struct field *field = &contract_schema.fields[i];
         void *member = (char *)type + field->offset;
         if (strcmp(key, field->name) != 0 || field->shape != SHAPE_ONE || member == &type->name)
             continue;
@@ -179,7 +179,7 @@ int profile_parse(const char *text, struct profile *profile, struct error *error
 void profile_release(struct profile *profile)
 {
     LIST_EACH(struct contract, type, profile->types)
-        layout_release(&contract_layout, type);
+        schema_release(&contract_schema, type);
     free(profile->types.at);
     free(profile->by_host.at);
     json_decref(profile->hosts);

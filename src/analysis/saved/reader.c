@@ -60,7 +60,7 @@ static int parse_node(struct parse *parse, struct span span, struct node *node, 
         return error_set(error, "bad JSON on line %zu: %s",
                          count_lines(parse->text, span.start) + problem.line, problem.text);
     if (check_limits(parse, json, error) < 0 || check_whole(json, error) < 0 ||
-        layout_decode(&node_layout, json, node, error) < 0)
+        schema_decode(&node_schema, json, node, error) < 0)
         return -1;
     return node->host && *node->host ? 0 : error_set(error, "it has no host");
 }
@@ -133,7 +133,7 @@ static int read_summary(struct parse *parse, size_t size, struct error *error)
     else if (!parse->split.nodes.count)
         status = error_set(error, "it holds no node");
     else
-        status = layout_decode(&record_layout, json, parse->record, error);
+        status = schema_decode(&record_schema, json, parse->record, error);
     parse->claims = claims_gather(json);
     return status;
 }
@@ -151,7 +151,7 @@ int reader_parse(const char *text, size_t size, struct record *record, struct er
     claims_release(&parse.claims);
     free(parse.split.nodes.at);
     if (failed)
-        layout_release(&record_layout, record);
+        schema_release(&record_schema, record);
     return failed ? -1 : 0;
 }
 

@@ -268,6 +268,6 @@ struct runs runs_gather(struct archive *archive)
 
 void runs_release(struct runs *runs)
 {
-    layout_release(&record_layout, &runs->record);
+    schema_release(&record_schema, &runs->record);
     free(runs->machines.at);
 }

@@ -37,13 +37,13 @@ static int fill_room(struct arena *arena)
     return 0;
 }
 
-int arena_claim(struct arena *arena, const struct bench *bench, size_t spare_bytes)
+int arena_claim(struct arena *arena, const struct check_context *context, size_t spare_bytes)
 {
     *arena = handed_on;
     handed_on = (struct arena){0};
     if (arena->bytes)
         return 0;
-    if (bench_room(bench, &arena->room) < 0)
+    if (context_room(context, &arena->room) < 0)
         return -1;
     arena->room.bytes -= MIN(arena->room.bytes / 3, spare_bytes);
     return fill_room(arena);
@@ -76,8 +76,8 @@ void arena_record_sweep(const struct arena *arena, struct coverage *coverage)
     coverage->swept_bytes = fact_of((double)arena->bytes);
 }
 
-int arena_sweep_part(const struct arena *arena, struct lane *lane, struct pass pass, size_t begin,
-                     size_t end)
+int arena_sweep_part(const struct arena *arena, struct gpu_stream *stream, struct pass pass,
+                     size_t begin, size_t end)
 {
     size_t count = arena->chunks.count;
     for (size_t i = 0; i < count; i++) {
@@ -89,19 +89,19 @@ int arena_sweep_part(const struct arena *arena, struct lane *lane, struct pass p
             .words = chunk->address + (from - chunk->offset),
             .pairs = (to - from) / BUFFER_ALIGNMENT,
             .first_index = from / sizeof(word),
-            .tally = pass.expected ? lane_audit(lane, pass.what) : 0,
+            .tally = pass.expected ? stream_audit(stream, pass.what) : 0,
             .expected = pass.expected ? *pass.expected : (struct pattern){0},
             .next = pass.next ? *pass.next : (struct pattern){0},
             .write = pass.next,
             .descending = pass.descending,
         };
-        if (lane_sweep(lane, &sweep) < 0)
+        if (stream_sweep(stream, &sweep) < 0)
             return -1;
     }
     return 0;
 }
 
-int arena_sweep(const struct arena *arena, struct lane *lane, struct pass pass)
+int arena_sweep(const struct arena *arena, struct gpu_stream *stream, struct pass pass)
 {
-    return arena_sweep_part(arena, lane, pass, 0, arena->bytes);
+    return arena_sweep_part(arena, stream, pass, 0, arena->bytes);
 }

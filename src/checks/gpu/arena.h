@@ -15,10 +15,10 @@ struct arena {
 };
 
 /*
- * Takes what bench_room() allows, or nearly, less `spare_bytes` or a third if that is smaller. The
- * arena must be released after a failure too.
+ * Takes what context_room() allows, or nearly, less `spare_bytes` or a third if that is smaller.
+ * The arena must be released after a failure too.
  */
-int arena_claim(struct arena *arena, const struct bench *bench, size_t spare_bytes);
+int arena_claim(struct arena *arena, const struct check_context *context, size_t spare_bytes);
 void arena_release(struct arena *arena);
 
 /* In place of a release: the next claim gets this memory, with no wait for the driver's scrub. */
@@ -38,7 +38,7 @@ struct pass {
     bool descending;
 };
 
-/* Queue the pass; lane_collect() has its findings. The second keeps to a range of offsets. */
-int arena_sweep(const struct arena *arena, struct lane *lane, struct pass pass);
-int arena_sweep_part(const struct arena *arena, struct lane *lane, struct pass pass, size_t begin,
-                     size_t end);
+/* Queue the pass; stream_collect() has its findings. The second keeps to a range of offsets. */
+int arena_sweep(const struct arena *arena, struct gpu_stream *stream, struct pass pass);
+int arena_sweep_part(const struct arena *arena, struct gpu_stream *stream, struct pass pass,
+                     size_t begin, size_t end);

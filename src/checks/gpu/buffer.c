@@ -60,30 +60,30 @@ void buffer_unpin(void *buffer)
         CU(cuMemFreeHost, buffer);
 }
 
-int buffer_fill(struct lane *lane, CUdeviceptr buffer, size_t bytes, word seed)
+int buffer_fill(struct gpu_stream *stream, CUdeviceptr buffer, size_t bytes, word seed)
 {
     struct sweep_arguments fill = {.words = buffer,
                                    .pairs = bytes / BUFFER_ALIGNMENT,
                                    .next = pattern_seeded(seed),
                                    .write = true};
-    return lane_sweep(lane, &fill);
+    return stream_sweep(stream, &fill);
 }
 
-int buffer_poison(struct lane *lane, CUdeviceptr buffer, size_t bytes)
+int buffer_poison(struct gpu_stream *stream, CUdeviceptr buffer, size_t bytes)
 {
-    return CU(cuMemsetD8Async, buffer, POISON, bytes, lane->stream);
+    return CU(cuMemsetD8Async, buffer, POISON, bytes, stream->handle);
 }
 
-int buffer_verify(struct lane *lane, CUdeviceptr buffer, size_t bytes, word seed, const char *what,
-                  struct result *result)
+int buffer_verify(struct gpu_stream *stream, CUdeviceptr buffer, size_t bytes, word seed,
+                  const char *what, struct result *result)
 {
     struct sweep_arguments verify = {.words = buffer,
                                      .pairs = bytes / BUFFER_ALIGNMENT,
-                                     .tally = lane_audit(lane, what),
+                                     .tally = stream_audit(stream, what),
                                      .expected = pattern_seeded(seed)};
-    if (lane_sweep(lane, &verify) < 0)
+    if (stream_sweep(stream, &verify) < 0)
         return -1;
-    return lane_collect(lane, result);
+    return stream_collect(stream, result);
 }
 
 void pattern_fill_host(void *buffer, size_t bytes, word seed)

@@ -29,12 +29,12 @@ void *buffer_pin(size_t bytes);
 void buffer_unpin(void *buffer);
 
 /* Both only queue the work. */
-int buffer_fill(struct lane *lane, CUdeviceptr buffer, size_t bytes, word seed);
-int buffer_poison(struct lane *lane, CUdeviceptr buffer, size_t bytes);
+int buffer_fill(struct gpu_stream *stream, CUdeviceptr buffer, size_t bytes, word seed);
+int buffer_poison(struct gpu_stream *stream, CUdeviceptr buffer, size_t bytes);
 
 /* Waits, and adds any wrong words to `result` under the name `what`. */
-int buffer_verify(struct lane *lane, CUdeviceptr buffer, size_t bytes, word seed, const char *what,
-                  struct result *result);
+int buffer_verify(struct gpu_stream *stream, CUdeviceptr buffer, size_t bytes, word seed,
+                  const char *what, struct result *result);
 
 void pattern_fill_host(void *buffer, size_t bytes, word seed);
 void pattern_verify_host(const void *buffer, size_t bytes, word seed, const char *what,

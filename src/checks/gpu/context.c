@@ -6,12 +6,12 @@
 #include "base/clock.h"
 #include "host/affinity.h"
 
-static struct bench own;
+static struct check_context own;
 
 static void take_post(const json_t *order)
 {
     own.uuid = xstrdup(json_string_value(json_object_get(order, "uuid")));
-    layout_decode(&settings_layout, json_object_get(order, "settings"), &own.settings,
+    schema_decode(&settings_schema, json_object_get(order, "settings"), &own.settings,
                   &(struct error){0});
     affinity_move_to(json_string_value(json_object_get(order, "cpus")));
 }
@@ -19,9 +19,10 @@ static void take_post(const json_t *order)
 /* After a failed call. A sticky error comes back from every later one. */
 static bool can_go_on(void)
 {
-    bool sound = own.lane.tallies && lane_forget(&own.lane) == 0 && lane_wait(&own.lane) == 0;
+    bool sound =
+        own.stream.tallies && stream_forget(&own.stream) == 0 && stream_wait(&own.stream) == 0;
     struct failure repeated = call_take_failure();
-    layout_release(&failure_layout, &repeated);
+    schema_release(&failure_schema, &repeated);
     return sound;
 }
 
@@ -41,7 +42,7 @@ static void drop_old_news(json_t *reply)
     }
 }
 
-json_t *bench_task(const json_t *order)
+json_t *context_task(const json_t *order)
 {
     if (!own.uuid)
         take_post(order);
@@ -51,7 +52,7 @@ json_t *bench_task(const json_t *order)
 
     json_t *answer = json_object();
     double began = clock_now();
-    int status = checks[id]->run(&own, json_object_get(order, "order"), answer);
+    int status = checks[id]->on_worker(&own, json_object_get(order, "order"), answer);
     /* Also one that the check overlooked, in its clean-up say. */
     struct failure failure = call_take_failure();
     if (status < 0 || failure.kind != FAILURE_NONE) {
@@ -60,16 +61,16 @@ json_t *bench_task(const json_t *order)
     }
     measured->result.seconds = clock_now() - began;
 
-    json_t *reply = layout_encode(&measured_layout, measured);
+    json_t *reply = schema_encode(&measured_schema, measured);
     drop_old_news(reply);
     json_object_set_new(reply, "answer", answer);
-    layout_release(&result_layout, &measured->result);
+    schema_release(&result_schema, &measured->result);
     memset(measured->metrics, 0, sizeof measured->metrics);
     return reply;
 }
 
-void bench_record(struct bench *bench, enum metric_id metric, double value)
+void context_record(struct check_context *context, enum metric_id metric, double value)
 {
-    if (bench->measured.result.outcome != OUTCOME_FAILED && isfinite(value))
-        bench->measured.metrics[metric] = fact_of(value);
+    if (context->measured.result.outcome != OUTCOME_FAILED && isfinite(value))
+        context->measured.metrics[metric] = fact_of(value);
 }

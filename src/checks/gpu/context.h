@@ -6,19 +6,19 @@
 #include "checks/measured.h"
 #include "model/settings.h"
 
-struct bench {
+struct check_context {
     char *uuid;
     struct settings settings;
     struct measured measured;
     /* Set by the context check. */
     CUdevice device;
     int capability; /* 86 for 8.6 */
-    CUcontext context;
-    struct lane lane;
+    CUcontext cuda_context;
+    struct gpu_stream stream;
 };
 
 /* Task "check": runs one order of one check. */
-json_t *bench_task(const json_t *order);
+json_t *context_task(const json_t *order);
 
 /* The device memory that a check may take. */
 struct room {
@@ -26,14 +26,14 @@ struct room {
     const char *headroom_reason; /* why that is not all but a sliver of what is free, or NULL */
 };
 
-int bench_room(const struct bench *bench, struct room *room);
+int context_room(const struct check_context *context, struct room *room);
 
 /* A buffer's size: `most`, or one part in `share` of the device's memory if that is less. */
-size_t bench_size(const struct bench *bench, size_t most, size_t share);
+size_t context_size(const struct check_context *context, size_t most, size_t share);
 size_t size_within(double memory, size_t most, size_t share);
 
 /* An amount of work: `full` on a GPU of 1 GiB or more, and in proportion on less, but never 0. */
-unsigned bench_scale(const struct bench *bench, unsigned full);
+unsigned context_scale(const struct check_context *context, unsigned full);
 
 /* Sets a figure of this order, unless data was wrong: the speed of a wrong answer means nothing. */
-void bench_record(struct bench *bench, enum metric_id metric, double value);
+void context_record(struct check_context *context, enum metric_id metric, double value);

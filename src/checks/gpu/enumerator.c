@@ -25,7 +25,7 @@ static void list_devices(struct view *view)
         if (describe_device(ordinal, &device) == 0)
             *LIST_ADD(view->devices) = device;
         else
-            layout_release(&cuda_device_layout, &device);
+            schema_release(&cuda_device_schema, &device);
     }
 }
 
@@ -37,10 +37,10 @@ static void warm_up(void)
     if (CU(cuDeviceGet, &device, 0) == 0)
         CU(cuDevicePrimaryCtxRetain, &context, device);
     struct failure dropped = call_take_failure();
-    layout_release(&failure_layout, &dropped);
+    schema_release(&failure_schema, &dropped);
 }
 
-json_t *scout_task(const json_t *order)
+json_t *enumerator_task(const json_t *order)
 {
     struct view view = {.build_cuda = fact_of(CUDA_VERSION)};
     list_devices(&view);
@@ -52,7 +52,7 @@ json_t *scout_task(const json_t *order)
     if (view.devices.count == 1 && json_is_true(json_object_get(order, "warm_up")))
         warm_up();
 
-    json_t *answer = layout_encode(&view_layout, &view);
-    layout_release(&view_layout, &view);
+    json_t *answer = schema_encode(&view_schema, &view);
+    schema_release(&view_schema, &view);
     return answer;
 }

@@ -3,7 +3,7 @@
 #include <jansson.h>
 
 /*
- * Task "scout": starts CUDA and answers with a struct view. With "warm_up" and a single device it
- * also creates the context, which takes as long again.
+ * Task "enumerator": starts CUDA and answers with a struct view. With "warm_up" and a single device
+ * it also creates the context, which takes as long again.
  */
-json_t *scout_task(const json_t *order);
+json_t *enumerator_task(const json_t *order);

@@ -8,39 +8,39 @@ enum {
     REPEATS_AGAIN = 3,
 };
 
-static int time_products(struct bench *bench, struct products *products, int repeats)
+static int time_products(struct check_context *context, struct products *products, int repeats)
 {
     double seconds;
     for (int i = 0; i < repeats; i++)
         if (products_repeat(products) < 0)
             return -1;
-    if (lane_read_timers(&bench->lane, &seconds) < 0 ||
-        lane_collect(&bench->lane, &bench->measured.result) < 0)
+    if (stream_read_timers(&context->stream, &seconds) < 0 ||
+        stream_collect(&context->stream, &context->measured.result) < 0)
         return -1;
-    bench_record(bench, products->info->metric, products_tflop_s(products, seconds));
+    context_record(context, products->info->metric, products_tflop_s(products, seconds));
     return 0;
 }
 
-static int measure(struct bench *bench, enum precision precision, int repeats)
+static int measure(struct check_context *context, enum precision precision, int repeats)
 {
     struct products products;
-    int status = products_create(&products, bench, &bench->lane, precision);
+    int status = products_create(&products, context, &context->stream, precision);
     if (status == 0)
-        status = time_products(bench, &products, repeats);
+        status = time_products(context, &products, repeats);
     products_release(&products);
     return status;
 }
 
-static bool wanted(const struct bench *bench, enum precision precision)
+static bool wanted(const struct check_context *context, enum precision precision)
 {
-    return bench->settings.level == LEVEL_DEEP ? precision_suits(bench, precision)
-                                               : precision == precision_usual(bench);
+    return context->settings.level == LEVEL_DEEP ? precision_suits(context, precision)
+                                                 : precision == precision_usual(context);
 }
 
-static int run(struct bench *bench, const json_t *order, json_t *answer)
+static int on_worker(struct check_context *context, const json_t *order, json_t *answer)
 {
     (void)answer;
-    struct result *result = &bench->measured.result;
+    struct result *result = &context->measured.result;
     const char *obstacle = cublas_open();
     if (obstacle) {
         result_skip(result, OUTCOME_UNAVAILABLE, "no cuBLAS: %s", obstacle);
@@ -49,7 +49,7 @@ static int run(struct bench *bench, const json_t *order, json_t *answer)
     int status = 0, repeats = json_object_get(order, "again") ? REPEATS_AGAIN : REPEATS;
     char *declined = NULL;
     for (int precision = 0; precision < PRECISION_COUNT && status >= 0; precision++) {
-        status = wanted(bench, precision) ? measure(bench, precision, repeats) : 0;
+        status = wanted(context, precision) ? measure(context, precision, repeats) : 0;
         if (status == CUBLAS_DECLINED)
             text_append(&declined, ", ", "%s", precision_infos[precision].name);
     }
@@ -59,4 +59,4 @@ static int run(struct bench *bench, const json_t *order, json_t *answer)
     return status;
 }
 
-const struct check check_gemm = {.run = run, .heavy = true, .timed = true};
+const struct check check_gemm = {.on_worker = on_worker, .heavy = true, .timed = true};

@@ -32,8 +32,8 @@ static const struct trial trials[] = {
 
 /* Both sides hold what goes up, what comes down, and the fillers, in that order. */
 struct copies {
-    struct bench *bench;
-    struct lane *up, down;
+    struct check_context *context;
+    struct gpu_stream *up, down;
     char *host;
     CUdeviceptr device;
     size_t bytes; /* of a timed copy */
@@ -43,14 +43,14 @@ struct copies {
 /* Pinning is slow, so it is done once. */
 static char *local_memory;
 
-static size_t copy_bytes(const struct bench *bench)
+static size_t copy_bytes(const struct check_context *context)
 {
-    return bench_size(bench, COPY_BYTES, COPY_SHARE);
+    return context_size(context, COPY_BYTES, COPY_SHARE);
 }
 
-static size_t side_bytes(const struct bench *bench)
+static size_t side_bytes(const struct check_context *context)
 {
-    return 2 * copy_bytes(bench) + copy_bytes(bench) / FILLERS_PER_COPY;
+    return 2 * copy_bytes(context) + copy_bytes(context) / FILLERS_PER_COPY;
 }
 
 /*
@@ -59,9 +59,9 @@ static size_t side_bytes(const struct bench *bench)
  */
 static char *pin(struct copies *copies)
 {
-    char *memory = buffer_pin(side_bytes(copies->bench));
+    char *memory = buffer_pin(side_bytes(copies->context));
     if (memory && buffer_fill(copies->up, copies->device, copies->bytes, UPLOAD_SEED) == 0 &&
-        lane_download(copies->up, memory, copies->device, copies->bytes) == 0)
+        stream_download(copies->up, memory, copies->device, copies->bytes) == 0)
         return memory;
     buffer_unpin(memory);
     return NULL;
@@ -70,8 +70,8 @@ static char *pin(struct copies *copies)
 static int copy(struct copies *copies, bool up, size_t offset, size_t size)
 {
     CUdeviceptr device = copies->device + offset;
-    return up ? CU(cuMemcpyHtoDAsync, device, copies->host + offset, size, copies->up->stream)
-              : CU(cuMemcpyDtoHAsync, copies->host + offset, device, size, copies->down.stream);
+    return up ? CU(cuMemcpyHtoDAsync, device, copies->host + offset, size, copies->up->handle)
+              : CU(cuMemcpyDtoHAsync, copies->host + offset, device, size, copies->down.handle);
 }
 
 static int queue_fillers(struct copies *copies, const struct trial *trial)
@@ -86,10 +86,11 @@ static int queue_fillers(struct copies *copies, const struct trial *trial)
 
 static int queue_timed_copy(struct copies *copies, bool up)
 {
-    struct lane *lane = up ? copies->up : &copies->down;
-    if (lane_start_timer(lane) < 0 || copy(copies, up, up ? 0 : copies->bytes, copies->bytes) < 0)
+    struct gpu_stream *stream = up ? copies->up : &copies->down;
+    if (stream_start_timer(stream) < 0 ||
+        copy(copies, up, up ? 0 : copies->bytes, copies->bytes) < 0)
         return -1;
-    return lane_stop_timer(lane);
+    return stream_stop_timer(stream);
 }
 
 /* What comes down has a new pattern each time, so the last one's serves as poison. */
@@ -97,15 +98,15 @@ static int run_round(struct copies *copies, const struct trial *trial)
 {
     static word seed = UPLOAD_SEED;
     size_t bytes = copies->bytes;
-    struct lane *up = copies->up;
-    struct result *result = &copies->bench->measured.result;
+    struct gpu_stream *up = copies->up;
+    struct result *result = &copies->context->measured.result;
     if (buffer_poison(up, copies->device, bytes) < 0 ||
         buffer_fill(up, copies->device + bytes, bytes, ++seed) < 0 ||
         buffer_verify(up, copies->device + bytes, bytes, seed, "a copy's source", result) < 0)
         return -1;
     if (queue_fillers(copies, trial) < 0 || (trial->up && queue_timed_copy(copies, true) < 0) ||
         (trial->down && queue_timed_copy(copies, false) < 0) || queue_fillers(copies, trial) < 0 ||
-        lane_wait(up) < 0 || lane_wait(&copies->down) < 0)
+        stream_wait(up) < 0 || stream_wait(&copies->down) < 0)
         return -1;
     if (trial->down)
         pattern_verify_host(copies->host + bytes, bytes, seed, "GPU to host", result);
@@ -114,10 +115,10 @@ static int run_round(struct copies *copies, const struct trial *trial)
     return buffer_verify(up, copies->device, bytes, UPLOAD_SEED, "to the host and back", result);
 }
 
-static int add_rate(struct lane *lane, size_t bytes, double *gb_s)
+static int add_rate(struct gpu_stream *stream, size_t bytes, double *gb_s)
 {
     double seconds;
-    if (lane_read_timers(lane, &seconds) < 0)
+    if (stream_read_timers(stream, &seconds) < 0)
         return -1;
     *gb_s += (double)bytes / seconds / 1e9;
     return 0;
@@ -140,7 +141,7 @@ static int measure_alone(struct copies *copies, int rounds)
         double gb_s;
         if (measure(copies, trial, trial->down ? rounds : UPLOAD_ROUNDS_FACTOR * rounds, &gb_s) < 0)
             return -1;
-        bench_record(copies->bench, trial->alone, gb_s);
+        context_record(copies->context, trial->alone, gb_s);
     }
     return 0;
 }
@@ -148,10 +149,10 @@ static int measure_alone(struct copies *copies, int rounds)
 static int measure_together(struct copies *copies, const struct trial *trial)
 {
     double gb_s;
-    copies->fillers = (int)bench_scale(copies->bench, FILLERS_TOGETHER);
+    copies->fillers = (int)context_scale(copies->context, FILLERS_TOGETHER);
     if (measure(copies, trial, ROUNDS, &gb_s) < 0)
         return -1;
-    bench_record(copies->bench, trial->together, gb_s);
+    context_record(copies->context, trial->together, gb_s);
     return 0;
 }
 
@@ -185,25 +186,27 @@ static int follow_order(struct copies *copies, const json_t *order, json_t *answ
     return measure_alone(copies, json_object_get(order, "again") ? 1 : ROUNDS);
 }
 
-static int run(struct bench *bench, const json_t *order, json_t *answer)
+static int on_worker(struct check_context *context, const json_t *order, json_t *answer)
 {
-    struct copies copies = {
-        .bench = bench, .up = &bench->lane, .bytes = copy_bytes(bench), .fillers = FILLERS_ALONE};
-    bool failed = lane_open(&copies.down) < 0 ||
-                  buffer_allocate(&copies.device, side_bytes(bench)) < 0 ||
-                  buffer_poison(copies.up, copies.device, side_bytes(bench)) < 0 ||
+    struct copies copies = {.context = context,
+                            .up = &context->stream,
+                            .bytes = copy_bytes(context),
+                            .fillers = FILLERS_ALONE};
+    bool failed = stream_open(&copies.down) < 0 ||
+                  buffer_allocate(&copies.device, side_bytes(context)) < 0 ||
+                  buffer_poison(copies.up, copies.device, side_bytes(context)) < 0 ||
                   follow_order(&copies, order, answer) < 0;
     buffer_free(copies.device);
-    lane_close(&copies.down);
+    stream_close(&copies.down);
     return failed ? -1 : 0;
 }
 
-static void conduct(struct rig *rig)
+static void on_leader(struct node_run *run)
 {
-    rig_run_in_turn(rig, CHECK_HOST_BANDWIDTH, NULL);
-    for (int i = 0; rig->stations.count > 1 && i < (int)COUNT_OF(trials); i++)
-        rig_run_together(rig, CHECK_HOST_BANDWIDTH, json_pack("{si}", "together", i));
+    run_on_each_gpu(run, CHECK_HOST_BANDWIDTH, NULL);
+    for (int i = 0; run->slots.count > 1 && i < (int)COUNT_OF(trials); i++)
+        run_on_all_gpus(run, CHECK_HOST_BANDWIDTH, json_pack("{si}", "together", i));
 }
 
 const struct check check_host_bandwidth = {
-    .run = run, .conduct = conduct, .heavy = true, .timed = true};
+    .on_worker = on_worker, .on_leader = on_leader, .heavy = true, .timed = true};

@@ -29,27 +29,27 @@ void identity_unload(struct identity *identity)
     *identity = (struct identity){0};
 }
 
-static int ask_kernel(const struct identity *identity, struct lane *lane, int *ordinal)
+static int ask_kernel(const struct identity *identity, struct gpu_stream *stream, int *ordinal)
 {
     struct identity_answer answer = {UNANSWERED, UNANSWERED};
-    struct identity_arguments in = {lane->scratch};
-    if (lane_upload(lane, in.answer, &answer, sizeof answer) < 0 ||
-        CU(cuLaunchKernel, identity->kernel, 1, 1, 1, 1, 1, 1, 0, lane->stream, (void *[]){&in},
+    struct identity_arguments in = {stream->scratch};
+    if (stream_upload(stream, in.answer, &answer, sizeof answer) < 0 ||
+        CU(cuLaunchKernel, identity->kernel, 1, 1, 1, 1, 1, 1, 0, stream->handle, (void *[]){&in},
            NULL) < 0 ||
-        lane_download(lane, &answer, in.answer, sizeof answer) < 0)
+        stream_download(stream, &answer, in.answer, sizeof answer) < 0)
         return -1;
     if (answer.status == UNANSWERED)
-        return lane_kernel_did_not_run();
+        return stream_kernel_did_not_run();
     *ordinal = answer.ordinal;
     return cuda_check("cudaGetDevice, in a kernel", (CUresult)answer.status);
 }
 
-int identity_verify(const struct identity *identity, struct lane *lane, CUdevice chosen,
+int identity_verify(const struct identity *identity, struct gpu_stream *stream, CUdevice chosen,
                     struct result *result)
 {
     CUdevice seen;
     if (CU(cuCtxGetDevice, &seen) < 0 ||
-        (seen == chosen && identity->kernel && ask_kernel(identity, lane, &seen) < 0))
+        (seen == chosen && identity->kernel && ask_kernel(identity, stream, &seen) < 0))
         return -1;
     struct error_tally tally = {0};
     tally_note(&tally, 0, (unsigned)chosen, (unsigned)seen);
@@ -57,21 +57,21 @@ int identity_verify(const struct identity *identity, struct lane *lane, CUdevice
     return 0;
 }
 
-static int run(struct bench *bench, const json_t *order, json_t *answer)
+static int on_worker(struct check_context *context, const json_t *order, json_t *answer)
 {
     (void)order, (void)answer;
-    struct result *result = &bench->measured.result;
+    struct result *result = &context->measured.result;
     struct identity identity;
     int status = identity_load(&identity);
     if (status == 0 && !identity.kernel)
         result_skip(result, OUTCOME_UNAVAILABLE, "%s",
-                    bench->measured.inventory.mps_client
+                    context->measured.inventory.mps_client
                         ? "under MPS a kernel cannot ask for its device"
                         : "this build's device runtime does not load on this GPU");
     if (status == 0)
-        status = identity_verify(&identity, &bench->lane, bench->device, result);
+        status = identity_verify(&identity, &context->stream, context->device, result);
     identity_unload(&identity);
     return status;
 }
 
-const struct check check_identity = {.run = run};
+const struct check check_identity = {.on_worker = on_worker};

@@ -13,5 +13,5 @@ int identity_load(struct identity *identity);
 void identity_unload(struct identity *identity);
 
 /* Adds a mismatch if the kernel, or the calling thread's context, is not on the chosen device. */
-int identity_verify(const struct identity *identity, struct lane *lane, CUdevice chosen,
+int identity_verify(const struct identity *identity, struct gpu_stream *stream, CUdevice chosen,
                     struct result *result);

@@ -12,55 +12,57 @@ enum {
 };
 
 /* Each trip brings its own piece of a pattern into the lane's scratch memory. */
-typedef int trip_function(struct lane *lane, const word *pinned, size_t first_word);
+typedef int trip_function(struct gpu_stream *stream, const word *pinned, size_t first_word);
 
-static int launch_trip(struct lane *lane, const word *pinned, size_t first_word)
+static int launch_trip(struct gpu_stream *stream, const word *pinned, size_t first_word)
 {
     (void)pinned;
-    struct sweep_arguments fill = {.words = lane->scratch + first_word * sizeof(word),
+    struct sweep_arguments fill = {.words = stream->scratch + first_word * sizeof(word),
                                    .pairs = 1,
                                    .first_index = first_word,
                                    .next = pattern_seeded(SEED),
                                    .write = true};
-    return lane_sweep(lane, &fill) < 0 ? -1 : lane_wait(lane);
+    return stream_sweep(stream, &fill) < 0 ? -1 : stream_wait(stream);
 }
 
-static int copy_trip(struct lane *lane, const word *pinned, size_t first_word)
+static int copy_trip(struct gpu_stream *stream, const word *pinned, size_t first_word)
 {
-    return lane_upload(lane, lane->scratch + first_word * sizeof(word), pinned + first_word,
-                       BUFFER_ALIGNMENT);
+    return stream_upload(stream, stream->scratch + first_word * sizeof(word), pinned + first_word,
+                         BUFFER_ALIGNMENT);
 }
 
-static int measure(struct bench *bench, trip_function *trip, const word *pinned,
+static int measure(struct check_context *context, trip_function *trip, const word *pinned,
                    enum metric_id metric, const char *what)
 {
-    struct lane *lane = &bench->lane;
-    if (buffer_poison(lane, lane->scratch, ALL_BYTES) < 0)
+    struct gpu_stream *stream = &context->stream;
+    if (buffer_poison(stream, stream->scratch, ALL_BYTES) < 0)
         return -1;
     for (size_t i = 0; i < TRIPS; i++)
-        if ((i % TRIPS_PER_BATCH == 0 && lane_start_timer(lane) < 0) ||
-            trip(lane, pinned, i * TRIP_WORDS) < 0 ||
-            ((i + 1) % TRIPS_PER_BATCH == 0 && lane_stop_timer(lane) < 0))
+        if ((i % TRIPS_PER_BATCH == 0 && stream_start_timer(stream) < 0) ||
+            trip(stream, pinned, i * TRIP_WORDS) < 0 ||
+            ((i + 1) % TRIPS_PER_BATCH == 0 && stream_stop_timer(stream) < 0))
             return -1;
     double seconds;
-    if (lane_read_timers(lane, &seconds) < 0 ||
-        buffer_verify(lane, lane->scratch, ALL_BYTES, SEED, what, &bench->measured.result) < 0)
+    if (stream_read_timers(stream, &seconds) < 0 ||
+        buffer_verify(stream, stream->scratch, ALL_BYTES, SEED, what, &context->measured.result) <
+            0)
         return -1;
-    bench_record(bench, metric, seconds / TRIPS_PER_BATCH * 1e6);
+    context_record(context, metric, seconds / TRIPS_PER_BATCH * 1e6);
     return 0;
 }
 
-static int run(struct bench *bench, const json_t *order, json_t *answer)
+static int on_worker(struct check_context *context, const json_t *order, json_t *answer)
 {
     (void)order, (void)answer;
     word *pinned = buffer_pin(ALL_BYTES);
     if (!pinned)
         return -1;
     pattern_fill_host(pinned, ALL_BYTES, SEED);
-    bool failed = measure(bench, launch_trip, pinned, METRIC_LAUNCH_LATENCY, "tiny kernels") < 0 ||
-                  measure(bench, copy_trip, pinned, METRIC_COPY_LATENCY, "tiny copies") < 0;
+    bool failed =
+        measure(context, launch_trip, pinned, METRIC_LAUNCH_LATENCY, "tiny kernels") < 0 ||
+        measure(context, copy_trip, pinned, METRIC_COPY_LATENCY, "tiny copies") < 0;
     buffer_unpin(pinned);
     return failed ? -1 : 0;
 }
 
-const struct check check_latency = {.run = run, .timed = true};
+const struct check check_latency = {.on_worker = on_worker, .timed = true};

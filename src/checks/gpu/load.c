@@ -25,7 +25,7 @@ enum {
 
 /* Between slices, a burst is always queued. */
 static struct load {
-    struct lane lane;
+    struct gpu_stream stream;
     struct products products;
     const char *no_products; /* why not, or NULL */
     double product_seconds;
@@ -46,7 +46,7 @@ static int sweep_window(void)
     struct pattern held = pattern_of_lap(lap), next = pattern_of_lap(lap + 1);
     size_t bytes = roundup(load.arena.bytes / WINDOWS, BUFFER_ALIGNMENT);
     struct pass pass = {.expected = &held, .next = &next, .what = MISMATCH_MEMORY};
-    return arena_sweep_part(&load.arena, &load.lane, pass, window * bytes, (window + 1) * bytes);
+    return arena_sweep_part(&load.arena, &load.stream, pass, window * bytes, (window + 1) * bytes);
 }
 
 static int sweep_lap(void)
@@ -57,12 +57,12 @@ static int sweep_lap(void)
     return 0;
 }
 
-static int queue_burst(const struct bench *bench, double seconds)
+static int queue_burst(const struct check_context *context, double seconds)
 {
     if (load.no_products)
         return sweep_lap();
     double products =
-        fmin(seconds / load.product_seconds, bench_scale(bench, MOST_PRODUCTS_PER_BURST));
+        fmin(seconds / load.product_seconds, context_scale(context, MOST_PRODUCTS_PER_BURST));
     for (int i = 0; i < products; i++)
         if ((i % PRODUCTS_PER_WINDOW == 0 && sweep_window() < 0) ||
             products_repeat(&load.products) < 0)
@@ -70,14 +70,15 @@ static int queue_burst(const struct bench *bench, double seconds)
     return 0;
 }
 
-static int finish_burst(struct bench *bench)
+static int finish_burst(struct check_context *context)
 {
-    if (lane_doze(&load.lane) < 0 || lane_collect(&load.lane, &bench->measured.result) < 0)
+    if (stream_sleep(&load.stream) < 0 ||
+        stream_collect(&load.stream, &context->measured.result) < 0)
         return -1;
     load.bursts++;
     if (load.no_products)
         return 0;
-    if (lane_read_timers(&load.lane, &load.product_seconds) < 0)
+    if (stream_read_timers(&load.stream, &load.product_seconds) < 0)
         return -1;
     load.tflop_s_sum += products_tflop_s(&load.products, load.product_seconds);
     return 0;
@@ -94,65 +95,66 @@ static void record_coverage(struct coverage *coverage)
     text_set(&coverage->headroom_reason, "the load needs room, and memory-sweep did not run");
 }
 
-static int verify_all(struct bench *bench)
+static int verify_all(struct check_context *context)
 {
-    if (sweep_lap() < 0 || lane_collect(&load.lane, &bench->measured.result) < 0)
+    if (sweep_lap() < 0 || stream_collect(&load.stream, &context->measured.result) < 0)
         return -1;
-    record_coverage(&bench->measured.coverage);
+    record_coverage(&context->measured.coverage);
     return 0;
 }
 
-static int start_products(const struct bench *bench)
+static int start_products(const struct check_context *context)
 {
     if ((load.no_products = cublas_open()))
         return 0;
-    int status = products_create(&load.products, bench, &load.lane, precision_usual(bench));
+    int status = products_create(&load.products, context, &load.stream, precision_usual(context));
     if (status == CUBLAS_DECLINED)
         load.no_products = "its version does not support this GPU";
     return status;
 }
 
 /* With a lap here and one at the end, even the shortest load tries every bit both ways. */
-static int start(struct bench *bench)
+static int start(struct check_context *context)
 {
     load = (struct load){.product_seconds = BURST_SECONDS};
     struct pattern first = pattern_of_lap(0);
-    if (lane_open(&load.lane) < 0 || start_products(bench) < 0 ||
-        arena_claim(&load.arena, bench, SPARE_BYTES) < 0 ||
-        arena_sweep(&load.arena, &load.lane, (struct pass){.next = &first}) < 0 || sweep_lap() < 0)
+    if (stream_open(&load.stream) < 0 || start_products(context) < 0 ||
+        arena_claim(&load.arena, context, SPARE_BYTES) < 0 ||
+        arena_sweep(&load.arena, &load.stream, (struct pass){.next = &first}) < 0 ||
+        sweep_lap() < 0)
         return -1;
-    return queue_burst(bench, BURST_SECONDS);
+    return queue_burst(context, BURST_SECONDS);
 }
 
 static void stop(void)
 {
     arena_release(&load.arena);
     products_release(&load.products);
-    lane_close(&load.lane);
+    stream_close(&load.stream);
 }
 
-static int run_slice(struct bench *bench, double seconds, bool last)
+static int run_slice(struct check_context *context, double seconds, bool last)
 {
     double end = clock_now() + seconds;
-    unsigned most_bursts = bench_scale(bench, (unsigned)ceil(seconds * MOST_BURSTS_PER_SECOND));
-    if (!load.lane.stream && start(bench) < 0)
+    unsigned most_bursts = context_scale(context, (unsigned)ceil(seconds * MOST_BURSTS_PER_SECOND));
+    if (!load.stream.handle && start(context) < 0)
         return -1;
     load.bursts = load.tflop_s_sum = 0;
-    while (finish_burst(bench) == 0) {
+    while (finish_burst(context) == 0) {
         double left = end - clock_now();
         if (left < SHORTEST_BURST_SECONDS || load.bursts >= most_bursts)
-            return last ? verify_all(bench) : queue_burst(bench, BURST_SECONDS);
-        if (queue_burst(bench, fmin(left, BURST_SECONDS)) < 0)
+            return last ? verify_all(context) : queue_burst(context, BURST_SECONDS);
+        if (queue_burst(context, fmin(left, BURST_SECONDS)) < 0)
             break;
     }
     return -1;
 }
 
-int load_run(struct bench *bench, const json_t *order, json_t *answer)
+int load_run(struct check_context *context, const json_t *order, json_t *answer)
 {
-    struct result *result = &bench->measured.result;
+    struct result *result = &context->measured.result;
     bool last = json_is_true(json_object_get(order, "last"));
-    int status = run_slice(bench, json_number_value(json_object_get(order, "seconds")), last);
+    int status = run_slice(context, json_number_value(json_object_get(order, "seconds")), last);
     if (status == 0 && !load.no_products)
         json_object_set_new(answer, "tflop_s", json_real(load.tflop_s_sum / load.bursts));
     else if (status == 0 && result->outcome == OUTCOME_PASSED)

@@ -11,4 +11,4 @@
  * on a GPU with next to no memory it ends early. 1 GiB of memory (or a third) and bench->lane stay
  * free for other orders in between.
  */
-int load_run(struct bench *bench, const json_t *order, json_t *answer);
+int load_run(struct check_context *context, const json_t *order, json_t *answer);

@@ -9,29 +9,30 @@ enum {
     ROUNDS = 3,
 };
 
-static int measure(struct bench *bench, struct vector_arguments *vectors, size_t bytes)
+static int measure(struct check_context *context, struct vector_arguments *vectors, size_t bytes)
 {
-    struct lane *lane = &bench->lane;
+    struct gpu_stream *stream = &context->stream;
     double seconds;
     for (int round = 0; round < ROUNDS; round++)
-        if (vectors_add(vectors, lane, "vector add", true) < 0)
+        if (vectors_add(vectors, stream, "vector add", true) < 0)
             return -1;
-    if (lane_read_timers(lane, &seconds) < 0 || lane_collect(lane, &bench->measured.result) < 0)
+    if (stream_read_timers(stream, &seconds) < 0 ||
+        stream_collect(stream, &context->measured.result) < 0)
         return -1;
-    bench_record(bench, METRIC_MEMORY, 3 * (double)bytes / seconds / 1e9);
+    context_record(context, METRIC_MEMORY, 3 * (double)bytes / seconds / 1e9);
     return 0;
 }
 
-static int run(struct bench *bench, const json_t *order, json_t *answer)
+static int on_worker(struct check_context *context, const json_t *order, json_t *answer)
 {
     (void)order, (void)answer;
     struct vector_arguments vectors;
-    size_t bytes = bench_size(bench, ARRAY_BYTES, ARRAY_SHARE);
-    int status = vectors_create(&vectors, &bench->lane, bytes, 2);
+    size_t bytes = context_size(context, ARRAY_BYTES, ARRAY_SHARE);
+    int status = vectors_create(&vectors, &context->stream, bytes, 2);
     if (status == 0)
-        status = measure(bench, &vectors, bytes);
+        status = measure(context, &vectors, bytes);
     vectors_release(&vectors);
     return status;
 }
 
-const struct check check_memory_bandwidth = {.run = run, .heavy = true, .timed = true};
+const struct check check_memory_bandwidth = {.on_worker = on_worker, .heavy = true, .timed = true};

@@ -14,7 +14,7 @@ enum {
 };
 
 struct march {
-    struct bench *bench;
+    struct check_context *context;
     struct arena arena;
     struct pattern held;
     const char *held_for; /* the family that wrote it; NULL if nothing is to be verified */
@@ -30,20 +30,20 @@ static int turn(struct march *march)
     if (!march->held_for)
         return 0;
     struct pass pass = {.expected = &march->held, .what = march->held_for};
-    return arena_sweep_part(&march->arena, &march->bench->lane, pass, begin, begin + bytes);
+    return arena_sweep_part(&march->arena, &march->context->stream, pass, begin, begin + bytes);
 }
 
 /* Verifies what the memory holds, and writes `next` unless that is NULL. */
 static int step(struct march *march, const struct pattern *next, const char *family)
 {
-    struct lane *lane = &march->bench->lane;
+    struct gpu_stream *stream = &march->context->stream;
     struct pass pass = {march->held_for ? &march->held : NULL, next, march->held_for,
                         march->descending};
-    if (arena_sweep(&march->arena, lane, pass) < 0)
+    if (arena_sweep(&march->arena, stream, pass) < 0)
         return -1;
     march->held = next ? *next : march->held;
     march->held_for = next ? family : NULL;
-    return lane_doze(lane) < 0 ? -1 : lane_collect(lane, &march->bench->measured.result);
+    return stream_sleep(stream) < 0 ? -1 : stream_collect(stream, &march->context->measured.result);
 }
 
 static int both_ways(struct march *march, struct pattern pattern, const char *family)
@@ -54,7 +54,7 @@ static int both_ways(struct march *march, struct pattern pattern, const char *fa
 
 static int walking_bits(struct march *march, const char *family)
 {
-    for (unsigned bit = 0; bit < bench_scale(march->bench, WALK_BITS); bit++)
+    for (unsigned bit = 0; bit < context_scale(march->context, WALK_BITS); bit++)
         if (both_ways(march, (struct pattern){.base = 0x100000001ULL << bit}, family) < 0)
             return -1;
     return 0;
@@ -64,7 +64,7 @@ static int walking_bits(struct march *march, const char *family)
 static int moving_inversions(struct march *march, const char *family)
 {
     const word values[] = {0, 0x5555555555555555, 0x8080808080808080, scramble(1)};
-    for (unsigned i = 0; i < bench_scale(march->bench, COUNT_OF(values)); i++) {
+    for (unsigned i = 0; i < context_scale(march->context, COUNT_OF(values)); i++) {
         struct pattern pattern = {.base = values[i]};
         if (both_ways(march, pattern, family) < 0 || turn(march) < 0 ||
             step(march, &pattern, family) < 0 || turn(march) < 0)
@@ -75,7 +75,7 @@ static int moving_inversions(struct march *march, const char *family)
 
 static int modulo(struct march *march, const char *family)
 {
-    for (unsigned remainder = 0; remainder < bench_scale(march->bench, PATTERN_MODULUS);
+    for (unsigned remainder = 0; remainder < context_scale(march->context, PATTERN_MODULUS);
          remainder++)
         if (step(march, &(struct pattern){PATTERN_MODULO, scramble(2), remainder, 0}, family) < 0)
             return -1;
@@ -84,7 +84,7 @@ static int modulo(struct march *march, const char *family)
 
 static int random_words(struct march *march, const char *family)
 {
-    for (unsigned round = 0; round < bench_scale(march->bench, RANDOM_ROUNDS); round++) {
+    for (unsigned round = 0; round < context_scale(march->context, RANDOM_ROUNDS); round++) {
         struct pattern pattern = pattern_seeded(round);
         pattern.kind = PATTERN_RANDOM;
         if (both_ways(march, pattern, family) < 0)
@@ -96,20 +96,20 @@ static int random_words(struct march *march, const char *family)
 /* Copies one half of a chunk onto the other, where the pattern then stands shifted. */
 static int move_half(struct march *march, const struct chunk *chunk, bool upward)
 {
-    struct lane *lane = &march->bench->lane;
+    struct gpu_stream *stream = &march->context->stream;
     size_t half = chunk->bytes / 2, from = upward ? 0 : half, to = half - from;
     struct pattern shifted = march->held;
     shifted.base += (from / sizeof(word) - to / sizeof(word)) * shifted.step;
-    if (CU(cuMemcpyDtoDAsync, chunk->address + to, chunk->address + from, half, lane->stream) < 0)
+    if (CU(cuMemcpyDtoDAsync, chunk->address + to, chunk->address + from, half, stream->handle) < 0)
         return -1;
     struct pass pass = {.expected = &shifted, .next = &march->held, .what = march->held_for};
-    return arena_sweep_part(&march->arena, lane, pass, chunk->offset + to,
+    return arena_sweep_part(&march->arena, stream, pass, chunk->offset + to,
                             chunk->offset + to + half);
 }
 
 static int block_move(struct march *march, const char *family)
 {
-    for (unsigned move = 0; move < bench_scale(march->bench, BLOCK_MOVES); move++) {
+    for (unsigned move = 0; move < context_scale(march->context, BLOCK_MOVES); move++) {
         struct pattern pattern = pattern_seeded(move);
         if (step(march, &pattern, family) < 0)
             return -1;
@@ -123,14 +123,14 @@ static int block_move(struct march *march, const char *family)
 /* Each bit is left alone as a 0 and as a 1. */
 static int retention(struct march *march, const char *family)
 {
-    struct lane *lane = &march->bench->lane;
+    struct gpu_stream *stream = &march->context->stream;
     struct idle_arguments nap = {NAP_NANOSECONDS};
     struct pattern pattern = {0};
     for (int side = 0; side < 2; side++, pattern = pattern_inverse(pattern)) {
         if (step(march, &pattern, family) < 0)
             return -1;
         for (int i = 0; i < RETENTION_NAPS; i++)
-            if (lane_launch(lane, KERNEL_IDLE, 1, &nap) < 0 || lane_doze(lane) < 0)
+            if (stream_launch(stream, KERNEL_IDLE, 1, &nap) < 0 || stream_sleep(stream) < 0)
                 return -1;
     }
     return 0;
@@ -145,19 +145,19 @@ static const struct {
     {"block move", block_move},     {"retention", retention},
 };
 
-static int run(struct bench *bench, const json_t *order, json_t *answer)
+static int on_worker(struct check_context *context, const json_t *order, json_t *answer)
 {
     (void)order, (void)answer;
-    struct march march = {.bench = bench};
-    int status = arena_claim(&march.arena, bench, 0);
+    struct march march = {.context = context};
+    int status = arena_claim(&march.arena, context, 0);
     for (size_t i = 0; i < COUNT_OF(families) && status == 0; i++)
         status = families[i].run(&march, families[i].name);
     if (status == 0)
         status = step(&march, NULL, NULL);
     if (status == 0)
-        arena_record_sweep(&march.arena, &bench->measured.coverage);
+        arena_record_sweep(&march.arena, &context->measured.coverage);
     arena_release(&march.arena);
     return status;
 }
 
-const struct check check_memory_patterns = {.run = run, .heavy = true};
+const struct check check_memory_patterns = {.on_worker = on_worker, .heavy = true};

@@ -14,43 +14,44 @@ static struct pattern pattern_number(size_t number)
     return number % 2 ? pattern_inverse(pattern) : pattern;
 }
 
-static int queue_passes(const struct arena *arena, struct lane *lane)
+static int queue_passes(const struct arena *arena, struct gpu_stream *stream)
 {
     struct pattern held = pattern_number(0);
-    if (arena_sweep(arena, lane, (struct pass){.next = &held}) < 0)
+    if (arena_sweep(arena, stream, (struct pass){.next = &held}) < 0)
         return -1;
     size_t last = COUNT_OF(pattern_names) - 1;
     for (size_t i = 0; i < last; i++) {
         struct pattern next = pattern_number(i + 1);
         struct pass pass = {.expected = &held, .next = &next, .what = pattern_names[i]};
-        if (lane_start_timer(lane) < 0 || arena_sweep(arena, lane, pass) < 0 ||
-            lane_stop_timer(lane) < 0)
+        if (stream_start_timer(stream) < 0 || arena_sweep(arena, stream, pass) < 0 ||
+            stream_stop_timer(stream) < 0)
             return -1;
         held = next;
     }
-    return arena_sweep(arena, lane, (struct pass){.expected = &held, .what = pattern_names[last]});
+    return arena_sweep(arena, stream,
+                       (struct pass){.expected = &held, .what = pattern_names[last]});
 }
 
-static int sweep(struct bench *bench, const struct arena *arena)
+static int sweep(struct check_context *context, const struct arena *arena)
 {
     double seconds;
-    if (queue_passes(arena, &bench->lane) < 0 || lane_doze(&bench->lane) < 0 ||
-        lane_read_timers(&bench->lane, &seconds) < 0 ||
-        lane_collect(&bench->lane, &bench->measured.result) < 0)
+    if (queue_passes(arena, &context->stream) < 0 || stream_sleep(&context->stream) < 0 ||
+        stream_read_timers(&context->stream, &seconds) < 0 ||
+        stream_collect(&context->stream, &context->measured.result) < 0)
         return -1;
-    bench_record(bench, METRIC_SWEEP, 2 * (double)arena->bytes / seconds / 1e9);
+    context_record(context, METRIC_SWEEP, 2 * (double)arena->bytes / seconds / 1e9);
     return 0;
 }
 
-static int run(struct bench *bench, const json_t *order, json_t *answer)
+static int on_worker(struct check_context *context, const json_t *order, json_t *answer)
 {
     (void)order, (void)answer;
     struct arena arena;
-    int status = arena_claim(&arena, bench, 0) < 0 ? -1 : sweep(bench, &arena);
+    int status = arena_claim(&arena, context, 0) < 0 ? -1 : sweep(context, &arena);
     if (status == 0)
-        arena_record_sweep(&arena, &bench->measured.coverage);
+        arena_record_sweep(&arena, &context->measured.coverage);
     arena_release(&arena);
     return status;
 }
 
-const struct check check_memory_sweep = {.run = run, .heavy = true};
+const struct check check_memory_sweep = {.on_worker = on_worker, .heavy = true};

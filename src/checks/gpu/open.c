@@ -34,10 +34,10 @@ static int require(CUdevice device, CUdevice_attribute which, int *value)
     return CU(cuDeviceGetAttribute, value, which, device);
 }
 
-static int take_inventory(struct bench *bench, bool drives_display)
+static int take_inventory(struct check_context *context, bool drives_display)
 {
-    CUdevice device = bench->device;
-    struct inventory *out = &bench->measured.inventory;
+    CUdevice device = context->device;
+    struct inventory *out = &context->measured.inventory;
     size_t bytes;
     int major, minor, sms;
     if (CU(cuDeviceTotalMem, &bytes, device) < 0 ||
@@ -45,8 +45,8 @@ static int take_inventory(struct bench *bench, bool drives_display)
         require(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor) < 0 ||
         require(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &sms) < 0)
         return -1;
-    bench->capability = 10 * major + minor;
-    layout_release(&inventory_layout, out);
+    context->capability = 10 * major + minor;
+    schema_release(&inventory_schema, out);
     *out = (struct inventory){
         .compute_capability = xasprintf("%d.%d", major, minor),
         .sms = fact_of(sms),
@@ -69,27 +69,27 @@ static int take_inventory(struct bench *bench, bool drives_display)
     return 0;
 }
 
-static int run(struct bench *bench, const json_t *order, json_t *answer)
+static int on_worker(struct check_context *context, const json_t *order, json_t *answer)
 {
     (void)answer;
-    if (cuda_start() < 0 || cuda_find_device(bench->uuid, &bench->device) < 0 ||
-        take_inventory(bench, json_is_true(json_object_get(order, "drives_display"))) < 0 ||
-        CU(cuDevicePrimaryCtxRetain, &bench->context, bench->device) < 0 ||
-        CU(cuCtxSetCurrent, bench->context) < 0)
+    if (cuda_start() < 0 || cuda_find_device(context->uuid, &context->device) < 0 ||
+        take_inventory(context, json_is_true(json_object_get(order, "drives_display"))) < 0 ||
+        CU(cuDevicePrimaryCtxRetain, &context->cuda_context, context->device) < 0 ||
+        CU(cuCtxSetCurrent, context->cuda_context) < 0)
         return -1;
-    if (bench->settings.wanted[CHECK_GEMM])
+    if (context->settings.wanted[CHECK_GEMM])
         cublas_open_ahead();
-    return lane_open(&bench->lane);
+    return stream_open(&context->stream);
 }
 
 /* CUDA knows of a display only where it brings a watchdog with it. NVML knows of all. */
-static void conduct(struct rig *rig)
+static void on_leader(struct node_run *run)
 {
-    LIST_EACH(struct station, station, rig->stations)
-        station_order(rig, station, CHECK_CONTEXT,
-                      json_pack("{sb}", "drives_display", station->gpu->state.drives_display));
-    LIST_EACH(struct station, station, rig->stations)
-        json_decref(station_collect(station));
+    LIST_EACH(struct gpu_slot, slot, run->slots)
+        slot_order(run, slot, CHECK_CONTEXT,
+                   json_pack("{sb}", "drives_display", slot->gpu->state.drives_display));
+    LIST_EACH(struct gpu_slot, slot, run->slots)
+        json_decref(slot_collect(slot));
 }
 
-const struct check check_context = {.run = run, .conduct = conduct};
+const struct check check_context = {.on_worker = on_worker, .on_leader = on_leader};

@@ -23,23 +23,23 @@ const struct precision_info precision_infos[PRECISION_COUNT] = {
     [PRECISION_FP8] = {{8, 4}, {16, 8}, 89, INT_MAX, METRIC_GEMM_FP8, NAMED("fp8")},
 };
 
-bool precision_suits(const struct bench *bench, enum precision precision)
+bool precision_suits(const struct check_context *context, enum precision precision)
 {
     const struct precision_info *info = &precision_infos[precision];
-    return bench->capability >= info->first_capability &&
-           bench->capability <= info->last_capability;
+    return context->capability >= info->first_capability &&
+           context->capability <= info->last_capability;
 }
 
-enum precision precision_usual(const struct bench *bench)
+enum precision precision_usual(const struct check_context *context)
 {
-    if (precision_suits(bench, PRECISION_BF16))
+    if (precision_suits(context, PRECISION_BF16))
         return PRECISION_BF16;
-    return precision_suits(bench, PRECISION_FP16) ? PRECISION_FP16 : PRECISION_FP32;
+    return precision_suits(context, PRECISION_FP16) ? PRECISION_FP16 : PRECISION_FP32;
 }
 
-static unsigned choose_side_bits(const struct bench *bench, enum precision precision)
+static unsigned choose_side_bits(const struct check_context *context, enum precision precision)
 {
-    size_t elements = bench_size(bench, MATRIX_BYTES, MATRIX_SHARE) / sizeof(double);
+    size_t elements = context_size(context, MATRIX_BYTES, MATRIX_SHARE) / sizeof(double);
     unsigned bits = 0;
     while ((size_t)1 << 2 * (bits + 1) <= elements)
         bits++;
@@ -58,13 +58,13 @@ static int fill(struct products *products, CUdeviceptr matrix, unsigned period, 
     struct matrix_fill_arguments in = {matrix, matrix_bytes(products, format) / sizeof(word),
                                        format, products->side_bits,
                                        period, seed};
-    return lane_launch(products->lane, KERNEL_MATRIX_FILL, in.count, &in);
+    return stream_launch(products->stream, KERNEL_MATRIX_FILL, in.count, &in);
 }
 
 static int multiply(struct products *products, CUdeviceptr into)
 {
     return multiplier_run(products->multiplier, products->a, products->b, into,
-                          products->lane->stream);
+                          products->stream->handle);
 }
 
 static int verify(struct products *products, struct matrix_verify_arguments *in, const char *what)
@@ -72,10 +72,10 @@ static int verify(struct products *products, struct matrix_verify_arguments *in,
     size_t bytes = matrix_bytes(products, products->info->product);
     in->words = products->product;
     in->count = bytes / sizeof(word);
-    in->tally = lane_audit(products->lane, what);
+    in->tally = stream_audit(products->stream, what);
     in->format = products->info->product;
     in->side_bits = products->side_bits;
-    return lane_launch(products->lane, KERNEL_MATRIX_VERIFY, bytes / BUFFER_ALIGNMENT, in);
+    return stream_launch(products->stream, KERNEL_MATRIX_VERIFY, bytes / BUFFER_ALIGNMENT, in);
 }
 
 static int queue_known_answer(struct products *products)
@@ -96,15 +96,15 @@ static int queue_reference(struct products *products)
     return multiply(products, products->reference);
 }
 
-int products_create(struct products *products, const struct bench *bench, struct lane *lane,
-                    enum precision precision)
+int products_create(struct products *products, const struct check_context *context,
+                    struct gpu_stream *stream, enum precision precision)
 {
     *products = (struct products){.info = &precision_infos[precision],
-                                  .lane = lane,
-                                  .side_bits = choose_side_bits(bench, precision)};
+                                  .stream = stream,
+                                  .side_bits = choose_side_bits(context, precision)};
     size_t factor = matrix_bytes(products, products->info->factor);
     size_t product = matrix_bytes(products, products->info->product);
-    size_t workspace = bench_size(bench, WORKSPACE_BYTES, WORKSPACE_SHARE);
+    size_t workspace = context_size(context, WORKSPACE_BYTES, WORKSPACE_SHARE);
     if (buffer_allocate(&products->a, 2 * factor + 2 * product + workspace) < 0)
         return -1;
     products->b = products->a + factor;
@@ -112,7 +112,7 @@ int products_create(struct products *products, const struct bench *bench, struct
     products->reference = products->product + product;
     products->multiplier = multiplier_create(precision, (size_t)1 << products->side_bits,
                                              products->reference + product, workspace);
-    if (!products->multiplier || buffer_poison(lane, products->product, 2 * product) < 0)
+    if (!products->multiplier || buffer_poison(stream, products->product, 2 * product) < 0)
         return -1;
     int status = queue_known_answer(products);
     return status ? status : queue_reference(products);
@@ -127,8 +127,8 @@ void products_release(struct products *products)
 
 int products_repeat(struct products *products)
 {
-    if (lane_start_timer(products->lane) < 0 || multiply(products, products->product) < 0 ||
-        lane_stop_timer(products->lane) < 0)
+    if (stream_start_timer(products->stream) < 0 || multiply(products, products->product) < 0 ||
+        stream_stop_timer(products->stream) < 0)
         return -1;
     return verify(products, &(struct matrix_verify_arguments){.reference = products->reference},
                   products->info->repeats);

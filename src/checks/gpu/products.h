@@ -14,28 +14,28 @@ struct precision_info {
 
 extern const struct precision_info precision_infos[PRECISION_COUNT];
 
-bool precision_suits(const struct bench *bench, enum precision precision);
+bool precision_suits(const struct check_context *context, enum precision precision);
 
 /* bf16, or the nearest that the GPU has. */
-enum precision precision_usual(const struct bench *bench);
+enum precision precision_usual(const struct check_context *context);
 
 struct products {
     const struct precision_info *info;
-    struct lane *lane;
+    struct gpu_stream *stream;
     struct multiplier *multiplier;
     unsigned side_bits;
     CUdeviceptr a, b, product, reference;
 };
 
 /*
- * Needs cublas_open(). Queues one product with a known answer, for lane_collect(), and the
+ * Needs cublas_open(). Queues one product with a known answer, for stream_collect(), and the
  * reference. May give CUBLAS_DECLINED. They must be released then, and after a failure too.
  */
-int products_create(struct products *products, const struct bench *bench, struct lane *lane,
-                    enum precision precision);
+int products_create(struct products *products, const struct check_context *context,
+                    struct gpu_stream *stream, enum precision precision);
 void products_release(struct products *products);
 
-/* Queues a timed product, and its comparison for lane_collect(). */
+/* Queues a timed product, and its comparison for stream_collect(). */
 int products_repeat(struct products *products);
 
 double products_tflop_s(const struct products *products, double seconds_each);

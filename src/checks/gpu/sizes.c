@@ -31,7 +31,7 @@ static void cap(struct room *room, double bytes, const char *reason)
     room->headroom_reason = reason;
 }
 
-int bench_room(const struct bench *bench, struct room *room)
+int context_room(const struct check_context *context, struct room *room)
 {
     size_t total_bytes;
     *room = (struct room){0};
@@ -41,15 +41,15 @@ int bench_room(const struct bench *bench, struct room *room)
     double free_bytes = (double)room->free_bytes;
     room->bytes = (size_t)(free_bytes - fmin(free_bytes / 256, 128 * MIB));
 
-    const struct inventory *inventory = &bench->measured.inventory;
+    const struct inventory *inventory = &context->measured.inventory;
     if (inventory->host_manages_memory)
         cap(room, 0.95 * free_bytes, "the operating system manages this GPU's memory");
     if (inventory->drives_display)
         cap(room, free_bytes - fmin(free_bytes / 4, GIB), "the GPU drives a display");
     if (inventory->integrated)
         cap(room, fmin(free_bytes, host_available_bytes()) / 2, "the GPU shares the host's memory");
-    if (bench->settings.memory_limit_bytes > 0)
-        cap(room, bench->settings.memory_limit_bytes, "the run has a memory limit");
+    if (context->settings.memory_limit_bytes > 0)
+        cap(room, context->settings.memory_limit_bytes, "the run has a memory limit");
     return 0;
 }
 
@@ -58,15 +58,15 @@ size_t size_within(double memory, size_t most, size_t share)
     return MIN(most, MAX((size_t)memory / share / SIZE_ALIGNMENT, 1) * SIZE_ALIGNMENT);
 }
 
-size_t bench_size(const struct bench *bench, size_t most, size_t share)
+size_t context_size(const struct check_context *context, size_t most, size_t share)
 {
-    double memory = bench->measured.inventory.memory_bytes.value;
-    if (bench->settings.memory_limit_bytes > 0)
-        memory = fmin(memory, bench->settings.memory_limit_bytes);
+    double memory = context->measured.inventory.memory_bytes.value;
+    if (context->settings.memory_limit_bytes > 0)
+        memory = fmin(memory, context->settings.memory_limit_bytes);
     return size_within(memory, most, share);
 }
 
-unsigned bench_scale(const struct bench *bench, unsigned full)
+unsigned context_scale(const struct check_context *context, unsigned full)
 {
-    return (unsigned)ceil(full * fmin(bench->measured.inventory.memory_bytes.value / GIB, 1));
+    return (unsigned)ceil(full * fmin(context->measured.inventory.memory_bytes.value / GIB, 1));
 }

@@ -37,18 +37,18 @@ static word tile_answer(word seed, unsigned tile)
     return answer;
 }
 
-static int queue_pass(struct bench *bench, CUdeviceptr reports, word seed)
+static int queue_pass(struct check_context *context, CUdeviceptr reports, word seed)
 {
     struct sm_arguments in = {
-        .reports = reports, .seed = seed, .rounds = bench_scale(bench, ROUNDS)};
+        .reports = reports, .seed = seed, .rounds = context_scale(context, ROUNDS)};
     for (int unit = 0; unit < SCALAR_UNITS; unit++)
         for (unsigned stream = 0; stream < SM_STREAMS; stream++)
             in.answers[unit][stream] = scalar_answer(unit, seed, stream, in.rounds);
     for (unsigned tile = 0; tile < tensor_tiles(in.rounds); tile++)
         in.tensor_answer += tile_answer(seed, tile);
 
-    const struct inventory *inventory = &bench->measured.inventory;
-    CUfunction kernel = bench->lane.kernels[KERNEL_SM_TEST];
+    const struct inventory *inventory = &context->measured.inventory;
+    CUfunction kernel = context->stream.kernels[KERNEL_SM_TEST];
     int shared = (int)fact_or(inventory->shared_per_block_bytes, 0);
     if (shared <= DEFAULT_SHARED_BYTES)
         shared = DEFAULT_SHARED_BYTES;
@@ -56,7 +56,7 @@ static int queue_pass(struct bench *bench, CUdeviceptr reports, word seed)
                 shared) < 0)
         return -1;
     return CU(cuLaunchKernel, kernel, BLOCKS_PER_SM * (unsigned)inventory->sms.value, 1, 1,
-              SM_THREADS, 1, 1, shared, bench->lane.stream, (void *[]){&in}, NULL);
+              SM_THREADS, 1, 1, shared, context->stream.handle, (void *[]){&in}, NULL);
 }
 
 static int count_reached(const struct sm_report *reports)
@@ -68,23 +68,24 @@ static int count_reached(const struct sm_report *reports)
 }
 
 /* Under MIG and MPS, the inventory counts only the SMs that this process may use. */
-static int run_passes(struct bench *bench, CUdeviceptr device_reports, struct sm_report *reports)
+static int run_passes(struct check_context *context, CUdeviceptr device_reports,
+                      struct sm_report *reports)
 {
     unsigned passes =
-        bench_scale(bench, bench->settings.level == LEVEL_DEEP ? DEEP_PASSES : PASSES);
-    if (CU(cuMemsetD8Async, device_reports, 0, REPORTS_BYTES, bench->lane.stream) < 0)
+        context_scale(context, context->settings.level == LEVEL_DEEP ? DEEP_PASSES : PASSES);
+    if (CU(cuMemsetD8Async, device_reports, 0, REPORTS_BYTES, context->stream.handle) < 0)
         return -1;
     for (unsigned pass = 1; pass <= passes + EXTRA_PASSES; pass++) {
-        if (queue_pass(bench, device_reports, pass) < 0)
+        if (queue_pass(context, device_reports, pass) < 0)
             return -1;
         if (pass < passes)
             continue;
-        if (lane_download(&bench->lane, reports, device_reports, REPORTS_BYTES) < 0)
+        if (stream_download(&context->stream, reports, device_reports, REPORTS_BYTES) < 0)
             return -1;
-        if (count_reached(reports) >= bench->measured.inventory.sms.value)
+        if (count_reached(reports) >= context->measured.inventory.sms.value)
             break;
     }
-    return count_reached(reports) ? 0 : lane_kernel_did_not_run();
+    return count_reached(reports) ? 0 : stream_kernel_did_not_run();
 }
 
 /* A sample for each wrong SM. */
@@ -105,22 +106,22 @@ static void report_unit(const struct sm_report *reports, enum sm_unit unit, stru
     }
 }
 
-static int run(struct bench *bench, const json_t *order, json_t *answer)
+static int on_worker(struct check_context *context, const json_t *order, json_t *answer)
 {
     (void)order, (void)answer;
     CUdeviceptr device_reports;
     if (buffer_allocate(&device_reports, REPORTS_BYTES) < 0)
         return -1;
     struct sm_report *reports = xcalloc(SM_LIMIT, sizeof *reports);
-    int status = run_passes(bench, device_reports, reports);
+    int status = run_passes(context, device_reports, reports);
     if (status == 0) {
-        bench->measured.coverage.sms_tested = fact_of(count_reached(reports));
+        context->measured.coverage.sms_tested = fact_of(count_reached(reports));
         for (int unit = 0; unit < UNIT_COUNT; unit++)
-            report_unit(reports, unit, &bench->measured.result);
+            report_unit(reports, unit, &context->measured.result);
     }
     free(reports);
     buffer_free(device_reports);
     return status;
 }
 
-const struct check check_sm = {.run = run};
+const struct check check_sm = {.on_worker = on_worker};

@@ -12,9 +12,9 @@
 enum {
     BLOCK_THREADS = 256,
     READS_PER_THREAD = 4,
-    TALLIES_BYTES = LANE_AUDITS * sizeof(struct error_tally),
+    TALLIES_BYTES = STREAM_AUDITS * sizeof(struct error_tally),
 };
-static_assert(LANE_SCRATCH_BYTES + TALLIES_BYTES <= LANE_BYTES, "the tallies must fit");
+static_assert(STREAM_SCRATCH_BYTES + TALLIES_BYTES <= STREAM_BYTES, "the tallies must fit");
 
 static const char *const kernel_names[KERNEL_COUNT] = {
     [KERNEL_SWEEP_ANY] = "sweep_any",
@@ -30,96 +30,100 @@ static const char *const kernel_names[KERNEL_COUNT] = {
 };
 
 /* Asking for each function loads it now, and not while memory is full or a timer runs. */
-static int load_kernels(struct lane *lane)
+static int load_kernels(struct gpu_stream *stream)
 {
-    int status = CU(cuModuleLoadData, &lane->module, checks_image);
+    int status = CU(cuModuleLoadData, &stream->module, checks_image);
     for (int id = 0; id < KERNEL_COUNT && status == 0; id++)
-        status = CU(cuModuleGetFunction, &lane->kernels[id], lane->module, kernel_names[id]);
+        status = CU(cuModuleGetFunction, &stream->kernels[id], stream->module, kernel_names[id]);
     if (status < 0)
         return call_explain("this build has code for compute capability %s", kernel_architectures);
     return 0;
 }
 
-int lane_open(struct lane *lane)
+int stream_open(struct gpu_stream *stream)
 {
-    *lane = (struct lane){0};
-    if (load_kernels(lane) < 0 || CU(cuStreamCreate, &lane->stream, CU_STREAM_NON_BLOCKING) < 0 ||
-        CU(cuEventCreate, &lane->doze, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING) < 0 ||
-        buffer_allocate(&lane->scratch, LANE_BYTES) < 0)
+    *stream = (struct gpu_stream){0};
+    if (load_kernels(stream) < 0 ||
+        CU(cuStreamCreate, &stream->handle, CU_STREAM_NON_BLOCKING) < 0 ||
+        CU(cuEventCreate, &stream->doze, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING) < 0 ||
+        buffer_allocate(&stream->scratch, STREAM_BYTES) < 0)
         return -1;
-    for (int i = 0; i < 2 * LANE_TIMERS; i++)
-        if (CU(cuEventCreate, &lane->timers[i / 2][i % 2], CU_EVENT_DEFAULT) < 0)
+    for (int i = 0; i < 2 * STREAM_TIMERS; i++)
+        if (CU(cuEventCreate, &stream->timers[i / 2][i % 2], CU_EVENT_DEFAULT) < 0)
             return -1;
-    lane->tallies = lane->scratch + LANE_SCRATCH_BYTES;
-    return lane_forget(lane);
+    stream->tallies = stream->scratch + STREAM_SCRATCH_BYTES;
+    return stream_forget(stream);
 }
 
-int lane_forget(struct lane *lane)
+int stream_forget(struct gpu_stream *stream)
 {
-    lane->timer_count = lane->audit_count = 0;
-    return CU(cuMemsetD8Async, lane->tallies, 0, TALLIES_BYTES, lane->stream);
+    stream->timer_count = stream->audit_count = 0;
+    return CU(cuMemsetD8Async, stream->tallies, 0, TALLIES_BYTES, stream->handle);
 }
 
-void lane_close(struct lane *lane)
+void stream_close(struct gpu_stream *stream)
 {
-    for (int i = 0; i < 2 * LANE_TIMERS; i++)
-        if (lane->timers[i / 2][i % 2])
-            CU(cuEventDestroy, lane->timers[i / 2][i % 2]);
-    if (lane->doze)
-        CU(cuEventDestroy, lane->doze);
-    buffer_free(lane->scratch);
-    if (lane->stream)
-        CU(cuStreamDestroy, lane->stream);
-    if (lane->module)
-        CU(cuModuleUnload, lane->module);
-    *lane = (struct lane){0};
+    for (int i = 0; i < 2 * STREAM_TIMERS; i++)
+        if (stream->timers[i / 2][i % 2])
+            CU(cuEventDestroy, stream->timers[i / 2][i % 2]);
+    if (stream->doze)
+        CU(cuEventDestroy, stream->doze);
+    buffer_free(stream->scratch);
+    if (stream->handle)
+        CU(cuStreamDestroy, stream->handle);
+    if (stream->module)
+        CU(cuModuleUnload, stream->module);
+    *stream = (struct gpu_stream){0};
 }
 
-int lane_launch(struct lane *lane, enum kernel_id kernel, size_t items, void *arguments)
+int stream_launch(struct gpu_stream *stream, enum kernel_id kernel, size_t items, void *arguments)
 {
     unsigned threads = MIN(items, BLOCK_THREADS);
     size_t blocks = howmany(items, BLOCK_THREADS);
-    return CU(cuLaunchKernel, lane->kernels[kernel], MIN(blocks, INT32_MAX), 1, 1, threads, 1, 1, 0,
-              lane->stream, &arguments, NULL);
+    return CU(cuLaunchKernel, stream->kernels[kernel], MIN(blocks, INT32_MAX), 1, 1, threads, 1, 1,
+              0, stream->handle, &arguments, NULL);
 }
 
-int lane_sweep(struct lane *lane, struct sweep_arguments *sweep)
+int stream_sweep(struct gpu_stream *stream, struct sweep_arguments *sweep)
 {
     bool linear = sweep->expected.kind == PATTERN_LINEAR && sweep->next.kind == PATTERN_LINEAR;
     /* A block that only reads is done sooner than the GPU can start the next. */
     size_t threads = sweep->write ? sweep->pairs : howmany(sweep->pairs, READS_PER_THREAD);
-    return lane_launch(lane, linear ? KERNEL_SWEEP_LINEAR : KERNEL_SWEEP_ANY, threads, sweep);
+    return stream_launch(stream, linear ? KERNEL_SWEEP_LINEAR : KERNEL_SWEEP_ANY, threads, sweep);
 }
 
-int lane_wait(struct lane *lane)
+int stream_wait(struct gpu_stream *stream)
 {
-    return CU(cuStreamSynchronize, lane->stream);
+    return CU(cuStreamSynchronize, stream->handle);
 }
 
-int lane_doze(struct lane *lane)
+int stream_sleep(struct gpu_stream *stream)
 {
-    return CU(cuEventRecord, lane->doze, lane->stream) < 0 ? -1
-                                                           : CU(cuEventSynchronize, lane->doze);
+    return CU(cuEventRecord, stream->doze, stream->handle) < 0
+               ? -1
+               : CU(cuEventSynchronize, stream->doze);
 }
 
-int lane_upload(struct lane *lane, CUdeviceptr to, const void *from, size_t bytes)
+int stream_upload(struct gpu_stream *stream, CUdeviceptr to, const void *from, size_t bytes)
 {
-    return CU(cuMemcpyHtoDAsync, to, from, bytes, lane->stream) < 0 ? -1 : lane_wait(lane);
+    return CU(cuMemcpyHtoDAsync, to, from, bytes, stream->handle) < 0 ? -1 : stream_wait(stream);
 }
 
-int lane_download(struct lane *lane, void *to, CUdeviceptr from, size_t bytes)
+int stream_download(struct gpu_stream *stream, void *to, CUdeviceptr from, size_t bytes)
 {
-    return CU(cuMemcpyDtoHAsync, to, from, bytes, lane->stream) < 0 ? -1 : lane_wait(lane);
+    return CU(cuMemcpyDtoHAsync, to, from, bytes, stream->handle) < 0 ? -1 : stream_wait(stream);
 }
 
-int lane_start_timer(struct lane *lane)
+int stream_start_timer(struct gpu_stream *stream)
 {
-    return CU(cuEventRecord, lane->timers[lane->timer_count % LANE_TIMERS][0], lane->stream);
+    return CU(cuEventRecord, stream->timers[stream->timer_count % STREAM_TIMERS][0],
+              stream->handle);
 }
 
-int lane_stop_timer(struct lane *lane)
+int stream_stop_timer(struct gpu_stream *stream)
 {
-    return CU(cuEventRecord, lane->timers[lane->timer_count++ % LANE_TIMERS][1], lane->stream);
+    return CU(cuEventRecord, stream->timers[stream->timer_count++ % STREAM_TIMERS][1],
+              stream->handle);
 }
 
 static int compare_spans(const void *left, const void *right)
@@ -128,54 +132,54 @@ static int compare_spans(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-int lane_read_timers(struct lane *lane, double *seconds)
+int stream_read_timers(struct gpu_stream *stream, double *seconds)
 {
-    size_t count = MIN(lane->timer_count, LANE_TIMERS);
+    size_t count = MIN(stream->timer_count, STREAM_TIMERS);
     assert(count > 0);
-    lane->timer_count = 0;
-    if (lane_wait(lane) < 0)
+    stream->timer_count = 0;
+    if (stream_wait(stream) < 0)
         return -1;
-    float spans[LANE_TIMERS];
+    float spans[STREAM_TIMERS];
     for (size_t i = 0; i < count; i++)
         if (cuda_check("cuEventElapsedTime",
-                       cuda.elapsed_ms(&spans[i], lane->timers[i][0], lane->timers[i][1])) < 0)
+                       cuda.elapsed_ms(&spans[i], stream->timers[i][0], stream->timers[i][1])) < 0)
             return -1;
     qsort(spans, count, sizeof *spans, compare_spans);
     *seconds = spans[(count - 1) / 2] / 1e3;
     return 0;
 }
 
-CUdeviceptr lane_audit(struct lane *lane, const char *what)
+CUdeviceptr stream_audit(struct gpu_stream *stream, const char *what)
 {
     size_t slot = 0;
-    while (slot < lane->audit_count && strcmp(lane->audits[slot].what, what) != 0)
+    while (slot < stream->audit_count && strcmp(stream->audits[slot].what, what) != 0)
         slot++;
-    assert(slot < LANE_AUDITS);
-    if (slot == lane->audit_count)
-        lane->audits[lane->audit_count++] = (struct audit){what, 0};
-    lane->audits[slot].launches++;
-    return lane->tallies + slot * sizeof(struct error_tally);
+    assert(slot < STREAM_AUDITS);
+    if (slot == stream->audit_count)
+        stream->audits[stream->audit_count++] = (struct audit){what, 0};
+    stream->audits[slot].launches++;
+    return stream->tallies + slot * sizeof(struct error_tally);
 }
 
-int lane_kernel_did_not_run(void)
+int stream_kernel_did_not_run(void)
 {
     return call_failed("cuLaunchKernel", FAILURE_KERNEL_DID_NOT_RUN, 0);
 }
 
-int lane_collect(struct lane *lane, struct result *result)
+int stream_collect(struct gpu_stream *stream, struct result *result)
 {
-    struct error_tally tallies[LANE_AUDITS] = {0};
-    size_t count = lane->audit_count, bytes = count * sizeof *tallies;
-    lane->audit_count = 0;
-    if (lane_wait(lane) < 0)
+    struct error_tally tallies[STREAM_AUDITS] = {0};
+    size_t count = stream->audit_count, bytes = count * sizeof *tallies;
+    stream->audit_count = 0;
+    if (stream_wait(stream) < 0)
         return -1;
-    if (count && (lane_download(lane, tallies, lane->tallies, bytes) < 0 ||
-                  CU(cuMemsetD8Async, lane->tallies, 0, bytes, lane->stream) < 0))
+    if (count && (stream_download(stream, tallies, stream->tallies, bytes) < 0 ||
+                  CU(cuMemsetD8Async, stream->tallies, 0, bytes, stream->handle) < 0))
         return -1;
     for (size_t i = 0; i < count; i++) {
-        const struct audit *audit = &lane->audits[i];
+        const struct audit *audit = &stream->audits[i];
         if (tallies[i].launches != audit->launches) {
-            lane_kernel_did_not_run();
+            stream_kernel_did_not_run();
             return call_explain("%llu of %llu launches to verify %s left their mark",
                                 tallies[i].launches, audit->launches, audit->what);
         }
@@ -206,7 +210,7 @@ void tally_report(const struct error_tally *tally, const char *what, struct resu
     qsort(mismatch->samples.at, mismatch->samples.count, sizeof(struct wrong_word),
           compare_offsets);
     result_combine(result, &part);
-    layout_release(&result_layout, &part);
+    schema_release(&result_schema, &part);
 }
 
 void tally_note(struct error_tally *tally, word offset, word expected, word got)

@@ -22,10 +22,10 @@ enum kernel_id {
 };
 
 enum {
-    LANE_TIMERS = 16,
-    LANE_AUDITS = 16,
-    LANE_SCRATCH_BYTES = 4096,
-    LANE_BYTES = 8192, /* the scratch memory, then the tallies */
+    STREAM_TIMERS = 16,
+    STREAM_AUDITS = 16,
+    STREAM_SCRATCH_BYTES = 4096,
+    STREAM_BYTES = 8192, /* the scratch memory, then the tallies */
 };
 
 struct audit {
@@ -33,57 +33,57 @@ struct audit {
     word launches;
 };
 
-struct lane {
-    CUstream stream;
+struct gpu_stream {
+    CUstream handle;
     CUdeviceptr scratch; /* for any small thing */
     CUmodule module;
     CUfunction kernels[KERNEL_COUNT];
-    CUevent timers[LANE_TIMERS][2], doze;
+    CUevent timers[STREAM_TIMERS][2], doze;
     size_t timer_count;
     CUdeviceptr tallies;
-    struct audit audits[LANE_AUDITS];
+    struct audit audits[STREAM_AUDITS];
     size_t audit_count;
 };
 
 /* In the current context. A lane may be closed however far its opening got. */
-int lane_open(struct lane *lane);
-void lane_close(struct lane *lane);
+int stream_open(struct gpu_stream *stream);
+void stream_close(struct gpu_stream *stream);
 
 /* With a thread for each item. */
-int lane_launch(struct lane *lane, enum kernel_id kernel, size_t items, void *arguments);
+int stream_launch(struct gpu_stream *stream, enum kernel_id kernel, size_t items, void *arguments);
 
 /* Picks the kernel and the grid that suit the sweep. */
-int lane_sweep(struct lane *lane, struct sweep_arguments *sweep);
+int stream_sweep(struct gpu_stream *stream, struct sweep_arguments *sweep);
 
 /* Both wait for all that is queued. The second leaves the CPU free, and wakes up later. */
-int lane_wait(struct lane *lane);
-int lane_doze(struct lane *lane);
+int stream_wait(struct gpu_stream *stream);
+int stream_sleep(struct gpu_stream *stream);
 
 /* Copies in the stream's order. Both wait. */
-int lane_upload(struct lane *lane, CUdeviceptr to, const void *from, size_t bytes);
-int lane_download(struct lane *lane, void *to, CUdeviceptr from, size_t bytes);
+int stream_upload(struct gpu_stream *stream, CUdeviceptr to, const void *from, size_t bytes);
+int stream_download(struct gpu_stream *stream, void *to, CUdeviceptr from, size_t bytes);
 
-/* Time what is queued between them. The last LANE_TIMERS spans are kept. */
-int lane_start_timer(struct lane *lane);
-int lane_stop_timer(struct lane *lane);
+/* Time what is queued between them. The last STREAM_TIMERS spans are kept. */
+int stream_start_timer(struct gpu_stream *stream);
+int stream_stop_timer(struct gpu_stream *stream);
 
 /* Waits, gives the median of the spans, of which there must be one, and forgets them. */
-int lane_read_timers(struct lane *lane, double *seconds);
+int stream_read_timers(struct gpu_stream *stream, double *seconds);
 
 /*
  * The tally for one launch of a verifying kernel. `what` names the mismatch and must last until
- * lane_collect(), which is due before there are more than LANE_AUDITS names.
+ * stream_collect(), which is due before there are more than STREAM_AUDITS names.
  */
-CUdeviceptr lane_audit(struct lane *lane, const char *what);
+CUdeviceptr stream_audit(struct gpu_stream *stream, const char *what);
 
 /* Waits, and adds what the verifying kernels found to `result`. Fails if one did not run. */
-int lane_collect(struct lane *lane, struct result *result);
+int stream_collect(struct gpu_stream *stream, struct result *result);
 
 /* Drops the spans and tallies of work that a failed call cut short. */
-int lane_forget(struct lane *lane);
+int stream_forget(struct gpu_stream *stream);
 
 /* Keeps that failure, for a kernel that reports in its own way. Returns -1. */
-int lane_kernel_did_not_run(void);
+int stream_kernel_did_not_run(void);
 
 /* Adds a tally's errors, if it has any. */
 void tally_report(const struct error_tally *tally, const char *what, struct result *result);

@@ -28,11 +28,11 @@ struct target {
 };
 
 /* One stream's work on one GPU. */
-struct errand {
+struct io_thread {
     struct target *target;
     const char *what;
     word seed;
-    struct lane lane;
+    struct gpu_stream stream;
     struct vector_arguments vectors;
     struct result result;
     pthread_t thread;
@@ -61,30 +61,30 @@ static int open_target(struct target *target)
 
 static void *open_in_thread(void *argument)
 {
-    struct errand *errand = argument;
+    struct io_thread *errand = argument;
     open_target(errand->target);
     keep_failure(&errand->result);
     return NULL;
 }
 
-static void begin(struct errand *errand)
+static void begin(struct io_thread *errand)
 {
-    struct lane *lane = &errand->lane;
-    if (CU(cuCtxSetCurrent, errand->target->context) == 0 && lane_open(lane) == 0 &&
-        vectors_create(&errand->vectors, lane, errand->target->array_bytes, errand->seed) == 0)
-        vectors_add(&errand->vectors, lane, errand->what, false);
+    struct gpu_stream *stream = &errand->stream;
+    if (CU(cuCtxSetCurrent, errand->target->context) == 0 && stream_open(stream) == 0 &&
+        vectors_create(&errand->vectors, stream, errand->target->array_bytes, errand->seed) == 0)
+        vectors_add(&errand->vectors, stream, errand->what, false);
     keep_failure(&errand->result);
 }
 
-static void end(struct errand *errand)
+static void end(struct io_thread *errand)
 {
     const struct target *target = errand->target;
     struct result *result = &errand->result;
     if (CU(cuCtxSetCurrent, target->context) == 0 && result->outcome != OUTCOME_FAILED &&
-        identity_verify(&target->identity, &errand->lane, target->device, result) == 0)
-        lane_collect(&errand->lane, result);
+        identity_verify(&target->identity, &errand->stream, target->device, result) == 0)
+        stream_collect(&errand->stream, result);
     vectors_release(&errand->vectors);
-    lane_close(&errand->lane);
+    stream_close(&errand->stream);
     keep_failure(result);
 }
 
@@ -95,7 +95,7 @@ static void *work_in_thread(void *errand)
     return NULL;
 }
 
-static void run_in_threads(struct errand *errands, size_t count, void *(*work)(void *))
+static void run_in_threads(struct io_thread *errands, size_t count, void *(*work)(void *))
 {
     for (size_t i = 0; i < count; i++) {
         int cause = pthread_create(&errands[i].thread, NULL, work, &errands[i]);
@@ -109,7 +109,7 @@ static void run_in_threads(struct errand *errands, size_t count, void *(*work)(v
 }
 
 /* All GPUs have work queued before the first is waited for. */
-static void run_in_this_thread(struct errand *errands, size_t count)
+static void run_in_this_thread(struct io_thread *errands, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         begin(&errands[i]);
@@ -131,12 +131,13 @@ static const struct way {
 static void drive(struct target *targets, size_t target_count, const struct way *way)
 {
     static word seed;
-    struct errand *errands = xcalloc(target_count * way->errands_per_gpu, sizeof *errands);
+    struct io_thread *errands = xcalloc(target_count * way->errands_per_gpu, sizeof *errands);
     size_t count = 0;
     for (size_t i = 0; i < target_count * way->errands_per_gpu; i++) {
         struct target *target = &targets[i % target_count];
         if (target->result.outcome == OUTCOME_PASSED)
-            errands[count++] = (struct errand){.target = target, .what = way->what, .seed = ++seed};
+            errands[count++] =
+                (struct io_thread){.target = target, .what = way->what, .seed = ++seed};
     }
     if (way->thread)
         run_in_threads(errands, count, way->thread);
@@ -144,12 +145,12 @@ static void drive(struct target *targets, size_t target_count, const struct way 
         run_in_this_thread(errands, count);
     for (size_t i = 0; i < count; i++) {
         result_combine(&errands[i].target->result, &errands[i].result);
-        layout_release(&result_layout, &errands[i].result);
+        schema_release(&result_schema, &errands[i].result);
     }
     free(errands);
 }
 
-int threads_run(struct bench *bench, const json_t *order, json_t *answer)
+int threads_run(struct check_context *context, const json_t *order, json_t *answer)
 {
     const json_t *uuids = json_object_get(order, "uuids");
     size_t count = json_array_size(uuids);
@@ -165,9 +166,9 @@ int threads_run(struct bench *bench, const json_t *order, json_t *answer)
         if (target->context && CU(cuCtxSetCurrent, target->context) == 0)
             identity_unload(&target->identity);
         keep_failure(&target->result);
-        json_object_set_new(answer, target->uuid, layout_encode(&result_layout, &target->result));
-        layout_release(&result_layout, &target->result);
+        json_object_set_new(answer, target->uuid, schema_encode(&result_schema, &target->result));
+        schema_release(&result_schema, &target->result);
     }
     free(targets);
-    return CU(cuCtxSetCurrent, bench->context);
+    return CU(cuCtxSetCurrent, context->cuda_context);
 }

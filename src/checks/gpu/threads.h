@@ -4,4 +4,4 @@
 #include "checks/check.h"
 
 /* The order is {"uuids": [...]}. The answer has a struct result under each of them. */
-int threads_run(struct bench *bench, const json_t *order, json_t *answer);
+int threads_run(struct check_context *context, const json_t *order, json_t *answer);

@@ -4,8 +4,10 @@
 #include "checks/gpu/stream.h"
 
 /* Each of the three arrays has `bytes`. They may be released after a failure too. */
-int vectors_create(struct vector_arguments *vectors, struct lane *lane, size_t bytes, word seed);
+int vectors_create(struct vector_arguments *vectors, struct gpu_stream *stream, size_t bytes,
+                   word seed);
 void vectors_release(struct vector_arguments *vectors);
 
-/* Queues an addition into a poisoned array, and its verification for lane_collect(). */
-int vectors_add(struct vector_arguments *vectors, struct lane *lane, const char *what, bool timed);
+/* Queues an addition into a poisoned array, and its verification for stream_collect(). */
+int vectors_add(struct vector_arguments *vectors, struct gpu_stream *stream, const char *what,
+                bool timed);

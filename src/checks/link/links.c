@@ -6,9 +6,9 @@
 #include "runtime/mpi/job.h"
 #include "runtime/mpi/wire.h"
 
-void links_begin(struct rig *rig)
+void links_begin(struct node_run *run)
 {
-    struct links *links = &rig->node->links;
+    struct links *links = &run->node->links;
     ports_read(links);
     if (!job_get()->joined)
         return;
@@ -17,16 +17,16 @@ void links_begin(struct rig *rig)
     links->device_mpi.claimed = wire_takes_device_buffers();
 }
 
-void links_burn_round(struct rig *rig, bool last)
+void links_burn_round(struct node_run *run, bool last)
 {
-    if (rig->node->settings.wanted[CHECK_PEER])
-        peer_burn_round(rig);
-    if (rig->node->settings.wanted[CHECK_NETWORK])
-        network_burn_round(rig, last);
-    ports_refresh(&rig->node->links);
+    if (run->node->settings.wanted[CHECK_PEER])
+        peer_burn_round(run);
+    if (run->node->settings.wanted[CHECK_NETWORK])
+        network_burn_round(run, last);
+    ports_refresh(&run->node->links);
 }
 
-void links_end(struct rig *rig)
+void links_end(struct node_run *run)
 {
-    ports_refresh(&rig->node->links);
+    ports_refresh(&run->node->links);
 }

@@ -21,7 +21,7 @@ enum {
 struct player {
     int local_rank;
     const struct gpu *gpu;
-    struct hand *hand;
+    struct worker_ref *worker;
 };
 
 struct side {
@@ -29,23 +29,23 @@ struct side {
     LIST(struct player) players; /* the leader is last: an order to it blocks */
 };
 
-static const struct gpu *working_gpu_of(const struct rig *rig, int local_rank)
+static const struct gpu *working_gpu_of(const struct node_run *run, int local_rank)
 {
-    LIST_EACH(const struct station, station, rig->stations)
-        if (!station->halted && station->gpu->bus_id == rig->node->ranks.at[local_rank].gpu &&
-            (station->gpu->local_rank == local_rank || !station->gpu->parent_uuid))
-            return station->gpu;
+    LIST_EACH(const struct gpu_slot, slot, run->slots)
+        if (!slot->halted && slot->gpu->bus_id == run->node->ranks.at[local_rank].gpu &&
+            (slot->gpu->local_rank == local_rank || !slot->gpu->parent_uuid))
+            return slot->gpu;
     return NULL;
 }
 
-static void enlist(const struct rig *rig, struct side *side)
+static void enlist(const struct node_run *run, struct side *side)
 {
-    for (int i = (int)rig->node->ranks.count - 1; i >= 0; i--) {
-        const struct gpu *gpu = rig->node->ranks.at[i].silent ? NULL : working_gpu_of(rig, i);
+    for (int i = (int)run->node->ranks.count - 1; i >= 0; i--) {
+        const struct gpu *gpu = run->node->ranks.at[i].silent ? NULL : working_gpu_of(run, i);
         /* In exclusive-process mode only one rank can open a GPU. */
         bool barred = gpu && gpu->state.compute_mode == COMPUTE_EXCLUSIVE && gpu->local_rank != i;
         if (gpu && !barred)
-            *LIST_ADD(side->players) = (struct player){i, gpu, crew_borrow_rank(i)};
+            *LIST_ADD(side->players) = (struct player){i, gpu, pool_borrow_rank(i)};
     }
 }
 
@@ -53,7 +53,7 @@ static void give(const struct side *side, const struct player *player, json_t *o
 {
     double deadline = settings_step_deadline(&side->node->settings);
     json_object_set_new(order, "deadline", json_real(deadline));
-    hand_order(player->hand, "links", order, deadline);
+    worker_order(player->worker, "links", order, deadline);
 }
 
 static json_t *exchange_order(int rank, int node, int number, bool leads)
@@ -65,11 +65,11 @@ static json_t *exchange_order(int rank, int node, int number, bool leads)
 static struct node_path collect(const struct side *side, const struct player *player)
 {
     struct node_path path = {0};
-    json_t *answer = hand_await(player->hand);
+    json_t *answer = worker_await(player->worker);
     if (answer)
-        layout_decode(&node_path_layout, answer, &path, &(struct error){0});
+        schema_decode(&node_path_schema, answer, &path, &(struct error){0});
     else
-        rig_record_loss(player->hand, &path.result);
+        worker_record_loss(player->worker, &path.result);
     json_decref(answer);
     result_combine(&side->node->checks[CHECK_MPI_GPU], &path.result);
     return path;
@@ -85,7 +85,7 @@ static void collect_in_node(const struct side *side, const struct player *player
         record->in_node_latency_us =
             fact_of(fmax(path.latency_us.value, fact_or(record->in_node_latency_us, 0)));
     }
-    layout_release(&node_path_layout, &path);
+    schema_release(&node_path_schema, &path);
 }
 
 static bool sound(const struct side *side)
@@ -146,15 +146,15 @@ static void chair(struct meeting *meeting)
 static void chair_saving(struct meeting *meeting)
 {
     (void)meeting;
-    if (roster_collecting())
+    if (liveness_collecting())
         safeguard_report();
 }
 
-static void test_in_node(struct rig *rig, struct side *side)
+static void test_in_node(struct node_run *run, struct side *side)
 {
-    enlist(rig, side);
+    enlist(run, side);
     if (!side->players.count)
-        result_skip(&rig->node->checks[CHECK_MPI_GPU], OUTCOME_NOT_RUN,
+        result_skip(&run->node->checks[CHECK_MPI_GPU], OUTCOME_NOT_RUN,
                     "no rank has a working GPU");
     open_gpus(side);
     for (int round = 0; sound(side) && round < ring_rounds((int)side->players.count); round++)
@@ -171,9 +171,9 @@ static const char *why_not(const struct node *node)
     return claimed.value ? NULL : "MPI does not take device buffers";
 }
 
-static void conduct(struct rig *rig)
+static void on_leader(struct node_run *run)
 {
-    struct node *node = rig->node;
+    struct node *node = run->node;
     struct side side = {.node = node};
     double began = clock_now();
     const char *reason = why_not(node);
@@ -188,7 +188,7 @@ static void conduct(struct rig *rig)
     meeting_attend(&(struct meeting){.stage = STAGE_SAVED, .chair = reason ? NULL : chair_saving},
                    json_object());
     if (!reason)
-        test_in_node(rig, &side);
+        test_in_node(run, &side);
     meeting_attend(&(struct meeting){STAGE_MPI_GPU, chair, serve, &side, {0}},
                    sound(&side) && first_rank_of(&side) ? json_object() : NULL);
     safeguard_withdraw();
@@ -197,4 +197,4 @@ static void conduct(struct rig *rig)
     free(side.players.at);
 }
 
-const struct check check_mpi_gpu = {.conduct = conduct};
+const struct check check_mpi_gpu = {.on_leader = on_leader};

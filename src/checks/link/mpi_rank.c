@@ -70,7 +70,7 @@ static void try_to_open(struct attempt *attempt, double deadline)
     char *seen = failure_describe(&opening.failure);
     result_skip(&attempt->path.result, OUTCOME_NOT_RUN, "%s", seen);
     free(seen);
-    layout_release(&result_layout, &opening);
+    schema_release(&result_schema, &opening);
 }
 
 json_t *links_task(const json_t *order)
@@ -91,7 +91,7 @@ json_t *links_task(const json_t *order)
     if (memory.base)
         guard_run(opens ? send_to_self : send_to_partner, &attempt, "a transfer",
                   GUARD_SHARE * deadline, &attempt.path.result);
-    json_t *answer = layout_encode(&node_path_layout, &attempt.path);
-    layout_release(&node_path_layout, &attempt.path);
+    json_t *answer = schema_encode(&node_path_schema, &attempt.path);
+    schema_release(&node_path_schema, &attempt.path);
     return answer;
 }

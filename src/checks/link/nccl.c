@@ -109,7 +109,7 @@ static void leave(struct meeting *meeting)
 static void chair_job(struct meeting *meeting)
 {
     const struct squad *squad = meeting->context;
-    const struct settings *settings = &squad->rig->node->settings;
+    const struct settings *settings = &squad->run->node->settings;
     bool burns = settings->wanted[CHECK_BURN] && settings->wanted[CHECK_NETWORK];
     if (meeting->members.count > 1 && !(run_collectives(meeting) && burns))
         leave(meeting);
@@ -122,14 +122,14 @@ static json_t *serve(struct meeting *meeting, const json_t *order)
 
 static json_t *card_of(const struct squad *squad)
 {
-    return json_pack("{sisi}", "gpus", (int)squad->stations.count, "room", squad->room);
+    return json_pack("{sisi}", "gpus", (int)squad->slots.count, "room", squad->room);
 }
 
 /* As a meeting of this node alone. */
 static void run_in_node(struct squad *squad)
 {
     struct member self = {.node = job_get()->node, .card = card_of(squad)};
-    squad->communicator = &squad->rig->node->links.nccl_node;
+    squad->communicator = &squad->run->node->links.nccl_node;
     struct meeting meeting = {.serve = serve, .context = squad, .members = {&self, 1}};
     run_collectives(&meeting);
     leave(&meeting);
@@ -139,51 +139,51 @@ static void run_in_node(struct squad *squad)
 
 static bool all_at_work(const struct squad *squad)
 {
-    LIST_EACH(struct station *, station, squad->stations)
-        if ((*station)->halted)
+    LIST_EACH(struct gpu_slot *, slot, squad->slots)
+        if ((*slot)->halted)
             return false;
-    return squad->stations.count;
+    return squad->slots.count;
 }
 
 /* A node whose own collectives failed stays out, so that it cannot spoil those of the others. */
 static void run_in_job(struct squad *squad)
 {
-    struct links *links = &squad->rig->node->links;
+    struct links *links = &squad->run->node->links;
     bool fit = all_at_work(squad) && !links->nccl_node.troubled.count;
     squad->communicator = &links->nccl_job;
     meeting_attend(&(struct meeting){STAGE_NCCL, chair_job, serve, squad, {0}},
                    fit ? card_of(squad) : NULL);
     if (fit && !links->nccl_job.collectives.count)
-        result_combine(&squad->rig->node->checks[CHECK_NCCL],
+        result_combine(&squad->run->node->checks[CHECK_NCCL],
                        &(struct result){.outcome = OUTCOME_NOT_RUN,
                                         .reason = "no other node could take part"});
 }
 
-static void conduct(struct rig *rig)
+static void on_leader(struct node_run *run)
 {
-    struct result *result = &rig->node->checks[CHECK_NCCL];
+    struct result *result = &run->node->checks[CHECK_NCCL];
     bool one_node = job_get()->node_count == 1;
     size_t whole_gpus = 0;
-    LIST_EACH(const struct station, station, rig->stations)
-        whole_gpus += !station->gpu->parent_uuid;
+    LIST_EACH(const struct gpu_slot, slot, run->slots)
+        whole_gpus += !slot->gpu->parent_uuid;
     if (one_node && whole_gpus < 2) {
         result_skip(result, OUTCOME_NOT_APPLICABLE, "NCCL needs two whole GPUs");
         return;
     }
     double began = clock_now();
-    struct squad squad = squad_muster(rig);
-    if (squad.stations.count > 1)
+    struct squad squad = squad_muster(run);
+    if (squad.slots.count > 1)
         run_in_node(&squad);
     if (!one_node)
         run_in_job(&squad);
     if (squad.joined)
         kept = squad;
     else
-        free(squad.stations.at);
+        free(squad.slots.at);
     result->seconds = clock_now() - began;
     if (result->outcome != OUTCOME_NONE)
         return;
-    if (rig->stations.count && !whole_gpus)
+    if (run->slots.count && !whole_gpus)
         result_skip(result, OUTCOME_NOT_APPLICABLE, "NCCL does not run on MIG slices");
     else
         result_skip(result, OUTCOME_NOT_RUN, "too few GPUs work");
@@ -222,8 +222,8 @@ void nccl_burn_end(void)
     json_t *order = json_pack("{si}", "step", NCCL_LEAVE);
     json_decref(nccl_burn_serve(order));
     json_decref(order);
-    free(kept.stations.at);
+    free(kept.slots.at);
     kept = (struct squad){0};
 }
 
-const struct check check_nccl = {.run = nccl_rank_run, .conduct = conduct, .heavy = true};
+const struct check check_nccl = {.on_worker = nccl_rank_run, .on_leader = on_leader, .heavy = true};

@@ -7,43 +7,43 @@
 
 static struct result *check_result(const struct squad *squad)
 {
-    return &squad->rig->node->checks[CHECK_NCCL];
+    return &squad->run->node->checks[CHECK_NCCL];
 }
 
-static void give(const struct squad *squad, const struct station *station, json_t *order)
+static void give(const struct squad *squad, const struct gpu_slot *slot, json_t *order)
 {
-    rig_order_hand(squad->rig, station->hand, station->gpu, CHECK_NCCL, order);
+    run_order_worker(squad->run, slot->worker, slot->gpu, CHECK_NCCL, order);
 }
 
-static json_t *collect(struct station *station)
+static json_t *collect(struct gpu_slot *slot)
 {
-    json_t *answer = nccl_rank_await(station->hand);
-    if (hand_lost(station->hand))
-        station_halt(station, "its worker was lost in the nccl check");
+    json_t *answer = nccl_rank_await(slot->worker);
+    if (worker_lost(slot->worker))
+        slot_halt(slot, "its worker was lost in the nccl check");
     return answer;
 }
 
 /* NCCL does not run on MIG slices. */
-static bool can_join(const struct station *station)
+static bool can_join(const struct gpu_slot *slot)
 {
-    return !station->halted && !station->gpu->parent_uuid;
+    return !slot->halted && !slot->gpu->parent_uuid;
 }
 
-struct squad squad_muster(struct rig *rig)
+struct squad squad_muster(struct node_run *run)
 {
-    struct squad squad = {.rig = rig};
-    LIST_EACH(struct station, station, rig->stations)
-        if (can_join(station))
-            give(&squad, station, json_pack("{si}", "step", NCCL_LOAD));
-    LIST_EACH(struct station, station, rig->stations) {
-        if (!can_join(station))
+    struct squad squad = {.run = run};
+    LIST_EACH(struct gpu_slot, slot, run->slots)
+        if (can_join(slot))
+            give(&squad, slot, json_pack("{si}", "step", NCCL_LOAD));
+    LIST_EACH(struct gpu_slot, slot, run->slots) {
+        if (!can_join(slot))
             continue;
-        json_t *answer = collect(station);
+        json_t *answer = collect(slot);
         int room = note_int(answer, "room");
         if (room) {
-            *LIST_ADD(squad.stations) = station;
+            *LIST_ADD(squad.slots) = slot;
             squad.room = squad.room && squad.room < room ? squad.room : room;
-            nccl_rank_record_load(answer, &rig->node->links);
+            nccl_rank_record_load(answer, &run->node->links);
         } else {
             note_add_result(answer, check_result(&squad));
         }
@@ -59,7 +59,7 @@ static void record_trouble(const struct squad *squad, size_t index, const json_t
     struct collective_rank *rank = LIST_ADD(squad->communicator->troubled);
     *rank = (struct collective_rank){
         .rank = squad->first_rank + (int)index,
-        .gpu = xstrdup(squad->stations.at[index]->gpu->uuid),
+        .gpu = xstrdup(squad->slots.at[index]->gpu->uuid),
         .step = xstrdup(measuring ? collective_kind_name(note_int(order, "kind")) : "set-up"),
         .waited = note_flag(answer, "waited"),
     };
@@ -84,7 +84,7 @@ static bool passed(const json_t *answer)
 {
     struct result result = {0};
     enum outcome outcome = note_add_result(answer, &result);
-    layout_release(&result_layout, &result);
+    schema_release(&result_schema, &result);
     return outcome == OUTCOME_PASSED;
 }
 
@@ -97,17 +97,17 @@ json_t *squad_serve(struct squad *squad, const json_t *order)
         squad->first_rank = note_int(order, "rank");
         squad->communicator->ranks = note_int(order, "ranks");
     }
-    size_t count = step == NCCL_NAME ? 1 : squad->stations.count;
+    size_t count = step == NCCL_NAME ? 1 : squad->slots.count;
     for (size_t i = 0; i < count; i++) {
         json_t *own = json_deep_copy(order);
         json_object_set_new(own, "rank", json_integer(squad->first_rank + (int)i));
-        give(squad, squad->stations.at[i], own);
+        give(squad, squad->slots.at[i], own);
     }
     json_t *summary = json_object();
     bool all_passed = true;
     double slowest = 0;
     for (size_t i = 0; i < count; i++) {
-        json_t *answer = collect(squad->stations.at[i]);
+        json_t *answer = collect(squad->slots.at[i]);
         if (step != NCCL_LEAVE && !passed(answer)) {
             record_trouble(squad, i, order, answer);
             all_passed = false;

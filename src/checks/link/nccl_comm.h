@@ -4,8 +4,8 @@
 #include "checks/link/nccl_rank.h"
 
 struct squad {
-    struct rig *rig;
-    LIST(struct station *) stations;
+    struct node_run *run;
+    LIST(struct gpu_slot *) slots;
     int room; /* the most bytes that all of them can take in one operation */
     struct communicator *communicator;
     int first_rank;
@@ -14,7 +14,7 @@ struct squad {
 };
 
 /* Loads NCCL on each working GPU. One that cannot have it gives its reason to the node's check. */
-struct squad squad_muster(struct rig *rig);
+struct squad squad_muster(struct node_run *run);
 
 /*
  * Has each GPU do a step of checks/link/nccl_rank.h, and records what came of it. For NCCL_JOIN,

@@ -29,7 +29,7 @@ static struct {
 } self;
 
 struct step {
-    struct bench *bench;
+    struct check_context *context;
     const json_t *order;
     json_t *answer;
     struct result result;
@@ -38,7 +38,7 @@ struct step {
 /* Waits until NCCL has done its part on the host; with a stream, until that has run dry too. */
 static int await(struct step *step, const char *call, CUstream stream)
 {
-    const struct settings *settings = &step->bench->settings;
+    const struct settings *settings = &step->context->settings;
     double deadline = stream ? settings_step_deadline(settings) : settings_nccl_deadline(settings);
     double began = clock_attentive();
     while (clock_attentive() - began < deadline) {
@@ -69,8 +69,9 @@ static void load(struct step *step)
         return;
     }
     int dma_buf = 0;
-    cuda.cuDeviceGetAttribute(&dma_buf, (CUdevice_attribute)DMA_BUF_ATTRIBUTE, step->bench->device);
-    size_t room = bench_size(step->bench, LARGEST_OPERATION, MEMORY_SHARE);
+    cuda.cuDeviceGetAttribute(&dma_buf, (CUdevice_attribute)DMA_BUF_ATTRIBUTE,
+                              step->context->device);
+    size_t room = context_size(step->context, LARGEST_OPERATION, MEMORY_SHARE);
     json_object_set_new(step->answer, "version", json_string(version));
     json_object_set_new(step->answer, "dma_buf", json_boolean(dma_buf));
     json_object_set_new(step->answer, "room", json_integer((json_int_t)room));
@@ -147,36 +148,36 @@ static void *as_pointer(CUdeviceptr address)
 static int run_into(struct step *step, const struct trial *trial, size_t index)
 {
     if (queue_operation(&trial->operation, as_pointer(slot(trial, 0)),
-                        as_pointer(slot(trial, index)), step->bench->lane.stream) < 0)
+                        as_pointer(slot(trial, index)), step->context->stream.handle) < 0)
         return -1;
     return await(step, trial->name, NULL);
 }
 
 static int prepare(struct step *step, const struct trial *trial)
 {
-    struct lane *lane = &step->bench->lane;
+    struct gpu_stream *stream = &step->context->stream;
     operation_fill(&trial->operation, trial->host);
     if (buffer_allocate(&self.block, (2 + trial->repeats) * trial->slot_bytes) < 0 ||
         CU(cuMemcpyHtoDAsync, slot(trial, 0), trial->host,
-           operation_input_words(&trial->operation) * sizeof *trial->host, lane->stream) < 0 ||
-        buffer_poison(lane, slot(trial, 2), trial->repeats * trial->slot_bytes) < 0)
+           operation_input_words(&trial->operation) * sizeof *trial->host, stream->handle) < 0 ||
+        buffer_poison(stream, slot(trial, 2), trial->repeats * trial->slot_bytes) < 0)
         return -1;
-    return lane_wait(lane);
+    return stream_wait(stream);
 }
 
 /* The first warm-up connects the ranks. The second lines their streams up for the clock. */
 static int time_repeats(struct step *step, const struct trial *trial, double *seconds)
 {
-    struct lane *lane = &step->bench->lane;
-    if (run_into(step, trial, 1) < 0 || await(step, trial->name, lane->stream) < 0 ||
-        run_into(step, trial, 1) < 0 || lane_start_timer(lane) < 0)
+    struct gpu_stream *stream = &step->context->stream;
+    if (run_into(step, trial, 1) < 0 || await(step, trial->name, stream->handle) < 0 ||
+        run_into(step, trial, 1) < 0 || stream_start_timer(stream) < 0)
         return -1;
     for (size_t i = 0; i < trial->repeats; i++)
         if (run_into(step, trial, 2 + i) < 0)
             return -1;
-    if (lane_stop_timer(lane) < 0 || await(step, trial->name, lane->stream) < 0)
+    if (stream_stop_timer(stream) < 0 || await(step, trial->name, stream->handle) < 0)
         return -1;
-    return lane_read_timers(lane, seconds);
+    return stream_read_timers(stream, seconds);
 }
 
 static int verify(struct step *step, const struct trial *trial)
@@ -225,30 +226,30 @@ static void leave(struct step *step)
         NCCL(ncclCommAbort, self.comm);
     self.comm = NULL;
     free_block();
-    step->bench->lane.timer_count = 0; /* of an operation that never ended */
+    step->context->stream.timer_count = 0; /* of an operation that never ended */
 }
 
-int nccl_rank_run(struct bench *bench, const json_t *order, json_t *answer)
+int nccl_rank_run(struct check_context *context, const json_t *order, json_t *answer)
 {
     static void (*const steps[])(struct step *) = {
         [NCCL_LOAD] = load,       [NCCL_NAME] = name,   [NCCL_JOIN] = join,
         [NCCL_MEASURE] = measure, [NCCL_LEAVE] = leave,
     };
-    struct step step = {bench, order, answer, {.outcome = OUTCOME_PASSED}};
+    struct step step = {context, order, answer, {.outcome = OUTCOME_PASSED}};
     steps[note_int(order, "step")](&step);
     /* Not as the check's failure: that is followed by a wait for the GPU, which NCCL may hold. */
     note_give_result(answer, &step.result);
     return 0;
 }
 
-json_t *nccl_rank_await(struct hand *hand)
+json_t *nccl_rank_await(struct worker_ref *worker)
 {
-    json_t *reply = hand_await(hand);
+    json_t *reply = worker_await(worker);
     json_t *answer = json_incref(json_object_get(reply, "answer"));
     json_decref(reply);
     if (!answer) {
         struct result loss = {0};
-        rig_record_loss(hand, &loss);
+        worker_record_loss(worker, &loss);
         note_give_result(answer = json_object(), &loss);
     }
     return answer;

@@ -18,10 +18,10 @@ enum {
     NCCL_WARM_UPS = 2
 };
 
-int nccl_rank_run(struct bench *bench, const json_t *order, json_t *answer);
+int nccl_rank_run(struct check_context *context, const json_t *order, json_t *answer);
 
 /* On the leader: the hand's answer, with the loss as its result if it hung or died. */
-json_t *nccl_rank_await(struct hand *hand);
+json_t *nccl_rank_await(struct worker_ref *worker);
 
 /* Notes what NCCL_LOAD has found. */
 void nccl_rank_record_load(const json_t *answer, struct links *links);

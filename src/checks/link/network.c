@@ -43,14 +43,14 @@ static json_t *serve(struct meeting *meeting, const json_t *order)
         .deadline = PATIENCE * settings_step_deadline(&node->settings),
     };
     struct node_path path = {0};
-    struct meter meter = meter_start(&node->links);
+    struct traffic traffic = traffic_start(&node->links);
     const struct rdma_port *port = NULL;
     if (exchange_greet(&exchange, &path.result) == 0) {
-        port = meter_busiest_port(&meter);
+        port = traffic_busiest_port(&traffic);
         move_near(port);
         exchange_run(&exchange, &path);
     }
-    meter_stop(&meter, exchange.sent_bytes, &path);
+    traffic_stop(&traffic, exchange.sent_bytes, &path);
     return match_record(&match, &node->links.paths, &path, port);
 }
 
@@ -84,19 +84,19 @@ static void attend(struct node *node, enum stage stage, void (*chair)(struct mee
     paths_conclude(&node->links.paths, NULL, result);
 }
 
-static void conduct(struct rig *rig)
+static void on_leader(struct node_run *run)
 {
     if (job_get()->node_count == 1)
-        result_skip(&rig->node->checks[CHECK_NETWORK], OUTCOME_NOT_APPLICABLE, "one node");
+        result_skip(&run->node->checks[CHECK_NETWORK], OUTCOME_NOT_APPLICABLE, "one node");
     else
-        attend(rig->node, STAGE_NETWORK, chair_check);
+        attend(run->node, STAGE_NETWORK, chair_check);
 }
 
-void network_burn_round(struct rig *rig, bool last)
+void network_burn_round(struct node_run *run, bool last)
 {
     if (job_get()->node_count == 1)
         return;
-    attend(rig->node, STAGE_BURN, chair_burn);
+    attend(run->node, STAGE_BURN, chair_burn);
     if (!last)
         return;
     nccl_burn_end();
@@ -104,4 +104,4 @@ void network_burn_round(struct rig *rig, bool last)
     meeting_attend(&(struct meeting){.stage = STAGE_AFTER_BURN}, NULL);
 }
 
-const struct check check_network = {.conduct = conduct};
+const struct check check_network = {.on_leader = on_leader};

@@ -14,16 +14,16 @@ enum {
 };
 
 struct context {
-    struct rig *rig;
+    struct node_run *run;
     struct rail rail;
 };
 
 /* No other GPU stands in for the nearest: from farther away a sound port would look slow. */
-static struct gpu *driver_of(const struct rig *rig, const struct rdma_port *port)
+static struct gpu *driver_of(const struct node_run *run, const struct rdma_port *port)
 {
-    struct gpu *gpu = assign_gpu_to_nic(rig->node, port->bus_id);
-    LIST_EACH(const struct station, station, rig->stations)
-        if (station->gpu == gpu && !station->halted && !gpu->parent_uuid)
+    struct gpu *gpu = assign_gpu_to_nic(run->node, port->bus_id);
+    LIST_EACH(const struct gpu_slot, slot, run->slots)
+        if (slot->gpu == gpu && !slot->halted && !gpu->parent_uuid)
             return gpu;
     return NULL;
 }
@@ -36,9 +36,9 @@ static json_t *serve(struct meeting *meeting, const json_t *order)
         return rail_play(&context->rail, &match);
     }
     rail_close(&context->rail);
-    struct rdma_port *port = links_find_port(&context->rig->node->links, note_text(order, "open"));
+    struct rdma_port *port = links_find_port(&context->run->node->links, note_text(order, "open"));
     if (port && port->result.outcome == OUTCOME_NONE)
-        context->rail = rail_open(context->rig, port, driver_of(context->rig, port));
+        context->rail = rail_open(context->run, port, driver_of(context->run, port));
     return json_pack("{sb}", "ready", context->rail.room > 0);
 }
 
@@ -66,15 +66,15 @@ static void chair(struct meeting *meeting)
 }
 
 /* The names of the ports to drive. The others get their result here. */
-static json_t *choose_ports(const struct rig *rig)
+static json_t *choose_ports(const struct node_run *run)
 {
     json_t *names = json_object();
-    LIST_EACH(struct rdma_port, port, rig->node->links.ports) {
+    LIST_EACH(struct rdma_port, port, run->node->links.ports) {
         if (!port->active)
             result_skip(&port->result, OUTCOME_NOT_APPLICABLE, "the port is down");
         else if (job_get()->node_count == 1)
             result_skip(&port->result, OUTCOME_NOT_APPLICABLE, "one node");
-        else if (!driver_of(rig, port))
+        else if (!driver_of(run, port))
             result_skip(&port->result, OUTCOME_NOT_RUN, "its nearest GPU cannot drive it");
         else
             json_object_set_new(names, port->name, json_true());
@@ -99,19 +99,19 @@ static void conclude(struct node *node)
         result_skip(result, OUTCOME_NOT_APPLICABLE, "no RDMA port");
 }
 
-static void conduct(struct rig *rig)
+static void on_leader(struct node_run *run)
 {
     double began = clock_now();
-    struct context context = {.rig = rig};
-    json_t *names = choose_ports(rig);
+    struct context context = {.run = run};
+    json_t *names = choose_ports(run);
     if (json_object_size(names)) {
-        rig_dismiss_all(rig);
-        crew_await_departures();
+        run_dismiss_workers(run);
+        pool_await_exits();
     }
     meeting_attend(&(struct meeting){STAGE_NIC, chair, serve, &context, {0}}, names);
     rail_close(&context.rail);
-    conclude(rig->node);
-    rig->node->checks[CHECK_NIC].seconds = clock_now() - began;
+    conclude(run->node);
+    run->node->checks[CHECK_NIC].seconds = clock_now() - began;
 }
 
-const struct check check_nic = {.run = nccl_rank_run, .conduct = conduct, .heavy = true};
+const struct check check_nic = {.on_worker = nccl_rank_run, .on_leader = on_leader, .heavy = true};

@@ -49,8 +49,8 @@ void note_give_result(json_t *note, struct result *result)
     struct failure failure = call_take_failure();
     if (failure.kind != FAILURE_NONE)
         result_fail(result, failure);
-    json_object_set_new(note, "result", layout_encode(&result_layout, result));
-    layout_release(&result_layout, result);
+    json_object_set_new(note, "result", schema_encode(&result_schema, result));
+    schema_release(&result_schema, result);
 }
 
 enum outcome note_add_result(const json_t *note, struct result *total)
@@ -58,9 +58,9 @@ enum outcome note_add_result(const json_t *note, struct result *total)
     struct result part = {0};
     const json_t *encoded = json_object_get(note, "result");
     if (encoded)
-        layout_decode(&result_layout, encoded, &part, &(struct error){0});
+        schema_decode(&result_schema, encoded, &part, &(struct error){0});
     enum outcome outcome = part.outcome;
     result_combine(total, &part);
-    layout_release(&result_layout, &part);
+    schema_release(&result_schema, &part);
     return outcome;
 }

@@ -157,7 +157,7 @@ json_t *match_record(const struct match *match, node_path_list *paths, struct no
         json_object_set_new(answer, "gb_s", json_real(measured->gb_s.value));
     else if (measured->result.outcome == OUTCOME_FAILED)
         json_object_set_new(answer, "gb_s", json_real(0));
-    layout_release(&node_path_layout, measured);
+    schema_release(&node_path_schema, measured);
     return answer;
 }
 

@@ -12,29 +12,29 @@
 static const double SUSPECT_SHARE = 0.96;
 
 struct table {
-    struct rig *rig;
+    struct node_run *run;
     LIST(struct seat) seats;
 };
 
-static bool can_pair(const struct station *station)
+static bool can_pair(const struct gpu_slot *slot)
 {
-    return !station->halted && !station->gpu->parent_uuid;
+    return !slot->halted && !slot->gpu->parent_uuid;
 }
 
-static struct table open_table(struct rig *rig)
+static struct table open_table(struct node_run *run)
 {
-    struct table table = {.rig = rig};
+    struct table table = {.run = run};
     int able = 0;
-    LIST_EACH(struct station, station, rig->stations)
-        able += can_pair(station);
+    LIST_EACH(struct gpu_slot, slot, run->slots)
+        able += can_pair(slot);
     if (able < 2)
         return table;
-    LIST_EACH(struct station, station, rig->stations)
-        if (can_pair(station))
-            station_order(rig, station, CHECK_PEER, json_pack("{si}", "step", PEER_OPEN));
-    LIST_EACH(struct station, station, rig->stations) {
-        struct seat seat = {.station = station};
-        if (can_pair(station) && (seat.block = seat_collect(&seat)))
+    LIST_EACH(struct gpu_slot, slot, run->slots)
+        if (can_pair(slot))
+            slot_order(run, slot, CHECK_PEER, json_pack("{si}", "step", PEER_OPEN));
+    LIST_EACH(struct gpu_slot, slot, run->slots) {
+        struct seat seat = {.slot = slot};
+        if (can_pair(slot) && (seat.block = seat_collect(&seat)))
             *LIST_ADD(table.seats) = seat;
     }
     return table;
@@ -43,7 +43,7 @@ static struct table open_table(struct rig *rig)
 static void close_table(struct table *table)
 {
     LIST_EACH(struct seat, seat, table->seats)
-        station_order(table->rig, seat->station, CHECK_PEER, json_pack("{si}", "step", PEER_CLOSE));
+        slot_order(table->run, seat->slot, CHECK_PEER, json_pack("{si}", "step", PEER_CLOSE));
     LIST_EACH(struct seat, seat, table->seats) {
         json_decref(seat_collect(seat));
         json_decref(seat->block);
@@ -54,9 +54,9 @@ static void close_table(struct table *table)
 static struct peer_path *find_path(const struct table *table, const struct seat *from,
                                    const struct seat *to)
 {
-    LIST_EACH(struct peer_path, path, table->rig->node->links.peers)
-        if (text_equal(path->from, from->station->gpu->uuid) &&
-            text_equal(path->to, to->station->gpu->uuid))
+    LIST_EACH(struct peer_path, path, table->run->node->links.peers)
+        if (text_equal(path->from, from->slot->gpu->uuid) &&
+            text_equal(path->to, to->slot->gpu->uuid))
             return path;
     return NULL;
 }
@@ -67,9 +67,9 @@ static void add_paths(const struct table *table)
     LIST_EACH(struct seat, from, table->seats)
         LIST_EACH(struct seat, to, table->seats)
             if (from != to && !find_path(table, from, to))
-                *LIST_ADD(table->rig->node->links.peers) = (struct peer_path){
-                    .from = xstrdup(from->station->gpu->uuid),
-                    .to = xstrdup(to->station->gpu->uuid),
+                *LIST_ADD(table->run->node->links.peers) = (struct peer_path){
+                    .from = xstrdup(from->slot->gpu->uuid),
+                    .to = xstrdup(to->slot->gpu->uuid),
                 };
 }
 
@@ -85,7 +85,7 @@ static void play_round(const struct table *table, int round, bool upward,
         struct seat *from = &table->seats.at[i], *to = &table->seats.at[partner];
         *LIST_ADD(courses) = (struct course){from, to, find_path(table, from, to), false};
     }
-    peer_round_run(table->rig, courses, modes, mode_count);
+    peer_round_run(table->run, courses, modes, mode_count);
     LIST_EACH(struct course, course, courses)
         course->path->alone |= courses.count == 1;
     free(courses.at);
@@ -95,23 +95,22 @@ static void play_round(const struct table *table, int round, bool upward,
 static bool is_suspect(const struct course *course, double best)
 {
     const struct peer_path *path = course->path;
-    return fact_known(path->gb_s) &&
-           (path->gb_s.value < SUSPECT_SHARE * best ||
-            !(path->alone || course->from->station->gpu->state.on_nvswitch));
+    return fact_known(path->gb_s) && (path->gb_s.value < SUSPECT_SHARE * best ||
+                                      !(path->alone || course->from->slot->gpu->state.on_nvswitch));
 }
 
 static void retest_suspects(const struct table *table)
 {
     static const enum peer_mode modes[] = {PEER_ONE_WAY, PEER_ONE_WAY};
     double best = 0;
-    LIST_EACH(struct peer_path, path, table->rig->node->links.peers)
+    LIST_EACH(struct peer_path, path, table->run->node->links.peers)
         best = fmax(best, fact_or(path->gb_s, 0));
     LIST_EACH(struct seat, from, table->seats)
         LIST_EACH(struct seat, to, table->seats) {
             struct course course = {from, to, find_path(table, from, to), false};
             if (!course.path || !is_suspect(&course, best))
                 continue;
-            peer_round_run(table->rig, (course_list){&course, 1}, modes, COUNT_OF(modes));
+            peer_round_run(table->run, (course_list){&course, 1}, modes, COUNT_OF(modes));
             course.path->alone = true;
         }
 }
@@ -161,36 +160,36 @@ static void conclude_gpu(const struct links *links, struct gpu *gpu)
                     text_or(decisive->reason, "a copy delivered wrong data"));
 }
 
-static void conclude(struct rig *rig)
+static void conclude(struct node_run *run)
 {
-    LIST_EACH(struct station, station, rig->stations) {
-        struct result *result = &station->gpu->checks[CHECK_PEER];
+    LIST_EACH(struct gpu_slot, slot, run->slots) {
+        struct result *result = &slot->gpu->checks[CHECK_PEER];
         if (result->outcome > OUTCOME_PASSED)
             continue;
-        if (!station->halted)
-            conclude_gpu(&rig->node->links, station->gpu);
+        if (!slot->halted)
+            conclude_gpu(&run->node->links, slot->gpu);
         else if (result->outcome == OUTCOME_NONE)
-            result_skip(result, OUTCOME_NOT_RUN, "%s", station->halted);
+            result_skip(result, OUTCOME_NOT_RUN, "%s", slot->halted);
     }
 }
 
-static void conduct(struct rig *rig)
+static void on_leader(struct node_run *run)
 {
     static const enum peer_mode modes[] = {PEER_SMALL, PEER_ONE_WAY, PEER_ONE_WAY, PEER_BOTH_WAYS};
-    struct table table = open_table(rig);
+    struct table table = open_table(run);
     add_paths(&table);
     for (int turn = 0; turn < 2 * all_pairs_rounds((int)table.seats.count); turn++)
         play_round(&table, turn / 2, turn % 2 == 0, modes, COUNT_OF(modes));
     retest_suspects(&table);
     close_table(&table);
-    conclude(rig);
+    conclude(run);
 }
 
-void peer_burn_round(struct rig *rig)
+void peer_burn_round(struct node_run *run)
 {
     static const enum peer_mode modes[] = {PEER_BOTH_WAYS, PEER_BOTH_WAYS, PEER_BOTH_WAYS};
     static unsigned calls;
-    struct table table = open_table(rig);
+    struct table table = open_table(run);
     add_paths(&table);
     unsigned turns = 2 * all_pairs_rounds((int)table.seats.count);
     if (turns) {
@@ -198,7 +197,7 @@ void peer_burn_round(struct rig *rig)
         play_round(&table, (int)turn / 2, turn % 2 == 0, modes, COUNT_OF(modes));
     }
     close_table(&table);
-    conclude(rig);
+    conclude(run);
 }
 
-const struct check check_peer = {.run = peer_copy_run, .conduct = conduct};
+const struct check check_peer = {.on_worker = peer_copy_run, .on_leader = on_leader};

@@ -18,10 +18,10 @@ struct block {
 };
 
 static struct block own, partner;
-static struct lane return_lane;
+static struct gpu_stream return_stream;
 
 struct step {
-    struct bench *bench;
+    struct check_context *context;
     const json_t *order;
     json_t *answer;
     struct result result;
@@ -34,7 +34,7 @@ static int open_block(struct step *step)
     size_t free_bytes, total_bytes;
     if (CU(cuMemGetInfo, &free_bytes, &total_bytes) < 0)
         return -1;
-    size_t room = bench_size(step->bench, LARGEST_COPY, MEMORY_SHARE);
+    size_t room = context_size(step->context, LARGEST_COPY, MEMORY_SHARE);
     while (room > free_bytes / 3 && room >= 2 * (size_t)GRANULE)
         room /= 2;
     room -= room % GRANULE;
@@ -48,7 +48,7 @@ static int open_block(struct step *step)
     else
         note_give_result(step->answer, &step->result);
     json_object_set_new(step->answer, "room", json_integer((json_int_t)room));
-    return return_lane.stream ? 0 : lane_open(&return_lane);
+    return return_stream.handle ? 0 : stream_open(&return_stream);
 }
 
 /* A refusal is no fault of this GPU, so it goes into the answer. */
@@ -66,44 +66,44 @@ static int attach(struct step *step)
 
 static int prepare(struct step *step)
 {
-    struct lane *lane = &step->bench->lane;
-    if (buffer_fill(lane, own.source, step->bytes, step->seed) < 0 ||
-        buffer_poison(lane, own.inbox, step->bytes) < 0)
+    struct gpu_stream *stream = &step->context->stream;
+    if (buffer_fill(stream, own.source, step->bytes, step->seed) < 0 ||
+        buffer_poison(stream, own.inbox, step->bytes) < 0)
         return -1;
-    return lane_wait(lane);
+    return stream_wait(stream);
 }
 
-static int queue_copies(struct lane *lane, CUdeviceptr to, CUdeviceptr from, size_t bytes,
+static int queue_copies(struct gpu_stream *stream, CUdeviceptr to, CUdeviceptr from, size_t bytes,
                         size_t piece)
 {
-    if (lane_start_timer(lane) < 0)
+    if (stream_start_timer(stream) < 0)
         return -1;
     for (size_t at = 0; at < bytes; at += piece)
-        if (CU(cuMemcpyDtoDAsync, to + at, from + at, piece, lane->stream) < 0)
+        if (CU(cuMemcpyDtoDAsync, to + at, from + at, piece, stream->handle) < 0)
             return -1;
-    return lane_stop_timer(lane);
+    return stream_stop_timer(stream);
 }
 
 static int copy(struct step *step)
 {
     enum peer_mode mode = note_int(step->order, "mode");
-    struct lane *lane = &step->bench->lane;
+    struct gpu_stream *stream = &step->context->stream;
     size_t piece = mode == PEER_SMALL ? PEER_SMALL_BYTES : step->bytes;
     double out, back = 0;
-    if (queue_copies(lane, partner.inbox, own.source, step->bytes, piece) < 0)
+    if (queue_copies(stream, partner.inbox, own.source, step->bytes, piece) < 0)
         return -1;
     if (mode == PEER_BOTH_WAYS &&
-        (queue_copies(&return_lane, own.inbox, partner.source, step->bytes, piece) < 0 ||
-         lane_read_timers(&return_lane, &back) < 0))
+        (queue_copies(&return_stream, own.inbox, partner.source, step->bytes, piece) < 0 ||
+         stream_read_timers(&return_stream, &back) < 0))
         return -1;
-    if (lane_read_timers(lane, &out) < 0)
+    if (stream_read_timers(stream, &out) < 0)
         return -1;
     return json_object_set_new(step->answer, "seconds", json_real(fmax(out, back)));
 }
 
 static int verify(struct step *step)
 {
-    if (buffer_verify(&step->bench->lane, own.inbox, step->bytes, step->seed, "copy",
+    if (buffer_verify(&step->context->stream, own.inbox, step->bytes, step->seed, "copy",
                       &step->result) < 0)
         return -1;
     note_give_result(step->answer, &step->result);
@@ -122,7 +122,7 @@ static int stage_out(struct step *step, void *host)
 static int stage_in(struct step *step, void *host)
 {
     pattern_fill_host(host, step->bytes, step->seed);
-    if (CU(cuMemcpyHtoDAsync, own.inbox, host, step->bytes, step->bench->lane.stream) < 0)
+    if (CU(cuMemcpyHtoDAsync, own.inbox, host, step->bytes, step->context->stream.handle) < 0)
         return -1;
     return verify(step);
 }
@@ -153,7 +153,7 @@ static int close_block(struct step *step)
     return 0;
 }
 
-int peer_copy_run(struct bench *bench, const json_t *order, json_t *answer)
+int peer_copy_run(struct check_context *context, const json_t *order, json_t *answer)
 {
     static int (*const steps[])(struct step *) = {
         [PEER_OPEN] = open_block, [PEER_ATTACH] = attach,     [PEER_PREPARE] = prepare,
@@ -161,7 +161,7 @@ int peer_copy_run(struct bench *bench, const json_t *order, json_t *answer)
         [PEER_DETACH] = detach,   [PEER_CLOSE] = close_block,
     };
     struct step step = {
-        .bench = bench,
+        .context = context,
         .order = order,
         .answer = answer,
         .result = {.outcome = OUTCOME_PASSED},
@@ -169,7 +169,7 @@ int peer_copy_run(struct bench *bench, const json_t *order, json_t *answer)
         .seed = (uint64_t)note_number(order, "seed"),
     };
     int status = steps[note_int(order, "step")](&step);
-    layout_release(&result_layout, &step.result);
+    schema_release(&result_schema, &step.result);
     json_object_set_new(answer, "done", json_boolean(status == 0));
     return status;
 }

@@ -30,4 +30,4 @@ enum {
     PEER_SMALL_BYTES = 16,
 };
 
-int peer_copy_run(struct bench *bench, const json_t *order, json_t *answer);
+int peer_copy_run(struct check_context *context, const json_t *order, json_t *answer);

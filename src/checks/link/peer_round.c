@@ -8,14 +8,14 @@
 #include "device/nvidia/cuda.h"
 
 struct trial {
-    const struct rig *rig;
+    const struct node_run *run;
     enum peer_mode mode;
     json_int_t seed; /* of the sender's source; the receiver's is one more */
 };
 
 json_t *seat_collect(const struct seat *seat)
 {
-    json_t *answer = station_collect(seat->station);
+    json_t *answer = slot_collect(seat->slot);
     if (note_flag(answer, "done"))
         return answer;
     json_decref(answer);
@@ -37,7 +37,7 @@ static void give(const struct trial *trial, const struct course *course, const s
                   copy_bytes(course, trial->mode), "seed", seed, "sends", seat == course->from);
     if (step == PEER_ATTACH)
         json_object_set(order, "block", course->to->block);
-    station_order(trial->rig, seat->station, CHECK_PEER, order);
+    slot_order(trial->run, seat->slot, CHECK_PEER, order);
 }
 
 static json_t *collect(struct course *course, const struct seat *seat)
@@ -56,14 +56,14 @@ static void collect_result(struct course *course, const struct seat *seat, struc
 
 static bool cgroups_differ(const struct node *node, const struct course *course)
 {
-    return !text_equal(node->ranks.at[course->from->station->gpu->local_rank].device_files,
-                       node->ranks.at[course->to->station->gpu->local_rank].device_files);
+    return !text_equal(node->ranks.at[course->from->slot->gpu->local_rank].device_files,
+                       node->ranks.at[course->to->slot->gpu->local_rank].device_files);
 }
 
 /* Such GPUs always have peer access, unless something is wrong. */
 static bool share_a_switch(const struct course *course)
 {
-    const struct gpu *from = course->from->station->gpu, *to = course->to->station->gpu;
+    const struct gpu *from = course->from->slot->gpu, *to = course->to->slot->gpu;
     return from->state.on_nvswitch && text_equal(from->name, to->name) &&
            fact_or(from->state.nvlinks_active, 0) > 0 && fact_or(to->state.nvlinks_active, 0) > 0;
 }
@@ -96,10 +96,10 @@ static void attach(const struct trial *trial, course_list courses)
         note_add_result(course->to->block, &mapping);
         collect_result(course, course->from, &mapping);
         course->stopped |= mapping.outcome == OUTCOME_FAILED;
-        if (mapping.outcome == OUTCOME_FAILED && !course->to->station->halted &&
+        if (mapping.outcome == OUTCOME_FAILED && !course->to->slot->halted &&
             course->path->result.outcome != OUTCOME_FAILED)
-            explain_refusal(trial->rig->node, course, &mapping.failure);
-        layout_release(&result_layout, &mapping);
+            explain_refusal(trial->run->node, course, &mapping.failure);
+        schema_release(&result_schema, &mapping);
     }
 }
 
@@ -173,14 +173,14 @@ static void stage_through_host(const struct trial *trial, struct course *course)
     }
 }
 
-void peer_round_run(const struct rig *rig, course_list courses, const enum peer_mode *modes,
+void peer_round_run(const struct node_run *run, course_list courses, const enum peer_mode *modes,
                     size_t mode_count)
 {
     static json_int_t seed;
-    struct trial trial = {.rig = rig};
+    struct trial trial = {.run = run};
     attach(&trial, courses);
     for (size_t i = 0; i < mode_count; i++) {
-        trial = (struct trial){rig, modes[i], seed += 2};
+        trial = (struct trial){run, modes[i], seed += 2};
         prepare(&trial, courses);
         copy(&trial, courses);
         verify(&trial, courses);

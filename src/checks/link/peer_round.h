@@ -6,7 +6,7 @@
 
 /* A GPU whose worker has opened its block. */
 struct seat {
-    struct station *station;
+    struct gpu_slot *slot;
     json_t *block;
 };
 
@@ -22,5 +22,5 @@ typedef LIST(struct course) course_list;
 json_t *seat_collect(const struct seat *seat);
 
 /* Maps each partner, runs a copy of each mode, and unmaps. No GPU may be in two courses. */
-void peer_round_run(const struct rig *rig, course_list courses, const enum peer_mode *modes,
+void peer_round_run(const struct node_run *run, course_list courses, const enum peer_mode *modes,
                     size_t mode_count);

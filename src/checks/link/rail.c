@@ -28,8 +28,8 @@ static json_t *pinned_environment(const struct rail *rail)
 
 static json_t *ask(const struct rail *rail, json_t *order)
 {
-    rig_order_hand(rail->rig, rail->hand, rail->gpu, CHECK_NIC, order);
-    return nccl_rank_await(rail->hand);
+    run_order_worker(rail->run, rail->worker, rail->gpu, CHECK_NIC, order);
+    return nccl_rank_await(rail->worker);
 }
 
 /* True if the step passed. */
@@ -53,19 +53,19 @@ static void skip_port(struct rdma_port *port, const struct result *cause)
     free(seen);
 }
 
-struct rail rail_open(struct rig *rig, struct rdma_port *port, struct gpu *gpu)
+struct rail rail_open(struct node_run *run, struct rdma_port *port, struct gpu *gpu)
 {
-    struct rail rail = {.rig = rig, .port = port, .gpu = gpu};
+    struct rail rail = {.run = run, .port = port, .gpu = gpu};
     struct result start = {0};
-    rail.hand = crew_hire(gpu->local_rank, pinned_environment(&rail));
-    rig_order_hand(rig, rail.hand, gpu, CHECK_CONTEXT, NULL);
-    json_t *answer = hand_await(rail.hand);
+    rail.worker = pool_start_worker(gpu->local_rank, pinned_environment(&rail));
+    run_order_worker(run, rail.worker, gpu, CHECK_CONTEXT, NULL);
+    json_t *answer = worker_await(rail.worker);
     if (note_add_result(answer, &start) != OUTCOME_FAILED) {
         json_decref(answer);
-        layout_release(&result_layout, &start);
+        schema_release(&result_schema, &start);
         answer = ask(&rail, json_pack("{si}", "step", NCCL_LOAD));
         note_add_result(answer, &start);
-        nccl_rank_record_load(answer, &rig->node->links);
+        nccl_rank_record_load(answer, &run->node->links);
         rail.room = note_int(answer, "room");
     }
     json_decref(answer);
@@ -73,7 +73,7 @@ struct rail rail_open(struct rig *rig, struct rdma_port *port, struct gpu *gpu)
         port->gpu = xstrdup(gpu->uuid);
     else
         skip_port(port, &start);
-    layout_release(&result_layout, &start);
+    schema_release(&result_schema, &start);
     return rail;
 }
 
@@ -97,7 +97,7 @@ static bool both_go_on(const struct match *match, bool passed)
 static int connect_ends(const struct rail *rail, const struct match *match, struct result *result)
 {
     json_t *own = match->leads ? ask(rail, json_pack("{si}", "step", NCCL_NAME)) : json_object();
-    bool ready = !hand_lost(rail->hand) && (!match->leads || json_object_get(own, "id"));
+    bool ready = !worker_lost(rail->worker) && (!match->leads || json_object_get(own, "id"));
     json_object_set_new(own, "room", json_integer(ready ? rail->room : 0));
     json_t *theirs = confer(match, json_incref(own));
     int room = (int)fmin(note_int(own, "room"), note_int(theirs, "room"));
@@ -167,15 +167,15 @@ json_t *rail_play(struct rail *rail, const struct match *match)
     else
         discard(&path, "NCCL could not finish at one of the two ends");
     json_decref(ask(rail, json_pack("{si}", "step", NCCL_LEAVE)));
-    return match_record(match, &rail->rig->node->links.paths, &path, rail->port);
+    return match_record(match, &rail->run->node->links.paths, &path, rail->port);
 }
 
 void rail_close(struct rail *rail)
 {
     if (rail->room)
-        paths_conclude(&rail->rig->node->links.paths, rail->port->name, &rail->port->result);
-    if (rail->hand)
-        hand_dismiss(rail->hand);
-    crew_await_departures();
+        paths_conclude(&rail->run->node->links.paths, rail->port->name, &rail->port->result);
+    if (rail->worker)
+        worker_dismiss(rail->worker);
+    pool_await_exits();
     *rail = (struct rail){0};
 }

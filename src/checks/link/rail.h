@@ -5,15 +5,15 @@
 #include "checks/node_run.h"
 
 struct rail {
-    struct rig *rig;
+    struct node_run *run;
     struct rdma_port *port;
     struct gpu *gpu;
-    struct hand *hand;
+    struct worker_ref *worker;
     int room; /* bytes for one transfer; 0 if the port cannot be driven */
 };
 
 /* Starts a worker whose NCCL knows only this port. If that fails, the port's result says why. */
-struct rail rail_open(struct rig *rig, struct rdma_port *port, struct gpu *gpu);
+struct rail rail_open(struct node_run *run, struct rdma_port *port, struct gpu *gpu);
 
 /* Transfers both ways with the partner's port of the same name. Gives the tournament's answer. */
 json_t *rail_play(struct rail *rail, const struct match *match);

@@ -21,40 +21,40 @@ enum {
     LATE_WORKERS = 2
 };
 
-struct watch {
-    struct observers observers;
+struct monitor {
+    struct monitor_readers readers;
     double began;
     bool opened_early;
     bool looked_before;
     bool pids_recognised;
 };
 
-static void collect(struct rig *rig)
+static void collect(struct node_run *run)
 {
-    struct watch *watch = rig->watch;
-    observers_collect(&watch->observers);
-    watch->pids_recognised |= neighbours_sift(rig);
-    LIST_EACH(struct gpu, gpu, rig->node->gpus)
-        gpu->checks[CHECK_STATE].seconds = clock_now() - watch->began;
+    struct monitor *monitor = run->monitor;
+    readers_collect(&monitor->readers);
+    monitor->pids_recognised |= neighbours_sift(run);
+    LIST_EACH(struct gpu, gpu, run->node->gpus)
+        gpu->checks[CHECK_STATE].seconds = clock_now() - monitor->began;
 }
 
-static void take_step(struct rig *rig, enum watch_step step)
+static void take_step(struct node_run *run, enum monitor_step step)
 {
-    observers_order(&rig->watch->observers, step);
-    collect(rig);
+    readers_order(&run->monitor->readers, step);
+    collect(run);
 }
 
-void watch_begin(struct rig *rig)
+void monitor_begin(struct node_run *run)
 {
-    struct node *node = rig->node;
-    rig->watch = xcalloc(1, sizeof *rig->watch);
-    rig->watch->observers.node = node;
-    rig->watch->began = clock_now();
+    struct node *node = run->node;
+    run->monitor = xcalloc(1, sizeof *run->monitor);
+    run->monitor->readers.node = node;
+    run->monitor->began = clock_now();
     LIST_EACH(struct gpu, gpu, node->other_gpus)
-        layout_release(&gpu_layout, gpu);
+        schema_release(&gpu_schema, gpu);
     node->other_gpus.count = 0;
     system_read(node);
-    observers_survey(&rig->watch->observers, job_get()->local_rank);
+    readers_survey(&run->monitor->readers, job_get()->local_rank);
 }
 
 /* Why the GPU must get no load, whoever uses it; or NULL. */
@@ -67,22 +67,22 @@ static const char *unfit(const struct gpu *gpu)
     return gpu->state.recovery ? "the driver asks for a reset" : NULL;
 }
 
-bool watch_may_open_early(struct rig *rig)
+bool monitor_may_open_early(struct node_run *run)
 {
-    struct watch *watch = rig->watch;
-    while (!observers_ready(&watch->observers)) {
-        if (clock_now() - watch->began > LONGEST_EARLY_WAIT)
+    struct monitor *monitor = run->monitor;
+    while (!readers_ready(&monitor->readers)) {
+        if (clock_now() - monitor->began > LONGEST_EARLY_WAIT)
             return false;
         team_wait();
     }
-    collect(rig);
+    collect(run);
     /* The GPU that CUDA shows may not be among those that Slurm granted. */
-    if (fact_or(rig->node->launch.gpus_granted, INFINITY) < (double)rig->node->other_gpus.count)
+    if (fact_or(run->node->launch.gpus_granted, INFINITY) < (double)run->node->other_gpus.count)
         return false;
-    LIST_EACH(struct gpu, gpu, rig->node->other_gpus)
+    LIST_EACH(struct gpu, gpu, run->node->other_gpus)
         if (unfit(gpu) || neighbours_present(gpu, false, 0))
             return false;
-    return watch->opened_early = true;
+    return monitor->opened_early = true;
 }
 
 static bool any_hidden(const struct system *system)
@@ -102,40 +102,40 @@ static bool opens_other_files(const struct node *node, const struct rank *rank)
     return !rank->silent && !text_equal(leader->device_files, rank->device_files);
 }
 
-void watch_reach_all(struct rig *rig)
+void monitor_reach_all(struct node_run *run)
 {
-    struct node *node = rig->node;
-    collect(rig);
+    struct node *node = run->node;
+    collect(run);
     if (!any_hidden(&node->system))
         return;
     LIST_EACH(const struct rank, rank, node->ranks)
         if (opens_other_files(node, rank))
-            observers_survey(&rig->watch->observers, (int)(rank - node->ranks.at));
-    collect(rig);
+            readers_survey(&run->monitor->readers, (int)(rank - node->ranks.at));
+    collect(run);
 }
 
-static bool in_use(const struct rig *rig, const struct station *station, size_t late_workers)
+static bool in_use(const struct node_run *run, const struct gpu_slot *slot, size_t late_workers)
 {
-    struct gpu *gpu = station->gpu;
+    struct gpu *gpu = slot->gpu;
     const struct result *context = &gpu->checks[CHECK_CONTEXT];
     /* A neighbour that came after our last look would explain a refused context. */
     bool refused = context->failure.kind == FAILURE_ERROR;
     bool opened = context->outcome != OUTCOME_NONE ||
-                  (rig->watch->opened_early && station->hand == rig->early_scout);
+                  (run->monitor->opened_early && slot->worker == run->first_enumerator);
     if (gpu->state.occupancy.busy)
         return false;
-    if (station->halted && refused)
+    if (slot->halted && refused)
         return neighbours_present(gpu, false, 0);
     size_t ours = opened ? 1 + gpu->inventory.mps_client + late_workers : 0;
-    return neighbours_present(gpu, opened, rig->watch->pids_recognised ? 0 : ours) &&
-           !station->halted;
+    return neighbours_present(gpu, opened, run->monitor->pids_recognised ? 0 : ours) &&
+           !slot->halted;
 }
 
-static bool any_in_use(const struct rig *rig, size_t late_workers)
+static bool any_in_use(const struct node_run *run, size_t late_workers)
 {
     bool any = false;
-    LIST_EACH(const struct station, station, rig->stations)
-        any |= in_use(rig, station, late_workers);
+    LIST_EACH(const struct gpu_slot, slot, run->slots)
+        any |= in_use(run, slot, late_workers);
     return any;
 }
 
@@ -148,82 +148,82 @@ static bool any_exiting(const struct node *node)
     return false;
 }
 
-static void outwait_predecessors(struct rig *rig)
+static void outwait_predecessors(struct node_run *run)
 {
-    for (double began = clock_now(); any_in_use(rig, 0); take_step(rig, STEP_LOOK)) {
+    for (double began = clock_now(); any_in_use(run, 0); take_step(run, STEP_LOOK)) {
         double now = clock_now();
-        if (now - began > (any_exiting(rig->node) ? EXITING_SECONDS : LEAVING_SECONDS))
+        if (now - began > (any_exiting(run->node) ? EXITING_SECONDS : LEAVING_SECONDS))
             return;
         while (clock_now() - now < LOOK_GAP)
             team_wait();
     }
 }
 
-static void leave_to_neighbours(struct rig *rig, size_t late_workers)
+static void leave_to_neighbours(struct node_run *run, size_t late_workers)
 {
-    if (!any_in_use(rig, late_workers))
+    if (!any_in_use(run, late_workers))
         return;
     /* It may be a worker of ours on its way out. */
-    crew_await_departures();
-    take_step(rig, STEP_LOOK);
-    LIST_EACH(struct station, station, rig->stations) {
-        struct occupancy *occupancy = &station->gpu->state.occupancy;
-        if (!in_use(rig, station, late_workers))
+    pool_await_exits();
+    take_step(run, STEP_LOOK);
+    LIST_EACH(struct gpu_slot, slot, run->slots) {
+        struct occupancy *occupancy = &slot->gpu->state.occupancy;
+        if (!in_use(run, slot, late_workers))
             continue;
         if (job_get()->local_rank > 0) {
-            station_halt(station, "the rank that stopped answering may still hold the GPU");
+            slot_halt(slot, "the rank that stopped answering may still hold the GPU");
             continue;
         }
         occupancy->busy = true;
         LIST_EACH(struct gpu_process, process, occupancy->processes)
             process_name_user(process);
-        station_halt(station, "the GPU is in use");
+        slot_halt(slot, "the GPU is in use");
     }
 }
 
 /* A GPU that NVML could not name is known by its address alone, and CUDA may yet have listed it. */
-static void halt_unfit(struct rig *rig)
+static void halt_unfit(struct node_run *run)
 {
-    LIST_EACH(struct station, station, rig->stations) {
-        struct gpu *gpu = station->gpu;
-        LIST_EACH(const struct gpu, other, rig->node->other_gpus)
+    LIST_EACH(struct gpu_slot, slot, run->slots) {
+        struct gpu *gpu = slot->gpu;
+        LIST_EACH(const struct gpu, other, run->node->other_gpus)
             if (other->bus_id == gpu->bus_id && !other->uuid)
                 result_combine(&gpu->checks[CHECK_STATE], &other->checks[CHECK_STATE]);
         if (unfit(gpu))
-            station_halt(station, "%s", unfit(gpu));
+            slot_halt(slot, "%s", unfit(gpu));
     }
 }
 
-void watch_neighbours(struct rig *rig)
+void monitor_neighbours(struct node_run *run)
 {
-    take_step(rig, STEP_LOOK);
-    halt_unfit(rig);
-    if (!rig->watch->looked_before)
-        outwait_predecessors(rig);
-    rig->watch->looked_before = true;
-    leave_to_neighbours(rig, 0);
+    take_step(run, STEP_LOOK);
+    halt_unfit(run);
+    if (!run->monitor->looked_before)
+        outwait_predecessors(run);
+    run->monitor->looked_before = true;
+    leave_to_neighbours(run, 0);
 }
 
-void watch_sample(struct rig *rig, struct state_sample *samples)
+void monitor_sample(struct node_run *run, struct state_sample *samples)
 {
-    take_step(rig, STEP_READ);
-    for (size_t i = 0; i < rig->stations.count; i++)
-        LIST_EACH(const struct card_sample, card, rig->watch->observers.samples)
-            if (card->bus_id == rig->stations.at[i].gpu->bus_id) {
+    take_step(run, STEP_READ);
+    for (size_t i = 0; i < run->slots.count; i++)
+        LIST_EACH(const struct card_sample, card, run->monitor->readers.samples)
+            if (card->bus_id == run->slots.at[i].gpu->bus_id) {
                 samples[i].power_w = card->sample.power_w;
                 samples[i].temperature_c = card->sample.temperature_c;
                 samples[i].sm_clock_mhz = card->sample.sm_clock_mhz;
             }
-    halt_unfit(rig);
-    leave_to_neighbours(rig, LATE_WORKERS);
+    halt_unfit(run);
+    leave_to_neighbours(run, LATE_WORKERS);
 }
 
-void watch_end(struct rig *rig)
+void monitor_end(struct node_run *run)
 {
-    struct node *node = rig->node;
-    take_step(rig, STEP_READ);
-    leave_to_neighbours(rig, LATE_WORKERS);
-    observers_dismiss(&rig->watch->observers);
+    struct node *node = run->node;
+    take_step(run, STEP_READ);
+    leave_to_neighbours(run, LATE_WORKERS);
+    readers_dismiss(&run->monitor->readers);
 
     const struct failure *failure = &node->system.nvml_failure;
     char *why = failure->kind ? failure_describe(failure) : xstrdup("NVML does not show the GPU");

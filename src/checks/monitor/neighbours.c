@@ -17,14 +17,14 @@ static bool lists(const struct gpu *gpu, int pid)
     return false;
 }
 
-static void locate_worker(const struct rig *rig, const struct station *station)
+static void locate_worker(const struct node_run *run, const struct gpu_slot *slot)
 {
-    int pid = station->hand && !hand_lost(station->hand) ? hand_pid(station->hand) : 0;
-    if (!pid || lists(station->gpu, pid))
+    int pid = slot->worker && !worker_lost(slot->worker) ? worker_pid(slot->worker) : 0;
+    if (!pid || lists(slot->gpu, pid))
         return;
-    LIST_EACH(const struct gpu, other, rig->node->gpus)
+    LIST_EACH(const struct gpu, other, run->node->gpus)
         if (other->uuid && lists(other, pid))
-            text_set(&station->gpu->state.occupancy.worker_seen_on, "%s", other->uuid);
+            text_set(&slot->gpu->state.occupancy.worker_seen_on, "%s", other->uuid);
 }
 
 /* Some MPI libraries open a GPU in the rank itself. A node's ranks have one parent. */
@@ -38,13 +38,13 @@ static bool is_ours(const struct node *node, int pid)
     /* mpirun looks at the GPUs through hwloc. */
     bool launcher = pid == getppid() && text_equal(node->launch.launcher, "mpirun");
     /* A frozen rank's worker may never have told us its pid. A former leader's are not ours. */
-    bool worker = crew_has_pid(pid) || (job_get()->local_rank == 0 && is_rank(process_parent(pid)));
+    bool worker = pool_has_pid(pid) || (job_get()->local_rank == 0 && is_rank(process_parent(pid)));
     return launcher || worker || is_rank(pid);
 }
 
 static void remove_process(struct occupancy *occupancy, size_t index)
 {
-    layout_release(&gpu_process_layout, &occupancy->processes.at[index]);
+    schema_release(&gpu_process_schema, &occupancy->processes.at[index]);
     occupancy->processes.at[index] = occupancy->processes.at[--occupancy->processes.count];
 }
 
@@ -59,15 +59,15 @@ static bool sift(const struct node *node, struct occupancy *occupancy)
     return occupancy->processes.count < before;
 }
 
-bool neighbours_sift(struct rig *rig)
+bool neighbours_sift(struct node_run *run)
 {
-    LIST_EACH(const struct station, station, rig->stations)
-        locate_worker(rig, station);
+    LIST_EACH(const struct gpu_slot, slot, run->slots)
+        locate_worker(run, slot);
     bool recognised = false;
-    LIST_EACH(struct gpu, gpu, rig->node->gpus)
-        recognised |= sift(rig->node, &gpu->state.occupancy);
-    LIST_EACH(struct gpu, gpu, rig->node->other_gpus)
-        recognised |= sift(rig->node, &gpu->state.occupancy);
+    LIST_EACH(struct gpu, gpu, run->node->gpus)
+        recognised |= sift(run->node, &gpu->state.occupancy);
+    LIST_EACH(struct gpu, gpu, run->node->other_gpus)
+        recognised |= sift(run->node, &gpu->state.occupancy);
     return recognised;
 }
 

@@ -7,7 +7,7 @@
  * After each look: takes our own processes off the GPUs' lists, describes the rest, and notes a
  * worker that is on another GPU than its own. True if NVML showed any of ours by its pid.
  */
-bool neighbours_sift(struct rig *rig);
+bool neighbours_sift(struct node_run *run);
 
 /*
  * Whether someone else computes on the GPU or holds its memory. `opened` says that we have a

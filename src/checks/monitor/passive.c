@@ -13,17 +13,17 @@
 void passive_read(struct node *node)
 {
     double began = clock_now();
-    struct observers observers = {.node = node};
+    struct monitor_readers readers = {.node = node};
     system_read(node);
-    observers_survey(&observers, 0);
+    readers_survey(&readers, 0);
     ports_read(&node->links);
-    observers_collect(&observers);
+    readers_collect(&readers);
     LIST_EACH(struct gpu, gpu, node->other_gpus)
         *LIST_ADD(node->gpus) = *gpu;
     node->other_gpus.count = 0;
-    observers_order(&observers, STEP_READ);
-    observers_collect(&observers);
-    observers_dismiss(&observers);
+    readers_order(&readers, STEP_READ);
+    readers_collect(&readers);
+    readers_dismiss(&readers);
 
     LIST_EACH(struct gpu, gpu, node->gpus) {
         gpu->checks[CHECK_STATE].seconds = clock_now() - began;

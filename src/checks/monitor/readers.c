@@ -14,94 +14,94 @@ static const struct gpu *granted_gpu_at(const struct node *node, pci_address bus
     return NULL;
 }
 
-static void ask(const struct observers *observers, struct observer *observer)
+static void ask(const struct monitor_readers *readers, struct monitor_reader *reader)
 {
-    const struct node *node = observers->node;
-    bool survey = observers->step == STEP_SURVEY;
+    const struct node *node = readers->node;
+    bool survey = readers->step == STEP_SURVEY;
     json_t *cards = json_array();
-    LIST_EACH(const pci_address, bus_id, observer->cards) {
+    LIST_EACH(const pci_address, bus_id, reader->cards) {
         const struct gpu *gpu = granted_gpu_at(node, *bus_id);
         if (!gpu && !survey)
             continue;
         json_t *card = json_pack("{sI}", "address", (json_int_t)*bus_id);
-        if (gpu && observer->replacement)
-            json_object_set_new(card, "state", layout_encode(&device_state_layout, &gpu->state));
+        if (gpu && reader->replacement)
+            json_object_set_new(card, "state", schema_encode(&device_state_schema, &gpu->state));
         json_array_append_new(cards, card);
     }
     double deadline =
         survey ? settings_start_deadline(&node->settings) : settings_step_deadline(&node->settings);
-    hand_order(observer->hand, "watch",
-               json_pack("{siso}", "step", observers->step, "cards", cards), deadline);
-    observer->asked = true;
+    worker_order(reader->worker, "watch",
+                 json_pack("{siso}", "step", readers->step, "cards", cards), deadline);
+    reader->asked = true;
 }
 
-static struct observer *hire(struct observers *observers, int local_rank)
+static struct monitor_reader *hire(struct monitor_readers *readers, int local_rank)
 {
-    struct observer *observer = LIST_ADD(observers->all);
-    observer->hand = crew_hire(local_rank, NULL);
-    observer->local_rank = local_rank;
-    return observer;
+    struct monitor_reader *reader = LIST_ADD(readers->all);
+    reader->worker = pool_start_worker(local_rank, NULL);
+    reader->local_rank = local_rank;
+    return reader;
 }
 
-void observers_survey(struct observers *observers, int local_rank)
+void readers_survey(struct monitor_readers *readers, int local_rank)
 {
-    observers->step = STEP_SURVEY;
-    struct observer *observer = hire(observers, local_rank);
-    LIST_EACH(const struct bus_gpu, gpu, observers->node->system.bus_gpus)
+    readers->step = STEP_SURVEY;
+    struct monitor_reader *reader = hire(readers, local_rank);
+    LIST_EACH(const struct bus_gpu, gpu, readers->node->system.bus_gpus)
         if (text_equal(gpu->driver, "nvidia") && gpu->reach != REACH_SHOWN)
-            *LIST_ADD(observer->cards) = gpu->bus_id;
-    ask(observers, observer);
+            *LIST_ADD(reader->cards) = gpu->bus_id;
+    ask(readers, reader);
 }
 
-void observers_order(struct observers *observers, enum watch_step step)
+void readers_order(struct monitor_readers *readers, enum monitor_step step)
 {
-    observers->step = step;
-    observers->samples.count = 0;
-    LIST_EACH(struct observer, observer, observers->all)
-        if (observer->cards.count)
-            ask(observers, observer);
+    readers->step = step;
+    readers->samples.count = 0;
+    LIST_EACH(struct monitor_reader, reader, readers->all)
+        if (reader->cards.count)
+            ask(readers, reader);
 }
 
-bool observers_ready(const struct observers *observers)
+bool readers_ready(const struct monitor_readers *readers)
 {
-    LIST_EACH(const struct observer, observer, observers->all)
-        if (observer->asked && (!hand_ready(observer->hand) || hand_lost(observer->hand)))
+    LIST_EACH(const struct monitor_reader, reader, readers->all)
+        if (reader->asked && (!worker_ready(reader->worker) || worker_lost(reader->worker)))
             return false;
     return true;
 }
 
 /* Of the cards that it was asked to survey, it goes on with those that it was first to find. */
-static void take_survey(struct node *node, struct observer *observer, const json_t *answer)
+static void take_survey(struct node *node, struct monitor_reader *reader, const json_t *answer)
 {
     struct system found = {0};
-    layout_decode(&system_layout, json_object_get(answer, "system"), &found, &(struct error){0});
-    observer->cards.count = 0;
+    schema_decode(&system_schema, json_object_get(answer, "system"), &found, &(struct error){0});
+    reader->cards.count = 0;
     LIST_EACH(const struct bus_gpu, gpu, found.bus_gpus) {
         const struct bus_gpu *known = system_find_gpu(&node->system, gpu->bus_id);
         if (gpu->reach == REACH_SHOWN && (!known || known->reach != REACH_SHOWN))
-            *LIST_ADD(observer->cards) = gpu->bus_id;
+            *LIST_ADD(reader->cards) = gpu->bus_id;
     }
     merge_system(&node->system, &found);
-    layout_release(&system_layout, &found);
+    schema_release(&system_schema, &found);
 }
 
-static void take_answer(struct observers *observers, struct observer *observer,
+static void take_answer(struct monitor_readers *readers, struct monitor_reader *reader,
                         const json_t *answer)
 {
-    if (observers->step == STEP_SURVEY)
-        take_survey(observers->node, observer, answer);
+    if (readers->step == STEP_SURVEY)
+        take_survey(readers->node, reader, answer);
     size_t i;
     const json_t *json;
     json_array_foreach(json_object_get(answer, "gpus"), i, json) {
         struct gpu gpu = {0};
-        layout_decode(&gpu_layout, json, &gpu, &(struct error){0});
+        schema_decode(&gpu_schema, json, &gpu, &(struct error){0});
         if (gpu.series.count)
-            *LIST_ADD(observers->samples) = (struct card_sample){gpu.bus_id, gpu.series.at[0]};
-        merge_gpu(observers->node, &gpu);
-        layout_release(&gpu_layout, &gpu);
+            *LIST_ADD(readers->samples) = (struct card_sample){gpu.bus_id, gpu.series.at[0]};
+        merge_gpu(readers->node, &gpu);
+        schema_release(&gpu_schema, &gpu);
     }
-    if (!observer->cards.count)
-        hand_dismiss(observer->hand);
+    if (!reader->cards.count)
+        worker_dismiss(reader->worker);
 }
 
 /* A hang in a call about one GPU is that GPU's; any other loss says nothing about the GPUs. */
@@ -119,58 +119,58 @@ static void give_up_on(struct node *node, pci_address bus_id, const struct failu
     free(result.reason);
 }
 
-static void recover(struct observers *observers, size_t index)
+static void recover(struct monitor_readers *readers, size_t index)
 {
-    struct observer lost = observers->all.at[index];
-    observers->all.at[index].cards = (address_list){0};
-    hand_dismiss(lost.hand);
-    struct node *node = observers->node;
+    struct monitor_reader lost = readers->all.at[index];
+    readers->all.at[index].cards = (address_list){0};
+    worker_dismiss(lost.worker);
+    struct node *node = readers->node;
     struct failure failure = {0};
-    layout_copy(&failure_layout, hand_failure(lost.hand), &failure);
+    schema_copy(&failure_schema, worker_failure(lost.worker), &failure);
     pci_address culprit = nvml_take_address(failure.call);
     /* With no call under way, something outside stopped or killed the worker. */
     bool hopeful = failure.kind && !lost.replacement && (culprit || !failure.call);
 
     if (!culprit && failure.call && !node->system.nvml_failure.kind)
-        layout_copy(&failure_layout, &failure, &node->system.nvml_failure);
+        schema_copy(&failure_schema, &failure, &node->system.nvml_failure);
     LIST_EACH(const pci_address, bus_id, lost.cards) {
         if (*bus_id == culprit || !hopeful) {
             give_up_on(node, *bus_id, &failure, *bus_id == culprit);
             continue;
         }
-        struct observer *observer = hire(observers, lost.local_rank);
-        observer->replacement = true;
-        *LIST_ADD(observer->cards) = *bus_id;
-        ask(observers, observer);
+        struct monitor_reader *reader = hire(readers, lost.local_rank);
+        reader->replacement = true;
+        *LIST_ADD(reader->cards) = *bus_id;
+        ask(readers, reader);
     }
     free(lost.cards.at);
-    layout_release(&failure_layout, &failure);
+    schema_release(&failure_schema, &failure);
 }
 
-void observers_collect(struct observers *observers)
+void readers_collect(struct monitor_readers *readers)
 {
     /* The list grows on the way. */
-    for (size_t i = 0; i < observers->all.count; i++) {
-        struct observer *observer = &observers->all.at[i];
-        if (!observer->asked)
+    for (size_t i = 0; i < readers->all.count; i++) {
+        struct monitor_reader *reader = &readers->all.at[i];
+        if (!reader->asked)
             continue;
-        observer->asked = false;
-        json_t *answer = hand_await(observer->hand);
+        reader->asked = false;
+        json_t *answer = worker_await(reader->worker);
         if (answer)
-            take_answer(observers, observer, answer);
+            take_answer(readers, reader, answer);
         else
-            recover(observers, i);
+            recover(readers, i);
         json_decref(answer);
     }
 }
 
-void observers_dismiss(struct observers *observers)
+void readers_dismiss(struct monitor_readers *readers)
 {
-    LIST_EACH(struct observer, observer, observers->all) {
-        hand_dismiss(observer->hand);
-        free(observer->cards.at);
+    LIST_EACH(struct monitor_reader, reader, readers->all) {
+        worker_dismiss(reader->worker);
+        free(reader->cards.at);
     }
-    free(observers->all.at);
-    free(observers->samples.at);
-    *observers = (struct observers){.node = observers->node};
+    free(readers->all.at);
+    free(readers->samples.at);
+    *readers = (struct monitor_readers){.node = readers->node};
 }

@@ -8,14 +8,14 @@
 #include "model/record.h"
 #include "runtime/worker_pool.h"
 
-enum watch_step {
+enum monitor_step {
     STEP_SURVEY, /* which GPUs there are, and who uses them */
     STEP_LOOK,   /* who uses them, and a sample */
     STEP_READ,   /* everything; leaves the mean of the samples so far in `samples` */
 };
 
-struct observer {
-    struct hand *hand;
+struct monitor_reader {
+    struct worker_ref *worker;
     int local_rank;
     address_list cards;
     bool asked;
@@ -27,23 +27,23 @@ struct card_sample {
     struct state_sample sample;
 };
 
-struct observers {
+struct monitor_readers {
     struct node *node;
-    LIST(struct observer) all;
-    enum watch_step step;
+    LIST(struct monitor_reader) all;
+    enum monitor_step step;
     LIST(struct card_sample) samples;
 };
 
 /* Has a worker of that rank survey the GPUs on the bus that none has reached yet. */
-void observers_survey(struct observers *observers, int local_rank);
+void readers_survey(struct monitor_readers *readers, int local_rank);
 
 /* Orders a step for the node's granted GPUs. */
-void observers_order(struct observers *observers, enum watch_step step);
+void readers_order(struct monitor_readers *readers, enum monitor_step step);
 
-/* True when observers_collect() would find every answer there. */
-bool observers_ready(const struct observers *observers);
+/* True when readers_collect() would find every answer there. */
+bool readers_ready(const struct monitor_readers *readers);
 
 /* Waits for the answers, and brings the node's record up to date. */
-void observers_collect(struct observers *observers);
+void readers_collect(struct monitor_readers *readers);
 
-void observers_dismiss(struct observers *observers);
+void readers_dismiss(struct monitor_readers *readers);

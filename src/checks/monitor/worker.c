@@ -48,7 +48,7 @@ static struct probe *find_probe(pci_address bus_id, const json_t *state_so_far)
     on_bus->bus_id = bus_id;
     struct probe *probe = probe_open(on_bus, started);
     if (probe && state_so_far)
-        layout_decode(&device_state_layout, state_so_far, &probe->gpu.state, &(struct error){0});
+        schema_decode(&device_state_schema, state_so_far, &probe->gpu.state, &(struct error){0});
     if (probe)
         *LIST_ADD(probes) = probe;
     return probe;
@@ -106,7 +106,7 @@ static void read_ahead(void)
     worker_between_orders(NULL, 0);
 }
 
-static void take_step(struct probe *probe, enum watch_step step)
+static void take_step(struct probe *probe, enum monitor_step step)
 {
     probe_read_occupancy(probe);
     probe_read_recovery(probe);
@@ -121,7 +121,7 @@ static void take_step(struct probe *probe, enum watch_step step)
     probe->sampled = true;
 }
 
-static void report(struct probe *probe, enum watch_step step, json_t *gpus)
+static void report(struct probe *probe, enum monitor_step step, json_t *gpus)
 {
     struct state_sample sample = {0};
     if (step == STEP_READ)
@@ -130,13 +130,13 @@ static void report(struct probe *probe, enum watch_step step, json_t *gpus)
         struct gpu gpu = probe_device(probe, i);
         gpu.series.at = &sample;
         gpu.series.count = step == STEP_READ;
-        json_array_append_new(gpus, layout_encode(&gpu_layout, &gpu));
+        json_array_append_new(gpus, schema_encode(&gpu_schema, &gpu));
     }
 }
 
-json_t *watch_task(const json_t *order)
+json_t *monitor_task(const json_t *order)
 {
-    enum watch_step step = (enum watch_step)json_integer_value(json_object_get(order, "step"));
+    enum monitor_step step = (enum monitor_step)json_integer_value(json_object_get(order, "step"));
     const json_t *cards = json_object_get(order, "cards"), *card;
     if (!tried)
         start();
@@ -164,7 +164,7 @@ json_t *watch_task(const json_t *order)
         report(*probe, step, gpus);
     free(asked.at);
     if (step == STEP_SURVEY) {
-        json_object_set_new(answer, "system", layout_encode(&system_layout, &found));
+        json_object_set_new(answer, "system", schema_encode(&system_schema, &found));
         worker_between_orders(read_ahead, 0);
     } else {
         worker_between_orders(sample_all, SAMPLING_PERIOD);

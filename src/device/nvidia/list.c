@@ -12,7 +12,7 @@ int state_list_gpus(struct node *node, struct error *error)
         char *seen = failure_describe(&failure);
         error_set(error, "%s", seen);
         free(seen);
-        layout_release(&failure_layout, &failure);
+        schema_release(&failure_schema, &failure);
         return -1;
     }
     for (unsigned index = 0, count = nvml_count(); index < count; index++) {

@@ -13,7 +13,7 @@ static const struct library_symbol symbols[] = {NVML_FUNCTIONS(NVML_SYMBOL)
 
 void nvml_begin(const char *call, pci_address bus_id)
 {
-    char named[sizeof((struct pulse *)0)->call];
+    char named[sizeof((struct heartbeat *)0)->call];
     snprintf(named, sizeof named, "%s %s", call, pci_format(bus_id).text);
     call_begin(bus_id ? named : call);
 }

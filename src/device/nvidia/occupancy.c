@@ -62,7 +62,7 @@ static struct fact read_file_cache(struct probe *probe)
 
 static void read_occupancy(struct probe *probe, nvmlDevice_t handle, struct occupancy *occupancy)
 {
-    layout_release(&occupancy_layout, occupancy);
+    schema_release(&occupancy_schema, occupancy);
     /* Unlike the first version, this one does not count the driver's own reserve as used. */
     nvmlMemory_v2_t memory = {.version = nvmlMemory_v2};
     nvmlReturn_t result = ASK(probe, nvmlDeviceGetMemoryInfo_v2, handle, &memory);

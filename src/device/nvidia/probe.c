@@ -114,10 +114,10 @@ void probe_destroy(struct probe *probe)
     LIST_EACH(struct slice, slice, probe->slices) {
         free(slice->uuid);
         free(slice->name);
-        layout_release(&occupancy_layout, &slice->occupancy);
+        schema_release(&occupancy_schema, &slice->occupancy);
     }
     free(probe->slices.at);
-    layout_release(&gpu_layout, &probe->gpu);
+    schema_release(&gpu_schema, &probe->gpu);
     free(probe);
 }
 

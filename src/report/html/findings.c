@@ -115,7 +115,7 @@ static void write_dossier(const struct page *page, const struct finding *first)
     free(where);
     write_table(page->out, "pairs", describe_case(page, first));
     if (first->gpu)
-        write_table(page->out, "pairs facts", facts_table(&gpu_layout, first->gpu, shown_above));
+        write_table(page->out, "pairs facts", facts_table(&gpu_schema, first->gpu, shown_above));
     markup(page->out, "</article>\n");
 }
 
