@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "base/options.h"
+#include "placement/launcher.h"
+#include "report/wrap.h"
 
 static const struct {
     const char *name;
@@ -25,6 +27,13 @@ void commands_print(void)
 
 int commands_dispatch(int argc, char **argv)
 {
+    int rank = launcher_detect().rank;
+    if (rank > 0)
+        options_keep_quiet();
+    /* mpirun gives each rank a terminal, wherever its own output goes. */
+    if (rank >= 0)
+        pen_forbid_colour();
+
     if (argc < 2 || argv[1][0] == '-')
         return command_run(argc, argv);
     for (size_t i = 0; i < COUNT_OF(commands); i++)

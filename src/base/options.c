@@ -8,7 +8,6 @@
 #include "base/duration.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "placement/launcher.h"
 
 enum {
     COUNT_LIMIT = 1000000
@@ -30,15 +29,22 @@ struct parser {
     char *letters;
 };
 
-static void leave_unless_first_rank(void)
+static bool quiet;
+
+void options_keep_quiet(void)
 {
-    if (launcher_detect().rank > 0)
+    quiet = true;
+}
+
+static void leave_if_quiet(void)
+{
+    if (quiet)
         exit(STATUS_PASS);
 }
 
 _Noreturn void usage_error(const char *format, ...)
 {
-    leave_unless_first_rank();
+    leave_if_quiet();
     va_list args;
     va_start(args, format);
     char *message = xvasprintf(format, args);
@@ -88,7 +94,7 @@ static void print_row(const struct option_row *row)
 
 static _Noreturn void print_help(const struct usage *usage, const struct parser *parser)
 {
-    leave_unless_first_rank();
+    leave_if_quiet();
     printf("Usage: mgpu-bench%s%s [OPTION]...%s%s\n%s\n\n", usage->command ? " " : "",
            text_or(usage->command, ""), usage->operands ? " " : "", text_or(usage->operands, ""),
            usage->summary);
@@ -103,7 +109,7 @@ static _Noreturn void print_help(const struct usage *usage, const struct parser 
 
 static _Noreturn void print_version(void)
 {
-    leave_unless_first_rank();
+    leave_if_quiet();
     puts("mgpu-bench " MGPU_VERSION);
     exit(STATUS_PASS);
 }

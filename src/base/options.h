@@ -44,3 +44,6 @@ option_setter option_flag;     /* bool */
 option_setter option_text;     /* const char *, not empty */
 option_setter option_count;    /* int, from 1 to a million */
 option_setter option_duration; /* double seconds, from "90", "1.5m", "1h30m", "2d" or "1:30:00" */
+
+/* From now on, --help and usage errors end this process silently: another rank prints them. */
+void options_keep_quiet(void);

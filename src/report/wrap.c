@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "placement/launcher.h"
 #include "report/topics.h"
 
 enum {
@@ -15,11 +14,17 @@ enum {
     COLUMN_LIMIT = 8,
 };
 
+static bool colour_forbidden;
+
+void pen_forbid_colour(void)
+{
+    colour_forbidden = true;
+}
+
 struct pen pen_for(FILE *out)
 {
-    /* mpirun gives each rank a terminal, wherever its own output goes. */
-    bool refused = launcher_detect().rank >= 0 || *text_or(getenv("NO_COLOR"), "") ||
-                   text_equal(getenv("TERM"), "dumb");
+    bool refused =
+        colour_forbidden || *text_or(getenv("NO_COLOR"), "") || text_equal(getenv("TERM"), "dumb");
     return (struct pen){.out = out, .colour = !refused && isatty(fileno(out))};
 }
 

@@ -39,3 +39,6 @@ void pen_end_line(struct pen *pen);
 size_t pen_text_column(const struct table *table, size_t indent);
 
 void pen_table(struct pen *pen, const struct table *table, size_t indent);
+
+/* For the whole process, where a terminal does not show that a person is reading. */
+void pen_forbid_colour(void);
