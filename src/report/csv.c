@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/rules/standing.h"
+#include "analysis/rules/statuses.h"
 #include "base/text.h"
 #include "report/formats.h"
 #include "report/words.h"
@@ -45,7 +45,8 @@ static void write_standing(FILE *out, const struct verdict *verdict, const struc
                            const struct gpu *gpu)
 {
     char *found = list_causes(verdict, node, gpu);
-    fprintf(out, "%s,%s,", verdict_kind_name(standing_of(verdict, node, gpu)), text_or(found, ""));
+    fprintf(out, "%s,%s,", verdict_kind_name(verdict_status(verdict, node, gpu)),
+            text_or(found, ""));
     free(found);
 }
 

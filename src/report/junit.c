@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/rules/standing.h"
+#include "analysis/rules/statuses.h"
 #include "base/text.h"
 #include "report/formats.h"
 #include "report/markup.h"
@@ -61,7 +61,7 @@ static void add_case(struct suite *suite, const struct verdict *verdict, const s
     struct test_case *test = LIST_ADD(suite->cases);
     test->name = gpu ? xasprintf("%s (%s)", gpu_words(node, gpu).text, pci_format(gpu->bus_id).text)
                      : xstrdup(node ? "node" : "run");
-    test->kind = gpu ? standing_of(verdict, node, gpu) : VERDICT_PASS;
+    test->kind = gpu ? verdict_status(verdict, node, gpu) : VERDICT_PASS;
     LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
         if (if_granted(node, (*finding)->gpu) == gpu)
             add_finding(test, *finding);

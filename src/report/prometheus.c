@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/rules/standing.h"
+#include "analysis/rules/statuses.h"
 #include "base/text.h"
 #include "report/formats.h"
 #include "report/overview.h"
@@ -108,7 +108,7 @@ static void write_nodes(struct exporter *exporter, const struct verdict *verdict
     begin_family(exporter, "node_status", "The node and all in it: " STATUS_KEY);
     LIST_EACH(const struct subject, node, exporter->nodes)
         write_sample(exporter, node->labels, NULL,
-                     standing_of(exporter->verdict, node->place.node, NULL));
+                     verdict_status(exporter->verdict, node->place.node, NULL));
     begin_family(exporter, "node_avoid", "1 if the node has a failure that may drain it");
     LIST_EACH(const struct subject, node, exporter->nodes)
         write_sample(exporter, node->labels, NULL, verdict_drains(verdict, node->place.node));
@@ -155,7 +155,7 @@ static void write_gpus(struct exporter *exporter)
     begin_family(exporter, "gpu_status", "The GPU: " STATUS_KEY);
     LIST_EACH(const struct subject, gpu, exporter->gpus)
         write_sample(exporter, gpu->labels, NULL,
-                     standing_of(exporter->verdict, gpu->place.node, gpu->place.gpu));
+                     verdict_status(exporter->verdict, gpu->place.node, gpu->place.gpu));
 }
 
 static void write_quantity(struct exporter *exporter, const struct quantity *quantity)

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/rules/launch.h"
+#include "analysis/rules/job_launch.h"
 #include "base/matching.h"
 #include "base/text.h"
 #include "model/distance.h"

@@ -5,33 +5,33 @@
 /* Sending and receiving are cleared apart, as a fault may hit only one of them. */
 struct standing {
     bool sends_well, receives_well;
-    const struct arc *best_bad; /* among those with a cleared partner */
+    const struct edge *best_bad; /* among those with a cleared partner */
     size_t first_witness;
     bool guilty, alone, mentioned;
 };
 
-static void testify(struct standing *suspect, const struct arc *arc, size_t witness)
+static void testify(struct standing *suspect, const struct edge *edge, size_t witness)
 {
     if (!suspect->best_bad)
         suspect->first_witness = witness;
     suspect->guilty |= witness != suspect->first_witness;
-    suspect->alone |= arc->alone;
-    if (!suspect->best_bad || arc->value > suspect->best_bad->value)
-        suspect->best_bad = arc;
+    suspect->alone |= edge->alone;
+    if (!suspect->best_bad || edge->value > suspect->best_bad->value)
+        suspect->best_bad = edge;
 }
 
-static void hear_arcs(arc_list arcs, struct standing *ends)
+static void weigh_edges(edge_list edges, struct standing *ends)
 {
-    LIST_EACH(const struct arc, arc, arcs) {
-        ends[arc->from].sends_well |= !arc->severity;
-        ends[arc->to].receives_well |= !arc->severity;
+    LIST_EACH(const struct edge, edge, edges) {
+        ends[edge->from].sends_well |= !edge->severity;
+        ends[edge->to].receives_well |= !edge->severity;
     }
-    LIST_EACH(const struct arc, arc, arcs) {
-        struct standing *from = &ends[arc->from], *to = &ends[arc->to];
+    LIST_EACH(const struct edge, edge, edges) {
+        struct standing *from = &ends[edge->from], *to = &ends[edge->to];
         if (!from->sends_well && to->receives_well)
-            testify(from, arc, arc->to);
+            testify(from, edge, edge->to);
         else if (from->sends_well && !to->receives_well)
-            testify(to, arc, arc->from);
+            testify(to, edge, edge->from);
     }
 }
 
@@ -42,30 +42,30 @@ static int compare_pairs(const void *left, const void *right)
         return a->end < b->end ? -1 : 1;
     if (a->other != b->other)
         return a->other < b->other ? -1 : 1;
-    return (a->arc.value > b->arc.value) - (a->arc.value < b->arc.value);
+    return (a->edge.value > b->edge.value) - (a->edge.value < b->edge.value);
 }
 
 /* The bad arcs that no guilty end accounts for, by pair, the worse direction first. */
-static blame_list unexplained(arc_list arcs, const struct standing *ends)
+static blame_list unexplained(edge_list edges, const struct standing *ends)
 {
     blame_list pairs = {0};
-    LIST_EACH(const struct arc, arc, arcs) {
-        if (!arc->severity || ends[arc->from].guilty || ends[arc->to].guilty)
+    LIST_EACH(const struct edge, edge, edges) {
+        if (!edge->severity || ends[edge->from].guilty || ends[edge->to].guilty)
             continue;
-        bool cleared = ends[arc->from].sends_well && ends[arc->to].receives_well;
-        bool upward = arc->from < arc->to;
+        bool cleared = ends[edge->from].sends_well && ends[edge->to].receives_well;
+        bool upward = edge->from < edge->to;
         *LIST_ADD(pairs) =
-            (struct blame){cleared ? BLAME_LINK : BLAME_EITHER, upward ? arc->from : arc->to,
-                           upward ? arc->to : arc->from, *arc};
+            (struct blame){cleared ? BLAME_LINK : BLAME_EITHER, upward ? edge->from : edge->to,
+                           upward ? edge->to : edge->from, *edge};
     }
     if (pairs.count)
         qsort(pairs.at, pairs.count, sizeof *pairs.at, compare_pairs);
     return pairs;
 }
 
-static void blame_pairs(arc_list arcs, struct standing *ends, blame_list *blames)
+static void blame_pairs(edge_list edges, struct standing *ends, blame_list *blames)
 {
-    blame_list pairs = unexplained(arcs, ends);
+    blame_list pairs = unexplained(edges, ends);
     LIST_EACH(const struct blame, pair, pairs) {
         if (pair > pairs.at && pair[-1].end == pair->end && pair[-1].other == pair->other)
             continue;
@@ -86,19 +86,19 @@ const char *blame_pair_words(enum blame_kind kind)
                               : "Between these two; it cannot tell which end is at fault";
 }
 
-blame_list blame_assign(arc_list arcs, size_t end_count)
+blame_list blame_assign(edge_list edges, size_t end_count)
 {
     struct standing *ends = xcalloc(end_count, sizeof *ends);
     blame_list blames = {0};
-    hear_arcs(arcs, ends);
+    weigh_edges(edges, ends);
     for (size_t i = 0; i < end_count; i++) {
         if (!ends[i].guilty)
             continue;
-        struct arc arc = *ends[i].best_bad;
-        arc.alone = ends[i].alone;
-        *LIST_ADD(blames) = (struct blame){BLAME_END, i, arc.from + arc.to - i, arc};
+        struct edge edge = *ends[i].best_bad;
+        edge.alone = ends[i].alone;
+        *LIST_ADD(blames) = (struct blame){BLAME_END, i, edge.from + edge.to - i, edge};
     }
-    blame_pairs(arcs, ends, &blames);
+    blame_pairs(edges, ends, &blames);
     free(ends);
     return blames;
 }

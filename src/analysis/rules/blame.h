@@ -7,14 +7,14 @@
 #include "model/causes.h"
 
 /* One direction between two ends, which are numbered from 0. */
-struct arc {
+struct edge {
     size_t from, to;
     enum severity severity; /* SEVERITY_NONE if it went well */
     double value;           /* lower is worse */
     bool alone;             /* it was measured with all else idle */
     const void *path;       /* the caller's */
 };
-typedef LIST(struct arc) arc_list;
+typedef LIST(struct edge) edge_list;
 
 enum blame_kind {
     BLAME_END,    /* it did badly with every partner, and at least two of those are cleared */
@@ -25,7 +25,7 @@ enum blame_kind {
 struct blame {
     enum blame_kind kind;
     size_t end, other;
-    struct arc arc; /* of an end, the best of its bad ones; otherwise the worse direction */
+    struct edge edge; /* of an end, the best of its bad ones; otherwise the worse direction */
 };
 typedef LIST(struct blame) blame_list;
 
@@ -33,4 +33,4 @@ typedef LIST(struct blame) blame_list;
 const char *blame_pair_words(enum blame_kind kind);
 
 /* One entry for each fault. The caller frees the list. */
-blame_list blame_assign(arc_list arcs, size_t end_count);
+blame_list blame_assign(edge_list edges, size_t end_count);

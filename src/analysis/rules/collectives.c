@@ -1,8 +1,8 @@
 /* NCCL collectives that failed, and the rank that the others waited for. */
 #include <stdlib.h>
 
-#include "analysis/rules/gauge.h"
-#include "analysis/rules/links.h"
+#include "analysis/rules/path_thresholds.h"
+#include "analysis/rules/rules.h"
 #include "base/text.h"
 
 /* What may spoil the collectives of every rank that shares a communicator with it. */
@@ -71,8 +71,8 @@ static void add_figure(struct verdict *verdict, const struct node *node,
     if (!largest)
         return;
     char *group = xasprintf("%d GPUs", communicator->ranks);
-    figures_add_plot(verdict, &(struct plot){label, group, "GB/s", -1, .value = largest->bus_gb_s,
-                                             .node = node});
+    figures_add_point(verdict, &(struct data_point){label, group, "GB/s", -1,
+                                                    .value = largest->bus_gb_s, .node = node});
     free(group);
 }
 

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/rules/state.h"
+#include "analysis/rules/gpu_state.h"
 #include "base/text.h"
 
 struct setting {

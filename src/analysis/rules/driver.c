@@ -2,9 +2,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/rules/census.h"
+#include "analysis/rules/gpu_count.h"
+#include "analysis/rules/gpu_usage.h"
 #include "analysis/rules/rules.h"
-#include "analysis/rules/usage.h"
 #include "base/text.h"
 
 enum {
@@ -82,7 +82,7 @@ static bool no_gpu(struct verdict *verdict, const struct node *node)
     if (node->system.bus_gpus.count || node->gpus.count || node->system.driver_version ||
         cuda_shows_gpus(node))
         return false;
-    if (!node->finished || census_expects_gpus(node))
+    if (!node->finished || node_expects_gpus(node))
         return true;
     const char *partition = node->launch.partition;
     struct finding *finding =
@@ -99,7 +99,7 @@ static bool driver_missing(struct verdict *verdict, const struct node *node)
     const struct failure *unopened = start_failure(node, 0, 0);
     size_t gpus = 0;
     LIST_EACH(const struct bus_gpu, gpu, system->bus_gpus)
-        gpus += !census_passed_through(gpu);
+        gpus += !bus_gpu_passed_through(gpu);
     if (gpus && !system->driver_version && !cuda_shows_gpus(node))
         return add(verdict, CAUSE_DRIVER_MISSING, node, NULL,
                    "The PCI bus has %zu NVIDIA GPU%s, and the nvidia kernel module is not loaded.",

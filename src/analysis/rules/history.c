@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "analysis/rules/speed.h"
+#include "analysis/rules/gpu_speed.h"
 #include "base/text.h"
 #include "model/shelved.h"
 

@@ -1,8 +1,7 @@
-#include "analysis/rules/links.h"
 
 #include <math.h>
 
-#include "analysis/rules/gauge.h"
+#include "analysis/rules/path_thresholds.h"
 #include "analysis/rules/rules.h"
 #include "base/text.h"
 
@@ -42,10 +41,10 @@ void rules_links(struct verdict *verdict)
 {
     size_t first_figure = verdict->figures.count;
     rules_nvlinks(verdict);
-    rules_peers(verdict);
-    rules_ports(verdict);
+    rules_peer_copies(verdict);
+    rules_rdma_ports(verdict);
     rules_transports(verdict);
-    rules_network(verdict);
+    rules_node_transfers(verdict);
     rules_collectives(verdict);
     figures_finish(verdict, first_figure);
 }

@@ -2,7 +2,7 @@
 
 #include "analysis/rules/cards.h"
 #include "analysis/rules/groups.h"
-#include "analysis/rules/links.h"
+#include "analysis/rules/rules.h"
 #include "base/text.h"
 
 /* MIG turns the links off, and without the fabric manager they never come up. */

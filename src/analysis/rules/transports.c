@@ -2,9 +2,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/rules/gauge.h"
-#include "analysis/rules/links.h"
-#include "analysis/rules/web.h"
+#include "analysis/rules/network_graph.h"
+#include "analysis/rules/path_thresholds.h"
+#include "analysis/rules/rules.h"
 #include "base/text.h"
 
 static const double FAR_SLOWER = 0.6, FABRIC_GBIT_S = 100;
@@ -26,19 +26,19 @@ static void judge_tcp(struct verdict *verdict)
         const struct node_path *tcp;
         bool other;
     };
-    struct web web = web_read(verdict->record);
-    struct usage *usages = xcalloc(web.ends.count, sizeof *usages);
+    struct network_graph graph = network_graph_read(verdict->record);
+    struct usage *usages = xcalloc(graph.ends.count, sizeof *usages);
     bool rdma_works = false;
-    LIST_EACH(const struct arc, arc, web.arcs) {
-        const struct node_path *path = arc->path;
+    LIST_EACH(const struct edge, edge, graph.edges) {
+        const struct node_path *path = edge->path;
         rdma_works |= path->transport == TRANSPORT_RDMA;
         if (path->transport != TRANSPORT_TCP)
-            usages[arc->from].other = true;
-        else if (links_active_ports(&web.ends.at[arc->to].node->links))
-            usages[arc->from].tcp = path;
+            usages[edge->from].other = true;
+        else if (links_active_ports(&graph.ends.at[edge->to].node->links))
+            usages[edge->from].tcp = path;
     }
-    for (size_t i = 0; i < web.ends.count; i++) {
-        const struct node *node = web.ends.at[i].node;
+    for (size_t i = 0; i < graph.ends.count; i++) {
+        const struct node *node = graph.ends.at[i].node;
         int ports = usages[i].tcp && !usages[i].other ? links_active_ports(&node->links) : 0;
         if (!ports)
             continue;
@@ -50,7 +50,7 @@ static void judge_tcp(struct verdict *verdict)
             finding->severity = SEVERITY_NOTE;
     }
     free(usages);
-    web_release(&web);
+    network_graph_release(&graph);
 }
 
 static void judge_gpudirect(struct verdict *verdict, const struct node *node)
@@ -97,15 +97,15 @@ static void judge_device_mpi(struct verdict *verdict, const struct node *node)
 static void add_device_figures(struct verdict *verdict, const struct node *node)
 {
     const struct device_mpi *mpi = &node->links.device_mpi;
-    struct plot plot = {"GPU MPI, in node", "MPI", "GB/s", -1, .value = mpi->in_node_gb_s.value,
-                        .node = node};
+    struct data_point point = {
+        "GPU MPI, in node", "MPI", "GB/s", -1, .value = mpi->in_node_gb_s.value, .node = node};
     if (fact_known(mpi->in_node_gb_s))
-        figures_add_plot(verdict, &plot);
-    plot.label = "GPU MPI, nodes";
+        figures_add_point(verdict, &point);
+    point.label = "GPU MPI, nodes";
     LIST_EACH(const struct node_path, path, mpi->paths) {
-        plot.value = path->gb_s.value;
+        point.value = path->gb_s.value;
         if (fact_known(path->gb_s))
-            figures_add_plot(verdict, &plot);
+            figures_add_point(verdict, &point);
     }
 }
 

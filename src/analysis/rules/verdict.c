@@ -8,8 +8,8 @@
 #include "base/text.h"
 
 static void (*const families[])(struct verdict *) = {
-    rules_presence, rules_driver, rules_census, rules_launch,       rules_state,
-    rules_results,  rules_speed,  rules_links,  rules_expectations, rules_coverage,
+    rules_missing_nodes, rules_driver,    rules_gpu_count, rules_job_launch,   rules_gpu_state,
+    rules_results,       rules_gpu_speed, rules_links,     rules_expectations, rules_coverage,
 };
 
 struct node_findings *verdict_on(const struct verdict *verdict, const struct node *node)

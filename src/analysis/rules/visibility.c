@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/rules/launch.h"
+#include "analysis/rules/job_launch.h"
 #include "base/text.h"
 
 /* CUDA's answers to a list with no good first entry, and to one that repeats an entry. */

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "analysis/rules/standing.h"
+#include "analysis/rules/statuses.h"
 #include "base/text.h"
 
 struct claim {
@@ -45,7 +45,7 @@ static json_t *judge_hosts(const struct record *record)
     struct verdict *verdict = diagnose(record);
     json_t *hosts = json_object();
     LIST_EACH(const struct node, node, record->nodes) {
-        json_int_t kind = standing_of(verdict, node, NULL);
+        json_int_t kind = verdict_status(verdict, node, NULL);
         if (kind >= json_integer_value(json_object_get(hosts, node->host)))
             json_object_set_new_nocheck(hosts, node->host, json_integer(kind));
     }

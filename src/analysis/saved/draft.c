@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "analysis/rules/cards.h"
-#include "analysis/rules/likeness.h"
-#include "analysis/rules/pace.h"
+#include "analysis/rules/gpu_thresholds.h"
+#include "analysis/rules/like_gpus.h"
 #include "analysis/saved/profile.h"
 #include "base/text.h"
 
@@ -74,9 +74,9 @@ static void add_gpu(struct kind *kind, const struct node *node, const struct gpu
         add_fact(kind, "pcie_width", state->pcie.width);
         add_fact(kind, "pcie_generation", state->pcie.generation);
     }
-    for (int metric = 0; metric < METRIC_COUNT && !pace_exempt(gpu); metric++) {
-        bool typical = node->launch.whole_node || likeness_of(metric) != LIKE_HOST_UPLINK;
-        if (typical && !likeness_from_afar(metric, node, gpu) && metric != METRIC_SWEEP &&
+    for (int metric = 0; metric < METRIC_COUNT && !gpu_speed_exempt(gpu); metric++) {
+        bool typical = node->launch.whole_node || trait_set_of(metric) != TRAITS_HOST_UPLINK;
+        if (typical && !measured_from_far_cpus(metric, node, gpu) && metric != METRIC_SWEEP &&
             metric != METRIC_PEER)
             add_fact(kind, metric_name(metric), gpu->metrics[metric]);
     }
@@ -185,8 +185,8 @@ static void write_kind(FILE *out, const struct kind *kind, size_t number, bool w
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         write_least(out, kind, counts[i]);
     for (int metric = 0; metric < METRIC_COUNT; metric++)
-        write_limit(out, kind, metric_name(metric), pace_tolerance(metric));
-    write_limit(out, kind, "network_gb_s", pace_tolerance(METRIC_PEER));
+        write_limit(out, kind, metric_name(metric), metric_tolerance(metric));
+    write_limit(out, kind, "network_gb_s", metric_tolerance(METRIC_PEER));
 }
 
 void profile_draft(FILE *out, const void *record)

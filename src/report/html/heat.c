@@ -1,8 +1,8 @@
 /* Nodes by GPU: how each stands, and a map for each metric. */
 #include <stdlib.h>
 
+#include "analysis/rules/gpu_speed.h"
 #include "analysis/rules/groups.h"
-#include "analysis/rules/speed.h"
 #include "report/html/grid.h"
 #include "report/html/page.h"
 #include "report/words.h"
@@ -62,9 +62,10 @@ void write_status_map(const struct page *page)
     struct grid grid = grid_create(&axes.nodes, &axes.gpus);
     LIST_EACH(const struct node, node, page->record->nodes) {
         LIST_EACH(const struct gpu, gpu, node->gpus)
-            put_gpu(&grid, page, node, gpu, standing_cell(standing_of(page->verdict, node, gpu)));
+            put_gpu(&grid, page, node, gpu,
+                    standing_cell(verdict_status(page->verdict, node, gpu)));
         grid_put(&grid, node - page->record->nodes.at, last,
-                 standing_cell(standing_of_rest(page->verdict, node)));
+                 standing_cell(verdict_status_of_rest(page->verdict, node)));
     }
     grid_write(page->out, &grid, "Every GPU", "and last the rest of its node");
     grid_write_legend(page->out, SHADE_PASSED);

@@ -1,4 +1,4 @@
-#include "analysis/rules/usage.h"
+#include "analysis/rules/gpu_usage.h"
 
 #include <stdlib.h>
 

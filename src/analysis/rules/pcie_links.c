@@ -1,4 +1,4 @@
-#include "analysis/rules/pcie.h"
+#include "analysis/rules/pcie_links.h"
 
 #include <math.h>
 #include <stdlib.h>

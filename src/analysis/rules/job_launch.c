@@ -1,5 +1,5 @@
 /* How the job was started, and how its GPUs are numbered. */
-#include "analysis/rules/launch.h"
+#include "analysis/rules/job_launch.h"
 
 #include <stdlib.h>
 
@@ -157,7 +157,7 @@ static void judge_numbering(struct verdict *verdict, const struct node *node)
     free(files.list);
 }
 
-void rules_launch(struct verdict *verdict)
+void rules_job_launch(struct verdict *verdict)
 {
     bool blame_gres = binding_blames_gres(verdict->record);
     LIST_EACH(const struct node, node, verdict->record->nodes) {

@@ -1,4 +1,4 @@
-#include "analysis/rules/standing.h"
+#include "analysis/rules/statuses.h"
 
 #include <stdint.h>
 
@@ -21,8 +21,8 @@ static enum verdict_kind kind_of(enum severity severity, const struct node *node
 }
 
 /* By the findings and gaps that name this GPU; with a NULL GPU, by those that name none. */
-static enum verdict_kind own_standing(const struct verdict *verdict, const struct node *node,
-                                      const struct gpu *gpu)
+static enum verdict_kind own_status(const struct verdict *verdict, const struct node *node,
+                                    const struct gpu *gpu)
 {
     enum verdict_kind kind = node->finished ? VERDICT_PASS : VERDICT_INCOMPLETE;
     LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
@@ -34,18 +34,18 @@ static enum verdict_kind own_standing(const struct verdict *verdict, const struc
     return kind;
 }
 
-enum verdict_kind standing_of_rest(const struct verdict *verdict, const struct node *node)
+enum verdict_kind verdict_status_of_rest(const struct verdict *verdict, const struct node *node)
 {
-    return own_standing(verdict, node, NULL);
+    return own_status(verdict, node, NULL);
 }
 
-enum verdict_kind standing_of(const struct verdict *verdict, const struct node *node,
-                              const struct gpu *gpu)
+enum verdict_kind verdict_status(const struct verdict *verdict, const struct node *node,
+                                 const struct gpu *gpu)
 {
     enum verdict_kind found = kind_of(verdict_severity(verdict, node, gpu), node);
     if (!gpu)
         return verdict_on(verdict, node)->gaps.count ? graver(found, VERDICT_INCOMPLETE) : found;
     /* A GPU that its node's failure kept from being tested is not known to be bad. */
-    enum verdict_kind own = own_standing(verdict, node, gpu);
+    enum verdict_kind own = own_status(verdict, node, gpu);
     return own == VERDICT_INCOMPLETE ? own : graver(own, found);
 }

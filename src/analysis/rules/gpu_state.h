@@ -1,4 +1,4 @@
-/* The parts of rules_state(). */
+/* The parts of rules_gpu_state(). */
 #pragma once
 
 #include "analysis/rules/cards.h"

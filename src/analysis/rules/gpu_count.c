@@ -1,5 +1,5 @@
 /* Counts a node's GPUs at each layer, and names the one where a GPU goes missing. */
-#include "analysis/rules/census.h"
+#include "analysis/rules/gpu_count.h"
 
 #include <stdlib.h>
 
@@ -13,12 +13,12 @@ struct expectation {
     const char *source; /* reads on with the count */
 };
 
-struct census {
+struct fleet {
     struct groups *counts; /* of GPUs on the bus, by kind of node */
     json_t *examples;      /* from a kind and a count to the index of such a node */
 };
 
-bool census_passed_through(const struct bus_gpu *gpu)
+bool bus_gpu_passed_through(const struct bus_gpu *gpu)
 {
     return text_equal(gpu->driver, "vfio-pci") || text_equal(gpu->driver, "pci-stub");
 }
@@ -65,7 +65,7 @@ static const char *trace_of_gpus(const struct system *system)
     return system->driver_version && system->pci_devices > 0 ? "the nvidia module is loaded" : NULL;
 }
 
-bool census_expects_gpus(const struct node *node)
+bool node_expects_gpus(const struct node *node)
 {
     return stated_expectation(node).count > 0 || trace_of_gpus(&node->system);
 }
@@ -82,27 +82,27 @@ static char *kind_of(const struct node *node)
     return xasprintf("%s|%g|%llx", text_or(system->product, ""), fact_or(system->cpus, 0), model);
 }
 
-static void enrol(struct census *census, const struct record *record, const struct node *node)
+static void add_to_groups(struct fleet *fleet, const struct record *record, const struct node *node)
 {
     char *key = kind_of(node);
     if (!key)
         return;
-    groups_add(census->counts, key, (double)node->system.bus_gpus.count);
+    groups_add(fleet->counts, key, (double)node->system.bus_gpus.count);
     text_append(&key, "|", "%zu", node->system.bus_gpus.count);
-    json_object_set_new_nocheck(census->examples, key, json_integer(node - record->nodes.at));
+    json_object_set_new_nocheck(fleet->examples, key, json_integer(node - record->nodes.at));
     free(key);
 }
 
 /* A node of the same kind with the usual number of GPUs; sets how many there are of those. */
-static const struct node *find_example(struct census *census, const struct record *record,
+static const struct node *find_example(struct fleet *fleet, const struct record *record,
                                        const struct node *node, size_t *peers)
 {
     char *key = kind_of(node);
-    const struct group *like = key ? groups_find(census->counts, key) : NULL;
+    const struct group *like = key ? groups_find(fleet->counts, key) : NULL;
     const struct node *example = NULL;
     if (like && like->values.count > 1) {
         text_append(&key, "|", "%.0f", like->mode);
-        example = &record->nodes.at[json_integer_value(json_object_get(census->examples, key))];
+        example = &record->nodes.at[json_integer_value(json_object_get(fleet->examples, key))];
         *peers = like->mode_count;
     }
     free(key);
@@ -142,10 +142,10 @@ static bool may_be_built_so(const struct node *node, size_t found, bool by_compa
     return found ? by_comparison && !system->nvswitches : !trace_of_gpus(system);
 }
 
-static void count_on_bus(struct verdict *verdict, struct census *census, const struct node *node)
+static void count_on_bus(struct verdict *verdict, struct fleet *fleet, const struct node *node)
 {
     size_t found = cards_on_bus(node), peers = 0;
-    const struct node *example = find_example(census, verdict->record, node, &peers);
+    const struct node *example = find_example(fleet, verdict->record, node, &peers);
     struct expectation expected = stated_expectation(node);
     char *like_nodes = xasprintf("%zu like node%s", peers, peers == 1 ? " has" : "s have");
     bool by_comparison = expected.count <= 0 && example;
@@ -197,7 +197,7 @@ static void count_in_driver(struct verdict *verdict, const struct node *node)
 {
     const struct system *system = &node->system;
     LIST_EACH(const struct bus_gpu, gpu, system->bus_gpus) {
-        if (!text_equal(gpu->driver, "nvidia") && !census_passed_through(gpu) &&
+        if (!text_equal(gpu->driver, "nvidia") && !bus_gpu_passed_through(gpu) &&
             needs_driver(system, gpu))
             name_missing(verdict, node, gpu->bus_id,
                          "It is on the PCI bus, and the nvidia driver is not attached to it.");
@@ -237,20 +237,20 @@ static void count_in_cuda(struct verdict *verdict, const struct node *node)
             name_missing(verdict, node, gpu->bus_id, "NVML shows it, and CUDA does not.");
 }
 
-void rules_census(struct verdict *verdict)
+void rules_gpu_count(struct verdict *verdict)
 {
     const struct record *record = verdict->record;
-    struct census census = {groups_create(), json_object()};
+    struct fleet fleet = {groups_create(), json_object()};
     LIST_EACH(const struct node, node, record->nodes)
-        enrol(&census, record, node);
+        add_to_groups(&fleet, record, node);
     LIST_EACH(const struct node, node, record->nodes) {
         if (!node->system.kernel || (!node->finished && !node->system.bus_gpus.count))
             continue;
-        count_on_bus(verdict, &census, node);
+        count_on_bus(verdict, &fleet, node);
         if (node->system.driver_version)
             count_in_driver(verdict, node);
         count_in_cuda(verdict, node);
     }
-    groups_destroy(census.counts);
-    json_decref(census.examples);
+    groups_destroy(fleet.counts);
+    json_decref(fleet.examples);
 }

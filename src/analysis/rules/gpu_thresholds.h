@@ -12,7 +12,7 @@ enum basis {
 };
 
 /* GPUs that should give the same figure. */
-struct cohort {
+struct like_group {
     size_t index; /* from 0, among the cohorts of all metrics */
     enum metric_id metric;
     const char *model;
@@ -22,8 +22,8 @@ struct cohort {
     struct limits limits;
 };
 
-struct grade {
-    const struct cohort *cohort; /* NULL if the GPU has no such figure */
+struct assessment {
+    const struct like_group *group; /* NULL if the GPU has no such figure */
     double value;
     double peak; /* 0 where physics says nothing */
     struct limits limits[BASIS_COUNT];
@@ -32,18 +32,18 @@ struct grade {
     bool softened;    /* a failure that only warns, as others may be using the same path */
 };
 
-struct pace;
+struct gpu_thresholds;
 
-struct pace *pace_create(const struct record *record);
-void pace_destroy(struct pace *pace);
-size_t pace_cohort_count(const struct pace *pace);
+struct gpu_thresholds *gpu_thresholds_create(const struct record *record);
+void gpu_thresholds_destroy(struct gpu_thresholds *thresholds);
+size_t gpu_thresholds_group_count(const struct gpu_thresholds *thresholds);
 
 /* The GPU must be among the granted ones of a node of that record. */
-struct grade pace_grade(const struct pace *pace, const struct node *node, const struct gpu *gpu,
-                        enum metric_id metric);
+struct assessment gpu_assess(const struct gpu_thresholds *thresholds, const struct node *node,
+                             const struct gpu *gpu, enum metric_id metric);
 
 /* The share by which a figure may fall short before it warns; 0 if only a profile judges it. */
-double pace_tolerance(enum metric_id metric);
+double metric_tolerance(enum metric_id metric);
 
 /* MIG slices and MPS clients get a share of a GPU, so their figures are shown and not judged. */
-bool pace_exempt(const struct gpu *gpu);
+bool gpu_speed_exempt(const struct gpu *gpu);

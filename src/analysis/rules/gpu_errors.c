@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/rules/state.h"
+#include "analysis/rules/gpu_state.h"
 
 enum {
     NVML_RESET_REQUIRED = 16,

@@ -1,3 +1,4 @@
+/* Nodes and ranks that did not report or finish, and two nodes of one name. */
 #include <stdlib.h>
 
 #include "analysis/rules/groups.h"
@@ -38,7 +39,7 @@ static void account_for(struct verdict *verdict, const struct node *node)
                         node->interruption ? ": " : "", text_or(node->interruption, ""));
 }
 
-void rules_presence(struct verdict *verdict)
+void rules_missing_nodes(struct verdict *verdict)
 {
     struct groups *names = groups_create();
     LIST_EACH(const struct node, node, verdict->record->nodes) {

@@ -1,4 +1,4 @@
-/* The parts of rules_launch(). */
+/* The parts of rules_job_launch(). */
 #pragma once
 
 #include "analysis/rules/verdict.h"

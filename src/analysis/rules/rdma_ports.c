@@ -2,8 +2,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/rules/links.h"
-#include "analysis/rules/pcie.h"
+#include "analysis/rules/pcie_links.h"
+#include "analysis/rules/rules.h"
 #include "base/text.h"
 
 /* Groups by kind of node, or by that and a port's name. */
@@ -26,7 +26,7 @@ static char *port_key(const char *kind, const struct rdma_port *port)
     return xasprintf("%s\n%s", kind, text_or(port->name, ""));
 }
 
-static void enrol(const struct fleet *fleet, const struct node *node, const char *kind)
+static void add_to_groups(const struct fleet *fleet, const struct node *node, const char *kind)
 {
     groups_add(fleet->port_counts, kind, (double)node->links.ports.count);
     LIST_EACH(const struct rdma_port, port, node->links.ports) {
@@ -220,11 +220,11 @@ static void each_node(const struct fleet *fleet,
     }
 }
 
-void rules_ports(struct verdict *verdict)
+void rules_rdma_ports(struct verdict *verdict)
 {
     struct fleet fleet = {verdict, groups_create(), groups_create(), groups_create(),
                           groups_create()};
-    each_node(&fleet, enrol);
+    each_node(&fleet, add_to_groups);
     each_node(&fleet, judge);
     groups_destroy(fleet.port_counts);
     groups_destroy(fleet.active);

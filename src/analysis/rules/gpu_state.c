@@ -1,9 +1,9 @@
 /* What NVML and /sys say of each GPU. */
-#include "analysis/rules/state.h"
+#include "analysis/rules/gpu_state.h"
 
 #include <stdlib.h>
 
-#include "analysis/rules/pcie.h"
+#include "analysis/rules/pcie_links.h"
 #include "analysis/rules/rules.h"
 #include "base/duration.h"
 #include "base/text.h"
@@ -157,7 +157,7 @@ static void judge_power_limits(struct verdict *verdict, const card_list *cards)
     groups_destroy(limits);
 }
 
-void rules_state(struct verdict *verdict)
+void rules_gpu_state(struct verdict *verdict)
 {
     LIST_EACH(const struct node, node, verdict->record->nodes) {
         judge_node(verdict, node);

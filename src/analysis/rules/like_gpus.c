@@ -1,24 +1,24 @@
-#include "analysis/rules/likeness.h"
+#include "analysis/rules/like_gpus.h"
 
-#include "analysis/rules/pcie.h"
+#include "analysis/rules/pcie_links.h"
 #include "base/text.h"
 
-enum likeness likeness_of(enum metric_id metric)
+enum trait_set trait_set_of(enum metric_id metric)
 {
     switch (metric_infos[metric].check) {
     case CHECK_MEMORY_BANDWIDTH:
     case CHECK_MEMORY_SWEEP:
-        return LIKE_MEMORY;
+        return TRAITS_MEMORY;
     case CHECK_GEMM:
     case CHECK_SUSTAINED:
     case CHECK_BURN:
-        return LIKE_COMPUTE;
+        return TRAITS_COMPUTE;
     case CHECK_HOST_BANDWIDTH:
         return metric == METRIC_H2D || metric == METRIC_D2H || metric == METRIC_BIDIRECTIONAL
-                   ? LIKE_HOST_LINK
-                   : LIKE_HOST_UPLINK;
+                   ? TRAITS_HOST_LINK
+                   : TRAITS_HOST_UPLINK;
     default:
-        return LIKE_MODEL;
+        return TRAITS_MODEL;
     }
 }
 
@@ -27,7 +27,7 @@ static bool is_remote(const struct node *node, const struct gpu *gpu)
     return node->launch.cores > 0 && gpu->locality.cpus && gpu->locality.cores == 0;
 }
 
-bool likeness_from_afar(enum metric_id metric, const struct node *node, const struct gpu *gpu)
+bool measured_from_far_cpus(enum metric_id metric, const struct node *node, const struct gpu *gpu)
 {
     enum check_id check = metric_infos[metric].check;
     return (check == CHECK_HOST_BANDWIDTH || check == CHECK_LATENCY) && is_remote(node, gpu);
@@ -73,19 +73,19 @@ static void add_sharing_traits(char **traits, const struct node *node, const str
     add_trait(traits, "%.0f an uplink", gpu->locality.uplink_sharers, 1);
 }
 
-char *likeness_traits(enum likeness likeness, const struct node *node, const struct gpu *gpu)
+char *traits_describe(enum trait_set set, const struct node *node, const struct gpu *gpu)
 {
     char *traits = NULL;
     if (gpu->parent_uuid || gpu->inventory.mps_client)
         text_set(&traits, "%s", gpu->parent_uuid ? "MIG" : "MPS");
-    if (likeness == LIKE_MEMORY || likeness == LIKE_COMPUTE)
+    if (set == TRAITS_MEMORY || set == TRAITS_COMPUTE)
         add_device_traits(&traits, gpu);
     /* On GDDR the check bits take a share of the bandwidth. */
-    if (likeness == LIKE_MEMORY && fact_or(gpu->state.ecc_enabled, 1) == 0)
+    if (set == TRAITS_MEMORY && fact_or(gpu->state.ecc_enabled, 1) == 0)
         text_append(&traits, ", ", "ECC off");
-    if (likeness == LIKE_HOST_LINK || likeness == LIKE_HOST_UPLINK)
+    if (set == TRAITS_HOST_LINK || set == TRAITS_HOST_UPLINK)
         add_link_traits(&traits, node, gpu);
-    if (likeness == LIKE_HOST_UPLINK)
+    if (set == TRAITS_HOST_UPLINK)
         add_sharing_traits(&traits, node, gpu);
     return traits ? traits : xstrdup("");
 }
@@ -96,7 +96,7 @@ static double link_gb_s(const struct pcie_link *link)
     return under_load > 0 ? under_load : pcie_gb_s(link->max_generation, link->max_width);
 }
 
-double likeness_peak(enum metric_id metric, const struct gpu *gpu)
+double metric_peak(enum metric_id metric, const struct gpu *gpu)
 {
     const struct inventory *inventory = &gpu->inventory;
     if (inventory->integrated)

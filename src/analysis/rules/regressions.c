@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 #include "analysis/rules/cards.h"
+#include "analysis/rules/gpu_speed.h"
+#include "analysis/rules/gpu_thresholds.h"
 #include "analysis/rules/history.h"
-#include "analysis/rules/likeness.h"
-#include "analysis/rules/pace.h"
-#include "analysis/rules/speed.h"
+#include "analysis/rules/like_gpus.h"
 #include "base/text.h"
 #include "base/words.h"
 
@@ -15,10 +15,10 @@ static double share_kept(const struct node *node, const struct gpu *gpu, enum me
 {
     double now = fact_or(gpu->metrics[metric], 0), then = fact_or(gpu->baseline.metrics[metric], 0);
     /* These depend on which other GPUs took part. */
-    bool social = likeness_of(metric) == LIKE_HOST_UPLINK ||
+    bool social = trait_set_of(metric) == TRAITS_HOST_UPLINK ||
                   (metric == METRIC_PEER && !node->launch.whole_node);
-    bool comparable = now > 0 && then > 0 && pace_tolerance(metric) > 0 && !pace_exempt(gpu) &&
-                      !likeness_from_afar(metric, node, gpu);
+    bool comparable = now > 0 && then > 0 && metric_tolerance(metric) > 0 &&
+                      !gpu_speed_exempt(gpu) && !measured_from_far_cpus(metric, node, gpu);
     return comparable && !social && isfinite(now / then) ? now / then : 0;
 }
 
@@ -35,7 +35,7 @@ static void find_limits(const struct record *record, double *limits)
         const struct group *all = groups_find(shares, metric_name(metric));
         struct group unchanged = all ? *all : (struct group){0};
         unchanged.median = 1;
-        limits[metric] = limits_of_group(&unchanged, pace_tolerance(metric), 1).warn;
+        limits[metric] = limits_of_group(&unchanged, metric_tolerance(metric), 1).warn;
     }
     groups_destroy(shares);
 }

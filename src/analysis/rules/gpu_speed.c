@@ -2,10 +2,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/rules/likeness.h"
-#include "analysis/rules/pace.h"
+#include "analysis/rules/gpu_speed.h"
+#include "analysis/rules/gpu_thresholds.h"
+#include "analysis/rules/like_gpus.h"
 #include "analysis/rules/rules.h"
-#include "analysis/rules/speed.h"
 #include "base/text.h"
 #include "base/words.h"
 
@@ -70,34 +70,34 @@ enum severity speed_explained(const struct verdict *verdict, const struct node *
     return gravest;
 }
 
-static void quote(char **evidence, const struct node *node, const struct grade *grade)
+static void quote(char **evidence, const struct node *node, const struct assessment *assessment)
 {
-    const struct cohort *cohort = grade->cohort;
-    const struct metric_info *info = &metric_infos[cohort->metric];
-    text_append(evidence, " ", "%s %s %s, ", info->label, number_words(grade->value).text,
+    const struct like_group *group = assessment->group;
+    const struct metric_info *info = &metric_infos[group->metric];
+    text_append(evidence, " ", "%s %s %s, ", info->label, number_words(assessment->value).text,
                 info->unit);
-    if (grade->basis == BASIS_MEDIAN)
-        text_append(evidence, "", "median %s of %s (%+.0f%%).", number_words(cohort->median).text,
-                    counted(cohort->count, "like GPU").text,
-                    100 * (grade->value / cohort->median - 1));
-    else if (grade->basis == BASIS_PEAK)
-        text_append(evidence, "", "%.0f%% of the %s that its %s.", 100 * grade->value / grade->peak,
-                    number_words(grade->peak).text,
-                    cohort->metric == METRIC_MEMORY ? "clock and bus width give" : "link carries");
+    if (assessment->basis == BASIS_MEDIAN)
+        text_append(evidence, "", "median %s of %s (%+.0f%%).", number_words(group->median).text,
+                    counted(group->count, "like GPU").text,
+                    100 * (assessment->value / group->median - 1));
+    else if (assessment->basis == BASIS_PEAK)
+        text_append(evidence, "", "%.0f%% of the %s that its %s.",
+                    100 * assessment->value / assessment->peak, number_words(assessment->peak).text,
+                    group->metric == METRIC_MEMORY ? "clock and bus width give" : "link carries");
     else
         text_append(evidence, "", "%s the limit of %g in profile type %s.",
-                    info->lower_is_better ? "over" : "under", grade->limits[BASIS_PROFILE].fail,
-                    text_or(node->contract.name, "?"));
+                    info->lower_is_better ? "over" : "under",
+                    assessment->limits[BASIS_PROFILE].fail, text_or(node->contract.name, "?"));
 }
 
 /* A warning elsewhere excuses a slow figure, but not one that breaks the profile. */
-static bool excused(const struct grade *grade, enum severity explained)
+static bool excused(const struct assessment *assessment, enum severity explained)
 {
-    return explained >= (grade->basis == BASIS_PROFILE ? SEVERITY_FAIL : SEVERITY_WARN);
+    return explained >= (assessment->basis == BASIS_PROFILE ? SEVERITY_FAIL : SEVERITY_WARN);
 }
 
 static void name_slowness(struct verdict *verdict, const struct node *node, const struct gpu *gpu,
-                          const struct grade *grades, enum cause_id cause)
+                          const struct assessment *assessments, enum cause_id cause)
 {
     enum severity explained = speed_explained(verdict, node, gpu, cause), gravest = SEVERITY_NONE;
     char *evidence = NULL;
@@ -105,14 +105,14 @@ static void name_slowness(struct verdict *verdict, const struct node *node, cons
     bool softened = false;
     for (enum severity severity = SEVERITY_FAIL; severity >= SEVERITY_WARN; severity--)
         for (int metric = 0; metric < METRIC_COUNT; metric++) {
-            const struct grade *grade = &grades[metric];
-            if (grade->severity != severity || speed_cause(metric) != cause ||
-                excused(grade, explained))
+            const struct assessment *assessment = &assessments[metric];
+            if (assessment->severity != severity || speed_cause(metric) != cause ||
+                excused(assessment, explained))
                 continue;
             if (slow++ < FIGURES_QUOTED)
-                quote(&evidence, node, grade);
+                quote(&evidence, node, assessment);
             gravest = gravest ? gravest : severity;
-            softened |= grade->softened;
+            softened |= assessment->softened;
         }
     if (slow > FIGURES_QUOTED)
         text_append(&evidence, " ", "Also slow: %d more of its figures.", slow - FIGURES_QUOTED);
@@ -130,70 +130,70 @@ static struct fact limit_fact(double limit)
 }
 
 /* Those that the value broke, or else those that it would meet first. */
-static void set_limits(struct figure *figure, const struct grade *grade)
+static void set_limits(struct figure *figure, const struct assessment *assessment)
 {
     static const char *const names[BASIS_COUNT] = {"median", "peak", "profile"};
-    enum basis shown = grade->basis;
+    enum basis shown = assessment->basis;
     double tightest = 0;
     for (int basis = 0; basis < BASIS_COUNT; basis++) {
-        struct limits limits = grade->limits[basis];
+        struct limits limits = assessment->limits[basis];
         double limit = limits.fail > 0 ? limits.fail : limits.warn;
-        shown = !grade->severity && limit > tightest ? (enum basis)basis : shown;
+        shown = !assessment->severity && limit > tightest ? (enum basis)basis : shown;
         tightest = fmax(tightest, limit);
     }
-    figure->warn_limit = limit_fact(grade->limits[shown].warn);
-    figure->fail_limit = limit_fact(grade->limits[shown].fail);
+    figure->warn_limit = limit_fact(assessment->limits[shown].warn);
+    figure->fail_limit = limit_fact(assessment->limits[shown].fail);
     figure->limit_basis = tightest > 0 ? names[shown] : NULL;
 }
 
 struct row {
-    const struct cohort *cohort;
+    const struct like_group *group;
     struct figure figure;
 };
 
 static void tabulate(struct row *row, const struct node *node, const struct gpu *gpu,
-                     const struct grade *grade)
+                     const struct assessment *assessment)
 {
     struct figure *figure = &row->figure;
-    double sign = metric_infos[grade->cohort->metric].lower_is_better ? -1 : 1;
-    if (!row->cohort || sign * grade->value < sign * figure->worst) {
-        figure->worst = grade->value;
-        figure->peak = grade->peak;
+    double sign = metric_infos[assessment->group->metric].lower_is_better ? -1 : 1;
+    if (!row->group || sign * assessment->value < sign * figure->worst) {
+        figure->worst = assessment->value;
+        figure->peak = assessment->peak;
         figure->worst_node = node;
         figure->worst_gpu = gpu;
-        figure->severity = grade->severity;
-        set_limits(figure, grade);
+        figure->severity = assessment->severity;
+        set_limits(figure, assessment);
     }
-    if (!row->cohort || sign * grade->value > sign * figure->best)
-        figure->best = grade->value;
-    *LIST_ADD(figure->values) = grade->value;
-    *LIST_ADD(figure->readings) = (struct reading){node, gpu, grade->severity};
-    row->cohort = grade->cohort;
+    if (!row->group || sign * assessment->value > sign * figure->best)
+        figure->best = assessment->value;
+    *LIST_ADD(figure->values) = assessment->value;
+    *LIST_ADD(figure->readings) = (struct reading){node, gpu, assessment->severity};
+    row->group = assessment->group;
 }
 
-static void judge_gpu(struct verdict *verdict, const struct pace *pace, struct row *rows,
-                      const struct node *node, const struct gpu *gpu)
+static void judge_gpu(struct verdict *verdict, const struct gpu_thresholds *thresholds,
+                      struct row *rows, const struct node *node, const struct gpu *gpu)
 {
     static const enum cause_id kinds[] = {CAUSE_MEMORY_SLOW, CAUSE_HOST_COPY_SLOW,
                                           CAUSE_COMPUTE_SLOW, CAUSE_LATENCY_HIGH};
-    struct grade grades[METRIC_COUNT] = {0};
+    struct assessment assessments[METRIC_COUNT] = {0};
     struct node_findings *here = verdict_on(verdict, node);
     bool measured = false;
     for (int metric = 0; metric < METRIC_COUNT; metric++) {
         /* The rules of links judge peer copies, path by path. */
         if (metric == METRIC_PEER || !fact_known(gpu->metrics[metric]))
             continue;
-        grades[metric] = pace_grade(pace, node, gpu, metric);
-        tabulate(&rows[grades[metric].cohort->index], node, gpu, &grades[metric]);
+        assessments[metric] = gpu_assess(thresholds, node, gpu, metric);
+        tabulate(&rows[assessments[metric].group->index], node, gpu, &assessments[metric]);
         measured = true;
-        if (grades[metric].severity)
-            *LIST_ADD(here->slow) = (struct slow_figure){gpu, metric, grades[metric].severity};
+        if (assessments[metric].severity)
+            *LIST_ADD(here->slow) = (struct slow_figure){gpu, metric, assessments[metric].severity};
     }
     for (size_t i = 0; here->slow.count && i < COUNT_OF(kinds); i++)
-        name_slowness(verdict, node, gpu, grades, kinds[i]);
-    if (grades[METRIC_H2D].cohort && likeness_from_afar(METRIC_H2D, node, gpu))
+        name_slowness(verdict, node, gpu, assessments, kinds[i]);
+    if (assessments[METRIC_H2D].group && measured_from_far_cpus(METRIC_H2D, node, gpu))
         verdict_add_untested(verdict, "the speed of host copies to GPUs far from the job's CPUs");
-    if (measured && pace_exempt(gpu))
+    if (measured && gpu_speed_exempt(gpu))
         verdict_add_untested(verdict, "the speed of %s",
                              gpu->parent_uuid ? "MIG slices" : "GPUs under MPS");
 }
@@ -203,35 +203,35 @@ static void add_figures(struct verdict *verdict, const struct row *rows, size_t 
 {
     struct groups *models = groups_create();
     for (const struct row *row = rows; row < rows + count; row++)
-        if (row->cohort && row->cohort->metric == metric)
-            groups_add(models, row->cohort->model, 0);
+        if (row->group && row->group->metric == metric)
+            groups_add(models, row->group->model, 0);
     for (const struct row *row = rows; row < rows + count; row++) {
-        const struct cohort *cohort = row->cohort;
-        if (!cohort || cohort->metric != metric)
+        const struct like_group *group = row->group;
+        if (!group || group->metric != metric)
             continue;
         struct figure *figure = LIST_ADD(verdict->figures);
         *figure = row->figure;
         figure->label = xstrdup(metric_infos[metric].label);
         figure->unit = metric_infos[metric].unit;
         figure->metric = metric;
-        figure->count = cohort->count;
-        figure->median = cohort->median;
-        figure->group = xstrdup(cohort->model);
-        if (groups_find(models, cohort->model)->values.count > 1 && *cohort->traits)
-            text_append(&figure->group, ", ", "%s", cohort->traits);
+        figure->count = group->count;
+        figure->median = group->median;
+        figure->group = xstrdup(group->model);
+        if (groups_find(models, group->model)->values.count > 1 && *group->traits)
+            text_append(&figure->group, ", ", "%s", group->traits);
     }
     groups_destroy(models);
 }
 
-void rules_speed(struct verdict *verdict)
+void rules_gpu_speed(struct verdict *verdict)
 {
-    struct pace *pace = pace_create(verdict->record);
-    struct row *rows = xcalloc(pace_cohort_count(pace), sizeof *rows);
+    struct gpu_thresholds *thresholds = gpu_thresholds_create(verdict->record);
+    struct row *rows = xcalloc(gpu_thresholds_group_count(thresholds), sizeof *rows);
     LIST_EACH(const struct node, node, verdict->record->nodes)
         LIST_EACH(const struct gpu, gpu, node->gpus)
-            judge_gpu(verdict, pace, rows, node, gpu);
+            judge_gpu(verdict, thresholds, rows, node, gpu);
     for (int metric = 0; metric < METRIC_COUNT; metric++)
-        add_figures(verdict, rows, pace_cohort_count(pace), metric);
+        add_figures(verdict, rows, gpu_thresholds_group_count(thresholds), metric);
     free(rows);
-    pace_destroy(pace);
+    gpu_thresholds_destroy(thresholds);
 }

@@ -1,0 +1,24 @@
+/* What makes two GPUs alike, and what physics allows, for each kind of figure. */
+#pragma once
+
+#include "model/record.h"
+
+enum trait_set {
+    TRAITS_MEMORY,
+    TRAITS_COMPUTE,
+    TRAITS_HOST_LINK,   /* for copies by one GPU at a time */
+    TRAITS_HOST_UPLINK, /* for copies by all of a node's GPUs at once */
+    TRAITS_MODEL,
+    TRAIT_SET_COUNT,
+};
+
+enum trait_set trait_set_of(enum metric_id metric);
+
+/* What GPUs of one model must also share to be alike: "80 GiB, 700 W". The caller frees it. */
+char *traits_describe(enum trait_set set, const struct node *node, const struct gpu *gpu);
+
+/* The most that this figure could be, or 0 if that cannot be told. */
+double metric_peak(enum metric_id metric, const struct gpu *gpu);
+
+/* Whether the figure suffered from the job having no CPU next to the GPU. That is not its fault. */
+bool measured_from_far_cpus(enum metric_id metric, const struct node *node, const struct gpu *gpu);

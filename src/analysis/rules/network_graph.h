@@ -1,0 +1,25 @@
+/* The paths between the nodes of a record, as arcs between ends. */
+#pragma once
+
+#include "analysis/rules/blame.h"
+#include "analysis/rules/verdict.h"
+
+/* A node as MPI uses it, or one of its ports as NCCL was pinned to it. */
+struct network_end {
+    const struct node *node;
+    const struct rdma_port *port; /* for MPI, the one that carried its traffic, if any did */
+    bool pinned;
+};
+
+struct network_graph {
+    LIST(struct network_end) ends; /* each node's own end, and then one for each of its ports */
+    edge_list edges;               /* their paths are struct node_path, their values GB/s or 0 */
+    bool striped;                  /* most of MPI's traffic over RDMA had no single port */
+};
+
+/* Leaves out paths that were not run, and those whose other end is not in the record. */
+struct network_graph network_graph_read(const struct record *record);
+void network_graph_release(struct network_graph *graph);
+
+/* The GPU that drove a pinned end, or NULL. */
+const struct gpu *network_end_gpu(const struct network_end *end);
