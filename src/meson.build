@@ -168,6 +168,7 @@ sources = files(
   'model/decode.c',
   'model/distance.c',
   'model/encode.c',
+  'model/error_codes.c',
   'model/inventory.c',
   'model/launch.c',
   'model/links.c',

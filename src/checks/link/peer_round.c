@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "checks/link/note.h"
-#include "device/nvidia/cuda.h"
+#include "model/error_codes.h"
 
 struct trial {
     const struct node_run *run;
@@ -73,8 +73,7 @@ static void explain_refusal(const struct node *node, const struct course *course
 {
     struct result *result = &course->path->result;
     char *seen = failure_describe(failure);
-    bool unsupported = failure->code == CUDA_ERROR_PEER_ACCESS_UNSUPPORTED ||
-                       failure->code == CUDA_ERROR_NOT_SUPPORTED;
+    bool unsupported = failure_class(failure) == ERROR_UNSUPPORTED;
     /* Such cgroups come with a common way to launch. Only an acceptance run must do without. */
     if (cgroups_differ(node, course))
         result_skip(result,

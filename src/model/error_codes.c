@@ -1,0 +1,106 @@
+#include "model/error_codes.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+enum library {
+    OTHER,
+    CUDA,
+    CUBLAS,
+    NVML,
+};
+
+/* The numbers are part of each library's ABI. The comments give the names, less their prefix. */
+static const struct error_code {
+    enum library library;
+    int code;
+    enum error_class class;
+} codes[] = {
+    {CUDA, 2, ERROR_OUT_OF_MEMORY},           /* OUT_OF_MEMORY */
+    {CUDA, 34, ERROR_STUB_LIBRARY},           /* STUB_LIBRARY */
+    {CUDA, 46, ERROR_DEVICE_UNAVAILABLE},     /* DEVICE_UNAVAILABLE */
+    {CUDA, 100, ERROR_NO_DEVICE},             /* NO_DEVICE */
+    {CUDA, 101, ERROR_INVALID_DEVICE},        /* INVALID_DEVICE */
+    {CUDA, 209, ERROR_NO_KERNEL_IMAGE},       /* NO_BINARY_FOR_GPU */
+    {CUDA, 214, ERROR_STICKY},                /* ECC_UNCORRECTABLE */
+    {CUDA, 217, ERROR_UNSUPPORTED},           /* PEER_ACCESS_UNSUPPORTED */
+    {CUDA, 220, ERROR_STICKY},                /* NVLINK_UNCORRECTABLE */
+    {CUDA, 222, ERROR_NO_KERNEL_IMAGE},       /* UNSUPPORTED_PTX_VERSION */
+    {CUDA, 223, ERROR_NO_KERNEL_IMAGE},       /* JIT_COMPILATION_DISABLED */
+    {CUDA, 226, ERROR_STICKY},                /* CONTAINED */
+    {CUDA, 700, ERROR_STICKY},                /* ILLEGAL_ADDRESS */
+    {CUDA, 702, ERROR_STICKY},                /* LAUNCH_TIMEOUT */
+    {CUDA, 710, ERROR_STICKY},                /* ASSERT */
+    {CUDA, 714, ERROR_STICKY},                /* HARDWARE_STACK_ERROR */
+    {CUDA, 715, ERROR_STICKY},                /* ILLEGAL_INSTRUCTION */
+    {CUDA, 716, ERROR_STICKY},                /* MISALIGNED_ADDRESS */
+    {CUDA, 717, ERROR_STICKY},                /* INVALID_ADDRESS_SPACE */
+    {CUDA, 718, ERROR_STICKY},                /* INVALID_PC */
+    {CUDA, 719, ERROR_STICKY},                /* LAUNCH_FAILED */
+    {CUDA, 721, ERROR_STICKY},                /* TENSOR_MEMORY_LEAK */
+    {CUDA, 801, ERROR_UNSUPPORTED},           /* NOT_SUPPORTED */
+    {CUDA, 802, ERROR_FABRIC_NOT_READY},      /* SYSTEM_NOT_READY */
+    {CUDA, 803, ERROR_VERSION_MISMATCH},      /* SYSTEM_DRIVER_MISMATCH */
+    {CUDA, 804, ERROR_VERSION_MISMATCH},      /* COMPAT_NOT_SUPPORTED_ON_DEVICE */
+    {CUDA, 805, ERROR_MPS_UNREACHABLE},       /* MPS_CONNECTION_FAILED */
+    {CUDA, 806, ERROR_MPS_UNREACHABLE},       /* MPS_RPC_FAILURE */
+    {CUDA, 807, ERROR_MPS_UNREACHABLE},       /* MPS_SERVER_NOT_READY */
+    {CUDA, 808, ERROR_MPS_UNREACHABLE},       /* MPS_MAX_CLIENTS_REACHED */
+    {CUDA, 809, ERROR_MPS_UNREACHABLE},       /* MPS_MAX_CONNECTIONS_REACHED */
+    {CUDA, 911, ERROR_STICKY},                /* EXTERNAL_DEVICE */
+    {CUDA, 999, ERROR_UNKNOWN},               /* UNKNOWN */
+    {CUBLAS, 3, ERROR_LIBRARY_OUT_OF_MEMORY}, /* ALLOC_FAILED */
+    {CUBLAS, 13, ERROR_STICKY},               /* EXECUTION_FAILED */
+    {NVML, 15, ERROR_LOST},                   /* GPU_IS_LOST */
+    {NVML, 16, ERROR_RESET_REQUIRED},         /* RESET_REQUIRED */
+    {NVML, 18, ERROR_VERSION_MISMATCH},       /* LIB_RM_VERSION_MISMATCH */
+};
+
+static bool has_prefix(const char *call, const char *prefix)
+{
+    return call && strncmp(call, prefix, strlen(prefix)) == 0;
+}
+
+static enum library library_of(const char *call)
+{
+    if (has_prefix(call, "cublas"))
+        return CUBLAS;
+    if (has_prefix(call, "cu"))
+        return CUDA;
+    return has_prefix(call, "nvml") ? NVML : OTHER;
+}
+
+enum error_class error_class_of(const char *call, int code)
+{
+    enum library library = library_of(call);
+    for (size_t i = 0; i < COUNT_OF(codes); i++)
+        if (codes[i].library == library && codes[i].code == code)
+            return codes[i].class;
+    return ERROR_OTHER;
+}
+
+enum error_class failure_class(const struct failure *failure)
+{
+    if (failure->kind != FAILURE_ERROR)
+        return ERROR_NONE;
+    if (text_equal(failure->call, "dlopen"))
+        return ERROR_NO_LIBRARY;
+    return error_class_of(failure->call, failure->code);
+}
+
+bool failure_is_sticky(const struct failure *failure)
+{
+    enum error_class class = failure_class(failure);
+    return class == ERROR_STICKY || class == ERROR_UNKNOWN;
+}
+
+bool failure_in_driver_start(const struct failure *failure)
+{
+    return text_equal(failure->call, "cuInit");
+}
+
+bool failure_in_context_creation(const struct failure *failure)
+{
+    return text_equal(failure->call, "cuDevicePrimaryCtxRetain");
+}

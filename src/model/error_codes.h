@@ -1,0 +1,37 @@
+/* What the vendor's error codes mean. A record holds only the code and the call that gave it. */
+#pragma once
+
+#include "model/result.h"
+
+enum error_class {
+    ERROR_NONE,  /* no call returned an error; one may have hung or crashed */
+    ERROR_OTHER, /* of no class below */
+    ERROR_OUT_OF_MEMORY,
+    ERROR_LIBRARY_OUT_OF_MEMORY, /* a math library could not allocate for itself */
+    ERROR_STICKY,                /* the context is of no further use */
+    ERROR_UNKNOWN,               /* sticky too; as CUDA starts, often a missing kernel module */
+    ERROR_LOST,
+    ERROR_RESET_REQUIRED,
+    ERROR_UNSUPPORTED,
+    ERROR_NO_LIBRARY,
+    ERROR_STUB_LIBRARY,
+    ERROR_VERSION_MISMATCH, /* between the library and the kernel module */
+    ERROR_FABRIC_NOT_READY,
+    ERROR_MPS_UNREACHABLE,
+    ERROR_DEVICE_UNAVAILABLE, /* its compute mode allows no further context */
+    ERROR_NO_KERNEL_IMAGE,
+    ERROR_NO_DEVICE,      /* also when the list of visible devices has no good first entry */
+    ERROR_INVALID_DEVICE, /* also when that list repeats an entry */
+};
+
+/* The class of a nonzero code. The name of the call tells whose numbering it follows. */
+enum error_class error_class_of(const char *call, int code);
+
+enum error_class failure_class(const struct failure *failure);
+
+/* Whether every later call in the context fails too. */
+bool failure_is_sticky(const struct failure *failure);
+
+/* Whether the call is the one that starts the driver, or the one that creates a context. */
+bool failure_in_driver_start(const struct failure *failure);
+bool failure_in_context_creation(const struct failure *failure);
