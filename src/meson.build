@@ -83,6 +83,8 @@ sources = files(
   'base/options.c',
   'base/parallel.c',
   'base/pci.c',
+  'base/statistics.c',
+  'base/string_map.c',
   'base/text.c',
   'base/variables.c',
   'base/words.c',

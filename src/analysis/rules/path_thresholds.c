@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/statistics.h"
 #include "base/text.h"
 #include "base/words.h"
 
@@ -129,17 +130,10 @@ void figures_add_point(struct verdict *verdict, const struct data_point *point)
         add_reading(figure, point);
 }
 
-static int compare_values(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 void figures_finish(struct verdict *verdict, size_t first)
 {
     for (size_t i = first; i < verdict->figures.count; i++) {
         struct figure *figure = &verdict->figures.at[i];
-        qsort(figure->values.at, figure->count, sizeof *figure->values.at, compare_values);
-        figure->median = figure->values.at[figure->count / 2];
+        figure->median = sort_for_median(figure->values.at, figure->count);
     }
 }

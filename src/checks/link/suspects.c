@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/rules/groups.h"
+#include "base/statistics.h"
 
 /* Stricter than any rule, so that whatever a rule would name has been measured alone. */
 static const double GOOD_SHARE = 0.96;
@@ -37,13 +37,12 @@ static double rank_players(const bout_list *bouts, struct standing *table, int p
         table[bout->a] = (struct standing){true, fmax(table[bout->a].best, bout->gb_s), 0};
         table[bout->b] = (struct standing){true, fmax(table[bout->b].best, bout->gb_s), 0};
     }
-    struct groups *groups = groups_create();
+    LIST(double) bests = {0};
     for (int i = 0; i < players; i++)
         if (table[i].best > 0)
-            groups_add(groups, "", table[i].best);
-    const struct group *bests = groups_find(groups, "");
-    double good = bests ? GOOD_SHARE * bests->values.at[bests->values.count / 2] : INFINITY;
-    groups_destroy(groups);
+            *LIST_ADD(bests) = table[i].best;
+    double good = bests.count ? GOOD_SHARE * sort_for_median(bests.at, bests.count) : INFINITY;
+    free(bests.at);
 
     LIST_EACH(const struct bout, bout, *bouts) {
         table[bout->a].witnesses += bout->alone && table[bout->b].best >= good;

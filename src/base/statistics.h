@@ -1,0 +1,16 @@
+/* Summaries of a list of values that outliers do not move. Each needs at least one value. */
+#pragma once
+
+#include <stddef.h>
+
+/*
+ * Sorts the values in ascending order and gives the middle one. Of an even count it is the higher
+ * of the two, so that a slow half does not set the standard.
+ */
+double sort_for_median(double *values, size_t count);
+
+/* The commonest of the sorted values; of equally common ones, the highest. */
+double sorted_mode(const double *sorted, size_t count, size_t *occurrences);
+
+/* The standard deviation of sorted speeds, estimated so that slow ones do not widen it. */
+double sorted_sigma(const double *sorted, size_t count);
