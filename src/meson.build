@@ -157,6 +157,7 @@ sources = files(
   'device/nvidia/sampler.c',
   'host/affinity.c',
   'host/discover.c',
+  'host/driver.c',
   'host/kernel_log.c',
   'host/machine.c',
   'host/pcie.c',

@@ -1,7 +1,6 @@
 #include "base/file.h"
 
 #include <errno.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
@@ -29,6 +28,29 @@ char *file_read_text(const char *path_format, ...)
     if (text[length - 1] == '\n')
         text[length - 1] = '\0';
     return text;
+}
+
+bool file_exists(const char *path_format, ...)
+{
+    va_list args;
+    va_start(args, path_format);
+    char *path = xvasprintf(path_format, args);
+    va_end(args);
+    bool exists = access(path, F_OK) == 0;
+    free(path);
+    return exists;
+}
+
+glob_t file_match(const char *pattern_format, ...)
+{
+    va_list args;
+    va_start(args, pattern_format);
+    char *pattern = xvasprintf(pattern_format, args);
+    va_end(args);
+    glob_t found = {0};
+    glob(pattern, 0, NULL, &found);
+    free(pattern);
+    return found;
 }
 
 /* Closes the stream. Returns 0 if all that was written reached the file, else errno. */

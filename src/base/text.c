@@ -6,6 +6,8 @@
 #include <wchar.h>
 #include <wctype.h>
 
+#include "base/alloc.h"
+
 static locale_t utf8;
 
 static void open_utf8(void)
@@ -48,4 +50,14 @@ bool text_equal(const char *a, const char *b)
 const char *text_or(const char *text, const char *if_null)
 {
     return text ? text : if_null;
+}
+
+char *labelled_value(const char *text, const char *label)
+{
+    const char *value = text ? strstr(text, label) : NULL;
+    if (!value)
+        return NULL;
+    value += strlen(label);
+    value += strspn(value, " \t");
+    return xasprintf("%.*s", (int)strcspn(value, "\n"), value);
 }

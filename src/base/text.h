@@ -9,3 +9,6 @@ char *text_clean(char *text);
 bool text_equal(const char *a, const char *b);
 
 const char *text_or(const char *text, const char *if_null);
+
+/* A copy of the rest of the line after `label`, less leading blanks. NULL if `text` has none. */
+char *labelled_value(const char *text, const char *label);

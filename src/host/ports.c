@@ -20,11 +20,10 @@ static const char *const error_counters[] = {
     "counters/excessive_buffer_overrun_errors",
 };
 
-static char *port_text(const struct rdma_port *port, const char *file)
+static char *port_text(const char *name, const char *file)
 {
-    const char *colon = strrchr(port->name, ':');
-    return file_read_text(DEVICES "/%.*s/ports/%s/%s", (int)(colon - port->name), port->name,
-                          colon + 1, file);
+    const char *colon = strrchr(name, ':');
+    return file_read_text(DEVICES "/%.*s/ports/%s/%s", (int)(colon - name), name, colon + 1, file);
 }
 
 static char *device_text(const struct rdma_port *port, const char *file)
@@ -33,7 +32,7 @@ static char *device_text(const struct rdma_port *port, const char *file)
     return file_read_text(DEVICES "/%.*s/device/%s", length, port->name, file);
 }
 
-/* Takes `text`, as in "400 Gb/sec (4X NDR)". */
+/* The 400 of "400 Gb/sec (4X NDR)". Frees `text`. */
 static struct fact leading_number(char *text)
 {
     char *end = text;
@@ -50,14 +49,37 @@ static const char *state_word(const char *text)
     return space ? space + 1 : "unknown";
 }
 
+static bool means_active(const char *state)
+{
+    return text_equal(state_word(state), "ACTIVE");
+}
+
+bool port_is_active(const char *name)
+{
+    char *state = port_text(name, "state");
+    bool active = means_active(state);
+    free(state);
+    return active;
+}
+
+char *port_link_layer(const char *name)
+{
+    return port_text(name, "link_layer");
+}
+
+struct fact port_rate_gbit_s(const char *name)
+{
+    return leading_number(port_text(name, "rate"));
+}
+
 static void read_link(struct rdma_port *port)
 {
-    char *logical = port_text(port, "state"), *physical = port_text(port, "phys_state");
-    port->active = text_equal(state_word(logical), "ACTIVE");
+    char *logical = port_text(port->name, "state"), *physical = port_text(port->name, "phys_state");
+    port->active = means_active(logical);
     text_set(&port->state, "%s, %s", state_word(logical), state_word(physical));
     free(logical);
     free(physical);
-    port->rate_gbit_s = leading_number(port_text(port, "rate"));
+    port->rate_gbit_s = port_rate_gbit_s(port->name);
     /* A NIC in use does not slow its link to save power. */
     port->pcie.awake |= port->active;
     if (port->bus_id)
@@ -76,7 +98,7 @@ static void read_errors(struct rdma_port *port, bool first)
 {
     for (size_t i = 0; i < COUNT_OF(error_counters); i++) {
         const char *name = strchr(error_counters[i], '/') + 1;
-        struct fact count = leading_number(port_text(port, error_counters[i]));
+        struct fact count = leading_number(port_text(port->name, error_counters[i]));
         struct port_counter *counter = find_counter(port, name);
         if (!fact_known(count) || (!counter && count.value == 0))
             continue;
@@ -93,10 +115,9 @@ static void read_errors(struct rdma_port *port, bool first)
 
 static pci_address read_bus_id(const struct rdma_port *port)
 {
-    static const char key[] = "PCI_SLOT_NAME=";
-    char *event = device_text(port, "uevent");
-    char *line = event ? strstr(event, key) : NULL;
-    pci_address address = line ? pci_parse(strsep(&line, "\n") + strlen(key)) : 0;
+    char *event = device_text(port, "uevent"), *slot = labelled_value(event, "PCI_SLOT_NAME=");
+    pci_address address = pci_parse(text_or(slot, ""));
+    free(slot);
     free(event);
     return address;
 }
@@ -111,7 +132,7 @@ static void add_port(struct links *links, const char *device, const char *number
     struct rdma_port *port = LIST_ADD(links->ports);
     port->name = xasprintf("%s:%s", device, number);
     port->bus_id = read_bus_id(port);
-    port->link_layer = port_text(port, "link_layer");
+    port->link_layer = port_link_layer(port->name);
     read_link(port);
     read_errors(port, true);
 }
@@ -135,6 +156,14 @@ static bool module_loaded(const char *name)
     bool loaded = text_equal(state, "live");
     free(state);
     return loaded;
+}
+
+int ports_count_devices(void)
+{
+    glob_t devices = file_match(DEVICES "/*");
+    int count = (int)devices.gl_pathc;
+    globfree(&devices);
+    return count;
 }
 
 void ports_read(struct links *links)
@@ -166,8 +195,8 @@ char *port_cpus(const struct rdma_port *port)
 
 struct fact port_sent_bytes(const struct rdma_port *port)
 {
-    struct fact words = leading_number(port_text(port, "counters/port_xmit_data"));
+    struct fact words = leading_number(port_text(port->name, "counters/port_xmit_data"));
     /* Amazon's EFA has only counters of its own. */
     return fact_known(words) ? fact_of(4 * words.value)
-                             : leading_number(port_text(port, "hw_counters/tx_bytes"));
+                             : leading_number(port_text(port->name, "hw_counters/tx_bytes"));
 }

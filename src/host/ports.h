@@ -3,6 +3,8 @@
 
 #include "model/links.h"
 
+int ports_count_devices(void);
+
 /* Adds the node's ports, and whether a module for GPUDirect RDMA is loaded. */
 void ports_read(struct links *links);
 
@@ -14,3 +16,12 @@ char *port_cpus(const struct rdma_port *port);
 
 /* The port's counter of bytes sent. */
 struct fact port_sent_bytes(const struct rdma_port *port);
+
+/*
+ * One attribute of the port with that name ("mlx5_0:1"). Each is a query to the NIC's firmware, so
+ * these serve callers that cannot wait for ports_read().
+ */
+bool port_is_active(const char *name);
+struct fact port_rate_gbit_s(const char *name);
+/* "InfiniBand", "Ethernet", another word, or NULL. The caller frees it. */
+char *port_link_layer(const char *name);

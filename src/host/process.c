@@ -7,7 +7,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "host/system.h"
 
 /* nvidia-cuda-mps-server, as the kernel shortens it. */
 #define MPS_SERVER "nvidia-cuda-mps"

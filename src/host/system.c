@@ -1,7 +1,5 @@
 #include "host/system.h"
 
-#include <errno.h>
-#include <glob.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,8 +10,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
-
-#define PCI_DEVICES "/sys/bus/pci/devices/"
+#include "host/driver.h"
+#include "host/ports.h"
 
 enum {
     VENDOR_NVIDIA = 0x10de,
@@ -21,16 +19,6 @@ enum {
     CLASS_3D = 0x0302,
     CLASS_OTHER_BRIDGE = 0x0680,
 };
-
-char *labelled_value(const char *text, const char *label)
-{
-    const char *value = text ? strstr(text, label) : NULL;
-    if (!value)
-        return NULL;
-    value += strlen(label);
-    value += strspn(value, " \t");
-    return xasprintf("%.*s", (int)strcspn(value, "\n"), value);
-}
 
 char *system_driver_version(void)
 {
@@ -46,11 +34,6 @@ char *library_version(const char *path)
         return version;
     free(version);
     return NULL;
-}
-
-static bool exists(const char *path)
-{
-    return access(path, F_OK) == 0;
 }
 
 static unsigned long read_id(const char *folder, const char *name)
@@ -75,9 +58,7 @@ static void note_device(struct system *system, const char *folder)
         return;
     unsigned long class = read_id(folder, "class") >> 8;
     system->nvswitches += class == CLASS_OTHER_BRIDGE;
-    char *parent = xasprintf("%s/physfn", folder);
-    bool virtual_function = exists(parent);
-    free(parent);
+    bool virtual_function = file_exists("%s/physfn", folder);
     if ((class == CLASS_VGA || class == CLASS_3D) && !virtual_function)
         *LIST_ADD(system->bus_gpus) = (struct bus_gpu){
             .bus_id = pci_parse(basename(folder)),
@@ -87,53 +68,25 @@ static void note_device(struct system *system, const char *folder)
         };
 }
 
-static glob_t list_files(const char *pattern)
+static void read_pci_devices(struct system *system)
 {
-    glob_t found = {0};
-    glob(pattern, 0, NULL, &found);
-    return found;
-}
-
-static void read_buses(struct system *system)
-{
-    glob_t devices = list_files(PCI_DEVICES "*"), rdma = list_files("/sys/class/infiniband/*");
+    glob_t devices = file_match("/sys/bus/pci/devices/*");
     for (size_t i = 0; i < devices.gl_pathc; i++)
         note_device(system, devices.gl_pathv[i]);
     system->pci_devices = (int)devices.gl_pathc;
-    system->rdma_devices = (int)rdma.gl_pathc;
     globfree(&devices);
-    globfree(&rdma);
-}
-
-/* A cgroup answers EPERM. For one GPU's file that is a grant withheld; for the others, a fault. */
-static char *find_denied_file(void)
-{
-    glob_t files = list_files("/dev/nvidia*");
-    char *denied = NULL;
-    for (size_t i = 0; i < files.gl_pathc; i++) {
-        const char *file = files.gl_pathv[i], *tail = file + strlen("/dev/nvidia");
-        bool shared = text_equal(tail, "ctl") || text_equal(tail, "-uvm");
-        bool of_gpu = *tail >= '0' && *tail <= '9';
-        if (((shared || (of_gpu && !denied)) && access(file, R_OK | W_OK) != 0) &&
-            (errno == EACCES || (shared && errno == EPERM)))
-            text_set(&denied, "%s: %s", file, strerror(errno));
-    }
-    globfree(&files);
-    return denied;
 }
 
 static void read_driver(struct system *system)
 {
     system->driver_version = system_driver_version();
     if (system->driver_version)
-        system->uvm_loaded = fact_of(exists("/sys/module/nvidia_uvm"));
-    glob_t instances = list_files("/proc/driver/nvidia/capabilities/gpu*/mig/gi*");
-    system->mig_instances = instances.gl_pathc > 0;
-    globfree(&instances);
+        system->uvm_loaded = fact_of(file_exists("/sys/module/nvidia_uvm"));
+    system->mig_instances = driver_has_mig_instances(DRIVER_ANY_GPU);
     struct stat helper;
     system->uvm_loadable =
         stat("/usr/bin/nvidia-modprobe", &helper) == 0 && (helper.st_mode & S_ISUID);
-    system->denied_file = find_denied_file();
+    system->denied_file = driver_denied_file();
     system->mps_pipe_directory = xstrdup(getenv("CUDA_MPS_PIPE_DIRECTORY"));
 }
 
@@ -154,13 +107,14 @@ static bool is_virtual_machine(void)
         first[fread(first, 1, sizeof first - 1, cpus)] = '\0';
         fclose(cpus);
     }
-    return strstr(first, " hypervisor") || exists("/sys/hypervisor/type");
+    return strstr(first, " hypervisor") || file_exists("/sys/hypervisor/type");
 }
 
 static bool is_container(void)
 {
-    return exists("/.dockerenv") || exists("/run/.containerenv") || exists("/.singularity.d") ||
-           getenv("ENROOT_PID") || getenv("KUBERNETES_SERVICE_HOST") || getenv("container");
+    return file_exists("/.dockerenv") || file_exists("/run/.containerenv") ||
+           file_exists("/.singularity.d") || getenv("ENROOT_PID") ||
+           getenv("KUBERNETES_SERVICE_HOST") || getenv("container");
 }
 
 static struct fact count_cpus(void)
@@ -185,11 +139,8 @@ void system_read(struct node *node)
     system->container = is_container();
     system->address_space_limit_bytes = read_limit(RLIMIT_AS);
     system->memlock_limit_bytes = read_limit(RLIMIT_MEMLOCK);
-    read_buses(system);
+    read_pci_devices(system);
     read_driver(system);
-
-    char *banner = file_read_text("/proc/driver/nvidia/version");
-    node->simulated = strstr(text_or(banner, ""), "SIMULATED") ||
-                      strstr(text_or(system->product, ""), "SIMULATED");
-    free(banner);
+    system->rdma_devices = ports_count_devices();
+    node->simulated = driver_is_simulated() || strstr(text_or(system->product, ""), "SIMULATED");
 }

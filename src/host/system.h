@@ -6,11 +6,8 @@
 /* Fills node->system, but for what needs NVML, and node->simulated. */
 void system_read(struct node *node);
 
-/* The caller frees what these give. Each gives NULL where there is nothing, and takes NULL. */
-
-/* Of the kernel module. */
+/* The kernel module's version, or NULL. The caller frees it. */
 char *system_driver_version(void);
-/* Of a driver library, from the name of the file that `path` leads to. */
+
+/* A driver library's version, from the file that `path` links to, or NULL. The caller frees it. */
 char *library_version(const char *path);
-/* The rest of the line after `label`, without leading blanks. */
-char *labelled_value(const char *text, const char *label);

@@ -1,99 +1,44 @@
 #include "placement/devices.h"
 
-#include <dirent.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "base/file.h"
 #include "base/text.h"
-#include "base/variables.h"
 #include "checks/gpu/enumerator.h"
 #include "device/nvidia/list.h"
-#include "host/system.h"
+#include "host/driver.h"
+#include "host/ports.h"
 #include "placement/launcher.h"
 #include "placement/visible.h"
-
-#define DRIVER "/proc/driver/nvidia"
 
 enum {
     PORTS_PER_NIC = 2
 };
 
-static char *read_information(pci_address bus_id)
-{
-    return file_read_text(DRIVER "/gpus/%s/information", pci_format(bus_id).text);
-}
-
-static struct fact minor_in(const char *information)
-{
-    char *text = labelled_value(information, "Device Minor:");
-    int minor = number_parse(text);
-    free(text);
-    return minor < 0 ? (struct fact){0} : fact_of(minor);
-}
-
-struct fact devices_minor(pci_address bus_id)
-{
-    char *information = read_information(bus_id);
-    struct fact minor = minor_in(information);
-    free(information);
-    return minor;
-}
-
-static int is_gpu_instance(const struct dirent *entry)
-{
-    return strncmp(entry->d_name, "gi", 2) == 0;
-}
-
-static bool has_slices(double minor)
-{
-    char *folder = xasprintf(DRIVER "/capabilities/gpu%g/mig", minor);
-    struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, is_gpu_instance, NULL);
-    for (int i = 0; i < count; i++)
-        free(entries[i]);
-    free(entries);
-    free(folder);
-    return count > 0;
-}
-
-/* False if the driver's files do not tell enough: an idle GPU's UUID may read "GPU-????". */
+/* False if only NVML can describe the GPU: it is in MIG mode, or the driver has no UUID yet. */
 static bool add_from_driver(struct node *node, pci_address bus_id)
 {
-    char *information = read_information(bus_id);
-    char *excluded = labelled_value(information, "GPU Excluded:");
-    struct gpu gpu = {.bus_id = bus_id,
-                      .uuid = labelled_value(information, "GPU UUID:"),
-                      .name = labelled_value(information, "Model:"),
-                      .state.minor = minor_in(information)};
-    bool told = gpu.uuid && !strchr(gpu.uuid, '?') && fact_known(gpu.state.minor) &&
-                !has_slices(gpu.state.minor.value);
-    if (told && !text_equal(excluded, "Yes") && visible_may_open(node->ranks.at, &gpu))
+    struct driver_gpu found = driver_read_gpu(bus_id);
+    struct gpu gpu = {
+        .bus_id = bus_id, .uuid = found.uuid, .name = found.name, .state.minor = found.minor};
+    bool described =
+        found.uuid && fact_known(found.minor) && !driver_has_mig_instances((int)found.minor.value);
+    if (described && !found.excluded && visible_may_open(node->ranks.at, &gpu))
         *LIST_ADD(node->other_gpus) = gpu;
     else
-        schema_release(&gpu_schema, &gpu);
-    free(excluded);
-    free(information);
-    return told;
-}
-
-static int is_address(const struct dirent *entry)
-{
-    return pci_parse(entry->d_name) != 0;
+        driver_gpu_release(&found);
+    return described;
 }
 
 static bool list_from_driver(struct node *node)
 {
-    struct dirent **entries = NULL;
-    int count = scandir(DRIVER "/gpus", &entries, is_address, alphasort);
-    bool told = count > 0;
-    for (int i = 0; i < count; i++) {
-        told = told && add_from_driver(node, pci_parse(entries[i]->d_name));
-        free(entries[i]);
-    }
-    free(entries);
-    return told;
+    address_list bus_ids = driver_list_gpus();
+    bool described = bus_ids.count > 0;
+    LIST_EACH(const pci_address, bus_id, bus_ids)
+        described = described && add_from_driver(node, *bus_id);
+    free(bus_ids.at);
+    return described;
 }
 
 void devices_describe_here(struct node *node)
@@ -138,39 +83,32 @@ void devices_ask_cuda_if_unsure(struct node *node)
     json_decref(answer);
 }
 
-/* 0 for a port that is down, or that neither UCX nor NCCL's InfiniBand transport drives. */
-static double merit_of(const char *nic, int number)
+/*
+ * The port's rate, with InfiniBand ahead of Ethernet at the same rate. 0 for a port that is down,
+ * or of a kind that neither UCX nor NCCL's InfiniBand transport drives.
+ */
+static double merit_of(const char *port)
 {
-    char *folder = xasprintf("/sys/class/infiniband/%s/ports/%d", nic, number);
-    char *state = file_read_text("%s/state", folder);
-    double merit = 0;
-    if (text_equal(state, "4: ACTIVE")) {
-        char *layer = file_read_text("%s/link_layer", folder);
-        char *rate = file_read_text("%s/rate", folder);
-        bool infiniband = text_equal(layer, "InfiniBand");
-        if (infiniband || text_equal(layer, "Ethernet"))
-            merit = strtod(text_or(rate, "1"), NULL) + infiniband;
-        free(layer);
-        free(rate);
-    }
-    free(state);
-    free(folder);
-    return merit;
+    if (!port_is_active(port))
+        return 0;
+    char *layer = port_link_layer(port);
+    bool infiniband = text_equal(layer, "InfiniBand"), ethernet = text_equal(layer, "Ethernet");
+    free(layer);
+    return infiniband || ethernet ? fact_or(port_rate_gbit_s(port), 1) + infiniband : 0;
 }
 
 port_list devices_best_ports(const struct machine *machine, bool live)
 {
-    port_list ports = {0};
+    port_list best = {0};
     LIST_EACH(const struct device, nic, machine->nics)
         for (int number = 1; nic->name && number <= PORTS_PER_NIC; number++) {
-            double merit = live ? merit_of(nic->name, number) : number == 1;
-            if (merit <= 0 || (ports.count && merit < ports.at->merit))
-                continue;
-            if (ports.count && merit > ports.at->merit)
-                ports.count = 0;
-            struct port *port = LIST_ADD(ports);
-            *port = (struct port){.bus_id = nic->bus_id, .merit = merit};
-            snprintf(port->name, sizeof port->name, "%s:%d", nic->name, number);
+            struct port port = {.bus_id = nic->bus_id};
+            snprintf(port.name, sizeof port.name, "%s:%d", nic->name, number);
+            port.merit = live ? merit_of(port.name) : number == 1;
+            if (best.count && port.merit > best.at->merit)
+                best.count = 0;
+            if (port.merit > 0 && (!best.count || port.merit == best.at->merit))
+                *LIST_ADD(best) = port;
         }
-    return ports;
+    return best;
 }

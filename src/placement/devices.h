@@ -13,9 +13,6 @@ void devices_describe_here(struct node *node);
 /* Fills the rank's view, if only CUDA can tell what its CUDA_VISIBLE_DEVICES means. */
 void devices_ask_cuda_if_unsure(struct node *node);
 
-/* The N of the GPU's /dev/nvidiaN, whether or not this process may open it. */
-struct fact devices_minor(pci_address bus_id);
-
 struct port {
     pci_address bus_id;
     char name[64]; /* "mlx5_0:1" */

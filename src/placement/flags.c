@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "host/driver.h"
 
 static char *gpu_numbers(const struct binding *binding)
 {
@@ -84,9 +85,11 @@ static bool number_files(const struct machine *machine, bool live, struct gres *
     size_t count = machine->gpus.count;
     bool known = live;
     for (size_t i = 0; i < count; i++) {
-        struct fact minor = known ? devices_minor(machine->gpus.at[i].bus_id) : (struct fact){0};
-        known = fact_known(minor);
-        lines[i] = (struct gres){&machine->gpus.at[i], (int)minor.value};
+        const struct device *gpu = &machine->gpus.at[i];
+        struct driver_gpu found = known ? driver_read_gpu(gpu->bus_id) : (struct driver_gpu){0};
+        known = fact_known(found.minor);
+        lines[i] = (struct gres){gpu, (int)found.minor.value};
+        driver_gpu_release(&found);
     }
     for (size_t i = 0; i < count && !known; i++)
         lines[i].minor = (int)i;

@@ -1,6 +1,5 @@
 #include "placement/launcher.h"
 
-#include <dirent.h>
 #include <dlfcn.h>
 #include <libgen.h>
 #include <stdio.h>
@@ -12,11 +11,12 @@
 #include "base/text.h"
 #include "base/variables.h"
 #include "host/affinity.h"
+#include "host/driver.h"
+#include "host/ports.h"
 #include "placement/slurm.h"
 #include "placement/slurm_conf.h"
 
 enum {
-    DEVICE_FILE_LIMIT = 64,
     LOW_MEMLOCK_BYTES = 64 << 20,
 };
 
@@ -131,17 +131,6 @@ bool launcher_on_login_node(void)
     return slurm_conf_path() && !slurm_on_job_node();
 }
 
-static bool has_rdma_devices(void)
-{
-    DIR *folder = opendir("/sys/class/infiniband");
-    bool found = false;
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        found |= entry->d_name[0] != '.';
-    if (folder)
-        closedir(folder);
-    return found;
-}
-
 void launcher_warn_before_mpi(const struct launcher *launcher)
 {
     struct rlimit memlock;
@@ -151,7 +140,7 @@ void launcher_warn_before_mpi(const struct launcher *launcher)
         complain("MPI cannot join these %d tasks, so only the first runs. Use %s", launcher->size,
                  text_equal(launcher->name, "srun") ? "srun --mpi=pmix" : "Open MPI's mpirun");
     if (launcher->starts_mpi && getrlimit(RLIMIT_MEMLOCK, &memlock) == 0 &&
-        memlock.rlim_cur < LOW_MEMLOCK_BYTES && has_rdma_devices())
+        memlock.rlim_cur < LOW_MEMLOCK_BYTES && ports_count_devices() > 0)
         complain("ulimit -l is %llu KiB on a node with RDMA devices. If MPI fails to start, "
                  "raise it: ulimit -l unlimited",
                  (unsigned long long)memlock.rlim_cur >> 10);
@@ -166,19 +155,6 @@ void launcher_describe(struct launch *launch)
     slurm_describe(launch, text_equal(launcher.name, "srun"), launcher.local_size);
 }
 
-/* access() obeys device cgroups as open() does, and does not wake an idle GPU. */
-static char *list_device_files(void)
-{
-    struct bitset minors = {0};
-    for (unsigned minor = 0; minor < DEVICE_FILE_LIMIT; minor++) {
-        char path[32];
-        snprintf(path, sizeof path, "/dev/nvidia%u", minor);
-        if (access(path, R_OK | W_OK) == 0)
-            bitset_add(&minors, minor);
-    }
-    return bitset_count(&minors) ? bitset_list(&minors) : NULL;
-}
-
 void launcher_describe_rank(struct rank *rank)
 {
     struct bitset cpus = affinity_current();
@@ -187,6 +163,6 @@ void launcher_describe_rank(struct rank *rank)
     rank->omp_threads = threads > 0 ? threads : 0;
     rank->visible_devices = xstrdup(getenv("CUDA_VISIBLE_DEVICES"));
     rank->device_order = xstrdup(getenv("CUDA_DEVICE_ORDER"));
-    rank->device_files = list_device_files();
+    rank->device_files = driver_openable_minors();
     rank->step_gpus = xstrdup(getenv("SLURM_STEP_GPUS"));
 }

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "device/nvidia/probe.h"
-#include "host/system.h"
 
 enum {
     PROCESS_LIMIT = 1024
