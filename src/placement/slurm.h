@@ -1,4 +1,7 @@
-/* What Slurm says through its variables and slurm.conf. No Slurm command is run. */
+/*
+ * What Slurm says through its variables and slurm.conf. No Slurm command is run: asking the
+ * controller from every node would flood it.
+ */
 #pragma once
 
 #include "model/launch.h"
@@ -20,3 +23,12 @@ int slurm_job_cpus(void);
 
 /* The job and its GPUs. `by_srun`: srun itself started this rank, not a daemon of mpirun. */
 void slurm_describe(struct launch *launch, bool by_srun, int local_size);
+
+/* NULL if Slurm is not configured on this machine. */
+const char *slurm_conf_path(void);
+
+/* The GPUs in that node's Gres=. Unread if it has none, or if `path` is NULL. */
+struct fact slurm_conf_gpus(const char *path, const char *node);
+
+/* Whether a host list, which may be NULL, names that host. */
+bool slurm_list_has(const char *list, const char *host);

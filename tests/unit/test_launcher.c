@@ -3,7 +3,6 @@
 
 #include "placement/launcher.h"
 #include "placement/slurm.h"
-#include "placement/slurm_conf.h"
 #include "unit.h"
 
 /* Replaces the environment by "A=1 B=2". */
