@@ -181,6 +181,7 @@ sources = files(
   'model/settings.c',
   'model/state.c',
   'model/system.c',
+  'model/xids.c',
   'placement/assign.c',
   'placement/claim.c',
   'placement/devices.c',

@@ -6,51 +6,39 @@
 #include "analysis/rules/gpu_usage.h"
 #include "analysis/rules/rules.h"
 #include "base/text.h"
+#include "model/error_codes.h"
 
-enum {
-    CUDA_OUT_OF_MEMORY = 2,
-    CUDA_STUB = 34,
-    CUDA_NOT_READY = 802,
-    CUDA_MISMATCH = 803,
-    CUDA_COMPAT_UNSUPPORTED = 804,
-    CUDA_MPS_FIRST = 805,
-    CUDA_MPS_LAST = 809,
-    CUDA_UNKNOWN = 999,
-    NVML_MISMATCH = 18,
-};
 static const double GIB = 1 << 30, MIB = 1 << 20;
 /* RDMA libraries pin tens of MiB as they start. */
 static const double LEAST_MEMLOCK = 64 * MIB;
 
-static bool has_code(const struct failure *failure, int first, int last)
+static const enum error_class ANY_ERROR = ERROR_NONE;
+
+static bool is_error(const struct failure *failure, enum error_class class)
 {
-    return failure->kind == FAILURE_ERROR && failure->code >= first && failure->code <= last;
+    return failure->kind == FAILURE_ERROR &&
+           (class == ANY_ERROR || failure_class(failure) == class);
 }
 
-/* The first rank for which CUDA failed to start with a code in that range. */
-static const struct view *failed_view(const struct node *node, int first, int last)
+/* What the first rank saw for which CUDA failed to start with such an error, or NULL. */
+static const struct view *failed_view(const struct node *node, enum error_class class)
 {
     LIST_EACH(const struct rank, rank, node->ranks)
-        if (has_code(&rank->view.failure, first, last))
+        if (is_error(&rank->view.failure, class))
             return &rank->view;
     return NULL;
 }
 
 /* The same failure, or one in making a context. */
-static const struct failure *start_failure(const struct node *node, int first, int last)
+static const struct failure *start_failure(const struct node *node, enum error_class class)
 {
-    const struct view *view = failed_view(node, first, last);
+    const struct view *view = failed_view(node, class);
     if (view)
         return &view->failure;
     LIST_EACH(const struct gpu, gpu, node->gpus)
-        if (has_code(&gpu->checks[CHECK_CONTEXT].failure, first, last))
+        if (is_error(&gpu->checks[CHECK_CONTEXT].failure, class))
             return &gpu->checks[CHECK_CONTEXT].failure;
     return NULL;
-}
-
-static const struct failure *any_start_failure(const struct node *node)
-{
-    return start_failure(node, 0, CUDA_UNKNOWN);
 }
 
 static bool cuda_shows_gpus(const struct node *node)
@@ -96,7 +84,7 @@ static bool no_gpu(struct verdict *verdict, const struct node *node)
 static bool driver_missing(struct verdict *verdict, const struct node *node)
 {
     const struct system *system = &node->system;
-    const struct failure *unopened = start_failure(node, 0, 0);
+    const struct failure *unopened = start_failure(node, ERROR_NO_LIBRARY);
     size_t gpus = 0;
     LIST_EACH(const struct bus_gpu, gpu, system->bus_gpus)
         gpus += !bus_gpu_passed_through(gpu);
@@ -117,7 +105,7 @@ static bool driver_missing(struct verdict *verdict, const struct node *node)
 
 static bool driver_stub(struct verdict *verdict, const struct node *node)
 {
-    const struct view *view = failed_view(node, CUDA_STUB, CUDA_STUB);
+    const struct view *view = failed_view(node, ERROR_STUB_LIBRARY);
     return view && add(verdict, CAUSE_DRIVER_STUB, node, &view->failure, "The library is %s.",
                        text_or(view->library, "of unknown path"));
 }
@@ -125,8 +113,8 @@ static bool driver_stub(struct verdict *verdict, const struct node *node)
 static bool driver_mismatch(struct verdict *verdict, const struct node *node)
 {
     const struct system *system = &node->system;
-    const struct view *view = failed_view(node, CUDA_MISMATCH, CUDA_COMPAT_UNSUPPORTED);
-    bool nvml_too = has_code(&system->nvml_failure, NVML_MISMATCH, NVML_MISMATCH);
+    const struct view *view = failed_view(node, ERROR_VERSION_MISMATCH);
+    bool nvml_too = is_error(&system->nvml_failure, ERROR_VERSION_MISMATCH);
     if (!view && !nvml_too)
         return false;
     const char *library = text_or(view ? view->library : system->nvml_library, "the library");
@@ -146,7 +134,7 @@ static bool driver_mismatch(struct verdict *verdict, const struct node *node)
 
 static bool device_denied(struct verdict *verdict, const struct node *node)
 {
-    const struct failure *failure = any_start_failure(node);
+    const struct failure *failure = start_failure(node, ANY_ERROR);
     if (node->passive && node->system.nvml_failure.kind == FAILURE_ERROR)
         failure = &node->system.nvml_failure;
     return node->system.denied_file && failure && !cuda_shows_gpus(node) &&
@@ -159,7 +147,7 @@ static bool driver_too_old(struct verdict *verdict, const struct node *node)
         double serves = fact_or(rank->view.driver_cuda, 0);
         double needs = floor(fact_or(rank->view.build_cuda, 0) / 1000);
         if (serves > 0 && serves / 1000 < needs)
-            return add(verdict, CAUSE_DRIVER_TOO_OLD, node, any_start_failure(node),
+            return add(verdict, CAUSE_DRIVER_TOO_OLD, node, start_failure(node, ANY_ERROR),
                        "Driver %s serves CUDA %.0f.%.0f; this build needs CUDA %.0f.",
                        text_or(node->system.driver_version, "of unknown version"),
                        floor(serves / 1000), fmod(serves, 1000) / 10, needs);
@@ -170,7 +158,7 @@ static bool driver_too_old(struct verdict *verdict, const struct node *node)
 /* CUDA loads the module where it may, so its absence matters only if that fails, or must. */
 static bool uvm_missing(struct verdict *verdict, const struct node *node)
 {
-    const struct failure *failure = start_failure(node, CUDA_UNKNOWN, CUDA_UNKNOWN);
+    const struct failure *failure = start_failure(node, ERROR_UNKNOWN);
     bool matters = node->passive ? !node->system.uvm_loadable : failure && !cuda_shows_gpus(node);
     return fact_or(node->system.uvm_loaded, 1) == 0 && matters &&
            add(verdict, CAUSE_UVM_MISSING, node, failure,
@@ -179,7 +167,7 @@ static bool uvm_missing(struct verdict *verdict, const struct node *node)
 
 static bool fabric_manager_down(struct verdict *verdict, const struct node *node)
 {
-    const struct failure *failure = start_failure(node, CUDA_NOT_READY, CUDA_NOT_READY);
+    const struct failure *failure = start_failure(node, ERROR_FABRIC_NOT_READY);
     enum fabric_state fabric = FABRIC_NONE;
     LIST_EACH(const struct gpu, gpu, node->gpus)
         if (gpu->state.on_nvswitch && gpu->state.fabric && gpu->state.fabric != FABRIC_COMPLETED)
@@ -193,7 +181,7 @@ static bool fabric_manager_down(struct verdict *verdict, const struct node *node
 
 static bool mps_unreachable(struct verdict *verdict, const struct node *node)
 {
-    const struct failure *failure = start_failure(node, CUDA_MPS_FIRST, CUDA_MPS_LAST);
+    const struct failure *failure = start_failure(node, ERROR_MPS_UNREACHABLE);
     return failure && add(verdict, CAUSE_MPS_UNREACHABLE, node, failure, "The pipe folder is %s.",
                           text_or(node->system.mps_pipe_directory, "/tmp/nvidia-mps"));
 }
@@ -206,7 +194,7 @@ static const struct failure *allocation_past(const struct node *node, double lim
         if (gpu->state.occupancy.busy || limit > RESERVED + fact_or(gpu->inventory.memory_bytes, 0))
             continue;
         for (int id = 0; id < CHECK_COUNT; id++)
-            if (text_equal(gpu->checks[id].failure.name, "CUDA_ERROR_OUT_OF_MEMORY"))
+            if (is_error(&gpu->checks[id].failure, ERROR_OUT_OF_MEMORY))
                 return &gpu->checks[id].failure;
     }
     return NULL;
@@ -217,7 +205,7 @@ static bool address_space_limit(struct verdict *verdict, const struct node *node
     struct fact limit = node->system.address_space_limit_bytes;
     if (!fact_known(limit))
         return false;
-    const struct view *view = failed_view(node, CUDA_OUT_OF_MEMORY, CUDA_OUT_OF_MEMORY);
+    const struct view *view = failed_view(node, ERROR_OUT_OF_MEMORY);
     const struct failure *failure = view ? &view->failure : allocation_past(node, limit.value);
     return failure &&
            add(verdict, CAUSE_ADDRESS_SPACE_LIMIT, node, failure,

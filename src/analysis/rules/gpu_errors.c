@@ -3,36 +3,11 @@
 #include <stdlib.h>
 
 #include "analysis/rules/gpu_state.h"
+#include "model/error_codes.h"
+#include "model/xids.h"
 
-enum {
-    NVML_RESET_REQUIRED = 16,
-    XID_OFF_THE_BUS = 79,
-};
 /* Corrected errors pour in if there are this many, and more than one a second. */
 static const double STORM_ERRORS = 100;
-
-/* Those that are not here are an application's, or say nothing of the hardware. */
-static const struct xid_kind {
-    int first, last;
-    enum severity severity;
-    const char *meaning;
-} xid_kinds[] = {
-    {32, 32, SEVERITY_WARN, "corrupt push buffer"},
-    {48, 48, SEVERITY_FAIL, "double-bit ECC error"},
-    {61, 62, SEVERITY_WARN, "micro-controller error"},
-    {63, 63, SEVERITY_WARN, "row remap recorded"},
-    {64, 64, SEVERITY_FAIL, "row remap failed"},
-    {74, 74, SEVERITY_FAIL, "NVLink error"},
-    {XID_OFF_THE_BUS, XID_OFF_THE_BUS, SEVERITY_FAIL, "fallen off the bus"},
-    {92, 92, SEVERITY_WARN, "many single-bit ECC errors"},
-    {94, 94, SEVERITY_WARN, "contained memory error"},
-    {95, 95, SEVERITY_FAIL, "uncontained memory error"},
-    {119, 120, SEVERITY_FAIL, "GSP error"},
-    {140, 140, SEVERITY_FAIL, "unrecovered ECC error"},
-    {143, 143, SEVERITY_FAIL, "initialisation error"},
-    /* These can be fatal or not; if they are, the driver also asks for a reset. */
-    {144, 150, SEVERITY_WARN, "NVLink 5 error"},
-};
 
 struct symptom {
     enum cause_id cause;
@@ -54,7 +29,7 @@ static struct symptom read_loss(const struct node *node, const struct gpu *gpu)
     }
     if (failure->kind == FAILURE_HANG)
         symptom.cause = CAUSE_GPU_HANG;
-    else if (failure->code == NVML_RESET_REQUIRED)
+    else if (failure_class(failure) == ERROR_RESET_REQUIRED)
         symptom.cause = CAUSE_RESET_REQUIRED;
     symptom.evidence = failure_describe(failure);
     text_append(&symptom.evidence, "", ".");
@@ -110,18 +85,16 @@ static struct symptom read_ecc(const struct node *node, const struct gpu *gpu)
 static struct symptom read_xids(const struct gpu *gpu)
 {
     struct symptom symptom = {CAUSE_XID, SEVERITY_NONE, NULL, NULL};
-    LIST_EACH(const struct xid, xid, gpu->state.xids)
-        for (const struct xid_kind *kind = xid_kinds; kind < xid_kinds + COUNT_OF(xid_kinds);
-             kind++) {
-            if (xid->code < kind->first || xid->code > kind->last)
-                continue;
-            text_append(&symptom.evidence, " ", "Xid %d (%s)", xid->code, kind->meaning);
-            if (xid->count > 1)
-                text_append(&symptom.evidence, ", ", "%d times", xid->count);
-            text_append(&symptom.evidence, "", "%s.", xid->from_log ? " in the kernel log" : "");
-            symptom.severity =
-                kind->severity > symptom.severity ? kind->severity : symptom.severity;
-        }
+    LIST_EACH(const struct xid, xid, gpu->state.xids) {
+        const struct xid_kind *kind = xid_kind_of(xid->code);
+        if (!kind)
+            continue;
+        text_append(&symptom.evidence, " ", "Xid %d (%s)", xid->code, kind->meaning);
+        if (xid->count > 1)
+            text_append(&symptom.evidence, ", ", "%d times", xid->count);
+        text_append(&symptom.evidence, "", "%s.", xid->from_log ? " in the kernel log" : "");
+        symptom.severity = kind->severity > symptom.severity ? kind->severity : symptom.severity;
+    }
     return symptom;
 }
 

@@ -3,13 +3,10 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "model/error_codes.h"
 
 enum {
-    CUDA_UNAVAILABLE = 46,
-    CUDA_NO_BINARY = 209,
-    CUDA_PTX_TOO_NEW = 222,
-    CUDA_JIT_DISABLED = 223,
-    PROCESSES_NAMED = 3,
+    PROCESSES_NAMED = 3
 };
 static const double MIB = 1 << 20;
 
@@ -86,15 +83,15 @@ static void name_refusal(struct verdict *verdict, const struct node *node, const
 {
     const struct failure *failure = &gpu->checks[CHECK_CONTEXT].failure;
     enum compute_mode mode = gpu->state.compute_mode;
-    int code = failure->kind == FAILURE_ERROR ? failure->code : 0;
+    enum error_class class = failure_class(failure);
     char *seen = failure_describe(failure);
-    if (code == CUDA_UNAVAILABLE && mode == COMPUTE_PROHIBITED)
+    if (class == ERROR_DEVICE_UNAVAILABLE && mode == COMPUTE_PROHIBITED)
         verdict_add(verdict, CAUSE_GPU_PROHIBITED, node, gpu, "%s. Compute mode: prohibited.",
                     seen);
-    else if (code == CUDA_UNAVAILABLE && mode == COMPUTE_EXCLUSIVE)
+    else if (class == ERROR_DEVICE_UNAVAILABLE && mode == COMPUTE_EXCLUSIVE)
         verdict_add(verdict, CAUSE_GPU_IN_USE, node, gpu,
                     "%s. Compute mode: exclusive process; no holder is visible.", seen);
-    else if ((code == CUDA_NO_BINARY || code == CUDA_PTX_TOO_NEW || code == CUDA_JIT_DISABLED) &&
+    else if (class == ERROR_NO_KERNEL_IMAGE &&
              !verdict_find(verdict, CAUSE_DRIVER_TOO_OLD, node, NULL)) {
         const char *capability = text_or(gpu->inventory.compute_capability, "unknown");
         double number = 10 * strtod(capability, NULL);

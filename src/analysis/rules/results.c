@@ -4,7 +4,7 @@
 
 #include "analysis/rules/rules.h"
 #include "analysis/rules/wrong_data.h"
-#include "base/text.h"
+#include "model/error_codes.h"
 
 static const double LEAST_SHARE_OF_FREE = 0.99, LEAST_SHARE_OF_TOTAL = 0.9;
 static const double MIB = 1 << 20;
@@ -26,37 +26,6 @@ static const enum cause_id explanations[] = {
     CAUSE_RESET_REQUIRED, CAUSE_ECC_ERRORS,      CAUSE_XID,
 };
 
-static const char *const allocation_errors[] = {"CUDA_ERROR_OUT_OF_MEMORY",
-                                                "CUBLAS_STATUS_ALLOC_FAILED"};
-
-/* After these, a context is of no further use. */
-static const char *const sticky_errors[] = {
-    "CUDA_ERROR_ECC_UNCORRECTABLE",
-    "CUDA_ERROR_NVLINK_UNCORRECTABLE",
-    "CUDA_ERROR_CONTAINED",
-    "CUDA_ERROR_ILLEGAL_ADDRESS",
-    "CUDA_ERROR_LAUNCH_TIMEOUT",
-    "CUDA_ERROR_ASSERT",
-    "CUDA_ERROR_HARDWARE_STACK_ERROR",
-    "CUDA_ERROR_ILLEGAL_INSTRUCTION",
-    "CUDA_ERROR_MISALIGNED_ADDRESS",
-    "CUDA_ERROR_INVALID_ADDRESS_SPACE",
-    "CUDA_ERROR_INVALID_PC",
-    "CUDA_ERROR_LAUNCH_FAILED",
-    "CUDA_ERROR_TENSOR_MEMORY_LEAK",
-    "CUDA_ERROR_EXTERNAL_DEVICE",
-    "CUDA_ERROR_UNKNOWN",
-    "CUBLAS_STATUS_EXECUTION_FAILED",
-};
-
-static bool among(const char *name, const char *const *names, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (text_equal(name, names[i]))
-            return true;
-    return false;
-}
-
 static bool explained(const struct verdict *verdict, const struct node *node, const struct gpu *gpu)
 {
     for (size_t i = 0; i < COUNT_OF(explanations); i++) {
@@ -77,14 +46,14 @@ static enum cause_id cause_of(const struct failure *failure, const struct gpu *g
 {
     if (lost_worker(failure))
         return failure->kind == FAILURE_HANG ? CAUSE_GPU_HANG : CAUSE_GPU_CRASH;
-    if (among(failure->name, allocation_errors, COUNT_OF(allocation_errors)))
+    enum error_class class = failure_class(failure);
+    if (class == ERROR_OUT_OF_MEMORY || class == ERROR_LIBRARY_OUT_OF_MEMORY)
         return CAUSE_ALLOCATION_FAILED;
-    if (text_equal(failure->call, "cuInit"))
+    if (failure_in_driver_start(failure))
         return CAUSE_CHECK_FAILED;
-    if (text_equal(failure->call, "cuDevicePrimaryCtxRetain"))
+    if (failure_in_context_creation(failure))
         return gpu->state.compute_mode <= COMPUTE_DEFAULT ? CAUSE_GPU_CRASH : CAUSE_CHECK_FAILED;
-    return among(failure->name, sticky_errors, COUNT_OF(sticky_errors)) ? CAUSE_GPU_CRASH
-                                                                        : CAUSE_CHECK_FAILED;
+    return failure_is_sticky(failure) ? CAUSE_GPU_CRASH : CAUSE_CHECK_FAILED;
 }
 
 /* The first hang or crash; failing that, the first allocation that was refused. */

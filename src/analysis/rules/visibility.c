@@ -4,12 +4,7 @@
 
 #include "analysis/rules/job_launch.h"
 #include "base/text.h"
-
-/* CUDA's answers to a list with no good first entry, and to one that repeats an entry. */
-enum {
-    CUDA_NO_DEVICE = 100,
-    CUDA_INVALID_DEVICE = 101,
-};
+#include "model/error_codes.h"
 
 static void report_not_requested(struct verdict *verdict, const struct node *node)
 {
@@ -59,8 +54,8 @@ static char *entry_at(const char *list, int index)
 static char *list_fault(const struct rank *rank, bool gpu_missing)
 {
     const struct failure *failure = &rank->view.failure;
-    bool repeats = failure->kind == FAILURE_ERROR && failure->code == CUDA_INVALID_DEVICE;
-    bool shows_none = failure->kind == FAILURE_ERROR && failure->code == CUDA_NO_DEVICE;
+    bool repeats = failure_class(failure) == ERROR_INVALID_DEVICE;
+    bool shows_none = failure_class(failure) == ERROR_NO_DEVICE;
     if (!rank->visible_devices || (failure->kind != FAILURE_NONE && !repeats && !shows_none))
         return NULL;
     if (!*rank->visible_devices)
