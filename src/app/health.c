@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "analysis/rules/reason.h"
+#include "analysis/rules/verdict.h"
 #include "analysis/saved/expectations.h"
 #include "app/commands.h"
 #include "app/health_state.h"

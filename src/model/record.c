@@ -68,3 +68,8 @@ struct gpu *node_find_gpu(const struct node *node, const char *uuid)
             return gpu;
     return NULL;
 }
+
+bool node_is_shared(const struct node *node)
+{
+    return !node->launch.whole_node || node->system.virtual_machine;
+}

@@ -64,3 +64,6 @@ enum {
 
 /* NULL if the node has no such GPU, granted or not. */
 struct gpu *node_find_gpu(const struct node *node, const char *uuid);
+
+/* Whether other jobs or virtual machines may load the node's PCIe links and ports. */
+bool node_is_shared(const struct node *node);

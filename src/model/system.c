@@ -1,5 +1,7 @@
 #include "model/system.h"
 
+#include "base/text.h"
+
 static const char *reach_name(int value)
 {
     static const char *const names[] = {"unknown", "shown", "hidden", "not shown"};
@@ -53,4 +55,9 @@ struct bus_gpu *system_find_gpu(const struct system *system, pci_address bus_id)
         if (gpu->bus_id == bus_id)
             return gpu;
     return NULL;
+}
+
+bool bus_gpu_passed_through(const struct bus_gpu *gpu)
+{
+    return text_equal(gpu->driver, "vfio-pci") || text_equal(gpu->driver, "pci-stub");
 }

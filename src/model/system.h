@@ -57,3 +57,6 @@ extern const struct schema bus_gpu_schema, system_schema;
 
 /* NULL if the bus has no GPU there. */
 struct bus_gpu *system_find_gpu(const struct system *system, pci_address bus_id);
+
+/* Whether it was set aside for a virtual machine. */
+bool bus_gpu_passed_through(const struct bus_gpu *gpu);

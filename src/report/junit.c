@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/rules/statuses.h"
+#include "analysis/rules/verdict.h"
 #include "base/text.h"
 #include "report/formats.h"
 #include "report/markup.h"

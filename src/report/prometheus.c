@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/rules/statuses.h"
+#include "analysis/rules/verdict.h"
 #include "base/text.h"
 #include "report/formats.h"
 #include "report/overview.h"

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/rules/rules.h"
 #include "base/text.h"
 
 static char *model_of(const struct gpu *gpu)
@@ -48,6 +49,7 @@ void cards_release(card_list *cards)
         free(card->slot);
     }
     free(cards->at);
+    *cards = (card_list){0};
 }
 
 bool card_unreadable(const struct gpu *gpu)

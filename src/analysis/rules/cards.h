@@ -10,8 +10,6 @@ struct card {
     char *slot;            /* equal for the GPUs in the same place of like nodes */
 };
 
-typedef LIST(struct card) card_list;
-
 /* The cards that were granted to the run. */
 card_list cards_list(const struct record *record);
 void cards_release(card_list *cards);

@@ -2,7 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/rules/gpu_state.h"
+#include "analysis/rules/cards.h"
+#include "analysis/rules/rules.h"
+#include "base/string_map.h"
 #include "base/text.h"
 
 struct setting {
@@ -50,82 +52,63 @@ static const struct setting settings[] = {
      .fix = "As root: nvidia-smi -mig 0 (or 1)"},
 };
 
-struct usual {
-    const char *value;
-    size_t count, total;
+/* The values that one setting has on like hardware. */
+struct votes {
+    struct string_map counts; /* by value */
+    const char *usual;
+    size_t usual_count, total;
 };
 
-/* `counts` maps each value to its number. Of equals, the newest version, or "enabled", is the
- * usual. */
-static struct usual find_usual(json_t *counts)
+/* Of equally common values, the newest version, or "enabled", counts as the usual one. */
+static void add_vote(struct votes *votes, const char *value)
 {
-    struct usual usual = {"", 0, 0};
-    const char *value;
-    json_t *number;
-    json_object_foreach(counts, value, number) {
-        size_t count = (size_t)json_integer_value(number);
-        usual.total += count;
-        if (count > usual.count || (count == usual.count && strverscmp(value, usual.value) > 0)) {
-            usual.value = value;
-            usual.count = count;
+    size_t count = string_map_increment(&votes->counts, value);
+    votes->total++;
+    if (count > votes->usual_count ||
+        (count == votes->usual_count && strverscmp(value, votes->usual) > 0)) {
+        votes->usual = value;
+        votes->usual_count = count;
+    }
+}
+
+static void judge_card(struct verdict *verdict, const struct setting *setting,
+                       const struct card *card, const struct votes *votes)
+{
+    const char *value = setting->value(card);
+    if (text_equal(value, votes->usual) ||
+        (setting->needs_majority && 2 * votes->usual_count <= votes->total))
+        return;
+    struct finding *finding =
+        card_finding(verdict, CAUSE_CONFIG_DRIFT, card->node, setting->of_node ? NULL : card->gpu,
+                     "%s is %s; it is %s on %zu like %s%s.", setting->label, value, votes->usual,
+                     votes->usual_count, setting->of_node || setting->by_slot ? "node" : "GPU",
+                     votes->usual_count == 1 ? "" : "s");
+    text_set(&finding->fix, "%s", setting->fix);
+}
+
+static void judge_setting(struct verdict *verdict, const struct setting *setting)
+{
+    struct string_map kinds = {0};
+    struct votes *by_kind = xcalloc(verdict->cards.count, sizeof *by_kind);
+    for (int judging = 0; judging < 2; judging++)
+        LIST_EACH(const struct card, card, verdict->cards) {
+            if (!setting->value(card))
+                continue;
+            struct votes *votes =
+                &by_kind[string_map_intern(&kinds, setting->by_slot ? card->slot : card->model)];
+            if (judging)
+                judge_card(verdict, setting, card, votes);
+            else
+                add_vote(votes, setting->value(card));
         }
-    }
-    return usual;
+    for (size_t i = 0; i < string_map_count(&kinds); i++)
+        string_map_release(&by_kind[i].counts);
+    string_map_release(&kinds);
+    free(by_kind);
 }
 
-static const char *key_of(const struct setting *setting, const struct card *card)
-{
-    return setting->by_slot ? card->slot : card->model;
-}
-
-static json_t *count_values(const struct setting *setting, const card_list *cards)
-{
-    json_t *kinds = json_object();
-    LIST_EACH(const struct card, card, *cards) {
-        const char *value = setting->value(card);
-        if (!value)
-            continue;
-        json_t *counts = json_object_get(kinds, key_of(setting, card));
-        if (!counts)
-            json_object_set_new_nocheck(kinds, key_of(setting, card), counts = json_object());
-        json_int_t count = json_integer_value(json_object_get(counts, value));
-        json_object_set_new_nocheck(counts, value, json_integer(count + 1));
-    }
-    return kinds;
-}
-
-static void judge_setting(struct verdict *verdict, const struct setting *setting,
-                          const card_list *cards)
-{
-    json_t *kinds = count_values(setting, cards), *positions = json_object(), *counts;
-    LIST(struct usual) usuals = {0};
-    const char *key;
-    json_object_foreach(kinds, key, counts) {
-        json_object_set_new_nocheck(positions, key, json_integer((json_int_t)usuals.count));
-        *LIST_ADD(usuals) = find_usual(counts);
-    }
-    LIST_EACH(const struct card, card, *cards) {
-        const char *value = setting->value(card);
-        if (!value || !usuals.count)
-            continue;
-        struct usual usual =
-            usuals.at[json_integer_value(json_object_get(positions, key_of(setting, card)))];
-        if (text_equal(value, usual.value) ||
-            (setting->needs_majority && 2 * usual.count <= usual.total))
-            continue;
-        struct finding *finding = card_finding(
-            verdict, CAUSE_CONFIG_DRIFT, card->node, setting->of_node ? NULL : card->gpu,
-            "%s is %s; it is %s on %zu like %s%s.", setting->label, value, usual.value, usual.count,
-            setting->of_node || setting->by_slot ? "node" : "GPU", usual.count == 1 ? "" : "s");
-        text_set(&finding->fix, "%s", setting->fix);
-    }
-    free(usuals.at);
-    json_decref(positions);
-    json_decref(kinds);
-}
-
-void judge_drift(struct verdict *verdict, const card_list *cards)
+void rules_drift(struct verdict *verdict)
 {
     for (size_t i = 0; i < COUNT_OF(settings); i++)
-        judge_setting(verdict, &settings[i], cards);
+        judge_setting(verdict, &settings[i]);
 }

@@ -2,8 +2,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/rules/gpu_count.h"
-#include "analysis/rules/gpu_usage.h"
 #include "analysis/rules/rules.h"
 #include "base/text.h"
 #include "model/error_codes.h"
@@ -235,6 +233,5 @@ void rules_driver(struct verdict *verdict)
         for (size_t i = 0; i < COUNT_OF(obstacles) && !obstacles[i](verdict, node); i++)
             continue;
         memlock_limit(verdict, node);
-        judge_usage(verdict, node);
     }
 }

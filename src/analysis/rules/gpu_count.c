@@ -1,11 +1,11 @@
 /* Counts a node's GPUs at each layer, and names the one where a GPU goes missing. */
-#include "analysis/rules/gpu_count.h"
 
 #include <stdlib.h>
 
 #include "analysis/rules/cards.h"
 #include "analysis/rules/groups.h"
 #include "analysis/rules/rules.h"
+#include "base/string_map.h"
 #include "base/text.h"
 
 struct expectation {
@@ -14,14 +14,9 @@ struct expectation {
 };
 
 struct fleet {
-    struct groups *counts; /* of GPUs on the bus, by kind of node */
-    json_t *examples;      /* from a kind and a count to the index of such a node */
+    struct groups *counts;      /* of GPUs on the bus, by kind of node */
+    struct string_map examples; /* from a kind and a count to the index of such a node */
 };
-
-bool bus_gpu_passed_through(const struct bus_gpu *gpu)
-{
-    return text_equal(gpu->driver, "vfio-pci") || text_equal(gpu->driver, "pci-stub");
-}
 
 static size_t cards_on_bus(const struct node *node)
 {
@@ -89,7 +84,7 @@ static void add_to_groups(struct fleet *fleet, const struct record *record, cons
         return;
     groups_add(fleet->counts, key, (double)node->system.bus_gpus.count);
     text_append(&key, "|", "%zu", node->system.bus_gpus.count);
-    json_object_set_new_nocheck(fleet->examples, key, json_integer(node - record->nodes.at));
+    string_map_set(&fleet->examples, key, node - record->nodes.at);
     free(key);
 }
 
@@ -102,7 +97,9 @@ static const struct node *find_example(struct fleet *fleet, const struct record 
     const struct node *example = NULL;
     if (like && like->values.count > 1) {
         text_append(&key, "|", "%.0f", like->mode);
-        example = &record->nodes.at[json_integer_value(json_object_get(fleet->examples, key))];
+        size_t index = 0;
+        string_map_get(&fleet->examples, key, &index);
+        example = &record->nodes.at[index];
         *peers = like->mode_count;
     }
     free(key);
@@ -240,7 +237,7 @@ static void count_in_cuda(struct verdict *verdict, const struct node *node)
 void rules_gpu_count(struct verdict *verdict)
 {
     const struct record *record = verdict->record;
-    struct fleet fleet = {groups_create(), json_object()};
+    struct fleet fleet = {.counts = groups_create()};
     LIST_EACH(const struct node, node, record->nodes)
         add_to_groups(&fleet, record, node);
     LIST_EACH(const struct node, node, record->nodes) {
@@ -252,5 +249,5 @@ void rules_gpu_count(struct verdict *verdict)
         count_in_cuda(verdict, node);
     }
     groups_destroy(fleet.counts);
-    json_decref(fleet.examples);
+    string_map_release(&fleet.examples);
 }

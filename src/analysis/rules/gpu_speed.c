@@ -2,9 +2,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/rules/gpu_speed.h"
+#include "analysis/rules/gpu_metrics.h"
 #include "analysis/rules/gpu_thresholds.h"
-#include "analysis/rules/like_gpus.h"
 #include "analysis/rules/rules.h"
 #include "base/text.h"
 #include "base/words.h"
@@ -12,23 +11,6 @@
 enum {
     FIGURES_QUOTED = 3
 };
-
-enum cause_id speed_cause(enum metric_id metric)
-{
-    switch (metric_infos[metric].check) {
-    case CHECK_MEMORY_BANDWIDTH:
-    case CHECK_MEMORY_SWEEP:
-        return CAUSE_MEMORY_SLOW;
-    case CHECK_HOST_BANDWIDTH:
-        return CAUSE_HOST_COPY_SLOW;
-    case CHECK_LATENCY:
-        return CAUSE_LATENCY_HIGH;
-    case CHECK_PEER:
-        return CAUSE_PEER_SLOW;
-    default:
-        return CAUSE_COMPUTE_SLOW;
-    }
-}
 
 static bool accounts_for(const struct finding *finding, enum cause_id slowness)
 {

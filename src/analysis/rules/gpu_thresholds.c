@@ -3,7 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/rules/like_gpus.h"
+#include "analysis/rules/gpu_metrics.h"
+#include "base/string_map.h"
 #include "base/text.h"
 
 /* GPUs that are alike in one respect. They form a cohort for each metric that goes with it. */
@@ -21,23 +22,10 @@ struct member {
 struct gpu_thresholds {
     const struct record *record;
     struct member **members; /* by node, then by GPU */
-    json_t *index;           /* from a family's key to its position */
+    struct string_map index; /* from a family's key to its position */
     LIST(struct like_gpus *) likes;
     size_t group_count;
 };
-
-double metric_tolerance(enum metric_id metric)
-{
-    /* The sweep is timed once, and to find wrong data. */
-    if (metric == METRIC_SWEEP || metric_infos[metric].lower_is_better)
-        return 0;
-    return trait_set_of(metric) == TRAITS_COMPUTE ? 0.10 : 0.05;
-}
-
-bool gpu_speed_exempt(const struct gpu *gpu)
-{
-    return gpu->parent_uuid || gpu->inventory.mps_client;
-}
 
 static struct like_gpus *find_like_gpus(struct gpu_thresholds *thresholds, enum trait_set set,
                                         const struct node *node, const struct gpu *gpu)
@@ -45,10 +33,8 @@ static struct like_gpus *find_like_gpus(struct gpu_thresholds *thresholds, enum 
     const char *model = text_or(gpu->name, "unknown model");
     char *traits = traits_describe(set, node, gpu);
     char *key = xasprintf("%d\n%s\n%s", set, model, traits);
-    json_t *position = json_object_get(thresholds->index, key);
-    if (!position) {
-        position = json_integer((json_int_t)thresholds->likes.count);
-        json_object_set_new_nocheck(thresholds->index, key, position);
+    size_t position = string_map_intern(&thresholds->index, key);
+    if (position == thresholds->likes.count) {
         struct like_gpus *like = xcalloc(1, sizeof *like);
         like->model = model;
         like->traits = xstrdup(traits);
@@ -57,7 +43,7 @@ static struct like_gpus *find_like_gpus(struct gpu_thresholds *thresholds, enum 
     }
     free(key);
     free(traits);
-    return thresholds->likes.at[json_integer_value(position)];
+    return thresholds->likes.at[position];
 }
 
 static void add_to_groups(struct gpu_thresholds *thresholds, const struct node *node,
@@ -99,7 +85,6 @@ struct gpu_thresholds *gpu_thresholds_create(const struct record *record)
 {
     struct gpu_thresholds *thresholds = xcalloc(1, sizeof *thresholds);
     thresholds->record = record;
-    thresholds->index = json_object();
     thresholds->members = xcalloc(record->nodes.count, sizeof *thresholds->members);
     for (size_t n = 0; n < record->nodes.count; n++) {
         const struct node *node = &record->nodes.at[n];
@@ -120,7 +105,7 @@ void gpu_thresholds_destroy(struct gpu_thresholds *thresholds)
         free((*like)->traits);
         free(*like);
     }
-    json_decref(thresholds->index);
+    string_map_release(&thresholds->index);
     free(thresholds->likes.at);
     free(thresholds->members);
     free(thresholds);
@@ -159,8 +144,7 @@ static void consider(struct assessment *assessment, enum basis basis, enum sever
 static void soften_if_shared(struct assessment *assessment, const struct node *node,
                              enum metric_id metric)
 {
-    bool shared = !node->launch.whole_node || node->system.virtual_machine;
-    if (!shared || metric_infos[metric].check != CHECK_HOST_BANDWIDTH)
+    if (!node_is_shared(node) || metric_infos[metric].check != CHECK_HOST_BANDWIDTH)
         return;
     assessment->limits[BASIS_MEDIAN].fail = assessment->limits[BASIS_PEAK].fail = 0;
     assessment->softened = assessment->severity == SEVERITY_FAIL;

@@ -41,9 +41,3 @@ size_t gpu_thresholds_group_count(const struct gpu_thresholds *thresholds);
 /* The GPU must be among the granted ones of a node of that record. */
 struct assessment gpu_assess(const struct gpu_thresholds *thresholds, const struct node *node,
                              const struct gpu *gpu, enum metric_id metric);
-
-/* The share by which a figure may fall short before it warns; 0 if only a profile judges it. */
-double metric_tolerance(enum metric_id metric);
-
-/* MIG slices and MPS clients get a share of a GPU, so their figures are shown and not judged. */
-bool gpu_speed_exempt(const struct gpu *gpu);

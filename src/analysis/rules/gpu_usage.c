@@ -1,7 +1,6 @@
-#include "analysis/rules/gpu_usage.h"
-
 #include <stdlib.h>
 
+#include "analysis/rules/rules.h"
 #include "base/text.h"
 #include "model/error_codes.h"
 
@@ -117,7 +116,7 @@ static void name_leftovers(struct verdict *verdict, const struct node *node, con
     free(leftovers);
 }
 
-void judge_usage(struct verdict *verdict, const struct node *node)
+static void judge_node(struct verdict *verdict, const struct node *node)
 {
     LIST_EACH(const struct gpu, gpu, node->gpus) {
         if (gpu->state.occupancy.busy)
@@ -130,4 +129,11 @@ void judge_usage(struct verdict *verdict, const struct node *node)
                 ->severity = SEVERITY_WARN;
         name_leftovers(verdict, node, gpu);
     }
+}
+
+void rules_gpu_usage(struct verdict *verdict)
+{
+    LIST_EACH(const struct node, node, verdict->record->nodes)
+        if (node->system.kernel)
+            judge_node(verdict, node);
 }

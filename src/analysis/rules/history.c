@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-#include "analysis/rules/gpu_speed.h"
+#include "analysis/rules/gpu_metrics.h"
+#include "analysis/rules/rules.h"
 #include "base/text.h"
 #include "model/shelved.h"
 
@@ -110,7 +111,7 @@ static void hold_recut_card(struct verdict *verdict, const struct node *node, co
     }
 }
 
-void history_name_departures(struct verdict *verdict, const struct node *node)
+static void name_departures(struct verdict *verdict, const struct node *node)
 {
     LIST_EACH(const struct gpu, gpu, node->gpus)
         hold_recut_card(verdict, node, gpu);
@@ -174,9 +175,12 @@ static void count_runs_of(struct verdict *verdict, const struct node *node, cons
     free(cleared);
 }
 
-void history_count_runs(struct verdict *verdict, const struct node *node)
+void rules_history(struct verdict *verdict)
 {
-    LIST_EACH(const struct gpu, gpu, node->gpus)
-        count_runs_of(verdict, node, gpu);
-    count_runs_of(verdict, node, NULL);
+    LIST_EACH(const struct node, node, verdict->record->nodes) {
+        LIST_EACH(const struct gpu, gpu, node->gpus)
+            count_runs_of(verdict, node, gpu);
+        count_runs_of(verdict, node, NULL);
+        name_departures(verdict, node);
+    }
 }

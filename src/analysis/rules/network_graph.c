@@ -1,8 +1,23 @@
 #include "analysis/rules/network_graph.h"
 
+#include <math.h>
+#include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "analysis/rules/pcie_links.h"
+#include "base/string_map.h"
 #include "base/text.h"
+
+/* Without RDMA the CPUs carry the traffic, and its speed varies with whatever else they do. */
+static const double RDMA_TOLERANCE = 0.05, CPU_TOLERANCE = 0.35;
+
+/* Among fewer, the paths of one node that is only a little slow can be most of all paths. */
+static const size_t FEW_NODES = 8;
+
+/* In the directory, for a host name that several nodes have. */
+static const size_t AMBIGUOUS = SIZE_MAX;
 
 static void add_ends(struct network_graph *graph, const struct node *node)
 {
@@ -16,27 +31,27 @@ static void add_ends(struct network_graph *graph, const struct node *node)
 }
 
 /* Under each host name: its node's end, and for a name that several have, theirs by job place. */
-static void add_to_directory(json_t *directory, const struct node *node, size_t end)
+static void add_to_directory(struct string_map *directory, const struct node *node, size_t end)
 {
     const char *host = text_or(node->host, "");
     char *place = xasprintf("%s\n%d", host, node->links.index);
-    json_object_set_new_nocheck(directory, place, json_integer((json_int_t)end));
-    json_object_set_new_nocheck(directory, host,
-                                json_object_get(directory, host) ? json_null()
-                                                                 : json_integer((json_int_t)end));
+    string_map_set(directory, place, end);
+    string_map_set(directory, host, string_map_get(directory, host, NULL) ? AMBIGUOUS : end);
     free(place);
 }
 
 static const struct network_end *find_peer(const struct network_graph *graph,
-                                           const json_t *directory, const struct node_path *path)
+                                           const struct string_map *directory,
+                                           const struct node_path *path)
 {
-    const json_t *entry = json_object_get(directory, text_or(path->peer, ""));
-    if (json_is_null(entry)) {
+    size_t end;
+    bool found = string_map_get(directory, text_or(path->peer, ""), &end);
+    if (found && end == AMBIGUOUS) {
         char *place = xasprintf("%s\n%d", text_or(path->peer, ""), path->peer_index);
-        entry = json_object_get(directory, place);
+        found = string_map_get(directory, place, &end);
         free(place);
     }
-    return entry ? &graph->ends.at[json_integer_value(entry)] : NULL;
+    return found ? &graph->ends.at[end] : NULL;
 }
 
 static const struct network_end *end_for(const struct network_end *own,
@@ -49,7 +64,7 @@ static const struct network_end *end_for(const struct network_end *own,
     return port ? own + 1 + (port - links->ports.at) : NULL;
 }
 
-static void add_edges(struct network_graph *graph, const json_t *directory,
+static void add_edges(struct network_graph *graph, const struct string_map *directory,
                       const struct network_end *own)
 {
     LIST_EACH(const struct node_path, path, own->node->links.paths) {
@@ -80,15 +95,15 @@ static bool is_striped(edge_list edges)
 struct network_graph network_graph_read(const struct record *record)
 {
     struct network_graph graph = {0};
-    json_t *directory = json_object();
+    struct string_map directory = {0};
     LIST_EACH(const struct node, node, record->nodes) {
-        add_to_directory(directory, node, graph.ends.count);
+        add_to_directory(&directory, node, graph.ends.count);
         add_ends(&graph, node);
     }
     LIST_EACH(const struct network_end, end, graph.ends)
         if (!end->pinned)
-            add_edges(&graph, directory, end);
-    json_decref(directory);
+            add_edges(&graph, &directory, end);
+    string_map_release(&directory);
     graph.striped = is_striped(graph.edges);
     return graph;
 }
@@ -102,4 +117,157 @@ void network_graph_release(struct network_graph *graph)
 const struct gpu *network_end_gpu(const struct network_end *end)
 {
     return end->pinned && end->port->gpu ? node_find_gpu(end->node, end->port->gpu) : NULL;
+}
+
+struct key {
+    char text[128];
+};
+
+static double tolerance_of(const struct edge *edge)
+{
+    const struct node_path *path = edge->path;
+    return path->transport == TRANSPORT_RDMA ? RDMA_TOLERANCE : CPU_TOLERANCE;
+}
+
+static double narrower(double gb_s, const struct pcie_link *link)
+{
+    double carries = pcie_gb_s(link->generation, link->width);
+    return carries > 0 ? fmin(gb_s, carries) : gb_s;
+}
+
+static double port_peak(const struct rdma_port *port)
+{
+    return narrower(fact_or(port->rate_gbit_s, 0) / 8, &port->pcie);
+}
+
+static double end_peak(const struct network_end *end)
+{
+    double peak = end->port ? port_peak(end->port) : 0;
+    LIST_EACH(const struct rdma_port, port, end->node->links.ports)
+        if (!end->port && port->active)
+            peak = fmax(peak, port_peak(port));
+    const struct gpu *gpu = network_end_gpu(end);
+    return gpu && !gpu->state.coherent_host_link ? narrower(peak, &gpu->state.pcie) : peak;
+}
+
+/* One connection uses one member of a bond, and EFA's rate is not that of the instance. */
+static bool has_true_rate(const struct rdma_port *port)
+{
+    return !strstr(text_or(port->name, ""), "bond") &&
+           (text_equal(port->link_layer, "InfiniBand") || text_equal(port->link_layer, "Ethernet"));
+}
+
+static bool host_can_fill_port(const struct network_end *end)
+{
+    LIST_EACH(const struct rdma_port, port, end->node->links.ports)
+        if ((end->port ? port == end->port : port->active) && !has_true_rate(port))
+            return false;
+    return true;
+}
+
+/* A GPU's traffic reaches a port's rate only if it need not cross the CPU, as to a storage NIC. */
+static bool can_fill_port(const struct network_end *end)
+{
+    const struct gpu *gpu = network_end_gpu(end);
+    if (!host_can_fill_port(end))
+        return false;
+    if (!gpu)
+        return !end->pinned;
+    LIST_EACH(const struct pcie_hop, above_gpu, gpu->state.pcie.hops)
+        LIST_EACH(const struct pcie_hop, above_nic, end->port->pcie.hops)
+            if (above_gpu->bus_id == above_nic->bus_id)
+                return true;
+    return false;
+}
+
+static double edge_peak(const struct network_thresholds *thresholds, const struct edge *edge)
+{
+    return fmin(thresholds->peaks[edge->from], thresholds->peaks[edge->to]);
+}
+
+/* Ports of different names may differ in how far they are from their GPUs. */
+static struct key key_of(const struct network_thresholds *thresholds, const struct edge *edge)
+{
+    const struct node_path *path = edge->path;
+    struct key key;
+    snprintf(key.text, sizeof key.text, "%d %ld %s", path->transport == TRANSPORT_RDMA,
+             lround(8 * edge_peak(thresholds, edge)), text_or(path->nic, ""));
+    return key;
+}
+
+struct network_thresholds network_thresholds_create(const struct network_graph *graph)
+{
+    size_t count = graph->ends.count, nodes = 0;
+    struct network_thresholds thresholds = {graph, groups_create(),
+                                            xcalloc(count, sizeof *thresholds.peaks)};
+    for (size_t i = 0; i < count; i++) {
+        thresholds.peaks[i] = end_peak(&graph->ends.at[i]);
+        nodes += !graph->ends.at[i].pinned && graph->ends.at[i].node->links.paths.count;
+    }
+    /* The two directions of a single pair are no comparison. */
+    if (nodes <= 2)
+        return thresholds;
+    double *bests = xcalloc(count, sizeof *bests);
+    LIST_EACH(const struct edge, edge, graph->edges)
+        bests[edge->from] = fmax(bests[edge->from], edge->value);
+    LIST_EACH(const struct edge, edge, graph->edges) {
+        double tolerance = tolerance_of(edge);
+        if (nodes < FEW_NODES && tolerance == RDMA_TOLERANCE)
+            tolerance /= 2;
+        if (path_is_typical(edge->value, bests[edge->from], bests[edge->to], tolerance))
+            groups_add(thresholds.typical, key_of(&thresholds, edge).text, edge->value);
+    }
+    free(bests);
+    return thresholds;
+}
+
+void network_thresholds_release(struct network_thresholds *thresholds)
+{
+    groups_destroy(thresholds->typical);
+    free(thresholds->peaks);
+}
+
+struct threshold network_threshold(const struct network_thresholds *thresholds,
+                                   const struct edge *edge)
+{
+    const struct node_path *path = edge->path;
+    const struct network_end *ends = thresholds->graph->ends.at;
+    bool rdma = path->transport == TRANSPORT_RDMA;
+    struct threshold threshold = {0};
+    /* On part of a node, the GPU that drove a port may be far from it. */
+    if (path->nic &&
+        !(ends[edge->from].node->launch.whole_node && ends[edge->to].node->launch.whole_node))
+        return threshold;
+    if (rdma && can_fill_port(&ends[edge->from]) && can_fill_port(&ends[edge->to]))
+        threshold.peak = edge_peak(thresholds, edge);
+    if (!path->nic)
+        threshold.profile = fmin(fact_or(ends[edge->from].node->contract.network_gb_s, 0),
+                                 fact_or(ends[edge->to].node->contract.network_gb_s, 0));
+    threshold_set_group(&threshold, groups_find(thresholds->typical, key_of(thresholds, edge).text),
+                        tolerance_of(edge));
+    return threshold;
+}
+
+void network_add_figures(struct verdict *verdict, const struct network_thresholds *thresholds)
+{
+    static const char *const transports[] = {
+        [TRANSPORT_UNKNOWN] = "MPI", [TRANSPORT_RDMA] = "RDMA", [TRANSPORT_TCP] = "TCP"};
+    LIST_EACH(const struct edge, edge, thresholds->graph->edges) {
+        const struct node_path *path = edge->path;
+        struct data_point point = {
+            .label = path->nic ? "GPU through NIC" : "Node to node",
+            .group = text_or(NAME_AT(transports, path->transport), ""),
+            .unit = "GB/s",
+            .metric = -1,
+            .value = edge->value,
+            .threshold = network_threshold(thresholds, edge),
+            .node = thresholds->graph->ends.at[edge->from].node,
+        };
+        if (fact_known(path->gb_s))
+            figures_add_point(verdict, &point);
+        if (fact_known(path->latency_us))
+            figures_add_point(verdict,
+                              &(struct data_point){"Node latency", point.group, "us", -1, true,
+                                                   path->latency_us.value, .node = point.node});
+    }
 }

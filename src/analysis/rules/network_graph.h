@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/rules/blame.h"
-#include "analysis/rules/verdict.h"
+#include "analysis/rules/path_thresholds.h"
 
 /* A node as MPI uses it, or one of its ports as NCCL was pinned to it. */
 struct network_end {
@@ -23,3 +23,18 @@ void network_graph_release(struct network_graph *graph);
 
 /* The GPU that drove a pinned end, or NULL. */
 const struct gpu *network_end_gpu(const struct network_end *end);
+
+struct network_thresholds {
+    const struct network_graph *graph;
+    struct groups *typical; /* the speeds of like paths */
+    double *peaks;          /* for each end, in GB/s; 0 if unknown */
+};
+
+struct network_thresholds network_thresholds_create(const struct network_graph *graph);
+void network_thresholds_release(struct network_thresholds *thresholds);
+
+struct threshold network_threshold(const struct network_thresholds *thresholds,
+                                   const struct edge *edge);
+
+/* Adds every path of the web to the verdict's figures. */
+void network_add_figures(struct verdict *verdict, const struct network_thresholds *thresholds);

@@ -1,7 +1,7 @@
 /* Transfers between nodes: wrong data, and slow or broken NICs, nodes and links. */
 #include <stdlib.h>
 
-#include "analysis/rules/network_thresholds.h"
+#include "analysis/rules/network_graph.h"
 #include "analysis/rules/rules.h"
 #include "base/text.h"
 
@@ -44,6 +44,16 @@ static bool node_blamed(const struct search *search, const struct node *node)
     const struct verdict *verdict = search->verdict;
     LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
         if ((*finding)->cause == search->cause && !(*finding)->nic && !(*finding)->peer)
+            return true;
+    return false;
+}
+
+/* Whether a finding that warns or fails names this port; with NULL, any port of the node. */
+static bool port_blamed(const struct verdict *verdict, const struct node *node, const char *port)
+{
+    LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
+        if ((*finding)->severity > SEVERITY_NOTE && (*finding)->nic && !(*finding)->peer &&
+            (!port || text_equal((*finding)->nic, port)))
             return true;
     return false;
 }

@@ -2,6 +2,7 @@
 
 #include "analysis/rules/cards.h"
 #include "analysis/rules/groups.h"
+#include "analysis/rules/path_thresholds.h"
 #include "analysis/rules/rules.h"
 #include "base/text.h"
 
@@ -90,9 +91,8 @@ static void judge_card(struct verdict *verdict, struct groups *counts, const str
 
 void rules_nvlinks(struct verdict *verdict)
 {
-    card_list cards = cards_list(verdict->record);
     struct groups *counts = groups_create();
-    LIST_EACH(const struct card, card, cards) {
+    LIST_EACH(const struct card, card, verdict->cards) {
         if (!can_judge(verdict, card))
             continue;
         char *key = model_key(card);
@@ -101,9 +101,8 @@ void rules_nvlinks(struct verdict *verdict)
         groups_add(counts, card->slot, active_links(card));
         free(key);
     }
-    LIST_EACH(const struct card, card, cards)
+    LIST_EACH(const struct card, card, verdict->cards)
         if (can_judge(verdict, card))
             judge_card(verdict, counts, card);
     groups_destroy(counts);
-    cards_release(&cards);
 }

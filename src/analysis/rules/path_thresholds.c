@@ -3,12 +3,22 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/statistics.h"
 #include "base/text.h"
 #include "base/words.h"
 
 /* Shares of the median. Where paths scatter widely, six sigmas would excuse even a trickle. */
 static const struct limits BEYOND_NOISE = {0.25, 0.1};
+
+/* Errors on a link in one run, or in each such span of a longer run. */
+static const double ERRORS_TO_WARN = 10, ERRORS_TO_FAIL = 100, ERROR_SPAN_SECONDS = 300;
+
+enum severity link_errors_severity(const struct node *node, double grown)
+{
+    double errors = grown / fmax(node->seconds / ERROR_SPAN_SECONDS, 1);
+    if (errors >= ERRORS_TO_WARN)
+        return errors >= ERRORS_TO_FAIL ? SEVERITY_FAIL : SEVERITY_WARN;
+    return errors > 0 ? SEVERITY_NOTE : SEVERITY_NONE;
+}
 
 bool path_is_typical(double gb_s, double senders_best, double receivers_best, double tolerance)
 {
@@ -128,12 +138,4 @@ void figures_add_point(struct verdict *verdict, const struct data_point *point)
     figure->count++;
     if (point->gpu)
         add_reading(figure, point);
-}
-
-void figures_finish(struct verdict *verdict, size_t first)
-{
-    for (size_t i = first; i < verdict->figures.count; i++) {
-        struct figure *figure = &verdict->figures.at[i];
-        figure->median = sort_for_median(figure->values.at, figure->count);
-    }
 }

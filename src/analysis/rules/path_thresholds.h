@@ -12,6 +12,9 @@ struct threshold {
     double profile;
 };
 
+/* For a counter of link errors that grew this much in the node's run. Healthy links make a few. */
+enum severity link_errors_severity(const struct node *node, double grown);
+
 /*
  * Whether a path may set the standard. One slow end spoils all its paths, which among few ends are
  * most of them; each falls short of what its other end does at best.
@@ -42,6 +45,3 @@ struct data_point {
 
 /* Adds to the figure with that label and group. */
 void figures_add_point(struct verdict *verdict, const struct data_point *point);
-
-/* Sorts the values of the figures from `first` on, and sets their medians. */
-void figures_finish(struct verdict *verdict, size_t first);

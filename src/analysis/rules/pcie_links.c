@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/rules/rules.h"
+
 /* Width and generation are judged alike. */
 struct aspect {
     const char *prefix; /* "x" or "Gen" */
@@ -149,13 +151,13 @@ static bool is_judged(const struct card *card)
            (card->node->passive || gpu->checks[CHECK_CONTEXT].outcome == OUTCOME_PASSED);
 }
 
-void pcie_judge_gpus(struct verdict *verdict, const card_list *cards)
+void rules_pcie_links(struct verdict *verdict)
 {
     struct groups *slots = groups_create();
-    LIST_EACH(const struct card, card, *cards)
+    LIST_EACH(const struct card, card, verdict->cards)
         if (is_judged(card))
             pcie_add_slot(slots, card->slot, &card->gpu->state.pcie);
-    LIST_EACH(const struct card, card, *cards)
+    LIST_EACH(const struct card, card, verdict->cards)
         if (is_judged(card))
             judge_gpu(verdict, card, slots);
     groups_destroy(slots);

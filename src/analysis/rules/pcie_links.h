@@ -21,6 +21,3 @@ struct pcie_case {
 /* Adds pcie-degraded if the link or a hop above it is; else gives NULL. `gpu` is NULL for a NIC. */
 struct finding *pcie_judge(struct verdict *verdict, const struct node *node, const struct gpu *gpu,
                            const struct pcie_case *facts);
-
-/* The rule for every GPU. */
-void pcie_judge_gpus(struct verdict *verdict, const card_list *cards);

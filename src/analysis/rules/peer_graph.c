@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/rules/gpu_thresholds.h"
+#include "analysis/rules/gpu_metrics.h"
 #include "analysis/rules/rules.h"
 #include "base/text.h"
 

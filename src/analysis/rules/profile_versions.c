@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "analysis/rules/cards.h"
-#include "analysis/rules/history.h"
 #include "analysis/rules/rules.h"
 #include "base/text.h"
 
@@ -68,12 +67,8 @@ static void hold_node(struct verdict *verdict, const struct node *node)
             hold_gpu(verdict, node, gpu);
 }
 
-void rules_expectations(struct verdict *verdict)
+void rules_profile_versions(struct verdict *verdict)
 {
-    history_find_regressions(verdict);
-    LIST_EACH(const struct node, node, verdict->record->nodes) {
-        history_count_runs(verdict, node);
-        history_name_departures(verdict, node);
+    LIST_EACH(const struct node, node, verdict->record->nodes)
         hold_node(verdict, node);
-    }
 }

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/rules/path_thresholds.h"
 #include "analysis/rules/pcie_links.h"
 #include "analysis/rules/rules.h"
 #include "base/text.h"

@@ -3,10 +3,9 @@
 #include <stdlib.h>
 
 #include "analysis/rules/cards.h"
-#include "analysis/rules/gpu_speed.h"
-#include "analysis/rules/gpu_thresholds.h"
-#include "analysis/rules/history.h"
-#include "analysis/rules/like_gpus.h"
+#include "analysis/rules/gpu_metrics.h"
+#include "analysis/rules/groups.h"
+#include "analysis/rules/rules.h"
 #include "base/text.h"
 #include "base/words.h"
 
@@ -122,7 +121,7 @@ static void compare(struct verdict *verdict, const struct node *node, const stru
     free(evidence);
 }
 
-void history_find_regressions(struct verdict *verdict)
+void rules_regressions(struct verdict *verdict)
 {
     double limits[METRIC_COUNT];
     find_limits(verdict->record, limits);

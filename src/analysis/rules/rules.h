@@ -1,50 +1,77 @@
-/*
- * The families of rules, in the order in which they run. One cause gives one finding: a family
- * holds back where an earlier one has named the cause of what it sees.
- */
+/* The rules that diagnose() runs, and how they add to the verdict. */
 #pragma once
 
 #include "analysis/rules/verdict.h"
 
+/*
+ * Each is in the file of its name, and they run in this order. One cause should give one finding,
+ * so a rule stays silent where an earlier one has already named the cause of what it sees.
+ */
+typedef void rule_function(struct verdict *verdict);
+
 /* Nodes and ranks that did not report or finish; two nodes of one name. */
-void rules_missing_nodes(struct verdict *verdict);
-/* No GPU, or CUDA cannot start or open one: the driver, limits, other users. */
-void rules_driver(struct verdict *verdict);
+rule_function rules_missing_nodes;
+/* Why CUDA cannot start on a node. */
+rule_function rules_driver;
+/* Why one GPU cannot be opened: other users, its compute mode, or no code for it. */
+rule_function rules_gpu_usage;
 /* Missing GPUs. */
-void rules_gpu_count(struct verdict *verdict);
-/* Visibility, grants and binding. */
-void rules_job_launch(struct verdict *verdict);
-/* What NVML and /sys say: lost GPUs, ECC, Xids, throttling, power, PCIe, drift. */
-void rules_gpu_state(struct verdict *verdict);
-/* Hangs, crashes, failed allocations and wrong data. */
-void rules_results(struct verdict *verdict);
+rule_function rules_gpu_count;
+/* How the job was started; with visibility.c and binding.c. */
+rule_function rules_job_launch;
+/* Lost GPUs, ECC errors, remapped rows and Xids. */
+rule_function rules_gpu_errors;
+/* Throttling and power limits. */
+rule_function rules_gpu_power;
+/* The GPUs' PCIe links. */
+rule_function rules_pcie_links;
+/* Driver, VBIOS, ECC mode and MIG mode, against like nodes. */
+rule_function rules_drift;
+/* Hangs, crashes and failed allocations. */
+rule_function rules_failed_calls;
+/* Wrong data within one GPU. */
+rule_function rules_wrong_data;
 /* Each GPU against like GPUs, physics and the profile. */
-void rules_gpu_speed(struct verdict *verdict);
-/* NVLinks, peer copies, NICs, the network and collectives. */
-void rules_links(struct verdict *verdict);
-/* The rest of the profile, and the baseline. */
-void rules_expectations(struct verdict *verdict);
-/* Counts outcomes, and sees to it that nothing failed or was left out without a word. */
-void rules_coverage(struct verdict *verdict);
-
-/* The parts of rules_links(), in the order in which they run. */
-void rules_nvlinks(struct verdict *verdict);
-void rules_peer_copies(struct verdict *verdict);
-void rules_rdma_ports(struct verdict *verdict);
+rule_function rules_gpu_speed;
+/* NVLinks that are down or count errors. */
+rule_function rules_nvlinks;
+/* Copies between a node's GPUs. */
+rule_function rules_peer_copies;
+/* RDMA ports, and their NICs' PCIe links. */
+rule_function rules_rdma_ports;
 /* What the libraries make of the hardware: TCP, GPUDirect, GPU-aware MPI. */
-void rules_transports(struct verdict *verdict);
-void rules_node_transfers(struct verdict *verdict);
-void rules_collectives(struct verdict *verdict);
+rule_function rules_transports;
+/* Transfers between nodes. */
+rule_function rules_node_transfers;
+/* NCCL collectives. */
+rule_function rules_collectives;
+/* Each GPU against itself in the baseline. */
+rule_function rules_regressions;
+/* What merged runs add: counts of failed runs, and GPUs that were replaced or removed. */
+rule_function rules_history;
+/* The profile's models and versions. */
+rule_function rules_profile_versions;
+/* Counts the outcomes, and reports whatever failed or was left out with no finding. */
+rule_function rules_coverage;
 
-/* For a counter of link errors that grew this much in the node's run. Healthy links make a few. */
-enum severity link_errors_severity(const struct node *node, double grown);
+/* Severity, drains and fix start as the cause's own; the rule may change them. */
+struct finding *verdict_add(struct verdict *verdict, enum cause_id cause, const struct node *node,
+                            const struct gpu *gpu, const char *evidence, ...) PRINTF_LIKE(5, 6);
 
-/* Whether other jobs may load the node's PCIe links and ports. */
-bool node_is_shared(const struct node *node);
+void verdict_add_gap(struct verdict *verdict, const struct node *node, const struct gpu *gpu,
+                     const char *reason, ...) PRINTF_LIKE(4, 5);
+
+/* Adds to the "Not tested" line, unless it is there already. */
+void verdict_add_untested(struct verdict *verdict, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Whether verdict_find() gives a finding that warns or fails. */
 bool cause_alarms(const struct verdict *verdict, enum cause_id cause, const struct node *node,
                   const struct gpu *gpu);
 
-/* Whether a finding that warns or fails names this port; with NULL, any port of the node. */
-bool port_blamed(const struct verdict *verdict, const struct node *node, const char *port);
+/* The gravest finding so far that explains this kind of slowness on the GPU. In gpu_speed.c. */
+enum severity speed_explained(const struct verdict *verdict, const struct node *node,
+                              const struct gpu *gpu, enum cause_id slowness);
+
+/* Whether an option, the profile, Slurm or the node itself says that it has GPUs. In gpu_count.c.
+ */
+bool node_expects_gpus(const struct node *node);

@@ -1,16 +1,11 @@
 #include "analysis/rules/verdict.h"
 
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/rules/rules.h"
 #include "base/status.h"
 #include "base/text.h"
-
-static void (*const families[])(struct verdict *) = {
-    rules_missing_nodes, rules_driver,    rules_gpu_count, rules_job_launch,   rules_gpu_state,
-    rules_results,       rules_gpu_speed, rules_links,     rules_expectations, rules_coverage,
-};
 
 struct node_findings *verdict_on(const struct verdict *verdict, const struct node *node)
 {
@@ -21,28 +16,6 @@ struct node_findings *verdict_on(const struct verdict *verdict, const struct nod
 bool severity_fails(enum severity severity, const struct node *node)
 {
     return severity == SEVERITY_FAIL || (severity == SEVERITY_WARN && node->settings.strict);
-}
-
-struct finding *verdict_add(struct verdict *verdict, enum cause_id cause, const struct node *node,
-                            const struct gpu *gpu, const char *evidence, ...)
-{
-    va_list args;
-    va_start(args, evidence);
-    struct finding *finding = xcalloc(1, sizeof *finding);
-    *finding = (struct finding){
-        .cause = cause,
-        .severity = causes[cause].severity,
-        .drains = causes[cause].drains,
-        .node = node,
-        .gpu = gpu,
-        .bus_id = gpu ? gpu->bus_id : 0,
-        .evidence = xvasprintf(evidence, args),
-        .fix = xstrdup(causes[cause].fix),
-    };
-    va_end(args);
-    struct node_findings *here = verdict_on(verdict, node);
-    *LIST_ADD(here->all) = finding;
-    return finding;
 }
 
 static bool concerns(const struct finding *finding, const struct gpu *gpu)
@@ -95,83 +68,6 @@ enum severity verdict_severity(const struct verdict *verdict, const struct node 
     return gravest;
 }
 
-bool verdict_drains(const struct verdict *verdict, const struct node *node)
-{
-    LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
-        if ((*finding)->severity == SEVERITY_FAIL && (*finding)->drains)
-            return true;
-    return false;
-}
-
-void verdict_add_gap(struct verdict *verdict, const struct node *node, const struct gpu *gpu,
-                     const char *reason, ...)
-{
-    va_list args;
-    va_start(args, reason);
-    struct gap gap = {node, gpu, xvasprintf(reason, args)};
-    va_end(args);
-    struct node_findings *here = verdict_on(verdict, node);
-    *LIST_ADD(verdict->gaps) = gap;
-    *LIST_ADD(here->gaps) = gap;
-}
-
-void verdict_add_untested(struct verdict *verdict, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    char *text = xvasprintf(format, args);
-    va_end(args);
-    LIST_EACH(char *, known, verdict->not_tested)
-        if (strcmp(*known, text) == 0) {
-            free(text);
-            return;
-        }
-    *LIST_ADD(verdict->not_tested) = text;
-}
-
-static int compare_findings(const void *left, const void *right)
-{
-    const struct finding *a = *(struct finding *const *)left, *b = *(struct finding *const *)right;
-    if (a->severity != b->severity)
-        return a->severity > b->severity ? -1 : 1;
-    if (a->cause != b->cause)
-        return a->cause < b->cause ? -1 : 1;
-    if (a->node != b->node)
-        return a->node < b->node ? -1 : 1;
-    if (a->bus_id != b->bus_id)
-        return a->bus_id < b->bus_id ? -1 : 1;
-    int by_nic = strcmp(text_or(a->nic, ""), text_or(b->nic, ""));
-    return by_nic ? by_nic : strcmp(a->evidence, b->evidence);
-}
-
-static void conclude(struct verdict *verdict)
-{
-    verdict->kind = verdict->gaps.count ? VERDICT_INCOMPLETE : VERDICT_PASS;
-    LIST_EACH(const struct node, node, verdict->record->nodes) {
-        LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
-            *LIST_ADD(verdict->findings) = *finding;
-        enum severity severity = verdict_severity(verdict, node, NULL);
-        if (severity_fails(severity, node))
-            verdict->kind = VERDICT_FAIL;
-        else if (severity == SEVERITY_WARN && verdict->kind == VERDICT_PASS)
-            verdict->kind = VERDICT_WARN;
-    }
-    if (verdict->findings.count)
-        qsort(verdict->findings.at, verdict->findings.count, sizeof *verdict->findings.at,
-              compare_findings);
-}
-
-struct verdict *diagnose(const struct record *record)
-{
-    struct verdict *verdict = xcalloc(1, sizeof *verdict);
-    verdict->record = record;
-    verdict->by_node = xcalloc(record->nodes.count + 1, sizeof *verdict->by_node);
-    for (size_t i = 0; i < COUNT_OF(families); i++)
-        families[i](verdict);
-    conclude(verdict);
-    return verdict;
-}
-
 void verdict_destroy(struct verdict *verdict)
 {
     LIST_EACH(struct finding *, finding, verdict->findings) {
@@ -215,4 +111,83 @@ int verdict_exit_status(const struct verdict *verdict)
     if (verdict->kind == VERDICT_FAIL)
         return STATUS_FAIL;
     return verdict->kind == VERDICT_INCOMPLETE ? STATUS_INCOMPLETE : STATUS_PASS;
+}
+
+const struct gpu *if_granted(const struct node *node, const struct gpu *gpu)
+{
+    uintptr_t offset = (uintptr_t)gpu - (uintptr_t)node->gpus.at;
+    return offset < node->gpus.count * sizeof *gpu ? gpu : NULL;
+}
+
+static enum verdict_kind graver(enum verdict_kind a, enum verdict_kind b)
+{
+    return a > b ? a : b;
+}
+
+static enum verdict_kind kind_of(enum severity severity, const struct node *node)
+{
+    if (severity_fails(severity, node))
+        return VERDICT_FAIL;
+    return severity == SEVERITY_WARN ? VERDICT_WARN : VERDICT_PASS;
+}
+
+/* By the findings and gaps that name this GPU; with a NULL GPU, by those that name none. */
+static enum verdict_kind own_status(const struct verdict *verdict, const struct node *node,
+                                    const struct gpu *gpu)
+{
+    enum verdict_kind kind = node->finished ? VERDICT_PASS : VERDICT_INCOMPLETE;
+    LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
+        if (if_granted(node, (*finding)->gpu) == gpu)
+            kind = graver(kind, kind_of((*finding)->severity, node));
+    LIST_EACH(const struct gap, gap, verdict_on(verdict, node)->gaps)
+        if (if_granted(node, gap->gpu) == gpu)
+            kind = graver(kind, VERDICT_INCOMPLETE);
+    return kind;
+}
+
+enum verdict_kind verdict_status_of_rest(const struct verdict *verdict, const struct node *node)
+{
+    return own_status(verdict, node, NULL);
+}
+
+enum verdict_kind verdict_status(const struct verdict *verdict, const struct node *node,
+                                 const struct gpu *gpu)
+{
+    enum verdict_kind found = kind_of(verdict_severity(verdict, node, gpu), node);
+    if (!gpu)
+        return verdict_on(verdict, node)->gaps.count ? graver(found, VERDICT_INCOMPLETE) : found;
+    /* A GPU that its node's failure kept from being tested is not known to be bad. */
+    enum verdict_kind own = own_status(verdict, node, gpu);
+    return own == VERDICT_INCOMPLETE ? own : graver(own, found);
+}
+
+/* Slurm's accounting keeps 255 bytes, and a hook adds a prefix. */
+enum {
+    REASON_LIMIT = 200
+};
+
+const struct finding *reason_to_drain(const struct verdict *verdict, const struct node *node)
+{
+    LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
+        if ((*finding)->severity == SEVERITY_FAIL && (*finding)->drains)
+            return *finding;
+    return NULL;
+}
+
+bool verdict_drains(const struct verdict *verdict, const struct node *node)
+{
+    return reason_to_drain(verdict, node);
+}
+
+char *reason_line(const struct finding *finding)
+{
+    char *line = xstrdup(causes[finding->cause].id);
+    if (finding->nic)
+        text_append(&line, " ", "%s", finding->nic);
+    else if (finding->bus_id)
+        text_append(&line, " ", "GPU %s", pci_format(finding->bus_id).text);
+    text_append(&line, ": ", "%s", finding->evidence);
+    if (strlen(line) > REASON_LIMIT)
+        text_set(&line, "%.*s...", REASON_LIMIT - 3, line);
+    return text_clean(line);
 }

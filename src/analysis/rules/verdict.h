@@ -62,6 +62,7 @@ struct tally {
 
 typedef LIST(struct finding *) finding_list;
 typedef LIST(struct gap) gap_list;
+typedef LIST(struct card) card_list;
 
 struct verdict {
     const struct record *record;
@@ -72,6 +73,7 @@ struct verdict {
     LIST(struct figure) figures;
     struct tally gpus, slices, ports, checks[CHECK_COUNT];
     struct node_findings *by_node;
+    card_list cards; /* for the rules; empty once they have run */
 };
 
 /* A figure that is past a limit, whether or not a finding quotes it. */
@@ -97,6 +99,10 @@ int verdict_exit_status(const struct verdict *verdict);
 /* With a NULL node, the gaps that are on no node. */
 struct node_findings *verdict_on(const struct verdict *verdict, const struct node *node);
 
+/* A finding of that cause on this GPU or on its whole node; with a NULL GPU, any on the node. */
+struct finding *verdict_find(const struct verdict *verdict, enum cause_id cause,
+                             const struct node *node, const struct gpu *gpu);
+
 /* A failure, or a warning under --strict. */
 bool severity_fails(enum severity severity, const struct node *node);
 
@@ -110,18 +116,18 @@ bool verdict_drains(const struct verdict *verdict, const struct node *node);
 enum severity verdict_severity(const struct verdict *verdict, const struct node *node,
                                const struct gpu *gpu);
 
-/* The rest is for rules. */
+/* With a NULL GPU, of the node with all that is in it. */
+enum verdict_kind verdict_status(const struct verdict *verdict, const struct node *node,
+                                 const struct gpu *gpu);
 
-/* Severity, drains and fix start as the cause's own; the rule may change them. */
-struct finding *verdict_add(struct verdict *verdict, enum cause_id cause, const struct node *node,
-                            const struct gpu *gpu, const char *evidence, ...) PRINTF_LIKE(5, 6);
+/* Of what concerns none of the granted GPUs: drivers, launch, NICs, a missing GPU. */
+enum verdict_kind verdict_status_of_rest(const struct verdict *verdict, const struct node *node);
 
-/* A finding of that cause on this GPU or on its whole node; with a NULL GPU, any on the node. */
-struct finding *verdict_find(const struct verdict *verdict, enum cause_id cause,
-                             const struct node *node, const struct gpu *gpu);
+/* The GPU if it was granted to the run, else NULL: what concerns others is the node's. */
+const struct gpu *if_granted(const struct node *node, const struct gpu *gpu);
 
-void verdict_add_gap(struct verdict *verdict, const struct node *node, const struct gpu *gpu,
-                     const char *reason, ...) PRINTF_LIKE(4, 5);
+/* The first finding that may drain the node, or NULL. */
+const struct finding *reason_to_drain(const struct verdict *verdict, const struct node *node);
 
-/* Adds to the "Not tested" line, unless it is there already. */
-void verdict_add_untested(struct verdict *verdict, const char *format, ...) PRINTF_LIKE(2, 3);
+/* "ecc-errors GPU 0000:5d:00.0: 1 uncorrected ...", cleaned, in 200 bytes. The caller frees it. */
+char *reason_line(const struct finding *finding);

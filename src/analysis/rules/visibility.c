@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/rules/job_launch.h"
+#include "analysis/rules/rules.h"
 #include "base/text.h"
 #include "model/error_codes.h"
 

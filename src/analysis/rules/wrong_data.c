@@ -1,7 +1,6 @@
-#include "analysis/rules/wrong_data.h"
-
 #include <stdlib.h>
 
+#include "analysis/rules/rules.h"
 #include "base/text.h"
 #include "model/terms.h"
 
@@ -154,7 +153,7 @@ static void add(struct verdict *verdict, enum cause_id cause, const struct node 
     free(evidence);
 }
 
-void judge_wrong_data(struct verdict *verdict, const struct node *node, const struct gpu *gpu)
+static void judge_gpu(struct verdict *verdict, const struct node *node, const struct gpu *gpu)
 {
     add(verdict, CAUSE_WRONG_DEVICE, node, gpu, describe_device(gpu));
     /* Every computation passes through memory, so bad memory explains them all. */
@@ -164,4 +163,11 @@ void judge_wrong_data(struct verdict *verdict, const struct node *node, const st
         add(verdict, CAUSE_MEMORY_CORRUPT, node, gpu, describe_memory(&stored, &computed));
     else
         add(verdict, CAUSE_WRONG_RESULT, node, gpu, describe_results(gpu, computed));
+}
+
+void rules_wrong_data(struct verdict *verdict)
+{
+    LIST_EACH(const struct node, node, verdict->record->nodes)
+        LIST_EACH(const struct gpu, gpu, node->gpus)
+            judge_gpu(verdict, node, gpu);
 }

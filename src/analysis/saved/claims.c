@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "analysis/rules/statuses.h"
+#include "analysis/rules/verdict.h"
 #include "base/text.h"
 
 struct claim {

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "analysis/rules/cards.h"
-#include "analysis/rules/gpu_thresholds.h"
-#include "analysis/rules/like_gpus.h"
+#include "analysis/rules/gpu_metrics.h"
+#include "analysis/rules/groups.h"
 #include "analysis/saved/profile.h"
 #include "base/text.h"
 

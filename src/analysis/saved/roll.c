@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/rules/reason.h"
+#include "analysis/rules/verdict.h"
 #include "analysis/saved/runs.h"
 #include "base/text.h"
 

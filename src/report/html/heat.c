@@ -1,7 +1,7 @@
 /* Nodes by GPU: how each stands, and a map for each metric. */
 #include <stdlib.h>
 
-#include "analysis/rules/gpu_speed.h"
+#include "analysis/rules/gpu_metrics.h"
 #include "analysis/rules/groups.h"
 #include "report/html/grid.h"
 #include "report/html/page.h"

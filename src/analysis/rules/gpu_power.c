@@ -1,78 +1,17 @@
 /* What NVML and /sys say of each GPU. */
-#include "analysis/rules/gpu_state.h"
 
 #include <stdlib.h>
 
-#include "analysis/rules/pcie_links.h"
+#include "analysis/rules/cards.h"
+#include "analysis/rules/groups.h"
 #include "analysis/rules/rules.h"
 #include "base/duration.h"
-#include "base/text.h"
 
 /* A slowdown lasts if it fills most of a short run, or this long of any. */
 static const double LASTING_SECONDS = 5, LASTING_SHARE = 0.5;
 static const int LASTING_SAMPLES = 4;
 /* Some boards share out their power as the load moves. */
 static const double POWER_TOLERANCE = 0.98;
-
-static bool hung(const struct gpu *gpu)
-{
-    return gpu->checks[CHECK_STATE].failure.kind == FAILURE_HANG;
-}
-
-/* One GPU can hold a lock that the whole driver needs. */
-static bool judge_hung_driver(struct verdict *verdict, const struct node *node)
-{
-    size_t cards = 0, stalled = 0;
-    LIST_EACH(const struct gpu, gpu, node->gpus) {
-        cards += card_begins(gpu, node->gpus.at);
-        stalled += card_begins(gpu, node->gpus.at) && hung(gpu);
-    }
-    bool all = cards > 1 && stalled == cards;
-    const struct failure *failure =
-        all ? &node->gpus.at[0].checks[CHECK_STATE].failure : &node->system.nvml_failure;
-    if (failure->kind != FAILURE_HANG)
-        return false;
-    char *seen = failure_describe(failure);
-    verdict_add(verdict, CAUSE_GPU_HANG, node, NULL, "NVML stalled for the whole node: %s.", seen);
-    free(seen);
-    return all;
-}
-
-static bool is_granted(const struct node *node, pci_address bus_id)
-{
-    LIST_EACH(const struct gpu, gpu, node->gpus)
-        if (gpu->bus_id == bus_id)
-            return true;
-    return false;
-}
-
-static void judge_node(struct verdict *verdict, const struct node *node)
-{
-    if (judge_hung_driver(verdict, node))
-        return;
-    LIST_EACH(const struct gpu, gpu, node->gpus)
-        if (card_begins(gpu, node->gpus.at))
-            judge_errors(verdict, node, gpu);
-    /* CUDA does not list a GPU that is this far gone, so it is never among those granted. */
-    LIST_EACH(const struct gpu, gpu, node->other_gpus)
-        if ((card_unreadable(gpu) || gpu->state.recovery) &&
-            card_begins(gpu, node->other_gpus.at) && !is_granted(node, gpu->bus_id))
-            judge_errors(verdict, node, gpu);
-}
-
-/* A health check has nothing but NVML to go by. */
-static void require_readings(struct verdict *verdict, const struct node *node)
-{
-    const struct failure *failure = &node->system.nvml_failure;
-    bool unread = !node->gpus.count;
-    LIST_EACH(const struct bus_gpu, gpu, node->system.bus_gpus)
-        unread |= gpu->reach == REACH_UNKNOWN && text_equal(gpu->driver, "nvidia");
-    if (!unread || verdict_severity(verdict, node, NULL) == SEVERITY_FAIL)
-        return;
-    char *why = failure->kind ? failure_describe(failure) : xstrdup("NVML did not show them");
-    verdict_add_gap(verdict, node, NULL, "GPUs were not read: %s", why);
-    free(why);
-}
 
 static char *name_slowdown(bit_mask reasons)
 {
@@ -140,11 +79,11 @@ static void judge_power_limit(struct verdict *verdict, const struct card *card,
              odd ? "As" : "Unless that is meant, as", odd ? like->mode : by_default);
 }
 
-static void judge_power_limits(struct verdict *verdict, const card_list *cards)
+static void judge_power_limits(struct verdict *verdict)
 {
     struct groups *limits = groups_create();
     for (int judging = 0; judging < 2; judging++)
-        LIST_EACH(const struct card, card, *cards) {
+        LIST_EACH(const struct card, card, verdict->cards) {
             if (!fact_known(card->gpu->state.power_limit_w))
                 continue;
             char *key = power_key(card);
@@ -157,24 +96,9 @@ static void judge_power_limits(struct verdict *verdict, const card_list *cards)
     groups_destroy(limits);
 }
 
-void rules_gpu_state(struct verdict *verdict)
+void rules_gpu_power(struct verdict *verdict)
 {
-    LIST_EACH(const struct node, node, verdict->record->nodes) {
-        judge_node(verdict, node);
-        if (node->passive)
-            require_readings(verdict, node);
-    }
-    card_list cards = cards_list(verdict->record);
-    LIST_EACH(const struct card, card, cards) {
+    LIST_EACH(const struct card, card, verdict->cards)
         judge_clocks(verdict, card);
-        if (card->gpu->checks[CHECK_STATE].outcome == OUTCOME_PASSED &&
-            !card->gpu->state.xids_watched)
-            verdict_add_untested(verdict, "Xids (%s)",
-                                 card->node->passive ? "the kernel log may not be read"
-                                                     : "the driver would not report them");
-    }
-    judge_power_limits(verdict, &cards);
-    pcie_judge_gpus(verdict, &cards);
-    judge_drift(verdict, &cards);
-    cards_release(&cards);
+    judge_power_limits(verdict);
 }

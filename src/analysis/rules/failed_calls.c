@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "analysis/rules/rules.h"
-#include "analysis/rules/wrong_data.h"
 #include "model/error_codes.h"
 
 static const double LEAST_SHARE_OF_FREE = 0.99, LEAST_SHARE_OF_TOTAL = 0.9;
@@ -177,13 +176,12 @@ static void judge_sms(struct verdict *verdict, const struct node *node, const st
                         sms - tested, sms);
 }
 
-void rules_results(struct verdict *verdict)
+void rules_failed_calls(struct verdict *verdict)
 {
     LIST_EACH(const struct node, node, verdict->record->nodes) {
         judge_mishaps(verdict, node);
         judge_enumerators(verdict, node);
         LIST_EACH(const struct gpu, gpu, node->gpus) {
-            judge_wrong_data(verdict, node, gpu);
             judge_sweep(verdict, node, gpu);
             judge_sms(verdict, node, gpu);
         }

@@ -1,4 +1,4 @@
-#include "analysis/rules/like_gpus.h"
+#include "analysis/rules/gpu_metrics.h"
 
 #include "analysis/rules/pcie_links.h"
 #include "base/text.h"
@@ -20,6 +20,36 @@ enum trait_set trait_set_of(enum metric_id metric)
     default:
         return TRAITS_MODEL;
     }
+}
+
+double metric_tolerance(enum metric_id metric)
+{
+    /* The sweep is timed once, and to find wrong data. */
+    if (metric == METRIC_SWEEP || metric_infos[metric].lower_is_better)
+        return 0;
+    return trait_set_of(metric) == TRAITS_COMPUTE ? 0.10 : 0.05;
+}
+
+enum cause_id speed_cause(enum metric_id metric)
+{
+    switch (metric_infos[metric].check) {
+    case CHECK_MEMORY_BANDWIDTH:
+    case CHECK_MEMORY_SWEEP:
+        return CAUSE_MEMORY_SLOW;
+    case CHECK_HOST_BANDWIDTH:
+        return CAUSE_HOST_COPY_SLOW;
+    case CHECK_LATENCY:
+        return CAUSE_LATENCY_HIGH;
+    case CHECK_PEER:
+        return CAUSE_PEER_SLOW;
+    default:
+        return CAUSE_COMPUTE_SLOW;
+    }
+}
+
+bool gpu_speed_exempt(const struct gpu *gpu)
+{
+    return gpu->parent_uuid || gpu->inventory.mps_client;
 }
 
 static bool is_remote(const struct node *node, const struct gpu *gpu)

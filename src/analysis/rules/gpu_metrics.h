@@ -1,6 +1,7 @@
 /* What makes two GPUs alike, and what physics allows, for each kind of figure. */
 #pragma once
 
+#include "model/causes.h"
 #include "model/record.h"
 
 enum trait_set {
@@ -22,3 +23,12 @@ double metric_peak(enum metric_id metric, const struct gpu *gpu);
 
 /* Whether the figure suffered from the job having no CPU next to the GPU. That is not its fault. */
 bool measured_from_far_cpus(enum metric_id metric, const struct node *node, const struct gpu *gpu);
+
+/* The finding that a slow figure of this metric gives. */
+enum cause_id speed_cause(enum metric_id metric);
+
+/* The share by which a figure may fall short before it warns; 0 if only a profile judges it. */
+double metric_tolerance(enum metric_id metric);
+
+/* MIG slices and MPS clients get a share of a GPU, so their figures are shown and not judged. */
+bool gpu_speed_exempt(const struct gpu *gpu);
