@@ -1,4 +1,4 @@
-/* The ranks' CPUs: against each other, and against their GPUs. */
+/* The ranks' CPUs: whether they overlap, and whether they are near the ranks' GPUs. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,14 +10,13 @@
 
 static const char exec_fix[] = "launch through: mgpu-bench exec -- PROGRAM";
 
-/* With no launcher, exec takes a binding for the user's own. */
+/* With no launcher, `mgpu-bench exec` assumes that the user chose the binding, and keeps it. */
 static bool exec_keeps_cpus(const struct node *node)
 {
     return text_equal(node->launch.launcher, "none");
 }
 
-/* Else exec cannot know the GPUs of the others, and gives the rank only cores that none can want.
- */
+/* If not, `mgpu-bench exec` cannot tell which cores the other ranks need, and binds narrowly. */
 static bool sees_a_gpu_for_each_rank(const struct node *node, const struct rank *rank)
 {
     return !rank->visible_devices || (size_t)rank->gpus_reached >= node->ranks.count;
@@ -33,8 +32,8 @@ static struct bitset *parse_cpus(const struct node *node, bool whole_cores)
     return sets;
 }
 
-/* Finds a rank whose cores hold more ranks than they number, and gives those in `crowd`. */
-static const struct rank *find_crowd(const struct node *node, struct bitset *crowd)
+/* Finds a rank whose cores are shared by more ranks than there are cores, and lists those ranks. */
+static const struct rank *find_overloaded_cores(const struct node *node, struct bitset *sharers)
 {
     struct bitset *cores = parse_cpus(node, true);
     const struct rank *found = NULL;
@@ -44,11 +43,11 @@ static const struct rank *find_crowd(const struct node *node, struct bitset *cro
         if (rank->cores < 1 || rank->cores >= node->launch.cores ||
             (size_t)rank->cores >= node->ranks.count)
             continue;
-        *crowd = (struct bitset){0};
+        *sharers = (struct bitset){0};
         for (unsigned j = 0; j < node->ranks.count; j++)
             if (bitset_within(&cores[j], &cores[i]))
-                bitset_add(crowd, j);
-        found = bitset_count(crowd) > rank->cores ? rank : NULL;
+                bitset_add(sharers, j);
+        found = bitset_count(sharers) > rank->cores ? rank : NULL;
     }
     free(cores);
     return found;
@@ -57,11 +56,11 @@ static const struct rank *find_crowd(const struct node *node, struct bitset *cro
 /* True if it warns. */
 static bool judge_crowding(struct verdict *verdict, const struct node *node)
 {
-    struct bitset crowd;
-    const struct rank *rank = find_crowd(node, &crowd);
+    struct bitset sharers;
+    const struct rank *rank = find_overloaded_cores(node, &sharers);
     if (!rank)
         return false;
-    char *who = name_local_ranks(&crowd);
+    char *who = name_local_ranks(&sharers);
     struct finding *finding =
         verdict_add(verdict, CAUSE_CPU_SHARED, node, NULL,
                     "%s are pinned to %d core%s (CPUs %.200s); the job may use %d here.", who,
@@ -111,8 +110,8 @@ static int pairing_cost(const void *context, size_t rank, size_t gpu)
 }
 
 /*
- * Each rank's GPU, as "2,3,0,1", if that would leave fewer ranks at `distance` or beyond on the
- * CPUs that they have; else NULL. The caller frees it.
+ * A GPU for each rank, as "2,3,0,1", that leaves fewer ranks at `distance` or further from their
+ * GPU without moving any rank. NULL if there is none. The caller frees it.
  */
 static char *better_pairing(const struct node *node, enum distance distance)
 {
@@ -142,7 +141,10 @@ static char *better_pairing(const struct node *node, enum distance distance)
     return NULL;
 }
 
-/* Only sbatch passes its --gpu-bind on. srun's shows in tasks that see the same few GPUs. */
+/*
+ * Whether --gpu-bind asked for the closest GPU. Only sbatch exports that option; under srun alone
+ * it is inferred from tasks that are given overlapping subsets of the GPUs.
+ */
 static bool asked_for_closest(const struct node *node)
 {
     const char *bind = node->launch.gpu_bind;
@@ -278,7 +280,7 @@ void judge_binding(struct verdict *verdict, const struct node *node, bool blame_
     if (judge_crowding(verdict, node))
         return;
     judge_threads(verdict, node);
-    /* Ranks that were forced onto one GPU, or left by theirs, cannot all be near. */
+    /* If ranks were forced onto one GPU, or a GPU is gone, that explains any distance. */
     if (verdict_find(verdict, CAUSE_GPU_SHARED, node, NULL) || node_lacks_gpu(verdict, node))
         return;
     judge_distances(verdict, node, blame_gres);

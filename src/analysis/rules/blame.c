@@ -1,37 +1,38 @@
+/* Finds the end or the link at fault, from which paths went well and which did not. */
 #include "analysis/rules/blame.h"
 
 #include <stdlib.h>
 
-/* Sending and receiving are cleared apart, as a fault may hit only one of them. */
-struct standing {
+/* Sending and receiving are cleared separately, as a fault may affect only one of them. */
+struct end_evidence {
     bool sends_well, receives_well;
-    const struct edge *best_bad; /* among those with a cleared partner */
-    size_t first_witness;
-    bool guilty, alone, mentioned;
+    const struct edge *best_bad; /* the best of its bad edges with a cleared partner */
+    size_t first_partner;
+    bool at_fault, alone, mentioned;
 };
 
-static void testify(struct standing *suspect, const struct edge *edge, size_t witness)
+static void note_bad_edge(struct end_evidence *suspect, const struct edge *edge, size_t partner)
 {
     if (!suspect->best_bad)
-        suspect->first_witness = witness;
-    suspect->guilty |= witness != suspect->first_witness;
+        suspect->first_partner = partner;
+    suspect->at_fault |= partner != suspect->first_partner;
     suspect->alone |= edge->alone;
     if (!suspect->best_bad || edge->value > suspect->best_bad->value)
         suspect->best_bad = edge;
 }
 
-static void weigh_edges(edge_list edges, struct standing *ends)
+static void weigh_edges(edge_list edges, struct end_evidence *ends)
 {
     LIST_EACH(const struct edge, edge, edges) {
         ends[edge->from].sends_well |= !edge->severity;
         ends[edge->to].receives_well |= !edge->severity;
     }
     LIST_EACH(const struct edge, edge, edges) {
-        struct standing *from = &ends[edge->from], *to = &ends[edge->to];
+        struct end_evidence *from = &ends[edge->from], *to = &ends[edge->to];
         if (!from->sends_well && to->receives_well)
-            testify(from, edge, edge->to);
+            note_bad_edge(from, edge, edge->to);
         else if (from->sends_well && !to->receives_well)
-            testify(to, edge, edge->from);
+            note_bad_edge(to, edge, edge->from);
     }
 }
 
@@ -45,12 +46,12 @@ static int compare_pairs(const void *left, const void *right)
     return (a->edge.value > b->edge.value) - (a->edge.value < b->edge.value);
 }
 
-/* The bad arcs that no guilty end accounts for, by pair, the worse direction first. */
-static blame_list unexplained(edge_list edges, const struct standing *ends)
+/* The bad edges with no end at fault, sorted by pair, the worse direction first. */
+static blame_list unexplained(edge_list edges, const struct end_evidence *ends)
 {
     blame_list pairs = {0};
     LIST_EACH(const struct edge, edge, edges) {
-        if (!edge->severity || ends[edge->from].guilty || ends[edge->to].guilty)
+        if (!edge->severity || ends[edge->from].at_fault || ends[edge->to].at_fault)
             continue;
         bool cleared = ends[edge->from].sends_well && ends[edge->to].receives_well;
         bool upward = edge->from < edge->to;
@@ -63,13 +64,13 @@ static blame_list unexplained(edge_list edges, const struct standing *ends)
     return pairs;
 }
 
-static void blame_pairs(edge_list edges, struct standing *ends, blame_list *blames)
+static void blame_pairs(edge_list edges, struct end_evidence *ends, blame_list *blames)
 {
     blame_list pairs = unexplained(edges, ends);
     LIST_EACH(const struct blame, pair, pairs) {
         if (pair > pairs.at && pair[-1].end == pair->end && pair[-1].other == pair->other)
             continue;
-        /* Where everything is bad, it is enough that each end is mentioned. */
+        /* Where every path is bad, name each end once instead of every pair. */
         if (pair->kind == BLAME_EITHER) {
             if (ends[pair->end].mentioned && ends[pair->other].mentioned)
                 continue;
@@ -88,11 +89,11 @@ const char *blame_pair_words(enum blame_kind kind)
 
 blame_list blame_assign(edge_list edges, size_t end_count)
 {
-    struct standing *ends = xcalloc(end_count, sizeof *ends);
+    struct end_evidence *ends = xcalloc(end_count, sizeof *ends);
     blame_list blames = {0};
     weigh_edges(edges, ends);
     for (size_t i = 0; i < end_count; i++) {
-        if (!ends[i].guilty)
+        if (!ends[i].at_fault)
             continue;
         struct edge edge = *ends[i].best_bad;
         edge.alone = ends[i].alone;

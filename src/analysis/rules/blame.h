@@ -1,6 +1,6 @@
 /*
- * From paths that went well or badly to the part at fault. The ends are GPUs, NICs or nodes. An end
- * that did well with anyone is cleared, so a healthy partner is never named.
+ * From paths that went well or badly to the part at fault. The ends of a path are GPUs, NICs or
+ * nodes. An end that did well with any partner is cleared, so a healthy partner is never named.
  */
 #pragma once
 
@@ -12,7 +12,7 @@ struct edge {
     enum severity severity; /* SEVERITY_NONE if it went well */
     double value;           /* lower is worse */
     bool alone;             /* it was measured with all else idle */
-    const void *path;       /* the caller's */
+    const void *path;       /* the struct peer_path or struct node_path */
 };
 typedef LIST(struct edge) edge_list;
 
@@ -25,11 +25,11 @@ enum blame_kind {
 struct blame {
     enum blame_kind kind;
     size_t end, other;
-    struct edge edge; /* of an end, the best of its bad ones; otherwise the worse direction */
+    struct edge edge; /* for BLAME_END its best bad edge; otherwise the worse direction */
 };
 typedef LIST(struct blame) blame_list;
 
-/* How evidence begins for a blame that names two ends. */
+/* The opening words of the evidence for a blame that names two ends. */
 const char *blame_pair_words(enum blame_kind kind);
 
 /* One entry for each fault. The caller frees the list. */

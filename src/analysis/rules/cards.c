@@ -1,3 +1,4 @@
+/* Lists the physical GPUs of a record. */
 #include "analysis/rules/cards.h"
 
 #include <stdlib.h>

@@ -14,7 +14,7 @@ struct card {
 card_list cards_list(const struct record *record);
 void cards_release(card_list *cards);
 
-/* Whether this element of node->gpus or node->other_gpus, which begin at `first`, is a new card. */
+/* Whether the GPU is a whole card or the first slice of one. `first` is the start of its list. */
 bool card_begins(const struct gpu *gpu, const struct gpu *first);
 
 /* Whether NVML lost the GPU or hung on it. */

@@ -5,7 +5,7 @@
 #include "analysis/rules/rules.h"
 #include "base/text.h"
 
-/* What may spoil the collectives of every rank that shares a communicator with it. */
+/* Known faults that explain a failure on every rank of a communicator. */
 struct trouble {
     bool culprit;    /* a rank or node that never arrived */
     bool corruption; /* a part that is known to deliver wrong data */
@@ -28,8 +28,8 @@ static void note_trouble(const struct verdict *verdict, const struct node *node,
         trouble->culprit |= never_arrived(rank);
 }
 
-static void name_absentee(struct verdict *verdict, const struct node *node,
-                          const struct collective_rank *rank, int ranks, const char *scope)
+static void name_absent_rank(struct verdict *verdict, const struct node *node,
+                             const struct collective_rank *rank, int ranks, const char *scope)
 {
     char *seen = failure_describe(&rank->result.failure);
     bool hung = rank->result.failure.kind != FAILURE_ERROR;
@@ -50,7 +50,7 @@ static void judge(struct verdict *verdict, const struct node *node,
             if (!(rank->waited ? trouble.culprit : trouble.corruption))
                 unexplained = rank;
         } else if (rank->result.outcome == OUTCOME_FAILED) {
-            name_absentee(verdict, node, rank, communicator->ranks, scope);
+            name_absent_rank(verdict, node, rank, communicator->ranks, scope);
         }
     }
     if (!unexplained)

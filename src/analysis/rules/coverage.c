@@ -1,4 +1,4 @@
-/* Never pass what was not tested. */
+/* Counts the outcomes, and reports whatever failed or was not tested and has no finding yet. */
 #include <stdlib.h>
 
 #include "analysis/rules/history.h"
@@ -15,7 +15,7 @@ static enum outcome outcome_of(const struct node *node, const struct result *res
     return outcome == OUTCOME_UNAVAILABLE && node->settings.named[id] ? OUTCOME_NOT_RUN : outcome;
 }
 
-/* A check passes if its calls and its data were sound. What the rules found counts too. */
+/* A check that passed still counts as failed or warned if a rule judged its figures so. */
 static void count(struct tally *tally, enum outcome outcome, enum severity judged)
 {
     if (outcome == OUTCOME_PASSED && judged == SEVERITY_FAIL)
@@ -40,7 +40,7 @@ static void require_finding(struct verdict *verdict, const struct node *node, co
     free(seen);
 }
 
-/* A link's fault shows at both ends and is named at one, so any failure in the job will do. */
+/* A link's fault fails a check at both ends but is named at one, so any failure may explain it. */
 static bool any_failure(const struct verdict *verdict)
 {
     LIST_EACH(const struct node, node, verdict->record->nodes)
@@ -50,8 +50,8 @@ static bool any_failure(const struct verdict *verdict)
 }
 
 /* Counts the checks of a GPU, or of the node itself, and gives the worst outcome among them. */
-static enum outcome cover(struct verdict *verdict, const struct node *node, const struct gpu *gpu,
-                          bool links_explained)
+static enum outcome count_checks(struct verdict *verdict, const struct node *node,
+                                 const struct gpu *gpu, bool links_explained)
 {
     const struct result *results = gpu ? gpu->checks : node->checks;
     enum outcome worst = OUTCOME_NONE;
@@ -77,7 +77,7 @@ static enum outcome cover(struct verdict *verdict, const struct node *node, cons
             reason = text_or(reason, results[id].reason);
         }
     }
-    /* An unfinished node has one gap for all of it. */
+    /* An unfinished node already has one gap that covers all its checks. */
     if (missed && node->finished)
         verdict_add_gap(verdict, node, gpu, "%s not run%s%s", missed, reason ? ": " : "",
                         text_or(reason, ""));
@@ -91,10 +91,10 @@ static bool is_about(const struct finding *finding, const struct gpu *gpu)
     return finding->gpu ? finding->gpu == gpu : gpu->bus_id && finding->bus_id == gpu->bus_id;
 }
 
-static void cover_gpu(struct verdict *verdict, const struct node *node, const struct gpu *gpu,
+static void count_gpu(struct verdict *verdict, const struct node *node, const struct gpu *gpu,
                       bool links_explained)
 {
-    enum outcome worst = cover(verdict, node, gpu, links_explained);
+    enum outcome worst = count_checks(verdict, node, gpu, links_explained);
     const struct node_findings *here = verdict_on(verdict, node);
     LIST_EACH(const struct gap, gap, here->gaps)
         if (gap->gpu == gpu && worst < OUTCOME_NOT_RUN)
@@ -128,7 +128,7 @@ static enum severity port_severity(const struct verdict *verdict, const struct n
     return gravest;
 }
 
-static void cover_links(struct verdict *verdict, const struct node *node, bool explained)
+static void count_links(struct verdict *verdict, const struct node *node, bool explained)
 {
     LIST_EACH(const struct peer_path, path, node->links.peers)
         require_finding(verdict, node, NULL, "a copy between GPUs", &path->result, explained);
@@ -188,9 +188,9 @@ void rules_coverage(struct verdict *verdict)
     list_unwanted(verdict);
     LIST_EACH(const struct node, node, record->nodes) {
         LIST_EACH(const struct gpu, gpu, node->gpus)
-            cover_gpu(verdict, node, gpu, links_explained);
-        cover(verdict, node, NULL, links_explained);
-        cover_links(verdict, node, links_explained);
+            count_gpu(verdict, node, gpu, links_explained);
+        count_checks(verdict, node, NULL, links_explained);
+        count_links(verdict, node, links_explained);
         if (node->finished && !node->passive && !node->gpus.count &&
             verdict_severity(verdict, node, NULL) != SEVERITY_FAIL)
             verdict_add_gap(verdict, node, NULL, "no GPU was tested");

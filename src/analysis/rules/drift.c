@@ -21,7 +21,7 @@ static const char *on_or_off(struct fact enabled)
     return !fact_known(enabled) ? NULL : enabled.value > 0 ? "enabled" : "disabled";
 }
 
-/* What the profile states is judged against the profile. */
+/* A version that the profile states is compared with the profile instead. */
 static const char *driver_of(const struct card *card)
 {
     const struct node *node = card->node;

@@ -27,7 +27,7 @@ static const struct view *failed_view(const struct node *node, enum error_class 
     return NULL;
 }
 
-/* The same failure, or one in making a context. */
+/* Such an error in starting CUDA or in creating a context, or NULL. */
 static const struct failure *start_failure(const struct node *node, enum error_class class)
 {
     const struct view *view = failed_view(node, class);
@@ -47,7 +47,7 @@ static bool cuda_shows_gpus(const struct node *node)
     return false;
 }
 
-/* A finding on the whole node, led by the failed call if there is one. */
+/* Adds a finding on the whole node. Its evidence begins with the failed call, if there is one. */
 PRINTF_LIKE(5, 6)
 static struct finding *add(struct verdict *verdict, enum cause_id cause, const struct node *node,
                            const struct failure *failure, const char *format, ...)
@@ -121,7 +121,7 @@ static bool driver_mismatch(struct verdict *verdict, const struct node *node)
         add(verdict, CAUSE_DRIVER_MISMATCH, node, view ? &view->failure : &system->nvml_failure,
             "The kernel module is %s; %s is %s.", text_or(system->driver_version, "unknown"),
             library, text_or(version, "another version"));
-    /* Where the node has libraries that do match, it is the user's path that leads astray. */
+    /* If the node has libraries that do match, the fault is in the user's library path. */
     if (!nvml_too || system->matching_library || cuda_shows_gpus(node) || system->container) {
         finding->drains = false;
         text_set(&finding->fix, "Take that library out of LD_LIBRARY_PATH or the container image, "
@@ -153,7 +153,7 @@ static bool driver_too_old(struct verdict *verdict, const struct node *node)
     return false;
 }
 
-/* CUDA loads the module where it may, so its absence matters only if that fails, or must. */
+/* CUDA loads nvidia_uvm itself, so its absence matters only where that failed or would fail. */
 static bool uvm_missing(struct verdict *verdict, const struct node *node)
 {
     const struct failure *failure = start_failure(node, ERROR_UNKNOWN);
@@ -184,7 +184,7 @@ static bool mps_unreachable(struct verdict *verdict, const struct node *node)
                           text_or(node->system.mps_pipe_directory, "/tmp/nvidia-mps"));
 }
 
-/* All GPU memory is mapped, besides what CUDA reserves as it starts. */
+/* An allocation that failed under a limit too low to map all GPU memory and what CUDA reserves. */
 static const struct failure *allocation_past(const struct node *node, double limit)
 {
     static const double RESERVED = 64 * GIB;
@@ -222,7 +222,7 @@ static void memlock_limit(struct verdict *verdict, const struct node *node)
 
 void rules_driver(struct verdict *verdict)
 {
-    /* The first that applies is the cause; what follows may be its effect. */
+    /* Only the first that applies is reported, as the later ones may be its effects. */
     static bool (*const obstacles[])(struct verdict *, const struct node *) = {
         no_gpu,         driver_missing, driver_stub,         driver_mismatch, device_denied,
         driver_too_old, uvm_missing,    fabric_manager_down, mps_unreachable, address_space_limit,

@@ -1,4 +1,4 @@
-/* Hangs, crashes, failed allocations and wrong data, and what the checks could not reach. */
+/* Hangs, crashes and failed allocations, and the memory and SMs that the checks did not reach. */
 #include <signal.h>
 #include <stdlib.h>
 
@@ -9,13 +9,13 @@ static const double LEAST_SHARE_OF_FREE = 0.99, LEAST_SHARE_OF_TOTAL = 0.9;
 static const double MIB = 1 << 20;
 
 /* A call that failed, and the finding that it would make. */
-struct mishap {
+struct failed_call {
     const struct failure *failure; /* NULL if there is none */
     enum check_id check;
     enum cause_id cause;
 };
 
-/* Earlier families' failures that make calls fail or hang. */
+/* Findings of earlier rules that explain why calls fail or hang. */
 static const enum cause_id explanations[] = {
     CAUSE_DRIVER_MISSING, CAUSE_DRIVER_STUB,     CAUSE_DRIVER_MISMATCH,
     CAUSE_DRIVER_TOO_OLD, CAUSE_NO_KERNEL_IMAGE, CAUSE_FABRIC_MANAGER_DOWN,
@@ -40,7 +40,7 @@ static bool lost_worker(const struct failure *failure)
     return failure->kind == FAILURE_HANG || failure->kind == FAILURE_CRASH;
 }
 
-/* CAUSE_CHECK_FAILED where these rules have no name for it. */
+/* CAUSE_CHECK_FAILED for an error that is left to coverage.c. */
 static enum cause_id cause_of(const struct failure *failure, const struct gpu *gpu)
 {
     if (lost_worker(failure))
@@ -56,36 +56,36 @@ static enum cause_id cause_of(const struct failure *failure, const struct gpu *g
 }
 
 /* The first hang or crash; failing that, the first allocation that was refused. */
-static struct mishap find_mishap(const struct gpu *gpu)
+static struct failed_call find_failed_call(const struct gpu *gpu)
 {
-    struct mishap refusal = {0};
+    struct failed_call refusal = {0};
     for (enum check_id id = CHECK_CONTEXT; id < CHECK_COUNT; id++) {
         const struct failure *failure = &gpu->checks[id].failure;
         if (check_infos[id].of_node || failure->kind == FAILURE_NONE)
             continue;
-        struct mishap mishap = {failure, id, cause_of(failure, gpu)};
-        if (mishap.cause == CAUSE_GPU_HANG || mishap.cause == CAUSE_GPU_CRASH)
-            return mishap;
-        if (mishap.cause == CAUSE_ALLOCATION_FAILED && !refusal.failure)
-            refusal = mishap;
+        struct failed_call call = {failure, id, cause_of(failure, gpu)};
+        if (call.cause == CAUSE_GPU_HANG || call.cause == CAUSE_GPU_CRASH)
+            return call;
+        if (call.cause == CAUSE_ALLOCATION_FAILED && !refusal.failure)
+            refusal = call;
     }
     return refusal;
 }
 
 static void add(struct verdict *verdict, const struct node *node, const struct gpu *gpu,
-                struct mishap mishap, const char *lead)
+                struct failed_call call, const char *lead)
 {
-    const struct failure *failure = mishap.failure;
+    const struct failure *failure = call.failure;
     char *seen = failure_describe(failure);
-    struct finding *finding = verdict_add(verdict, mishap.cause, node, gpu, "%s %s: %s.", lead,
-                                          check_name(mishap.check), seen);
+    struct finding *finding = verdict_add(verdict, call.cause, node, gpu, "%s %s: %s.", lead,
+                                          check_name(call.check), seen);
     free(seen);
-    /* Neither says anything against the hardware. */
+    /* A killed worker, or a crash under MPS, is no evidence against the hardware. */
     if (failure->kind == FAILURE_CRASH && (failure->code == SIGKILL || failure->code == SIGTERM)) {
         finding->drains = false;
         text_set(&finding->fix, "Something killed the worker. If it was the out-of-memory killer, "
                                 "give the job 1 GiB of host memory for each GPU. Run again.");
-    } else if (mishap.cause == CAUSE_GPU_CRASH && gpu && gpu->inventory.mps_client) {
+    } else if (call.cause == CAUSE_GPU_CRASH && gpu && gpu->inventory.mps_client) {
         finding->drains = false;
         text_set(&finding->fix, "Under MPS, one client's fault hits all. Run again without MPS.");
     }
@@ -93,8 +93,8 @@ static void add(struct verdict *verdict, const struct node *node, const struct g
 
 static bool lost_in_threads(const struct gpu *gpu)
 {
-    struct mishap mishap = find_mishap(gpu);
-    return mishap.failure && mishap.check == CHECK_THREADS && lost_worker(mishap.failure);
+    struct failed_call call = find_failed_call(gpu);
+    return call.failure && call.check == CHECK_THREADS && lost_worker(call.failure);
 }
 
 /* In the threads check, one worker drives all of a rank's GPUs, and any of them may be to blame. */
@@ -112,43 +112,43 @@ static bool lost_with_others(const struct node *node, const struct gpu *gpu)
 static bool all_stalled(const struct verdict *verdict, const struct node *node)
 {
     LIST_EACH(const struct gpu, gpu, node->gpus) {
-        struct mishap mishap = find_mishap(gpu);
-        if (!mishap.failure || mishap.cause != CAUSE_GPU_HANG || lost_with_others(node, gpu) ||
+        struct failed_call call = find_failed_call(gpu);
+        if (!call.failure || call.cause != CAUSE_GPU_HANG || lost_with_others(node, gpu) ||
             explained(verdict, node, gpu))
             return false;
     }
     return node->gpus.count > 1;
 }
 
-static void judge_mishaps(struct verdict *verdict, const struct node *node)
+static void judge_failed_calls(struct verdict *verdict, const struct node *node)
 {
     if (all_stalled(verdict, node)) {
-        add(verdict, node, NULL, find_mishap(node->gpus.at),
+        add(verdict, node, NULL, find_failed_call(node->gpus.at),
             "The work on all the node's GPUs stalled. In");
         return;
     }
-    struct mishap shared = {0};
+    struct failed_call shared = {0};
     LIST_EACH(const struct gpu, gpu, node->gpus) {
-        struct mishap mishap = find_mishap(gpu);
-        if (!mishap.failure || explained(verdict, node, gpu))
+        struct failed_call call = find_failed_call(gpu);
+        if (!call.failure || explained(verdict, node, gpu))
             continue;
         if (lost_with_others(node, gpu))
-            shared = mishap;
+            shared = call;
         else
-            add(verdict, node, gpu, mishap, "In");
+            add(verdict, node, gpu, call, "In");
     }
     if (shared.failure)
         add(verdict, node, NULL, shared, "One process drove several GPUs. In");
 }
 
-/* A enumerator meets all that its rank sees, so a finding on any one GPU explains its loss. */
+/* The enumerator opens every GPU of its rank, so a finding on any of them explains its failure. */
 static void judge_enumerators(struct verdict *verdict, const struct node *node)
 {
     LIST_EACH(const struct rank, rank, node->ranks) {
         const struct failure *failure = &rank->view.failure;
         if (lost_worker(failure) && !explained(verdict, node, NULL))
             add(verdict, node, NULL,
-                (struct mishap){failure, CHECK_CONTEXT, cause_of(failure, NULL)},
+                (struct failed_call){failure, CHECK_CONTEXT, cause_of(failure, NULL)},
                 "While CUDA started, before");
     }
 }
@@ -179,7 +179,7 @@ static void judge_sms(struct verdict *verdict, const struct node *node, const st
 void rules_failed_calls(struct verdict *verdict)
 {
     LIST_EACH(const struct node, node, verdict->record->nodes) {
-        judge_mishaps(verdict, node);
+        judge_failed_calls(verdict, node);
         judge_enumerators(verdict, node);
         LIST_EACH(const struct gpu, gpu, node->gpus) {
             judge_sweep(verdict, node, gpu);

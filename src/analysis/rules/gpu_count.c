@@ -1,4 +1,4 @@
-/* Counts a node's GPUs at each layer, and names the one where a GPU goes missing. */
+/* Counts a node's GPUs on the bus, in the driver and in CUDA, and says where one goes missing. */
 
 #include <stdlib.h>
 
@@ -10,7 +10,7 @@
 
 struct expectation {
     double count;       /* 0 if nothing says */
-    const char *source; /* reads on with the count */
+    const char *source; /* the words before the count in the evidence */
 };
 
 struct fleet {
@@ -42,7 +42,7 @@ static struct expectation stated_expectation(const struct node *node)
         return (struct expectation){node->contract.gpus.value, "the profile asks for"};
     struct expectation most = {(double)node->system.earlier_bus_ids.count,
                                "earlier health checks saw"};
-    /* Slurm counts slices, and without a driver nobody can tell whether there would be any. */
+    /* Slurm counts MIG slices as GPUs, and without a driver it is unknown whether there are any. */
     if (has_mig(node) || (node->system.bus_gpus.count && !node->system.driver_version))
         return most;
     if (fact_or(node->launch.gpus_configured, 0) > most.count)
@@ -52,7 +52,7 @@ static struct expectation stated_expectation(const struct node *node)
     return most;
 }
 
-/* Neither is there on a node that never had a GPU: the module would refuse to load. */
+/* Why the node must once have had a GPU, or NULL. The module refuses to load without one. */
 static const char *trace_of_gpus(const struct system *system)
 {
     if (system->nvswitches > 0)
@@ -65,7 +65,7 @@ bool node_expects_gpus(const struct node *node)
     return stated_expectation(node).count > 0 || trace_of_gpus(&node->system);
 }
 
-/* NULL for a node with no GPU on its bus. */
+/* A key that is equal for like nodes; NULL for a node with no GPU on its bus. */
 static char *kind_of(const struct node *node)
 {
     const struct system *system = &node->system;
@@ -88,7 +88,7 @@ static void add_to_groups(struct fleet *fleet, const struct record *record, cons
     free(key);
 }
 
-/* A node of the same kind with the usual number of GPUs; sets how many there are of those. */
+/* A like node with the usual number of GPUs, or NULL. *peers is how many have that number. */
 static const struct node *find_example(struct fleet *fleet, const struct record *record,
                                        const struct node *node, size_t *peers)
 {
@@ -106,7 +106,10 @@ static const struct node *find_example(struct fleet *fleet, const struct record 
     return example;
 }
 
-/* The empty places, if the node's other GPUs are where they were, or where the example's are. */
+/*
+ * The addresses that lack a GPU, going by earlier health checks or else by the example node. Empty
+ * if the remaining GPUs are at other addresses too, so that it cannot be told.
+ */
 static address_list empty_places(const struct node *node, const struct node *example)
 {
     const struct system *system = &node->system;
@@ -128,7 +131,7 @@ static address_list empty_places(const struct node *node, const struct node *exa
 }
 
 /* Slots may have been left empty on purpose, and a stated count may be meant for other nodes. */
-static bool may_be_built_so(const struct node *node, size_t found, bool by_comparison)
+static bool may_be_by_design(const struct node *node, size_t found, bool by_comparison)
 {
     const struct system *system = &node->system;
     if (system->earlier_bus_ids.count > found)
@@ -160,7 +163,7 @@ static void count_on_bus(struct verdict *verdict, struct fleet *fleet, const str
                 verdict, CAUSE_GPU_MISSING, node, NULL, "The PCI bus has %zu GPU%s; %s %.0f.",
                 found, found == 1 ? "" : "s", expected.source, expected.count);
             finding->bus_id = empty.count ? empty.at[i] : 0;
-            if (!may_be_built_so(node, found, by_comparison))
+            if (!may_be_by_design(node, found, by_comparison))
                 continue;
             finding->drains = false;
             text_set(&finding->fix,
@@ -181,7 +184,7 @@ static void name_missing(struct verdict *verdict, const struct node *node, pci_a
                             "output, then power-cycle the node.");
 }
 
-/* A display card of another model may be one that this driver was never meant to run. */
+/* A display card of a model of its own may never have been meant for this driver. */
 static bool needs_driver(const struct system *system, const struct bus_gpu *gpu)
 {
     LIST_EACH(const struct bus_gpu, other, system->bus_gpus)

@@ -1,4 +1,7 @@
-/* A GPU's errors come in company: an ECC error brings an Xid, a remap and a call for a reset. */
+/*
+ * Lost and hung GPUs, ECC errors, remapped rows and Xids. They come together (an ECC error brings
+ * an Xid, a remap and a request for a reset), so each GPU gets one finding that lists them all.
+ */
 #include <math.h>
 #include <stdlib.h>
 
@@ -8,7 +11,7 @@
 #include "model/error_codes.h"
 #include "model/xids.h"
 
-/* Corrected errors pour in if there are this many, and more than one a second. */
+/* Corrected errors fail a GPU if there are this many, and at least one a second. */
 static const double STORM_ERRORS = 100;
 
 struct symptom {
@@ -56,7 +59,7 @@ static struct symptom read_remaps(const struct gpu *gpu)
     return symptom;
 }
 
-/* Unless the driver stays loaded, only the lifetime counter shows what came between two looks. */
+/* Unloading the driver resets the ordinary counter, so the lifetime counter is consulted too. */
 static double grown(const struct device_state *state, enum counter_id id, enum counter_id lifetime)
 {
     return fmax(fact_or(state->grown[id], 0), fact_or(state->grown[lifetime], 0));
@@ -66,12 +69,12 @@ static struct symptom read_ecc(const struct node *node, const struct gpu *gpu)
 {
     const struct device_state *state = &gpu->state;
     const char *when = node->passive ? "since the last health check" : "during the run";
-    double standing = fact_or(state->counters[COUNTER_ECC_UNCORRECTED], 0);
+    double since_reset = fact_or(state->counters[COUNTER_ECC_UNCORRECTED], 0);
     double uncorrected = grown(state, COUNTER_ECC_UNCORRECTED, COUNTER_LIFETIME_UNCORRECTED);
     double corrected = grown(state, COUNTER_ECC_CORRECTED, COUNTER_LIFETIME_CORRECTED);
     struct symptom symptom = {CAUSE_ECC_ERRORS, SEVERITY_FAIL, NULL, NULL};
-    if (uncorrected > 0 || standing > 0) {
-        double count = uncorrected > 0 ? uncorrected : standing;
+    if (uncorrected > 0 || since_reset > 0) {
+        double count = uncorrected > 0 ? uncorrected : since_reset;
         symptom.evidence =
             xasprintf("%.0f uncorrected ECC error%s %s.", count, count == 1 ? "" : "s",
                       uncorrected > 0 ? when : "since its last reset");
@@ -113,7 +116,9 @@ static struct symptom read_recovery(const struct gpu *gpu)
 
 static void judge_errors(struct verdict *verdict, const struct node *node, const struct gpu *gpu)
 {
-    /* The first of the gravest names the finding, and the others join its evidence. */
+    /*
+     * The gravest symptom, or the first of equals, names the finding. The others join its evidence.
+     */
     struct symptom symptoms[] = {read_loss(node, gpu), read_remaps(gpu), read_ecc(node, gpu),
                                  read_xids(gpu), read_recovery(gpu)};
     struct symptom *end = symptoms + COUNT_OF(symptoms), *cause = NULL;
@@ -138,7 +143,7 @@ static bool hung(const struct gpu *gpu)
     return gpu->checks[CHECK_STATE].failure.kind == FAILURE_HANG;
 }
 
-/* One GPU can hold a lock that the whole driver needs. */
+/* One GPU can hold a lock that the whole driver needs. True if NVML hung on every GPU. */
 static bool judge_hung_driver(struct verdict *verdict, const struct node *node)
 {
     size_t cards = 0, stalled = 0;
@@ -172,7 +177,9 @@ static void judge_node(struct verdict *verdict, const struct node *node)
     LIST_EACH(const struct gpu, gpu, node->gpus)
         if (card_begins(gpu, node->gpus.at))
             judge_errors(verdict, node, gpu);
-    /* CUDA does not list a GPU that is this far gone, so it is never among those granted. */
+    /*
+     * CUDA does not list a GPU that is lost or needs a reset, so it is never among those granted.
+     */
     LIST_EACH(const struct gpu, gpu, node->other_gpus)
         if ((card_unreadable(gpu) || gpu->state.recovery) &&
             card_begins(gpu, node->other_gpus.at) && !is_granted(node, gpu->bus_id))

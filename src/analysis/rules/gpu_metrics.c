@@ -1,3 +1,4 @@
+/* Each metric's peak, tolerance and finding, and what makes GPUs alike for it. */
 #include "analysis/rules/gpu_metrics.h"
 
 #include "analysis/rules/pcie_links.h"
@@ -24,7 +25,7 @@ enum trait_set trait_set_of(enum metric_id metric)
 
 double metric_tolerance(enum metric_id metric)
 {
-    /* The sweep is timed once, and to find wrong data. */
+    /* The sweep is there to find wrong data and is timed only once, so its speed is noisy. */
     if (metric == METRIC_SWEEP || metric_infos[metric].lower_is_better)
         return 0;
     return trait_set_of(metric) == TRAITS_COMPUTE ? 0.10 : 0.05;
@@ -75,7 +76,7 @@ static void add_device_traits(char **traits, const struct gpu *gpu)
     add_trait(traits, "%.0f W", gpu->state.power_limit_w, 1);
 }
 
-/* The slot as it was built: a link that has trained down must not make a group of its own. */
+/* Uses the slot's maximum, so that a degraded link is still compared with healthy ones. */
 static void add_link_traits(char **traits, const struct node *node, const struct gpu *gpu)
 {
     const struct pcie_link *link = &gpu->state.pcie;
@@ -86,7 +87,7 @@ static void add_link_traits(char **traits, const struct node *node, const struct
                     link->max_width.value);
     if (is_remote(node, gpu))
         text_append(traits, ", ", "far CPUs");
-    /* The host's CPUs and memory set the pace as much as the link does. */
+    /* The host's CPUs and memory affect the speed as much as the link does. */
     if (node->system.product)
         text_append(traits, ", ", "%s", node->system.product);
 }

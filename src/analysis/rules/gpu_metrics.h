@@ -1,9 +1,10 @@
-/* What makes two GPUs alike, and what physics allows, for each kind of figure. */
+/* What the rules know about each metric of a GPU. */
 #pragma once
 
 #include "model/causes.h"
 #include "model/record.h"
 
+/* What GPUs of one model must also have in common to be compared on a metric. */
 enum trait_set {
     TRAITS_MEMORY,
     TRAITS_COMPUTE,
@@ -15,13 +16,16 @@ enum trait_set {
 
 enum trait_set trait_set_of(enum metric_id metric);
 
-/* What GPUs of one model must also share to be alike: "80 GiB, 700 W". The caller frees it. */
+/* The GPU's traits of that set, equal for like GPUs: "80 GiB, 700 W". The caller frees it. */
 char *traits_describe(enum trait_set set, const struct node *node, const struct gpu *gpu);
 
 /* The most that this figure could be, or 0 if that cannot be told. */
 double metric_peak(enum metric_id metric, const struct gpu *gpu);
 
-/* Whether the figure suffered from the job having no CPU next to the GPU. That is not its fault. */
+/*
+ * Whether the figure suffered from the job having no CPU near the GPU, which is not the GPU's
+ * fault.
+ */
 bool measured_from_far_cpus(enum metric_id metric, const struct node *node, const struct gpu *gpu);
 
 /* The finding that a slow figure of this metric gives. */

@@ -1,4 +1,4 @@
-/* What NVML and /sys say of each GPU. */
+/* GPUs that were throttled, or whose power limit is low. */
 
 #include <stdlib.h>
 
@@ -7,10 +7,10 @@
 #include "analysis/rules/rules.h"
 #include "base/duration.h"
 
-/* A slowdown lasts if it fills most of a short run, or this long of any. */
+/* A slowdown counts if it lasts this many seconds, or fills this share of the samples. */
 static const double LASTING_SECONDS = 5, LASTING_SHARE = 0.5;
 static const int LASTING_SAMPLES = 4;
-/* Some boards share out their power as the load moves. */
+/* Some boards shift power between GPUs as the load moves. */
 static const double POWER_TOLERANCE = 0.98;
 
 static char *name_slowdown(bit_mask reasons)

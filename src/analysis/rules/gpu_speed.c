@@ -5,6 +5,7 @@
 #include "analysis/rules/gpu_metrics.h"
 #include "analysis/rules/gpu_thresholds.h"
 #include "analysis/rules/rules.h"
+#include "base/string_map.h"
 #include "base/text.h"
 #include "base/words.h"
 
@@ -72,7 +73,7 @@ static void quote(char **evidence, const struct node *node, const struct assessm
                     assessment->limits[BASIS_PROFILE].fail, text_or(node->contract.name, "?"));
 }
 
-/* A warning elsewhere excuses a slow figure, but not one that breaks the profile. */
+/* A warning that explains a slow figure hides it; only a failure hides a breach of the profile. */
 static bool excused(const struct assessment *assessment, enum severity explained)
 {
     return explained >= (assessment->basis == BASIS_PROFILE ? SEVERITY_FAIL : SEVERITY_WARN);
@@ -111,7 +112,7 @@ static struct fact limit_fact(double limit)
     return limit > 0 ? fact_of(limit) : (struct fact){0};
 }
 
-/* Those that the value broke, or else those that it would meet first. */
+/* Shows the limits of the basis that the value broke, or else of the tightest basis. */
 static void set_limits(struct figure *figure, const struct assessment *assessment)
 {
     static const char *const names[BASIS_COUNT] = {"median", "peak", "profile"};
@@ -128,17 +129,17 @@ static void set_limits(struct figure *figure, const struct assessment *assessmen
     figure->limit_basis = tightest > 0 ? names[shown] : NULL;
 }
 
-struct row {
+struct group_figure {
     const struct like_group *group;
     struct figure figure;
 };
 
-static void tabulate(struct row *row, const struct node *node, const struct gpu *gpu,
-                     const struct assessment *assessment)
+static void add_to_figure(struct group_figure *entry, const struct node *node,
+                          const struct gpu *gpu, const struct assessment *assessment)
 {
-    struct figure *figure = &row->figure;
+    struct figure *figure = &entry->figure;
     double sign = metric_infos[assessment->group->metric].lower_is_better ? -1 : 1;
-    if (!row->group || sign * assessment->value < sign * figure->worst) {
+    if (!entry->group || sign * assessment->value < sign * figure->worst) {
         figure->worst = assessment->value;
         figure->peak = assessment->peak;
         figure->worst_node = node;
@@ -146,15 +147,15 @@ static void tabulate(struct row *row, const struct node *node, const struct gpu 
         figure->severity = assessment->severity;
         set_limits(figure, assessment);
     }
-    if (!row->group || sign * assessment->value > sign * figure->best)
+    if (!entry->group || sign * assessment->value > sign * figure->best)
         figure->best = assessment->value;
     *LIST_ADD(figure->values) = assessment->value;
     *LIST_ADD(figure->readings) = (struct reading){node, gpu, assessment->severity};
-    row->group = assessment->group;
+    entry->group = assessment->group;
 }
 
 static void judge_gpu(struct verdict *verdict, const struct gpu_thresholds *thresholds,
-                      struct row *rows, const struct node *node, const struct gpu *gpu)
+                      struct group_figure *entries, const struct node *node, const struct gpu *gpu)
 {
     static const enum cause_id kinds[] = {CAUSE_MEMORY_SLOW, CAUSE_HOST_COPY_SLOW,
                                           CAUSE_COMPUTE_SLOW, CAUSE_LATENCY_HIGH};
@@ -162,11 +163,11 @@ static void judge_gpu(struct verdict *verdict, const struct gpu_thresholds *thre
     struct node_findings *here = verdict_on(verdict, node);
     bool measured = false;
     for (int metric = 0; metric < METRIC_COUNT; metric++) {
-        /* The rules of links judge peer copies, path by path. */
+        /* peer_copies.c judges these, path by path. */
         if (metric == METRIC_PEER || !fact_known(gpu->metrics[metric]))
             continue;
         assessments[metric] = gpu_assess(thresholds, node, gpu, metric);
-        tabulate(&rows[assessments[metric].group->index], node, gpu, &assessments[metric]);
+        add_to_figure(&entries[assessments[metric].group->index], node, gpu, &assessments[metric]);
         measured = true;
         if (assessments[metric].severity)
             *LIST_ADD(here->slow) = (struct slow_figure){gpu, metric, assessments[metric].severity};
@@ -180,40 +181,42 @@ static void judge_gpu(struct verdict *verdict, const struct gpu_thresholds *thre
                              gpu->parent_uuid ? "MIG slices" : "GPUs under MPS");
 }
 
-static void add_figures(struct verdict *verdict, const struct row *rows, size_t count,
+static void add_figures(struct verdict *verdict, const struct group_figure *entries, size_t count,
                         enum metric_id metric)
 {
-    struct groups *models = groups_create();
-    for (const struct row *row = rows; row < rows + count; row++)
-        if (row->group && row->group->metric == metric)
-            groups_add(models, row->group->model, 0);
-    for (const struct row *row = rows; row < rows + count; row++) {
-        const struct like_group *group = row->group;
+    struct string_map models = {0}; /* how many groups each has */
+    for (const struct group_figure *entry = entries; entry < entries + count; entry++)
+        if (entry->group && entry->group->metric == metric)
+            string_map_increment(&models, entry->group->model);
+    for (const struct group_figure *entry = entries; entry < entries + count; entry++) {
+        const struct like_group *group = entry->group;
         if (!group || group->metric != metric)
             continue;
         struct figure *figure = LIST_ADD(verdict->figures);
-        *figure = row->figure;
+        *figure = entry->figure;
         figure->label = xstrdup(metric_infos[metric].label);
         figure->unit = metric_infos[metric].unit;
         figure->metric = metric;
         figure->count = group->count;
         figure->median = group->median;
         figure->group = xstrdup(group->model);
-        if (groups_find(models, group->model)->values.count > 1 && *group->traits)
+        size_t of_model = 0;
+        string_map_get(&models, group->model, &of_model);
+        if (of_model > 1 && *group->traits)
             text_append(&figure->group, ", ", "%s", group->traits);
     }
-    groups_destroy(models);
+    string_map_release(&models);
 }
 
 void rules_gpu_speed(struct verdict *verdict)
 {
     struct gpu_thresholds *thresholds = gpu_thresholds_create(verdict->record);
-    struct row *rows = xcalloc(gpu_thresholds_group_count(thresholds), sizeof *rows);
+    struct group_figure *entries = xcalloc(gpu_thresholds_group_count(thresholds), sizeof *entries);
     LIST_EACH(const struct node, node, verdict->record->nodes)
         LIST_EACH(const struct gpu, gpu, node->gpus)
-            judge_gpu(verdict, thresholds, rows, node, gpu);
+            judge_gpu(verdict, thresholds, entries, node, gpu);
     for (int metric = 0; metric < METRIC_COUNT; metric++)
-        add_figures(verdict, rows, gpu_thresholds_group_count(thresholds), metric);
-    free(rows);
+        add_figures(verdict, entries, gpu_thresholds_group_count(thresholds), metric);
+    free(entries);
     gpu_thresholds_destroy(thresholds);
 }

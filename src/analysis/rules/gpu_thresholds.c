@@ -1,3 +1,4 @@
+/* Groups like GPUs, and assesses each GPU's figures. */
 #include "analysis/rules/gpu_thresholds.h"
 
 #include <math.h>
@@ -7,7 +8,7 @@
 #include "base/string_map.h"
 #include "base/text.h"
 
-/* GPUs that are alike in one respect. They form a cohort for each metric that goes with it. */
+/* GPUs of one model with equal traits of one set. They form a group for each metric of that set. */
 struct like_gpus {
     const char *model;
     char *traits;
@@ -22,7 +23,7 @@ struct member {
 struct gpu_thresholds {
     const struct record *record;
     struct member **members; /* by node, then by GPU */
-    struct string_map index; /* from a family's key to its position */
+    struct string_map index; /* from a key to its position in `likes` */
     LIST(struct like_gpus *) likes;
     size_t group_count;
 };
@@ -116,7 +117,10 @@ size_t gpu_thresholds_group_count(const struct gpu_thresholds *thresholds)
     return thresholds->group_count;
 }
 
-/* Switches and hosts share out bandwidth unevenly; what one GPU loses there, another gains. */
+/*
+ * The mean of the like GPUs on the same socket. Switches and hosts divide bandwidth unevenly, and
+ * what one GPU loses there another gains.
+ */
 static double mean_of_sharers(const struct node *node, const struct member *members,
                               const struct gpu *gpu, enum metric_id metric)
 {
@@ -152,7 +156,7 @@ static void soften_if_shared(struct assessment *assessment, const struct node *n
         assessment->severity = SEVERITY_WARN;
 }
 
-static void hold_to_profile(struct assessment *assessment, struct fact limit, enum metric_id metric)
+static void apply_profile(struct assessment *assessment, struct fact limit, enum metric_id metric)
 {
     if (!fact_known(limit))
         return;
@@ -196,6 +200,6 @@ struct assessment gpu_assess(const struct gpu_thresholds *thresholds, const stru
     consider(&assessment, BASIS_PEAK,
              limits_judge(assessment.limits[BASIS_PEAK], assessment.value));
     soften_if_shared(&assessment, node, metric);
-    hold_to_profile(&assessment, node->contract.limits[metric], metric);
+    apply_profile(&assessment, node->contract.limits[metric], metric);
     return assessment;
 }

@@ -11,9 +11,9 @@ enum basis {
     BASIS_COUNT,
 };
 
-/* GPUs that should give the same figure. */
+/* GPUs that should give the same figure for one metric. */
 struct like_group {
-    size_t index; /* from 0, among the cohorts of all metrics */
+    size_t index; /* from 0, among the groups of all metrics */
     enum metric_id metric;
     const char *model;
     const char *traits; /* what else they share: "700 W" */
@@ -29,7 +29,7 @@ struct assessment {
     struct limits limits[BASIS_COUNT];
     enum severity severity;
     enum basis basis; /* that gave the severity */
-    bool softened;    /* a failure that only warns, as others may be using the same path */
+    bool softened;    /* a failure was lowered to a warning, as others may be using the path */
 };
 
 struct gpu_thresholds;

@@ -1,3 +1,5 @@
+/* Why one GPU of a working node cannot be used: other users, its compute mode, or no code for it.
+ */
 #include <stdlib.h>
 
 #include "analysis/rules/rules.h"

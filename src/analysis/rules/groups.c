@@ -1,3 +1,4 @@
+/* Groups values by key, and derives limits from a group or from a peak. */
 #include "analysis/rules/groups.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* What merged runs add: counts of failed runs, and GPUs that were replaced or removed. */
 #include "analysis/rules/history.h"
 
 #include <stdlib.h>
@@ -19,7 +20,7 @@ enum check_id history_check_of(const struct finding *finding)
     case CAUSE_THROTTLED:
     case CAUSE_NVLINK_DOWN:
     case CAUSE_NIC_DOWN:
-    case CAUSE_POWER_LIMIT_LOW: /* it explains that run's figures */
+    case CAUSE_POWER_LIMIT_LOW: /* it explains the figures of that run, so it stays with them */
         return CHECK_STATE;
     case CAUSE_PEER_CORRUPT:
     case CAUSE_PEER_SLOW:
@@ -44,16 +45,16 @@ enum severity history_severity_of(const struct verdict *verdict, const struct no
 {
     const struct node_findings *here = verdict_on(verdict, node);
     enum severity gravest = SEVERITY_NONE;
-    /* Not from the findings: one of them covers several checks, or was held back. */
+    /* Slow figures are read apart from findings: one finding may cover several checks, or none. */
     LIST_EACH(const struct slow_figure, slow, here->slow)
         if (slow->gpu == gpu && metric_infos[slow->metric].check == check &&
             slow->severity > gravest)
             gravest = slow->severity;
     LIST_EACH(struct finding *, each, here->all) {
         const struct finding *finding = *each;
-        bool at_it =
+        bool same_part =
             gpu ? !finding->nic && finding->bus_id == gpu->bus_id : finding->nic || !finding->gpu;
-        if (at_it && finding->severity >= SEVERITY_WARN && finding->severity > gravest &&
+        if (same_part && finding->severity >= SEVERITY_WARN && finding->severity > gravest &&
             history_check_of(finding) == check)
             gravest = finding->severity;
     }
@@ -73,8 +74,8 @@ static bool already_named(const struct verdict *verdict, const struct node *node
     return false;
 }
 
-static void name_departure(struct verdict *verdict, const struct node *node,
-                           const struct past_gpu *past, const char *when)
+static void name_removed_gpu(struct verdict *verdict, const struct node *node,
+                             const struct past_gpu *past, const char *when)
 {
     const char *uuid = text_or(past->uuid, "another GPU");
     if (already_named(verdict, node, past->bus_id))
@@ -85,7 +86,7 @@ static void name_departure(struct verdict *verdict, const struct node *node,
                         when, uuid, text_or(gpu->parent_uuid, text_or(gpu->uuid, "another")));
             return;
         }
-    /* A count that was stated, or found from like nodes, has already been held against the node. */
+    /* gpu_count.c has already compared the node with a stated count, or with like nodes. */
     struct finding *counted = verdict_find(verdict, CAUSE_GPU_MISSING, node, NULL);
     if (node->settings.expect_gpus || fact_known(node->contract.gpus) ||
         (counted && !counted->bus_id))
@@ -95,8 +96,9 @@ static void name_departure(struct verdict *verdict, const struct node *node,
         ->bus_id = past->bus_id;
 }
 
-/* Cutting a card into other MIG slices gives it new UUIDs, and repairs nothing. */
-static void hold_recut_card(struct verdict *verdict, const struct node *node, const struct gpu *gpu)
+/* New MIG slices have new UUIDs, but the card is the same, and so is its fault. */
+static void require_rerun_after_mig_change(struct verdict *verdict, const struct node *node,
+                                           const struct gpu *gpu)
 {
     LIST_EACH(const struct shelved, shelved, node->history.shelved) {
         const struct gpu *then = &shelved->gpu;
@@ -111,14 +113,14 @@ static void hold_recut_card(struct verdict *verdict, const struct node *node, co
     }
 }
 
-static void name_departures(struct verdict *verdict, const struct node *node)
+static void name_removed_gpus(struct verdict *verdict, const struct node *node)
 {
     LIST_EACH(const struct gpu, gpu, node->gpus)
-        hold_recut_card(verdict, node, gpu);
+        require_rerun_after_mig_change(verdict, node, gpu);
     LIST_EACH(const struct past_gpu, past, node->history.baseline_only)
-        name_departure(verdict, node, past, "In the baseline");
+        name_removed_gpu(verdict, node, past, "In the baseline");
     LIST_EACH(const struct past_gpu, past, node->history.departed)
-        name_departure(verdict, node, past, "In an earlier run");
+        name_removed_gpu(verdict, node, past, "In an earlier run");
 }
 
 static bool is_about(const struct finding *finding, const struct result *result,
@@ -134,9 +136,9 @@ static bool is_about(const struct finding *finding, const struct result *result,
     return finding->severity == SEVERITY_FAIL && result->outcome == OUTCOME_FAILED;
 }
 
-/* The finding on this very GPU, or else on the whole node, that reports the check. */
-static struct finding *reporter(const struct verdict *verdict, const struct node *node,
-                                const struct gpu *gpu, enum check_id check)
+/* The finding that reports this check: one on this GPU, or else one on the whole node. */
+static struct finding *finding_for_check(const struct verdict *verdict, const struct node *node,
+                                         const struct gpu *gpu, enum check_id check)
 {
     const struct result *result = &(gpu ? gpu->checks : node->checks)[check];
     struct finding *found = NULL;
@@ -145,7 +147,7 @@ static struct finding *reporter(const struct verdict *verdict, const struct node
         if (finding->gpu == gpu && is_about(finding, result, check))
             return finding;
         bool covers = gpu && !finding->gpu && !finding->nic && is_about(finding, result, check);
-        /* A slow figure may be held back for its cause. */
+        /* A slow figure gets no finding of its own where another finding explains it. */
         bool explains = gpu && finding->gpu == gpu && finding->severity == SEVERITY_FAIL;
         found = covers || explains ? finding : found;
     }
@@ -155,20 +157,20 @@ static struct finding *reporter(const struct verdict *verdict, const struct node
 static void count_runs_of(struct verdict *verdict, const struct node *node, const struct gpu *gpu)
 {
     char *cleared = NULL;
-    const struct finding *last_told = NULL;
+    const struct finding *last_extended = NULL;
     for (int check = 0; check < CHECK_COUNT; check++) {
         const struct result *result = &(gpu ? gpu->checks : node->checks)[check];
         if (result->failed_runs < 1 || result->runs < 2)
             continue;
-        struct finding *finding = reporter(verdict, node, gpu, check);
+        struct finding *finding = finding_for_check(verdict, node, gpu, check);
         bool own = finding && finding->gpu == gpu && is_about(finding, result, check);
-        if (own && finding != last_told)
+        if (own && finding != last_extended)
             text_append(&finding->evidence, " ", "The %s check failed %d of %d runs.",
                         check_name(check), result->failed_runs, result->runs);
         else if (!finding && result->outcome != OUTCOME_FAILED)
             text_append(&cleared, "; ", "%s failed %d of %d runs", check_name(check),
                         result->failed_runs, result->runs);
-        last_told = own ? finding : last_told;
+        last_extended = own ? finding : last_extended;
     }
     if (cleared)
         verdict_add(verdict, CAUSE_FAILED_EARLIER, node, gpu, "Passes now, but %s.", cleared);
@@ -181,6 +183,6 @@ void rules_history(struct verdict *verdict)
         LIST_EACH(const struct gpu, gpu, node->gpus)
             count_runs_of(verdict, node, gpu);
         count_runs_of(verdict, node, NULL);
-        name_departures(verdict, node);
+        name_removed_gpus(verdict, node);
     }
 }

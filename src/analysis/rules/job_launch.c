@@ -97,7 +97,7 @@ static void judge_device_cgroups(struct verdict *verdict, const struct node *nod
     }
 }
 
-/* One way of numbering the GPUs, which are taken in PCI order. */
+/* The numbers that one tool gives the GPUs, listed in PCI order. */
 struct numbering {
     char *list;
     double last;
@@ -115,7 +115,7 @@ static void number_next(struct numbering *numbering, struct fact number)
     numbering->last = number.value;
 }
 
-/* As some rank was shown it: one that sees every GPU, or one that asked for a single number. */
+/* The GPU's CUDA number, from a rank that sees every GPU or from one that named a single number. */
 static struct fact cuda_number(const struct node *node, const struct gpu *gpu)
 {
     LIST_EACH(const struct rank, rank, node->ranks)

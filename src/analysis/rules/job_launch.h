@@ -1,4 +1,4 @@
-/* The parts of rules_job_launch(). */
+/* What job_launch.c, visibility.c and binding.c share. */
 #pragma once
 
 #include "analysis/rules/verdict.h"
@@ -7,16 +7,16 @@
 /* Which GPUs the ranks can reach, and how they share them. */
 void judge_visibility(struct verdict *verdict, const struct node *node);
 
-/* Slurm was asked for the closest GPUs, and on every node it chose worse than it could have. */
+/* Whether Slurm was asked for the closest GPUs, and on every node could have chosen closer ones. */
 bool binding_blames_gres(const struct record *record);
 
 /* The ranks' CPUs. */
 void judge_binding(struct verdict *verdict, const struct node *node, bool blame_gres);
 
-/* Whether the node's ranks are there to be judged. */
+/* Whether the node ran ranks, and few enough ranks and GPUs to be judged. */
 bool launch_is_judged(const struct node *node);
 
-/* A launch that was right for the whole node is not at fault when a GPU has gone. */
+/* Whether a GPU is missing or lost, which explains what would look like a fault of the launch. */
 bool node_lacks_gpu(const struct verdict *verdict, const struct node *node);
 
 /* "Local rank 2" or "Local ranks 0-3". The caller frees it. */

@@ -1,3 +1,4 @@
+/* Builds the graph of paths between nodes, and finds the threshold of each path. */
 #include "analysis/rules/network_graph.h"
 
 #include <math.h>
@@ -13,7 +14,7 @@
 /* Without RDMA the CPUs carry the traffic, and its speed varies with whatever else they do. */
 static const double RDMA_TOLERANCE = 0.05, CPU_TOLERANCE = 0.35;
 
-/* Among fewer, the paths of one node that is only a little slow can be most of all paths. */
+/* With fewer nodes, the paths of one slightly slow node can be the majority of all paths. */
 static const size_t FEW_NODES = 8;
 
 /* In the directory, for a host name that several nodes have. */
@@ -30,7 +31,7 @@ static void add_ends(struct network_graph *graph, const struct node *node)
         *LIST_ADD(graph->ends) = (struct network_end){node, port, true};
 }
 
-/* Under each host name: its node's end, and for a name that several have, theirs by job place. */
+/* Lists the node's own end under its host name, and under that name with its index in the job. */
 static void add_to_directory(struct string_map *directory, const struct node *node, size_t end)
 {
     const char *host = text_or(node->host, "");
@@ -70,7 +71,7 @@ static void add_edges(struct network_graph *graph, const struct string_map *dire
     LIST_EACH(const struct node_path, path, own->node->links.paths) {
         const struct network_end *from = end_for(own, path);
         const struct network_end *to = end_for(find_peer(graph, directory, path), path);
-        /* A path that a lost partner cut short keeps what was measured before. */
+        /* A path that was cut short by a lost partner still counts if it has a figure. */
         bool ran = path->result.outcome == OUTCOME_FAILED || fact_known(path->gb_s);
         if (ran && from && to && from != to)
             *LIST_ADD(graph->edges) = (struct edge){.from = from - graph->ends.at,
@@ -150,7 +151,10 @@ static double end_peak(const struct network_end *end)
     return gpu && !gpu->state.coherent_host_link ? narrower(peak, &gpu->state.pcie) : peak;
 }
 
-/* One connection uses one member of a bond, and EFA's rate is not that of the instance. */
+/*
+ * Whether one connection can reach the port's rate. It uses only one member of a bond, and the rate
+ * that EFA reports is not the instance's.
+ */
 static bool has_true_rate(const struct rdma_port *port)
 {
     return !strstr(text_or(port->name, ""), "bond") &&
@@ -165,7 +169,7 @@ static bool host_can_fill_port(const struct network_end *end)
     return true;
 }
 
-/* A GPU's traffic reaches a port's rate only if it need not cross the CPU, as to a storage NIC. */
+/* A GPU reaches a port's rate only if a PCIe switch joins them, so that the CPU is not crossed. */
 static bool can_fill_port(const struct network_end *end)
 {
     const struct gpu *gpu = network_end_gpu(end);
@@ -185,7 +189,7 @@ static double edge_peak(const struct network_thresholds *thresholds, const struc
     return fmin(thresholds->peaks[edge->from], thresholds->peaks[edge->to]);
 }
 
-/* Ports of different names may differ in how far they are from their GPUs. */
+/* Equal for like paths. It has the port's name, as ports differ in how far they are from a GPU. */
 static struct key key_of(const struct network_thresholds *thresholds, const struct edge *edge)
 {
     const struct node_path *path = edge->path;

@@ -1,10 +1,10 @@
-/* The paths between the nodes of a record, as arcs between ends. */
+/* The paths between the nodes of a record as a graph, and the threshold for the speed of each. */
 #pragma once
 
 #include "analysis/rules/blame.h"
 #include "analysis/rules/path_thresholds.h"
 
-/* A node as MPI uses it, or one of its ports as NCCL was pinned to it. */
+/* A node as MPI uses it, or (pinned) one of its ports, when NCCL was made to use only that one. */
 struct network_end {
     const struct node *node;
     const struct rdma_port *port; /* for MPI, the one that carried its traffic, if any did */
@@ -14,7 +14,7 @@ struct network_end {
 struct network_graph {
     LIST(struct network_end) ends; /* each node's own end, and then one for each of its ports */
     edge_list edges;               /* their paths are struct node_path, their values GB/s or 0 */
-    bool striped;                  /* most of MPI's traffic over RDMA had no single port */
+    bool striped; /* on most RDMA paths, MPI spread its traffic over several ports */
 };
 
 /* Leaves out paths that were not run, and those whose other end is not in the record. */
@@ -36,5 +36,5 @@ void network_thresholds_release(struct network_thresholds *thresholds);
 struct threshold network_threshold(const struct network_thresholds *thresholds,
                                    const struct edge *edge);
 
-/* Adds every path of the web to the verdict's figures. */
+/* Adds every path of the graph to the verdict's figures. */
 void network_add_figures(struct verdict *verdict, const struct network_thresholds *thresholds);

@@ -59,26 +59,28 @@ static bool port_blamed(const struct verdict *verdict, const struct node *node, 
 }
 
 /* Whether a finding already accounts for what goes wrong at this end. */
-static bool is_excused(const struct search *search, const struct network_end *end)
+static bool is_explained(const struct search *search, const struct network_end *end)
 {
     const struct verdict *verdict = search->verdict;
     if (node_blamed(search, end->node) || gpu_blamed(verdict, end))
         return true;
-    /* Where MPI spreads its traffic over ports, one that is left to carry it all is not at fault.
-     */
+    /* Where MPI spreads its traffic, a fault on any port of the node explains a slow path. */
     bool one_port = end->port && (end->pinned || !search->graph->striped);
     return port_blamed(verdict, end->node, one_port ? end->port->name : NULL) ||
            (!end->pinned && search->cause == CAUSE_NETWORK_SLOW &&
             cause_alarms(verdict, CAUSE_NETWORK_ON_TCP, end->node, NULL));
 }
 
-/* The web's arcs of one kind that bear on the inquiry, each with its severity. */
-static edge_list gather(const struct search *search, bool pinned)
+/*
+ * The edges between ports (pinned) or between nodes that bear on the search, with their severities.
+ */
+static edge_list edges_to_judge(const struct search *search, bool pinned)
 {
     const struct network_graph *graph = search->graph;
     bool *left_out = xcalloc(graph->ends.count, sizeof *left_out);
     for (size_t i = 0; i < graph->ends.count; i++)
-        left_out[i] = graph->ends.at[i].pinned != pinned || is_excused(search, &graph->ends.at[i]);
+        left_out[i] =
+            graph->ends.at[i].pinned != pinned || is_explained(search, &graph->ends.at[i]);
     edge_list edges = {0};
     LIST_EACH(const struct edge, each, graph->edges) {
         struct edge edge = *each;
@@ -103,10 +105,10 @@ static edge_list gather(const struct search *search, bool pinned)
 }
 
 /*
- * Congestion, neighbours and the switches between two good ends can all slow a healthy path. But
- * no number of switches takes it under the failing share of its ports' rate.
+ * Congestion, other jobs and the switches between two good ends can all slow a healthy path, so
+ * such a path only warns. Switches alone never take it under the failing share of its ports' rate.
  */
-static enum severity temper(const struct search *search, const struct blame *blame)
+static enum severity severity_of_blame(const struct search *search, const struct blame *blame)
 {
     const struct edge *edge = &blame->edge;
     const struct network_end *ends = search->graph->ends.at;
@@ -155,10 +157,13 @@ static struct finding *add_finding(const struct search *search, const struct bla
                                    const char *scope)
 {
     const struct network_end *end = &search->graph->ends.at[blame->end];
-    enum severity severity = temper(search, blame);
+    enum severity severity = severity_of_blame(search, blame);
     if (!severity)
         return NULL;
-    /* Where NCCL works on no such port, its set-up is likelier at fault than the hardware. */
+    /*
+     * If NCCL failed and neither port is cleared, its set-up is likelier at fault than the
+     * hardware.
+     */
     bool setup = end->pinned && blame->kind == BLAME_EITHER && has_failed(&blame->edge) &&
                  !is_corrupt(&blame->edge);
     char *evidence = describe(search, blame, scope);
@@ -186,7 +191,8 @@ static void name_pair(const struct search *search, const struct blame *blame)
     const struct network_end *end = &search->graph->ends.at[blame->end];
     const struct network_end *other = &search->graph->ends.at[blame->other];
     const char *peer = text_or(other->node->host, "");
-    if (is_excused(search, end) || is_excused(search, other) || pair_named(search, end->node, peer))
+    if (is_explained(search, end) || is_explained(search, other) ||
+        pair_named(search, end->node, peer))
         return;
     bool link = blame->kind == BLAME_LINK;
     struct finding *finding = add_finding(search, blame, blame_pair_words(blame->kind));
@@ -200,7 +206,7 @@ static void name_pair(const struct search *search, const struct blame *blame)
                       : "Run again with two more nodes that are known to be good.");
 }
 
-/* Gives how many blames it has dealt with: all those of one node's ports. */
+/* Names the ports at fault on one node, or the node if all are. Gives the number of blames used. */
 static size_t name_ports(const struct search *search, const struct blame *first, size_t most)
 {
     const struct node *node = search->graph->ends.at[first->end].node;
@@ -223,23 +229,23 @@ static size_t name_ports(const struct search *search, const struct blame *first,
     return count;
 }
 
-static blame_list assign(const struct search *search, bool pinned)
+static blame_list assign_blame(const struct search *search, bool pinned)
 {
-    edge_list edges = gather(search, pinned);
+    edge_list edges = edges_to_judge(search, pinned);
     blame_list blames = blame_assign(edges, search->graph->ends.count);
     free(edges.at);
     return blames;
 }
 
-/* From the most exact culprit to the least, as each accounts for what the next would see. */
+/* Names ports, then nodes and pairs of nodes, then pairs of ports: each may explain the next. */
 static void search_for_faults(const struct search *search)
 {
-    blame_list ports = assign(search, true);
+    blame_list ports = assign_blame(search, true);
     size_t done = 0;
     while (done < ports.count && ports.at[done].kind == BLAME_END)
         done += name_ports(search, &ports.at[done], ports.count - done);
 
-    blame_list nodes = assign(search, false);
+    blame_list nodes = assign_blame(search, false);
     LIST_EACH(const struct blame, blame, nodes) {
         if (blame->kind == BLAME_END)
             add_finding(search, blame, "With every partner");

@@ -1,3 +1,4 @@
+/* GPUs with fewer active NVLinks than they should have, or with NVLink errors. */
 #include <stdlib.h>
 
 #include "analysis/rules/cards.h"
@@ -22,7 +23,7 @@ static double active_links(const struct card *card)
     return fact_or(card->gpu->state.nvlinks_active, 0);
 }
 
-/* Such a GPU cannot tell where its links lead, but its like in the node can. */
+/* A GPU with no active link cannot tell where its links lead, but a like GPU in the node can. */
 static bool has_switch(const struct card *card)
 {
     LIST_EACH(const struct gpu, gpu, card->node->gpus)
@@ -36,7 +37,9 @@ static char *model_key(const struct card *card)
     return xasprintf("%d %s", has_switch(card), text_or(card->gpu->name, ""));
 }
 
-/* Without a switch, some GPUs of a node may have no bridge: those are like only the same slot. */
+/*
+ * Without a switch, some slots may have no bridge. Such a GPU is compared only with the same slot.
+ */
 static bool is_unbridged(const struct card *card)
 {
     return !has_switch(card) && active_links(card) == 0;

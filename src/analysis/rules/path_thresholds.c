@@ -1,3 +1,4 @@
+/* Judges and describes the speed and errors of a path, and adds it to the verdict's figures. */
 #include "analysis/rules/path_thresholds.h"
 
 #include <math.h>
@@ -6,7 +7,7 @@
 #include "base/text.h"
 #include "base/words.h"
 
-/* Shares of the median. Where paths scatter widely, six sigmas would excuse even a trickle. */
+/* Shares of the median that always warn and fail, however widely the paths scatter. */
 static const struct limits BEYOND_NOISE = {0.25, 0.1};
 
 /* Errors on a link in one run, or in each such span of a longer run. */
@@ -113,7 +114,7 @@ static struct figure *find_figure(struct verdict *verdict, const struct data_poi
     return figure;
 }
 
-/* A GPU's paths come one after the other. Its own figure is that of the best. */
+/* A GPU's paths are added one after the other. Its reading has the severity of the best of them. */
 static void add_reading(struct figure *figure, const struct data_point *point)
 {
     struct reading reading = {point->node, point->gpu,

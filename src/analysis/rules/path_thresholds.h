@@ -1,10 +1,10 @@
-/* What a path's speed is held against, how that is put into words, and its figures. */
+/* What the rules for paths share, between GPUs and between nodes: thresholds and figures. */
 #pragma once
 
 #include "analysis/rules/groups.h"
 #include "analysis/rules/verdict.h"
 
-/* A member that is 0 does not apply. */
+/* What a path's speed is compared with. A member that is 0 does not apply. */
 struct threshold {
     double median;
     struct limits like;
@@ -16,12 +16,15 @@ struct threshold {
 enum severity link_errors_severity(const struct node *node, double grown);
 
 /*
- * Whether a path may set the standard. One slow end spoils all its paths, which among few ends are
- * most of them; each falls short of what its other end does at best.
+ * Whether a path may count towards the median: it must be near the best speed of both its ends. One
+ * slow end slows all its paths, and among few ends those would be the majority.
  */
 bool path_is_typical(double gb_s, double senders_best, double receivers_best, double tolerance);
 
-/* Warns from `tolerance` under the group's median, and fails from twice that. Takes NULL too. */
+/*
+ * Warns from `tolerance` under the group's median, and fails from twice that. The group may be
+ * NULL.
+ */
 void threshold_set_group(struct threshold *threshold, const struct group *group, double tolerance);
 
 bool threshold_applies(const struct threshold *threshold);
@@ -33,6 +36,7 @@ char *threshold_describe(const struct threshold *threshold, double gb_s);
 /* "512 wrong words, in bits 0x1", or the failed call. The caller frees it. */
 char *path_describe_failure(const struct result *result);
 
+/* One measured value of a figure. */
 struct data_point {
     const char *label, *group, *unit;
     int metric; /* as in struct figure */

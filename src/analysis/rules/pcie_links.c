@@ -1,3 +1,4 @@
+/* PCIe links that are narrower or slower than their slot, like nodes or the profile call for. */
 #include "analysis/rules/pcie_links.h"
 
 #include <math.h>
@@ -5,8 +6,8 @@
 
 #include "analysis/rules/rules.h"
 
-/* Width and generation are judged alike. */
-struct aspect {
+/* The width or the generation of a link, which are judged alike. */
+struct property {
     const char *prefix; /* "x" or "Gen" */
     struct fact seen, allowed, profile;
 };
@@ -20,7 +21,8 @@ double pcie_gb_s(struct fact generation, struct fact width)
     return lane * width.value;
 }
 
-static void add_aspect(struct groups *slots, const char *prefix, const char *slot, struct fact seen)
+static void add_property(struct groups *slots, const char *prefix, const char *slot,
+                         struct fact seen)
 {
     char *key = xasprintf("%s %s", prefix, slot);
     if (fact_known(seen))
@@ -32,45 +34,45 @@ void pcie_add_slot(struct groups *slots, const char *slot, const struct pcie_lin
 {
     if (!link->awake)
         return;
-    add_aspect(slots, "x", slot, link->width);
-    add_aspect(slots, "Gen", slot, link->generation);
+    add_property(slots, "x", slot, link->width);
+    add_property(slots, "Gen", slot, link->generation);
 }
 
-static enum severity judge_aspect(const struct pcie_case *facts, struct aspect aspect,
-                                  char **evidence)
+static enum severity judge_property(const struct pcie_facts *facts, struct property property,
+                                    char **evidence)
 {
-    if (!fact_known(aspect.seen))
+    if (!fact_known(property.seen))
         return SEVERITY_NONE;
-    char *key = xasprintf("%s %s", aspect.prefix, facts->slot);
+    char *key = xasprintf("%s %s", property.prefix, facts->slot);
     const struct group *like = groups_find(facts->slots, key);
     free(key);
 
-    double seen = aspect.seen.value;
+    double seen = property.seen.value;
     enum severity severity = SEVERITY_FAIL;
     char *against = NULL;
-    if (seen < fact_or(aspect.profile, 0))
-        text_append(&against, "; ", "the profile asks for %s%g", aspect.prefix,
-                    aspect.profile.value);
+    if (seen < fact_or(property.profile, 0))
+        text_append(&against, "; ", "the profile asks for %s%g", property.prefix,
+                    property.profile.value);
     /* A profile that allows the link has the last word. */
-    else if (fact_known(aspect.profile))
+    else if (fact_known(property.profile))
         return SEVERITY_NONE;
-    if (seen < fact_or(aspect.allowed, 0))
-        text_append(&against, "; ", "the card and its slot allow %s%g", aspect.prefix,
-                    aspect.allowed.value);
+    if (seen < fact_or(property.allowed, 0))
+        text_append(&against, "; ", "the card and its slot allow %s%g", property.prefix,
+                    property.allowed.value);
     if (like && seen < like->mode) {
         if (!against && 2 * like->mode_count <= like->values.count)
             severity = SEVERITY_WARN;
-        text_append(&against, "; ", "this slot is %s%g on %zu other node%s", aspect.prefix,
+        text_append(&against, "; ", "this slot is %s%g on %zu other node%s", property.prefix,
                     like->mode, like->mode_count, like->mode_count == 1 ? "" : "s");
     }
     if (!against)
         return SEVERITY_NONE;
-    text_append(evidence, " ", "The link is %s%g; %s.", aspect.prefix, seen, against);
+    text_append(evidence, " ", "The link is %s%g; %s.", property.prefix, seen, against);
     free(against);
     return severity;
 }
 
-static enum severity judge_own_link(const struct node *node, const struct pcie_case *facts,
+static enum severity judge_own_link(const struct node *node, const struct pcie_facts *facts,
                                     char **evidence)
 {
     const struct pcie_link *link = facts->link;
@@ -78,20 +80,24 @@ static enum severity judge_own_link(const struct node *node, const struct pcie_c
     double carries = pcie_gb_s(link->generation, link->width);
     if (!link->awake || (carries > 0 && fact_or(facts->copy_gb_s, 0) > carries))
         return SEVERITY_NONE;
-    enum severity width = judge_aspect(
-        facts, (struct aspect){"x", link->width, link->max_width, facts->profile_width}, evidence);
-    enum severity speed = judge_aspect(
-        facts,
-        (struct aspect){"Gen", link->generation, link->max_generation, facts->profile_generation},
+    enum severity width = judge_property(
+        facts, (struct property){"x", link->width, link->max_width, facts->profile_width},
         evidence);
-    /* With no load of our own on it, a slow link may yet be saving power. */
+    enum severity speed = judge_property(
+        facts,
+        (struct property){"Gen", link->generation, link->max_generation, facts->profile_generation},
+        evidence);
+    /* A health check puts no load on the link, so it may just be saving power. */
     if (node->passive && speed == SEVERITY_FAIL)
         speed = SEVERITY_WARN;
     return width > speed ? width : speed;
 }
 
-/* Bridges often report nonsense, so a hop counts only if it is the narrows and copies fit it. */
-static enum severity judge_hops(const struct pcie_case *facts, char **evidence)
+/*
+ * Bridges often report nonsense, so a hop counts only if it is slower than the card's own link and
+ * than its ends allow, and no copy was faster than it.
+ */
+static enum severity judge_hops(const struct pcie_facts *facts, char **evidence)
 {
     double own = pcie_gb_s(facts->link->generation, facts->link->width);
     LIST_EACH(const struct pcie_hop, hop, facts->link->hops) {
@@ -108,7 +114,7 @@ static enum severity judge_hops(const struct pcie_case *facts, char **evidence)
 }
 
 struct finding *pcie_judge(struct verdict *verdict, const struct node *node, const struct gpu *gpu,
-                           const struct pcie_case *facts)
+                           const struct pcie_facts *facts)
 {
     char *evidence = NULL;
     enum severity own = judge_own_link(node, facts, &evidence);
@@ -128,7 +134,7 @@ struct finding *pcie_judge(struct verdict *verdict, const struct node *node, con
 static void judge_gpu(struct verdict *verdict, const struct card *card, struct groups *slots)
 {
     const struct gpu *gpu = card->gpu;
-    struct pcie_case facts = {
+    struct pcie_facts facts = {
         .link = &gpu->state.pcie,
         .slots = slots,
         .slot = card->slot,

@@ -1,4 +1,4 @@
-/* The rule for PCIe links, of GPUs and of NICs. */
+/* The rule for a PCIe link, which rdma_ports.c also applies to NICs. */
 #pragma once
 
 #include "analysis/rules/cards.h"
@@ -10,7 +10,7 @@ double pcie_gb_s(struct fact generation, struct fact width);
 /* Counts a link among those of like slots. The key `slot` is equal on like nodes. */
 void pcie_add_slot(struct groups *slots, const char *slot, const struct pcie_link *link);
 
-struct pcie_case {
+struct pcie_facts {
     const struct pcie_link *link;
     struct groups *slots;
     const char *slot;
@@ -20,4 +20,4 @@ struct pcie_case {
 
 /* Adds pcie-degraded if the link or a hop above it is; else gives NULL. `gpu` is NULL for a NIC. */
 struct finding *pcie_judge(struct verdict *verdict, const struct node *node, const struct gpu *gpu,
-                           const struct pcie_case *facts);
+                           const struct pcie_facts *facts);

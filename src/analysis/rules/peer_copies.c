@@ -13,13 +13,13 @@ struct search {
 };
 
 /* What the evidence says of a fault, and how grave it is. */
-struct account {
+struct description {
     char *seen;
     enum severity severity;
     const char *fix; /* NULL for the cause's own */
 };
 
-typedef struct account account_function(const struct search *search, const struct edge *edge);
+typedef struct description describe_function(const struct search *search, const struct edge *edge);
 
 static struct finding *add_finding(const struct search *search, enum cause_id cause,
                                    const struct blame *blame, bool whole_node, const char *seen)
@@ -36,9 +36,9 @@ static struct finding *add_finding(const struct search *search, enum cause_id ca
     return finding;
 }
 
-/* Takes `arcs`. Several pairs with no clear culprit make one finding, on the node. */
+/* Frees `edges`. Several pairs with no clear culprit make one finding, on the node. */
 static void name_culprits(const struct search *search, enum cause_id cause, edge_list edges,
-                          account_function *account_of)
+                          describe_function *describe)
 {
     blame_list blames = blame_assign(edges, search->graph->node->gpus.count);
     const struct blame *gravest_unclear = NULL;
@@ -50,30 +50,30 @@ static void name_culprits(const struct search *search, enum cause_id cause, edge
     LIST_EACH(const struct blame, blame, blames) {
         if (blame->kind == BLAME_EITHER && blame != gravest_unclear)
             continue;
-        struct account account = account_of(search, &blame->edge);
+        struct description description = describe(search, &blame->edge);
         struct finding *finding = add_finding(
-            search, cause, blame, blame == gravest_unclear && unclear > 1, account.seen);
-        finding->severity = account.severity;
-        if (account.fix)
-            text_set(&finding->fix, "%s", account.fix);
-        free(account.seen);
+            search, cause, blame, blame == gravest_unclear && unclear > 1, description.seen);
+        finding->severity = description.severity;
+        if (description.fix)
+            text_set(&finding->fix, "%s", description.fix);
+        free(description.seen);
     }
     free(blames.at);
     free(edges.at);
 }
 
-static struct account account_of_corruption(const struct search *search, const struct edge *edge)
+static struct description describe_corruption(const struct search *search, const struct edge *edge)
 {
     (void)search;
     const struct peer_path *path = edge->path;
-    struct account account = {path_describe_failure(&path->result), SEVERITY_FAIL, NULL};
+    struct description description = {path_describe_failure(&path->result), SEVERITY_FAIL, NULL};
     bool staged_wrong = path->staged.outcome == OUTCOME_FAILED;
     if (path->staged.outcome >= OUTCOME_PASSED)
-        text_append(&account.seen, "; ", "staged through the host, the copy was %s",
+        text_append(&description.seen, "; ", "staged through the host, the copy was %s",
                     staged_wrong ? "wrong too" : "right");
     if (staged_wrong)
-        account.fix = "Test the GPUs' memory with --level deep, then reseat them.";
-    return account;
+        description.fix = "Test the GPUs' memory with --level deep, then reseat them.";
+    return description;
 }
 
 static void judge_data(const struct search *search)
@@ -84,25 +84,27 @@ static void judge_data(const struct search *search)
         const struct result *result = &((const struct peer_path *)edge->path)->result;
         bool wrong = result->outcome == OUTCOME_FAILED;
         if ((wrong || result->outcome == OUTCOME_PASSED) &&
-            !graph->ends[edge->from].unfit_for_data && !graph->ends[edge->to].unfit_for_data)
+            !graph->ends[edge->from].bad_data_explained &&
+            !graph->ends[edge->to].bad_data_explained)
             *LIST_ADD(edges) = (struct edge){
                 edge->from, edge->to, wrong ? SEVERITY_FAIL : SEVERITY_NONE, 0, true, edge->path};
     }
-    name_culprits(search, CAUSE_PEER_CORRUPT, edges, account_of_corruption);
+    name_culprits(search, CAUSE_PEER_CORRUPT, edges, describe_corruption);
 }
 
-static struct account account_of_slowness(const struct search *search, const struct edge *edge)
+static struct description describe_slowness(const struct search *search, const struct edge *edge)
 {
     const struct peer_graph *graph = search->graph;
     struct threshold threshold = peer_threshold(search->graphs, graph, edge);
-    struct account account = {threshold_describe(&threshold, edge->value), edge->severity, NULL};
+    struct description description = {threshold_describe(&threshold, edge->value), edge->severity,
+                                      NULL};
     if (edge->alone)
-        text_append(&account.seen, ". ", "Measured again, alone");
+        text_append(&description.seen, ". ", "Measured again, alone");
     /* Without a switch the path may run over PCIe, beside the traffic of other jobs. */
     if (node_is_shared(graph->node) && !peer_edge_is_switched(graph, edge) &&
         edge->value >= threshold.profile)
-        account.severity = SEVERITY_WARN;
-    return account;
+        description.severity = SEVERITY_WARN;
+    return description;
 }
 
 static void judge_speed(const struct search *search)
@@ -126,7 +128,7 @@ static void judge_speed(const struct search *search)
         if (!peer_edge_has_speed(graph, edge))
             continue;
         unjudged |= !threshold_applies(&point.threshold);
-        /* A path with nothing to hold it against clears neither of its ends. */
+        /* A path with no threshold clears neither of its ends. */
         if (threshold_applies(&point.threshold))
             *LIST_ADD(edges) = (struct edge){
                 edge->from,  edge->to,    threshold_judge(&point.threshold, edge->value),
@@ -134,7 +136,7 @@ static void judge_speed(const struct search *search)
     }
     if (unjudged)
         verdict_add_untested(search->verdict, "the speed of peer copies (no like node or profile)");
-    name_culprits(search, CAUSE_PEER_SLOW, edges, account_of_slowness);
+    name_culprits(search, CAUSE_PEER_SLOW, edges, describe_slowness);
 }
 
 void rules_peer_copies(struct verdict *verdict)

@@ -1,3 +1,4 @@
+/* Builds the graph of copies between a node's GPUs, and finds the threshold of each path. */
 #include "analysis/rules/peer_graph.h"
 
 #include <math.h>
@@ -8,9 +9,12 @@
 #include "base/text.h"
 
 static const double TOLERANCE = 0.05;
-/* A pair that is built with fewer NVLinks than a GPU's best, or none, stays well under this. */
+/* A share of a GPU's best path. A pair wired with fewer NVLinks, or none, stays well under it. */
 static const double SAME_WIRING = 0.85;
-/* Bridged and cube-mesh nodes have at most two thirds of their pairs wired the best way. */
+/*
+ * A node counts as uniform if this share of its paths are wired the best way. Bridged and cube-mesh
+ * nodes have at most two thirds.
+ */
 static const double UNIFORM_SHARE = 0.7;
 
 static size_t index_of(const struct node *node, const char *uuid)
@@ -32,14 +36,14 @@ static struct peer_end describe_end(const struct verdict *verdict, const struct 
     bool slow_pcie = cause_alarms(verdict, CAUSE_PCIE_DEGRADED, node, gpu) ||
                      cause_alarms(verdict, CAUSE_HOST_COPY_SLOW, node, gpu);
     return (struct peer_end){
-        .unfit_for_data = cause_alarms(verdict, CAUSE_MEMORY_CORRUPT, node, gpu) ||
-                          cause_alarms(verdict, CAUSE_WRONG_RESULT, node, gpu),
-        .unfit_for_speed = gpu_speed_exempt(gpu) ||
-                           cause_alarms(verdict, CAUSE_NVLINK_DOWN, node, gpu) ||
-                           cause_alarms(verdict, CAUSE_THROTTLED, node, gpu) ||
-                           cause_alarms(verdict, CAUSE_GPU_IN_USE, node, gpu) ||
-                           /* Without a switch, some of its paths may run over PCIe. */
-                           (slow_pcie && !gpu->state.on_nvswitch),
+        .bad_data_explained = cause_alarms(verdict, CAUSE_MEMORY_CORRUPT, node, gpu) ||
+                              cause_alarms(verdict, CAUSE_WRONG_RESULT, node, gpu),
+        .slowness_explained = gpu_speed_exempt(gpu) ||
+                              cause_alarms(verdict, CAUSE_NVLINK_DOWN, node, gpu) ||
+                              cause_alarms(verdict, CAUSE_THROTTLED, node, gpu) ||
+                              cause_alarms(verdict, CAUSE_GPU_IN_USE, node, gpu) ||
+                              /* Without a switch, some of its paths may run over PCIe. */
+                              (slow_pcie && !gpu->state.on_nvswitch),
     };
 }
 
@@ -47,7 +51,7 @@ bool peer_edge_has_speed(const struct peer_graph *graph, const struct edge *edge
 {
     const struct peer_path *path = edge->path;
     return path->result.outcome == OUTCOME_PASSED && !isnan(edge->value) &&
-           !graph->ends[edge->from].unfit_for_speed && !graph->ends[edge->to].unfit_for_speed;
+           !graph->ends[edge->from].slowness_explained && !graph->ends[edge->to].slowness_explained;
 }
 
 bool peer_edge_is_switched(const struct peer_graph *graph, const struct edge *edge)
@@ -113,8 +117,8 @@ static struct peer_graph read_graph(const struct verdict *verdict, const struct 
     return graph;
 }
 
-/* Whether the arc should be as fast as the best paths of like GPUs. */
-static bool is_wired_best(const struct peer_graph *graph, const struct edge *edge)
+/* Whether the edge should be as fast as the best paths of like GPUs. */
+static bool should_match_best(const struct peer_graph *graph, const struct edge *edge)
 {
     const struct peer_end *from = &graph->ends[edge->from], *to = &graph->ends[edge->to];
     if (graph->node->gpus.at[edge->from].state.on_nvswitch)
@@ -123,7 +127,7 @@ static bool is_wired_best(const struct peer_graph *graph, const struct edge *edg
            (graph->uniform && from->key && text_equal(from->key, to->key));
 }
 
-/* Any other is like the same pair of other nodes. The caller frees the key. */
+/* Any other edge is compared with the same pair on other nodes. The caller frees the key. */
 static char *pair_key(const struct node *node, const struct edge *edge)
 {
     const struct gpu *from = &node->gpus.at[edge->from], *to = &node->gpus.at[edge->to];
@@ -136,7 +140,8 @@ static void add_to_groups(struct groups *speeds, const struct peer_graph *graph,
                           const struct edge *edge)
 {
     const struct peer_end *from = &graph->ends[edge->from], *to = &graph->ends[edge->to];
-    if (is_wired_best(graph, edge) && path_is_typical(edge->value, from->best, to->best, TOLERANCE))
+    if (should_match_best(graph, edge) &&
+        path_is_typical(edge->value, from->best, to->best, TOLERANCE))
         groups_add(speeds, from->key, edge->value);
     if (peer_edge_is_switched(graph, edge))
         return;
@@ -177,7 +182,7 @@ struct threshold peer_threshold(const struct peer_graphs *graphs, const struct p
     struct threshold threshold = {.profile = fact_or(graph->node->contract.peer_gb_s, 0)};
     if (peer_edge_is_switched(graph, edge))
         threshold.peak = nvlinks_of(sender) * fact_or(sender->state.nvlink_gb_s, 0);
-    char *pair = is_wired_best(graph, edge) ? NULL : pair_key(graph->node, edge);
+    char *pair = should_match_best(graph, edge) ? NULL : pair_key(graph->node, edge);
     threshold_set_group(&threshold,
                         groups_find(graphs->speeds, pair ? pair : graph->ends[edge->from].key),
                         TOLERANCE);

@@ -1,13 +1,13 @@
-/* The paths between a node's GPUs as arcs, and what the speed of each is held against. */
+/* The paths between a node's GPUs as a graph, and the threshold for the speed of each. */
 #pragma once
 
 #include "analysis/rules/blame.h"
 #include "analysis/rules/path_thresholds.h"
 
 struct peer_end {
-    char *key; /* of the GPUs whose best paths are like its own, or NULL */
+    char *key; /* equal for GPUs whose best paths should be equally fast; NULL if unknown */
     double best;
-    bool unfit_for_data, unfit_for_speed; /* another finding accounts for its bad copies */
+    bool bad_data_explained, slowness_explained; /* by another finding */
 };
 
 struct peer_graph {
@@ -25,7 +25,7 @@ struct peer_graphs {
 struct peer_graphs peer_graphs_read(const struct verdict *verdict);
 void peer_graphs_release(struct peer_graphs *graphs);
 
-/* Whether the arc has a figure that says something about its path. */
+/* Whether the edge has a speed, and no other finding explains slowness at either end. */
 bool peer_edge_has_speed(const struct peer_graph *graph, const struct edge *edge);
 bool peer_edge_is_switched(const struct peer_graph *graph, const struct edge *edge);
 struct threshold peer_threshold(const struct peer_graphs *graphs, const struct peer_graph *graph,

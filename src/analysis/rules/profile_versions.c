@@ -1,41 +1,41 @@
-/* The profile's models and versions. Its counts and floors are with the rules that they sharpen. */
+/* The profile's models and versions. Its counts and floors are judged by the rule for each part. */
 #include <stdlib.h>
 
 #include "analysis/rules/cards.h"
 #include "analysis/rules/rules.h"
 #include "base/text.h"
 
-static void hold_text(char **evidence, const char *what, const char *seen, const char *allowed,
-                      bool matches)
+static void compare_text(char **evidence, const char *what, const char *seen, const char *allowed,
+                         bool matches)
 {
     if (allowed && seen && !matches)
         text_append(evidence, " ", "The %s is %s; the profile asks for %s.", what, seen, allowed);
 }
 
-static void hold_version(struct verdict *verdict, char **evidence, const char *what,
-                         const char *seen, const char *allowed)
+static void compare_version(struct verdict *verdict, char **evidence, const char *what,
+                            const char *seen, const char *allowed)
 {
     if (allowed && !seen)
         verdict_add_untested(verdict, "the profile's %s, where it could not be read", what);
-    hold_text(evidence, what, seen, allowed, contract_allows(allowed, seen));
+    compare_text(evidence, what, seen, allowed, contract_allows(allowed, seen));
 }
 
-static void mismatch(struct verdict *verdict, const struct node *node, const struct gpu *gpu,
-                     char *evidence)
+static void add_mismatch(struct verdict *verdict, const struct node *node, const struct gpu *gpu,
+                         char *evidence)
 {
     if (evidence)
         card_finding(verdict, CAUSE_PROFILE_MISMATCH, node, gpu, "%s", evidence);
     free(evidence);
 }
 
-static void hold_gpu(struct verdict *verdict, const struct node *node, const struct gpu *gpu)
+static void compare_gpu(struct verdict *verdict, const struct node *node, const struct gpu *gpu)
 {
     const struct contract *contract = &node->contract;
     char *evidence = NULL;
-    hold_text(&evidence, "model", gpu->name, contract->model,
-              contract_allows_model(contract, gpu->name));
-    hold_version(verdict, &evidence, "VBIOS", gpu->state.vbios, contract->vbios);
-    mismatch(verdict, node, gpu, evidence);
+    compare_text(&evidence, "model", gpu->name, contract->model,
+                 contract_allows_model(contract, gpu->name));
+    compare_version(verdict, &evidence, "VBIOS", gpu->state.vbios, contract->vbios);
+    add_mismatch(verdict, node, gpu, evidence);
     for (int metric = 0; metric < METRIC_COUNT && !node->passive; metric++)
         if (fact_known(contract->limits[metric]) && !fact_known(gpu->metrics[metric])) {
             verdict_add_untested(verdict, "the profile's limits on figures that were not measured");
@@ -43,7 +43,7 @@ static void hold_gpu(struct verdict *verdict, const struct node *node, const str
         }
 }
 
-static void hold_node(struct verdict *verdict, const struct node *node)
+static void compare_node(struct verdict *verdict, const struct node *node)
 {
     const struct contract *contract = &node->contract;
     if (contract->unmatched && (node->finished || node->gpus.count)) {
@@ -57,18 +57,18 @@ static void hold_node(struct verdict *verdict, const struct node *node)
     if (!node->gpus.count)
         return;
     char *evidence = NULL;
-    hold_version(verdict, &evidence, "driver", node->system.driver_version, contract->driver);
-    hold_version(verdict, &evidence, "kernel", node->system.kernel, contract->kernel);
+    compare_version(verdict, &evidence, "driver", node->system.driver_version, contract->driver);
+    compare_version(verdict, &evidence, "kernel", node->system.kernel, contract->kernel);
     if (evidence)
         verdict_add(verdict, CAUSE_PROFILE_MISMATCH, node, NULL, "%s", evidence);
     free(evidence);
     LIST_EACH(const struct gpu, gpu, node->gpus)
         if (contract->name && card_begins(gpu, node->gpus.at))
-            hold_gpu(verdict, node, gpu);
+            compare_gpu(verdict, node, gpu);
 }
 
 void rules_profile_versions(struct verdict *verdict)
 {
     LIST_EACH(const struct node, node, verdict->record->nodes)
-        hold_node(verdict, node);
+        compare_node(verdict, node);
 }

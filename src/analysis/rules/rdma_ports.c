@@ -7,7 +7,7 @@
 #include "analysis/rules/rules.h"
 #include "base/text.h"
 
-/* Groups by kind of node, or by that and a port's name. */
+/* The port counts of like nodes, and the state, rate and PCIe link of each port name on them. */
 struct fleet {
     struct verdict *verdict;
     struct groups *port_counts, *active, *rates, *slots;
@@ -40,7 +40,9 @@ static void add_to_groups(const struct fleet *fleet, const struct node *node, co
     }
 }
 
-/* A single other node could as well be the odd one. */
+/*
+ * A value under the usual one fails if a majority of two or more has that one; otherwise it warns.
+ */
 static enum severity short_of_most(const struct group *like, double value)
 {
     if (!like || value >= like->mode)
@@ -119,7 +121,7 @@ static void judge_slot(const struct fleet *fleet, const struct node *node,
     /* A card with two ports has one link. */
     if (port > node->links.ports.at && port->bus_id >> 3 == port[-1].bus_id >> 3)
         return;
-    struct pcie_case facts = {.link = &port->pcie, .slots = fleet->slots, .slot = key};
+    struct pcie_facts facts = {.link = &port->pcie, .slots = fleet->slots, .slot = key};
     LIST_EACH(const struct node_path, path, node->links.paths)
         if (port->name && text_equal(path->carrier, port->name))
             fact_keep_highest(&facts.copy_gb_s, path->gb_s);
@@ -167,7 +169,7 @@ static char *list_lesser_ports(const struct node *node)
     return list;
 }
 
-/* What no single port accounts for. */
+/* What no single port explains: too few ports, or differences between the ports of the node. */
 static void judge_node(const struct fleet *fleet, const struct node *node, const char *kind)
 {
     const struct group *like = groups_find(fleet->port_counts, kind);

@@ -1,4 +1,4 @@
-/* Each GPU against itself in the baseline. */
+/* GPUs that are slower than in the baseline, or have counted more errors. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -14,14 +14,14 @@ static double share_kept(const struct node *node, const struct gpu *gpu, enum me
 {
     double now = fact_or(gpu->metrics[metric], 0), then = fact_or(gpu->baseline.metrics[metric], 0);
     /* These depend on which other GPUs took part. */
-    bool social = trait_set_of(metric) == TRAITS_HOST_UPLINK ||
-                  (metric == METRIC_PEER && !node->launch.whole_node);
+    bool depends_on_others = trait_set_of(metric) == TRAITS_HOST_UPLINK ||
+                             (metric == METRIC_PEER && !node->launch.whole_node);
     bool comparable = now > 0 && then > 0 && metric_tolerance(metric) > 0 &&
                       !gpu_speed_exempt(gpu) && !measured_from_far_cpus(metric, node, gpu);
-    return comparable && !social && isfinite(now / then) ? now / then : 0;
+    return comparable && !depends_on_others && isfinite(now / then) ? now / then : 0;
 }
 
-/* The usual tolerance, or more where the two runs disagree that much by chance. */
+/* For each metric, the share of its baseline figure that a GPU must keep. Scatter lowers it. */
 static void find_limits(const struct record *record, double *limits)
 {
     struct groups *shares = groups_create();
@@ -95,7 +95,7 @@ static void compare(struct verdict *verdict, const struct node *node, const stru
                     const double *limits)
 {
     char *evidence = NULL;
-    const struct finding *last_told = NULL;
+    const struct finding *last_extended = NULL;
     for (int metric = 0; metric < METRIC_COUNT; metric++) {
         double share = share_kept(node, gpu, metric);
         if (share == 0 || share >= limits[metric] ||
@@ -105,12 +105,12 @@ static void compare(struct verdict *verdict, const struct node *node, const stru
         struct finding *slow = verdict_find(verdict, speed_cause(metric), node, gpu);
         if (!slow) {
             add_figure(&evidence, gpu, metric);
-        } else if (slow != last_told) {
+        } else if (slow != last_extended) {
             double then = gpu->baseline.metrics[metric].value;
             text_append(&slow->evidence, " ", "%s was %s in the baseline.",
                         metric_infos[metric].label, number_words(then).text);
             add_changes(&slow->evidence, node, gpu);
-            last_told = slow;
+            last_extended = slow;
         }
     }
     add_counters(&evidence, verdict, node, gpu);

@@ -1,3 +1,4 @@
+/* Answers questions about a verdict: its findings, and the status of each node and GPU. */
 #include "analysis/rules/verdict.h"
 
 #include <stdint.h>
@@ -6,6 +7,11 @@
 
 #include "base/status.h"
 #include "base/text.h"
+
+/* Slurm's accounting keeps 255 bytes, and a hook adds a prefix. */
+enum {
+    REASON_LIMIT = 200
+};
 
 struct node_findings *verdict_on(const struct verdict *verdict, const struct node *node)
 {
@@ -156,15 +162,10 @@ enum verdict_kind verdict_status(const struct verdict *verdict, const struct nod
     enum verdict_kind found = kind_of(verdict_severity(verdict, node, gpu), node);
     if (!gpu)
         return verdict_on(verdict, node)->gaps.count ? graver(found, VERDICT_INCOMPLETE) : found;
-    /* A GPU that its node's failure kept from being tested is not known to be bad. */
+    /* A GPU that was not tested because its node failed is incomplete, not failed. */
     enum verdict_kind own = own_status(verdict, node, gpu);
     return own == VERDICT_INCOMPLETE ? own : graver(own, found);
 }
-
-/* Slurm's accounting keeps 255 bytes, and a hook adds a prefix. */
-enum {
-    REASON_LIMIT = 200
-};
 
 const struct finding *reason_to_drain(const struct verdict *verdict, const struct node *node)
 {

@@ -20,7 +20,7 @@ struct finding {
     pci_address bus_id;    /* the GPU's; a missing GPU has only this */
     char *nic;             /* or NULL */
     char *peer;            /* of a link: the other host, or the other GPU's address */
-    char *evidence;        /* what was seen; never names this host or GPU, so that equals group */
+    char *evidence; /* what was seen; without the host or GPU, so that equal findings group */
     char *fix;
 };
 
@@ -31,6 +31,7 @@ struct gap {
     char *reason;
 };
 
+/* How one GPU's value of a figure was judged. */
 struct reading {
     const struct node *node;
     const struct gpu *gpu;
@@ -83,7 +84,7 @@ struct slow_figure {
     enum severity severity;
 };
 
-/* Of a node and its GPUs. */
+/* What was found on one node and its GPUs. */
 struct node_findings {
     finding_list all;
     gap_list gaps; /* their reasons are those of the verdict's list */
@@ -96,7 +97,7 @@ void verdict_destroy(struct verdict *verdict);
 name_function verdict_kind_name;
 int verdict_exit_status(const struct verdict *verdict);
 
-/* With a NULL node, the gaps that are on no node. */
+/* With a NULL node, it holds only the gaps of the run as a whole. */
 struct node_findings *verdict_on(const struct verdict *verdict, const struct node *node);
 
 /* A finding of that cause on this GPU or on its whole node; with a NULL GPU, any on the node. */
@@ -116,18 +117,21 @@ bool verdict_drains(const struct verdict *verdict, const struct node *node);
 enum severity verdict_severity(const struct verdict *verdict, const struct node *node,
                                const struct gpu *gpu);
 
-/* With a NULL GPU, of the node with all that is in it. */
+/* The status of a GPU; with a NULL GPU, of the node and all that is in it. */
 enum verdict_kind verdict_status(const struct verdict *verdict, const struct node *node,
                                  const struct gpu *gpu);
 
-/* Of what concerns none of the granted GPUs: drivers, launch, NICs, a missing GPU. */
+/* The status of what concerns no granted GPU: drivers, the launch, NICs, a missing GPU. */
 enum verdict_kind verdict_status_of_rest(const struct verdict *verdict, const struct node *node);
 
-/* The GPU if it was granted to the run, else NULL: what concerns others is the node's. */
+/* The GPU if it was granted to the run, else NULL: a finding on any other counts for the node. */
 const struct gpu *if_granted(const struct node *node, const struct gpu *gpu);
 
 /* The first finding that may drain the node, or NULL. */
 const struct finding *reason_to_drain(const struct verdict *verdict, const struct node *node);
 
-/* "ecc-errors GPU 0000:5d:00.0: 1 uncorrected ...", cleaned, in 200 bytes. The caller frees it. */
+/*
+ * A finding in one line for Slurm's Reason, of which sinfo shows the first 20 characters: "ecc-
+ * errors GPU 0000:5d:00.0: 1 uncorrected ...". Cleaned, at most 200 bytes. The caller frees it.
+ */
 char *reason_line(const struct finding *finding);

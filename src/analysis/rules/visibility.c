@@ -109,13 +109,13 @@ static void judge_lists(struct verdict *verdict, const struct node *node, bool g
 static void advise_on_sharing(struct finding *finding, const struct rank *rank, double granted)
 {
     const struct launch *launch = &finding->node->launch;
-    bool slurms_own = text_equal(rank->visible_devices, rank->step_gpus);
+    bool set_by_slurm = text_equal(rank->visible_devices, rank->step_gpus);
     if (launch->gpus_per_task && rank->step_gpus && !text_equal(launch->launcher, "srun")) {
         text_append(&finding->evidence, " ",
                     "Under --gpus-per-task, Slurm takes mpirun's daemon for the node's only task.");
         text_set(&finding->fix, "Launch with srun, or replace --gpus-per-task by: --gres=gpu:%g",
                  granted);
-    } else if (slurms_own && rank->step_gpus) {
+    } else if (set_by_slurm && rank->step_gpus) {
         text_set(&finding->fix, "Drop --gpu-bind, or give each task a GPU of its own in it.");
     } else {
         text_set(&finding->fix, "Do not set CUDA_VISIBLE_DEVICES alike for every rank, or launch "

@@ -1,3 +1,4 @@
+/* Wrong data within one GPU: corrupt memory, wrong results, or a kernel on the wrong device. */
 #include <stdlib.h>
 
 #include "analysis/rules/rules.h"
@@ -19,7 +20,7 @@ struct errors {
     bit_mask offsets[OFFSETS_SHOWN]; /* distinct, and of the first check */
 };
 
-/* Data that crossed a link is for the rules of links to judge. */
+/* Data that crossed a link is judged by the rule for that link. */
 static bool stays_on_gpu(enum check_id id)
 {
     return !check_infos[id].of_node && id != CHECK_PEER;
@@ -107,7 +108,7 @@ static void describe_mismatch(char **text, enum check_id id, const struct mismat
     text_append(text, "; ", "%.0f wrong, bit mask 0x%llx.", mismatch->count, mismatch->bits);
 }
 
-/* The SM check says the most, so it speaks for the others. */
+/* The SM check gives the most detail, so it is quoted in full and the others are only named. */
 static char *describe_results(const struct gpu *gpu, struct errors computed)
 {
     char *text = NULL;
