@@ -5,7 +5,7 @@
 
 #include "base/options.h"
 #include "placement/launcher.h"
-#include "report/wrap.h"
+#include "report/text_writer.h"
 
 static const struct {
     const char *name;
@@ -32,7 +32,7 @@ int commands_dispatch(int argc, char **argv)
         options_keep_quiet();
     /* mpirun gives each rank a terminal, wherever its own output goes. */
     if (rank >= 0)
-        pen_forbid_colour();
+        writer_forbid_colour();
 
     if (argc < 2 || argv[1][0] == '-')
         return command_run(argc, argv);

@@ -2,8 +2,8 @@
 #include <sys/stat.h>
 
 #include "analysis/saved/merge.h"
+#include "analysis/saved/node_list.h"
 #include "analysis/saved/profile.h"
-#include "analysis/saved/roll.h"
 #include "app/commands.h"
 #include "app/publish.h"
 #include "base/file.h"
@@ -12,7 +12,7 @@
 struct request {
     const char *profile_to_write;
     struct expectations expectations;
-    struct roll roll;
+    struct node_list node_list;
     struct output output;
 };
 
@@ -31,7 +31,7 @@ static struct record read_runs(const struct request *request, char **paths)
         if (file->problem)
             complain("%s: %s", file->path, file->problem);
     struct record record = merge_archive(&archive, &request->expectations);
-    roll_apply(&request->roll, &record);
+    node_list_apply(&request->node_list, &record);
     if (!archive.files.count && !record.nodes.count)
         complain("%s: there is no .json file in it", paths[0]);
     archive_release(&archive);
@@ -42,7 +42,7 @@ static int list_hosts(const struct request *request, const struct record *record
 {
     bool unwritten = request->output.files.count && publish_files(&request->output, record) < 0;
     struct verdict *verdict = diagnose(record);
-    roll_print(stdout, &request->roll, verdict);
+    node_list_print(stdout, &request->node_list, verdict);
     verdict_destroy(verdict);
     return publish_flush() < 0 || unwritten ? STATUS_USAGE : STATUS_PASS;
 }
@@ -71,7 +71,7 @@ static int answer(const struct request *request, const struct record *record)
     if (!record->nodes.count)
         return STATUS_USAGE;
     int status =
-        request->roll.listed ? list_hosts(request, record) : publish(&request->output, record);
+        request->node_list.listed ? list_hosts(request, record) : publish(&request->output, record);
     int written = request->profile_to_write ? write_profile(request->profile_to_write, record) : 0;
     return status == STATUS_PASS ? written : status;
 }
@@ -93,7 +93,7 @@ int command_report(int argc, char **argv)
     };
     struct request request = {0};
     const struct option_group groups[] = {
-        roll_options(&request.roll),
+        node_list_options(&request.node_list),
         expectations_options(&request.expectations),
         OPTION_GROUP(rows, &request),
         output_options(&request.output),
@@ -102,7 +102,7 @@ int command_report(int argc, char **argv)
     struct error error;
     if (first == argc)
         usage_error("report needs a saved run, or a folder of them; see --help");
-    if (request.roll.listed && request.output.json)
+    if (request.node_list.listed && request.output.json)
         usage_error("--list prints plain lines, so it contradicts --json");
     refuse_to_overwrite(request.profile_to_write);
     if (expectations_load(&request.expectations, &error) < 0)
@@ -113,7 +113,7 @@ int command_report(int argc, char **argv)
     record = read_runs(&request, argv + first);
     int status = answer(&request, &record);
     expectations_release(&request.expectations);
-    roll_release(&request.roll);
+    node_list_release(&request.node_list);
     free(request.output.files.at);
     return status;
 }

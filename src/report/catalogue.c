@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "report/topics.h"
-#include "report/wrap.h"
+#include "report/finding_groups.h"
+#include "report/text_writer.h"
 
 enum {
     LABEL_COLUMN = 2,
@@ -35,29 +35,29 @@ void catalogue_write_cause(FILE *out, enum cause_id id)
                    cause->drains ? "as a failure, it puts the node in the --exclude list and may "
                                    "drain it on request"
                                  : "never");
-    struct pen pen = pen_for(out);
-    pen_write(&pen, SEVERITY_NOTE, cause->id);
-    pen_end_line(&pen);
-    pen_table(&pen, &table, LABEL_COLUMN);
-    pen_pad(&pen, LABEL_COLUMN);
-    pen_wrap(&pen, LABEL_COLUMN, "Do");
-    pen_pad(&pen, TEXT_COLUMN);
-    pen_fix(&pen, TEXT_COLUMN, cause->fix);
-    pen_end_line(&pen);
+    struct text_writer writer = writer_for(out);
+    writer_put(&writer, SEVERITY_NOTE, cause->id);
+    writer_end_line(&writer);
+    writer_table(&writer, &table, LABEL_COLUMN);
+    writer_pad(&writer, LABEL_COLUMN);
+    writer_wrap(&writer, LABEL_COLUMN, "Do");
+    writer_pad(&writer, TEXT_COLUMN);
+    writer_fix(&writer, TEXT_COLUMN, cause->fix);
+    writer_end_line(&writer);
     table_release(&table);
 }
 
 void catalogue_write_list(FILE *out)
 {
-    struct pen pen = pen_for(out);
+    struct text_writer writer = writer_for(out);
     for (enum owner owner = 0; owner < COUNT_OF(owner_meanings); owner++) {
         struct table table = {0};
         for (const struct cause *cause = causes; cause < causes + CAUSE_COUNT; cause++)
             if (cause->owner == owner)
                 table_add_pair(&table, cause->id, "%s", cause->meaning);
         fprintf(out, "%s: %s\n", owner_name(owner), owner_meanings[owner]);
-        pen_table(&pen, &table, LABEL_COLUMN);
-        pen_end_line(&pen);
+        writer_table(&writer, &table, LABEL_COLUMN);
+        writer_end_line(&writer);
         table_release(&table);
     }
     fputs("mgpu-bench explain ID says what to do about one.\n", out);

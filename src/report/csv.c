@@ -41,8 +41,8 @@ static char *list_causes(const struct verdict *verdict, const struct node *node,
     return text;
 }
 
-static void write_standing(FILE *out, const struct verdict *verdict, const struct node *node,
-                           const struct gpu *gpu)
+static void write_status(FILE *out, const struct verdict *verdict, const struct node *node,
+                         const struct gpu *gpu)
 {
     char *found = list_causes(verdict, node, gpu);
     fprintf(out, "%s,%s,", verdict_kind_name(verdict_status(verdict, node, gpu)),
@@ -64,10 +64,10 @@ static void write_row(FILE *out, const struct verdict *verdict, const struct nod
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         write_text(out, texts[i]);
     if (listed)
-        write_standing(out, verdict, node, gpu);
+        write_status(out, verdict, node, gpu);
     else
         fputs(",,", out);
-    write_standing(out, verdict, node, NULL);
+    write_status(out, verdict, node, NULL);
     fprintf(out, "%s,%s", verdict_kind_name(verdict->kind), node->simulated ? "true" : "false");
     for (int metric = 0; metric < METRIC_COUNT; metric++) {
         double value = fact_or(gpu->metrics[metric], NAN);

@@ -128,10 +128,10 @@ struct table facts_table(const struct schema *schema, const void *object,
     return table;
 }
 
-static void visit_struct(struct sighting sighting, sighting_visitor *visit, void *context);
+static void visit_struct(struct found_struct found, struct_visitor *visit, void *context);
 
-static void visit_field(const struct sighting *holder, const struct field *field,
-                        sighting_visitor *visit, void *context)
+static void visit_field(const struct found_struct *holder, const struct field *field,
+                        struct_visitor *visit, void *context)
 {
     typedef LIST(const char) any_list;
     const char *values = (const char *)holder->object + field->offset;
@@ -146,26 +146,26 @@ static void visit_field(const struct sighting *holder, const struct field *field
             return;
         bool unnamed = field->shape == SHAPE_ONE &&
                        (field->schema == &result_schema || field->schema == &failure_schema);
-        visit_struct((struct sighting){holder->place, unnamed ? holder->name : name, field->schema,
-                                       values + i * field->schema->size},
+        visit_struct((struct found_struct){holder->place, unnamed ? holder->name : name,
+                                           field->schema, values + i * field->schema->size},
                      visit, context);
     }
 }
 
-static void visit_struct(struct sighting sighting, sighting_visitor *visit, void *context)
+static void visit_struct(struct found_struct found, struct_visitor *visit, void *context)
 {
-    if (sighting.schema == &gpu_schema)
-        sighting.place = place_of(sighting.place.node, sighting.object);
-    visit(&sighting, context);
-    for (size_t i = 0; i < sighting.schema->field_count; i++)
-        if (sighting.schema->fields[i].kind == VALUE_STRUCT &&
-            sighting.schema->fields[i].schema != &history_schema)
-            visit_field(&sighting, &sighting.schema->fields[i], visit, context);
+    if (found.schema == &gpu_schema)
+        found.place = place_of(found.place.node, found.object);
+    visit(&found, context);
+    for (size_t i = 0; i < found.schema->field_count; i++)
+        if (found.schema->fields[i].kind == VALUE_STRUCT &&
+            found.schema->fields[i].schema != &history_schema)
+            visit_field(&found, &found.schema->fields[i], visit, context);
 }
 
-void facts_visit(const struct node *node, sighting_visitor *visit, void *context)
+void facts_visit(const struct node *node, struct_visitor *visit, void *context)
 {
-    visit_struct((struct sighting){place_of(node, NULL), "node", &node_schema, node}, visit,
+    visit_struct((struct found_struct){place_of(node, NULL), "node", &node_schema, node}, visit,
                  context);
 }
 /* NOLINTEND(misc-no-recursion) */

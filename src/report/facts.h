@@ -12,14 +12,14 @@ struct table facts_table(const struct schema *schema, const void *object,
                          const char *const *left_out);
 
 /* A struct, wherever in a node it lies. */
-struct sighting {
+struct found_struct {
     struct place place;
     const char *name; /* its key or field; a result or a failure goes by its holder's */
     const struct schema *schema;
     const void *object;
 };
 
-typedef void sighting_visitor(const struct sighting *sighting, void *context);
+typedef void struct_visitor(const struct found_struct *found, void *context);
 
 /* Visits each struct within the node but for its history, outer ones first. */
-void facts_visit(const struct node *node, sighting_visitor *visit, void *context);
+void facts_visit(const struct node *node, struct_visitor *visit, void *context);

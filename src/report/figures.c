@@ -120,17 +120,17 @@ static void add_figure(struct table *table, const struct figure *figure, const c
 /* A group needs a heading only where some figure was taken over more than one. */
 static bool needs_headings(const struct verdict *verdict, const bool *chosen)
 {
-    struct bundles labels = {0};
+    struct place_groups labels = {0};
     bool repeated = false;
     for (size_t i = 0; i < verdict->figures.count; i++) {
         const struct figure *figure = &verdict->figures.at[i];
         if (!chosen[i])
             continue;
         char *label = xasprintf("%s %s", text_or(figure->label, ""), text_or(figure->unit, ""));
-        repeated |= bundles_add(&labels, label, (struct place){0}) > 1;
+        repeated |= place_groups_add(&labels, label, (struct place){0}) > 1;
         free(label);
     }
-    bundles_release(&labels);
+    place_groups_release(&labels);
     return repeated;
 }
 

@@ -7,10 +7,10 @@
 
 #include "analysis/rules/verdict.h"
 #include "base/text.h"
+#include "report/finding_groups.h"
 #include "report/formats.h"
 #include "report/markup.h"
 #include "report/overview.h"
-#include "report/topics.h"
 #include "report/words.h"
 
 struct test_case {

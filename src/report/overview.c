@@ -140,12 +140,12 @@ static void append_level(char **text, const struct record *record)
 
 static void append_time_and_job(char **text, const struct record *record)
 {
-    struct bundles jobs = {0};
+    struct place_groups jobs = {0};
     double seconds = 0;
     LIST_EACH(const struct node, node, record->nodes) {
         seconds = fmax(seconds, node->seconds);
         if (node->launch.job_id)
-            bundles_add(&jobs, node->launch.job_id, place_of(node, NULL));
+            place_groups_add(&jobs, node->launch.job_id, place_of(node, NULL));
     }
     if (seconds > 0)
         text_append(text, ", ", "%s", duration_format(seconds).text);
@@ -153,7 +153,7 @@ static void append_time_and_job(char **text, const struct record *record)
         text_append(text, ", ", "job %.32s", jobs.all.at->text);
     else if (jobs.all.count)
         text_append(text, ", ", "%s", counted(jobs.all.count, "job").text);
-    bundles_release(&jobs);
+    place_groups_release(&jobs);
 }
 
 char *overview_headline(const struct verdict *verdict)
@@ -169,29 +169,29 @@ char *overview_headline(const struct verdict *verdict)
 /* "2 H100 80GB + 2 A100", or NULL. */
 static char *describe_gpus(const struct node *node)
 {
-    struct bundles models = {0};
+    struct place_groups models = {0};
     LIST_EACH(const struct gpu, gpu, node->gpus)
-        bundles_add(&models, model_name(gpu->name), place_of(node, gpu));
+        place_groups_add(&models, model_name(gpu->name), place_of(node, gpu));
     char *text = NULL;
     for (size_t i = 0; i < models.all.count && i < KINDS_SHOWN; i++)
         text_append(&text, " + ", "%zu %.60s", models.all.at[i].places.count,
                     models.all.at[i].text);
     if (models.all.count > KINDS_SHOWN)
         text_append(&text, " + ", "others");
-    bundles_release(&models);
+    place_groups_release(&models);
     return text;
 }
 
 static int commonest_first(const void *left, const void *right)
 {
-    const struct bundle *a = left, *b = right;
+    const struct place_group *a = left, *b = right;
     if (a->places.count != b->places.count)
         return a->places.count > b->places.count ? -1 : 1;
     return hostlist_compare(a->text, b->text);
 }
 
 /* Puts the commonest first and gives how many of them to show. */
-static size_t rank_kinds(struct bundles *kinds)
+static size_t rank_kinds(struct place_groups *kinds)
 {
     if (kinds->all.count)
         qsort(kinds->all.at, kinds->all.count, sizeof *kinds->all.at, commonest_first);
@@ -200,11 +200,11 @@ static size_t rank_kinds(struct bundles *kinds)
 
 static void append_node_kinds(char **text, const struct record *record)
 {
-    struct bundles kinds = {0};
+    struct place_groups kinds = {0};
     LIST_EACH(const struct node, node, record->nodes) {
         char *gpus = describe_gpus(node);
         if (gpus)
-            bundles_add(&kinds, gpus, place_of(node, NULL));
+            place_groups_add(&kinds, gpus, place_of(node, NULL));
         free(gpus);
     }
     size_t shown = rank_kinds(&kinds);
@@ -218,21 +218,21 @@ static void append_node_kinds(char **text, const struct record *record)
         text_append(text, "; ", "%s", counted(kinds.all.count - shown, "more kind").text);
     if (!shown)
         text_append(text, ", ", "%s, no GPU in reach", counted(record->nodes.count, "node").text);
-    bundles_release(&kinds);
+    place_groups_release(&kinds);
 }
 
 static void append_drivers(char **text, const struct record *record)
 {
-    struct bundles drivers = {0};
+    struct place_groups drivers = {0};
     LIST_EACH(const struct node, node, record->nodes)
         if (node->system.driver_version)
-            bundles_add(&drivers, node->system.driver_version, place_of(node, NULL));
+            place_groups_add(&drivers, node->system.driver_version, place_of(node, NULL));
     size_t shown = rank_kinds(&drivers);
     for (size_t i = 0; i < shown; i++)
         text_append(text, i ? " and " : ", driver ", "%.32s", drivers.all.at[i].text);
     if (drivers.all.count > shown)
         text_append(text, " and ", "others");
-    bundles_release(&drivers);
+    place_groups_release(&drivers);
 }
 
 /* NULL where no rank reached a GPU, so that there was nothing to judge. */
@@ -263,7 +263,7 @@ char *overview_hardware(const struct verdict *verdict)
     return text_clean(text);
 }
 
-enum severity overview_tone(const struct verdict *verdict)
+enum severity overview_colour(const struct verdict *verdict)
 {
     if (verdict->kind == VERDICT_PASS)
         return SEVERITY_NONE;

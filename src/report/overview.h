@@ -21,4 +21,4 @@ size_t overview_gpu_count(const struct record *record);
 double overview_started(const struct record *record);
 
 /* The severity whose colour the verdict takes. */
-enum severity overview_tone(const struct verdict *verdict);
+enum severity overview_colour(const struct verdict *verdict);

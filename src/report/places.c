@@ -15,36 +15,36 @@ struct place place_of(const struct node *node, const struct gpu *gpu)
     return (struct place){.node = node, .gpu = gpu, .bus_id = gpu ? gpu->bus_id : 0};
 }
 
-size_t bundles_add(struct bundles *bundles, const char *text, struct place place)
+size_t place_groups_add(struct place_groups *groups, const char *text, struct place place)
 {
-    if (!bundles->index)
-        bundles->index = json_object();
-    struct bundle *bundle = bundles_find(bundles, text);
-    if (!bundle) {
-        json_object_set_new_nocheck(bundles->index, text,
-                                    json_integer((json_int_t)bundles->all.count));
-        bundle = LIST_ADD(bundles->all);
-        bundle->text = xstrdup(text);
+    if (!groups->index)
+        groups->index = json_object();
+    struct place_group *group = place_groups_find(groups, text);
+    if (!group) {
+        json_object_set_new_nocheck(groups->index, text,
+                                    json_integer((json_int_t)groups->all.count));
+        group = LIST_ADD(groups->all);
+        group->text = xstrdup(text);
     }
-    *LIST_ADD(bundle->places) = place;
-    return bundle->places.count;
+    *LIST_ADD(group->places) = place;
+    return group->places.count;
 }
 
-struct bundle *bundles_find(const struct bundles *bundles, const char *text)
+struct place_group *place_groups_find(const struct place_groups *groups, const char *text)
 {
-    const json_t *position = json_object_get(bundles->index, text);
-    return position ? &bundles->all.at[json_integer_value(position)] : NULL;
+    const json_t *position = json_object_get(groups->index, text);
+    return position ? &groups->all.at[json_integer_value(position)] : NULL;
 }
 
-void bundles_release(struct bundles *bundles)
+void place_groups_release(struct place_groups *groups)
 {
-    LIST_EACH(struct bundle, bundle, bundles->all) {
-        free(bundle->text);
-        free(bundle->places.at);
+    LIST_EACH(struct place_group, group, groups->all) {
+        free(group->text);
+        free(group->places.at);
     }
-    free(bundles->all.at);
-    json_decref(bundles->index);
-    *bundles = (struct bundles){0};
+    free(groups->all.at);
+    json_decref(groups->index);
+    *groups = (struct place_groups){0};
 }
 
 static void append_gpu(char **text, const struct place *place)
@@ -123,9 +123,9 @@ static char *describe_parts(const struct place *places, size_t count)
 }
 
 /* Each node once, under the parts of it that are concerned. */
-static struct bundles bundle_nodes(const place_list *places)
+static struct place_groups group_nodes(const place_list *places)
 {
-    struct bundles nodes = {0};
+    struct place_groups nodes = {0};
     for (size_t first = 0, end; first < places->count; first = end) {
         const struct node *node = places->at[first].node;
         for (end = first + 1; end < places->count && places->at[end].node == node;)
@@ -133,7 +133,7 @@ static struct bundles bundle_nodes(const place_list *places)
         if (!node)
             continue;
         char *parts = describe_parts(&places->at[first], end - first);
-        bundles_add(&nodes, parts, place_of(node, NULL));
+        place_groups_add(&nodes, parts, place_of(node, NULL));
         free(parts);
     }
     return nodes;
@@ -153,23 +153,23 @@ static char *list_hosts(const place_list *places, size_t *node_count)
 
 static char *describe_fully(const place_list *places)
 {
-    struct bundles nodes = bundle_nodes(places);
+    struct place_groups nodes = group_nodes(places);
     char *text = NULL;
     size_t size, node_count;
     FILE *out = open_memstream(&text, &size);
-    LIST_EACH(const struct bundle, bundle, nodes.all) {
-        char *hosts = list_hosts(&bundle->places, &node_count);
-        fprintf(out, "%s%s%s", bundle == nodes.all.at ? "" : "; ", hosts, bundle->text);
+    LIST_EACH(const struct place_group, group, nodes.all) {
+        char *hosts = list_hosts(&group->places, &node_count);
+        fprintf(out, "%s%s%s", group == nodes.all.at ? "" : "; ", hosts, group->text);
         free(hosts);
-        if (strcmp(bundle->text, ALL_GPUS) != 0)
+        if (strcmp(group->text, ALL_GPUS) != 0)
             continue;
         size_t gpus = 0;
-        LIST_EACH(const struct place, place, bundle->places)
+        LIST_EACH(const struct place, place, group->places)
             gpus += place->node->gpus.count;
         fprintf(out, " %s", counted(gpus, "GPU").text);
     }
     fclose(out);
-    bundles_release(&nodes);
+    place_groups_release(&nodes);
     return text;
 }
 

@@ -15,14 +15,14 @@ struct place {
 typedef LIST(struct place) place_list;
 
 /* One text, and each place of which it is true. */
-struct bundle {
+struct place_group {
     char *text;
     place_list places;
 };
 
 /* All zeros is empty. They stay in the order in which their texts first came. */
-struct bundles {
-    LIST(struct bundle) all;
+struct place_groups {
+    LIST(struct place_group) all;
     json_t *index;
 };
 
@@ -40,9 +40,9 @@ char *place_identify(const struct place *place);
 char *places_describe(const place_list *places, size_t room);
 
 /* Gives how many places have that text now. */
-size_t bundles_add(struct bundles *bundles, const char *text, struct place place);
+size_t place_groups_add(struct place_groups *groups, const char *text, struct place place);
 
 /* NULL if the text never came. */
-struct bundle *bundles_find(const struct bundles *bundles, const char *text);
+struct place_group *place_groups_find(const struct place_groups *groups, const char *text);
 
-void bundles_release(struct bundles *bundles);
+void place_groups_release(struct place_groups *groups);

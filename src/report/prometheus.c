@@ -49,9 +49,9 @@ static void append_label(char **labels, const char *name, const char *value)
 }
 
 /* Two nodes may have one name, and two equal series would spoil the whole file. */
-static struct subject unique_subject(struct bundles *seen, struct place place, char *labels)
+static struct subject unique_subject(struct place_groups *seen, struct place place, char *labels)
 {
-    size_t copy = bundles_add(seen, labels, place);
+    size_t copy = place_groups_add(seen, labels, place);
     if (copy > 1)
         text_append(&labels, ",", "%s_copy=\"%zu\"", place.gpu ? "gpu" : "host", copy);
     return (struct subject){place, labels};
@@ -59,7 +59,7 @@ static struct subject unique_subject(struct bundles *seen, struct place place, c
 
 static void add_subjects(struct exporter *exporter, const struct record *record)
 {
-    struct bundles seen = {0};
+    struct place_groups seen = {0};
     LIST_EACH(const struct node, node, record->nodes) {
         char *labels = xstrdup(exporter->run_labels);
         append_label(&labels, "host", node->host);
@@ -71,7 +71,7 @@ static void add_subjects(struct exporter *exporter, const struct record *record)
             *LIST_ADD(exporter->gpus) = unique_subject(&seen, place_of(node, gpu), labels);
         }
     }
-    bundles_release(&seen);
+    place_groups_release(&seen);
 }
 
 static void begin_family(struct exporter *exporter, const char *family, const char *help)
@@ -125,19 +125,19 @@ static void write_nodes(struct exporter *exporter, const struct verdict *verdict
 
 static void write_findings(struct exporter *exporter, const struct subject *node)
 {
-    struct bundles kinds = {0};
+    struct place_groups kinds = {0};
     LIST_EACH(struct finding *, each, verdict_on(exporter->verdict, node->place.node)->all) {
         const struct finding *finding = *each;
         const struct cause *cause = &causes[finding->cause];
         char *labels = xasprintf("gpu=\"%s\",id=\"%s\",severity=\"%s\",owner=\"%s\"",
                                  finding->bus_id ? pci_format(finding->bus_id).text : "", cause->id,
                                  severity_name(finding->severity), owner_name(cause->owner));
-        bundles_add(&kinds, labels, node->place);
+        place_groups_add(&kinds, labels, node->place);
         free(labels);
     }
-    LIST_EACH(const struct bundle, kind, kinds.all)
+    LIST_EACH(const struct place_group, kind, kinds.all)
         write_sample(exporter, node->labels, kind->text, (double)kind->places.count);
-    bundles_release(&kinds);
+    place_groups_release(&kinds);
 }
 
 static void write_gpus(struct exporter *exporter)

@@ -8,10 +8,10 @@
 #include "report/places.h"
 #include "report/words.h"
 
-enum habit {
-    HABIT_NO_DEVICE,
-    HABIT_MODULO,
-    HABIT_COUNT,
+enum device_choice {
+    CHOICE_NO_DEVICE,
+    CHOICE_MODULO,
+    CHOICE_COUNT,
 };
 
 struct landing {
@@ -20,9 +20,10 @@ struct landing {
     bool far;
 };
 
-static struct landing landing_of(const struct node *node, const struct rank *rank, enum habit habit)
+static struct landing landing_of(const struct node *node, const struct rank *rank,
+                                 enum device_choice choice)
 {
-    bool modulo = habit == HABIT_MODULO;
+    bool modulo = choice == CHOICE_MODULO;
     size_t count = rank->view.devices.count, index = modulo ? rank - node->ranks.at : 0;
     return (struct landing){
         .bus_id = modulo ? rank->modulo_gpu : rank->default_gpu,
@@ -42,8 +43,8 @@ static void add_rank(struct table *table, const struct node *node, const struct 
     else
         row_add(row, "%s", rank->gpu ? pci_format(rank->gpu).text : rank->silent ? "silent" : "-");
     row_add(row, "%s", rank->distance == DISTANCE_UNKNOWN ? "-" : distance_name(rank->distance));
-    for (enum habit habit = 0; row->cells.count < strlen(table->alignment); habit++) {
-        struct landing landing = landing_of(node, rank, habit);
+    for (enum device_choice choice = 0; row->cells.count < strlen(table->alignment); choice++) {
+        struct landing landing = landing_of(node, rank, choice);
         row_add(row, "%s%s", landing.bus_id ? address_words(node, landing.bus_id).text : "-",
                 landing.far ? ", far" : "");
     }
@@ -63,70 +64,72 @@ struct table ranks_table(const struct record *record, bool with_landings)
     return table;
 }
 
-struct crowding {
-    size_t ranks, far, stranded, gpus;
+struct landing_counts {
+    size_t ranks, far, without_gpu, gpus;
     struct words gpu; /* the first that a rank lands on */
     bool elsewhere;   /* some rank lands on a GPU of another number, or on a second slice */
 };
 
-static void count_landings(struct crowding *crowding, const struct node *node, enum habit habit)
+static void count_landings(struct landing_counts *counts, const struct node *node,
+                           enum device_choice choice)
 {
-    struct bundles taken = {0};
+    struct place_groups taken = {0};
     LIST_EACH(const struct rank, rank, node->ranks) {
-        struct landing landing = landing_of(node, rank, habit);
-        crowding->stranded += !landing.bus_id && rank->view.failure.kind != FAILURE_NONE;
+        struct landing landing = landing_of(node, rank, choice);
+        counts->without_gpu += !landing.bus_id && rank->view.failure.kind != FAILURE_NONE;
         if (!landing.bus_id)
             continue;
         struct words gpu = address_words(node, landing.bus_id);
-        if (!crowding->ranks++)
-            crowding->gpu = gpu;
-        crowding->far += landing.far;
-        bundles_add(&taken, text_or(landing.uuid, gpu.text), place_of(node, NULL));
-        crowding->elsewhere |= taken.all.count > 1 || !text_equal(gpu.text, crowding->gpu.text);
+        if (!counts->ranks++)
+            counts->gpu = gpu;
+        counts->far += landing.far;
+        place_groups_add(&taken, text_or(landing.uuid, gpu.text), place_of(node, NULL));
+        counts->elsewhere |= taken.all.count > 1 || !text_equal(gpu.text, counts->gpu.text);
     }
-    crowding->gpus += taken.all.count;
-    bundles_release(&taken);
+    counts->gpus += taken.all.count;
+    place_groups_release(&taken);
 }
 
-static char *describe_crowding(const struct crowding *crowding)
+static char *describe_landings(const struct landing_counts *counts)
 {
     char *text;
-    if (crowding->ranks == 1)
-        text = xasprintf("the rank lands on %s", crowding->gpu.text);
-    else if (!crowding->elsewhere)
-        text = xasprintf("all %s land on %s%s", counted(crowding->ranks, "rank").text,
-                         crowding->gpu.text, crowding->gpus > 1 ? " of their node" : "");
-    else if (crowding->gpus == crowding->ranks)
+    if (counts->ranks == 1)
+        text = xasprintf("the rank lands on %s", counts->gpu.text);
+    else if (!counts->elsewhere)
+        text = xasprintf("all %s land on %s%s", counted(counts->ranks, "rank").text,
+                         counts->gpu.text, counts->gpus > 1 ? " of their node" : "");
+    else if (counts->gpus == counts->ranks)
         text = xstrdup("each rank lands on its own GPU");
     else
-        text = xasprintf("%s share %s", counted(crowding->ranks, "rank").text,
-                         counted(crowding->gpus, "GPU").text);
-    if (crowding->far)
-        text_append(&text, ", ", "%s far", count_words(crowding->far).text);
-    if (crowding->stranded)
-        text_append(&text, "; ", "%s more on none", count_words(crowding->stranded).text);
+        text = xasprintf("%s share %s", counted(counts->ranks, "rank").text,
+                         counted(counts->gpus, "GPU").text);
+    if (counts->far)
+        text_append(&text, ", ", "%s far", count_words(counts->far).text);
+    if (counts->without_gpu)
+        text_append(&text, "; ", "%s more on none", count_words(counts->without_gpu).text);
     return text;
 }
 
 void ranks_add_landings(struct table *table, const struct record *record)
 {
-    static const char *const habits[HABIT_COUNT] = {"picks no device", "takes local rank % count"};
-    for (enum habit habit = 0; habit < HABIT_COUNT; habit++) {
-        struct crowding crowding = {0};
+    static const char *const choices[CHOICE_COUNT] = {"picks no device",
+                                                      "takes local rank % count"};
+    for (enum device_choice choice = 0; choice < CHOICE_COUNT; choice++) {
+        struct landing_counts counts = {0};
         LIST_EACH(const struct node, node, record->nodes)
-            count_landings(&crowding, node, habit);
-        if (!crowding.ranks) {
-            if (crowding.stranded)
+            count_landings(&counts, node, choice);
+        if (!counts.ranks) {
+            if (counts.without_gpu)
                 table_add_pair(table, "A program", "lands on no GPU, whichever device it picks");
             return;
         }
         if (overview_rank_count(record) == 1) {
             table_add_pair(table, "A program", "that picks no device lands on %s%s",
-                           crowding.gpu.text, crowding.far ? ", far from its CPUs" : "");
+                           counts.gpu.text, counts.far ? ", far from its CPUs" : "");
             return;
         }
-        char *text = describe_crowding(&crowding);
-        table_add_pair(table, habit ? "" : "A program", "that %s: %s", habits[habit], text);
+        char *text = describe_landings(&counts);
+        table_add_pair(table, choice ? "" : "A program", "that %s: %s", choices[choice], text);
         free(text);
     }
 }

@@ -5,24 +5,24 @@
 
 #include "report/facts.h"
 #include "report/figures.h"
+#include "report/finding_groups.h"
+#include "report/footer.h"
 #include "report/formats.h"
-#include "report/ledger.h"
 #include "report/overview.h"
 #include "report/ranks.h"
-#include "report/topics.h"
+#include "report/text_writer.h"
 #include "report/words.h"
-#include "report/wrap.h"
 
 /* How much of each part is shown. */
 struct bounds {
-    size_t topics; /* the others get one line each */
+    size_t groups; /* the others get one line each */
     size_t variants, notes_variants;
     size_t evidence_length;
     size_t heading_room, variant_room; /* for places */
-    size_t figures, ranks, ledger_rows;
+    size_t figures, ranks, footer_rows;
 };
 
-static const struct bounds usual = {.topics = 8,
+static const struct bounds usual = {.groups = 8,
                                     .variants = 4,
                                     .notes_variants = 1,
                                     .evidence_length = 900,
@@ -30,7 +30,7 @@ static const struct bounds usual = {.topics = 8,
                                     .variant_room = 50,
                                     .figures = 8,
                                     .ranks = 16,
-                                    .ledger_rows = 8};
+                                    .footer_rows = 8};
 static const struct bounds unbounded = {UNLIMITED, UNLIMITED, UNLIMITED, UNLIMITED, UNLIMITED,
                                         UNLIMITED, UNLIMITED, UNLIMITED, UNLIMITED};
 
@@ -39,178 +39,183 @@ enum {
     TEXT_COLUMN = 8,
 };
 
-static void write_badge(struct pen *pen, enum severity colour, const char *name)
+static void write_badge(struct text_writer *writer, enum severity colour, const char *name)
 {
     char *badge = xstrdup(name);
     for (char *at = badge; *at; at++)
         *at = (char)toupper(*at);
-    pen_write(pen, colour, badge);
-    pen_pad(pen, pen->column + 2);
+    writer_put(writer, colour, badge);
+    writer_pad(writer, writer->column + 2);
     free(badge);
 }
 
 /* Ends the line, and frees the text. */
-static void finish_line(struct pen *pen, size_t indent, char *text)
+static void finish_line(struct text_writer *writer, size_t indent, char *text)
 {
-    pen_wrap(pen, indent, text);
-    pen_end_line(pen);
+    writer_wrap(writer, indent, text);
+    writer_end_line(writer);
     free(text);
 }
 
-static void write_head(struct pen *pen, const struct verdict *verdict)
+static void write_head(struct text_writer *writer, const struct verdict *verdict)
 {
-    write_badge(pen, overview_tone(verdict), verdict_kind_name(verdict->kind));
+    write_badge(writer, overview_colour(verdict), verdict_kind_name(verdict->kind));
     if (overview_simulated(verdict->record))
-        write_badge(pen, SEVERITY_NOTE, "simulated");
-    finish_line(pen, 0, overview_headline(verdict));
-    finish_line(pen, 0, overview_hardware(verdict));
+        write_badge(writer, SEVERITY_NOTE, "simulated");
+    finish_line(writer, 0, overview_headline(verdict));
+    finish_line(writer, 0, overview_hardware(verdict));
 }
 
 /* Starts a line of evidence or advice, with its places if there are other such lines. */
-static void start_variant(struct pen *pen, const char *label, const struct bundles *variants,
-                          size_t index, const struct bounds *bounds)
+static void start_variant(struct text_writer *writer, const char *label,
+                          const struct place_groups *variants, size_t index,
+                          const struct bounds *bounds)
 {
-    pen_pad(pen, LABEL_COLUMN);
-    pen_wrap(pen, LABEL_COLUMN, index ? "" : label);
-    pen_pad(pen, TEXT_COLUMN);
+    writer_pad(writer, LABEL_COLUMN);
+    writer_wrap(writer, LABEL_COLUMN, index ? "" : label);
+    writer_pad(writer, TEXT_COLUMN);
     if (variants->all.count == 1)
         return;
     const place_list *places = &variants->all.at[index].places;
-    char *where = topic_where(places, bounds->variant_room);
+    char *where = places_identify(places, bounds->variant_room);
     text_append(&where, "", ":");
-    pen_wrap(pen, TEXT_COLUMN, where);
+    writer_wrap(writer, TEXT_COLUMN, where);
     free(where);
-    pen_end_line(pen);
-    pen_pad(pen, TEXT_COLUMN + 2);
+    writer_end_line(writer);
+    writer_pad(writer, TEXT_COLUMN + 2);
 }
 
-static void write_evidence(struct pen *pen, size_t indent, const char *evidence, size_t limit)
+static void write_evidence(struct text_writer *writer, size_t indent, const char *evidence,
+                           size_t limit)
 {
     char *text = xstrdup(evidence);
     if (strlen(text) > limit)
         text_set(&text, "%.*s... (-v shows all)", (int)limit, text);
-    finish_line(pen, indent, text);
+    finish_line(writer, indent, text);
 }
 
-static void write_variants(struct pen *pen, const struct topic *topic, bool fixes,
-                           const struct bounds *bounds)
+static void write_variants(struct text_writer *writer, const struct finding_group *group,
+                           bool fixes, const struct bounds *bounds)
 {
-    const struct bundles *variants = fixes ? &topic->fixes : &topic->evidence;
-    size_t limit = topic->severity == SEVERITY_NOTE ? bounds->notes_variants : bounds->variants;
+    const struct place_groups *variants = fixes ? &group->fixes : &group->evidence;
+    size_t limit = group->severity == SEVERITY_NOTE ? bounds->notes_variants : bounds->variants;
     for (size_t i = 0; i < variants->all.count && i < limit; i++) {
-        start_variant(pen, fixes ? "Do" : "Seen", variants, i, bounds);
+        start_variant(writer, fixes ? "Do" : "Seen", variants, i, bounds);
         if (fixes) {
-            pen_fix(pen, pen->column, variants->all.at[i].text);
-            pen_end_line(pen);
+            writer_fix(writer, writer->column, variants->all.at[i].text);
+            writer_end_line(writer);
         } else {
-            write_evidence(pen, pen->column, variants->all.at[i].text, bounds->evidence_length);
+            write_evidence(writer, writer->column, variants->all.at[i].text,
+                           bounds->evidence_length);
         }
     }
     if (variants->all.count <= limit)
         return;
-    pen_pad(pen, TEXT_COLUMN);
+    writer_pad(writer, TEXT_COLUMN);
     finish_line(
-        pen, TEXT_COLUMN,
+        writer, TEXT_COLUMN,
         xasprintf("and %s more (-v shows all)", count_words(variants->all.count - limit).text));
 }
 
-static void write_heading(struct pen *pen, const struct topic *topic, size_t room)
+static void write_heading(struct text_writer *writer, const struct finding_group *group,
+                          size_t room)
 {
-    const struct cause *cause = &causes[topic->cause];
-    write_badge(pen, topic->severity, severity_name(topic->severity));
-    char *text = topic_where(&topic->places, room);
+    const struct cause *cause = &causes[group->cause];
+    write_badge(writer, group->severity, severity_name(group->severity));
+    char *text = places_identify(&group->places, room);
     text_set(&text, "%s  %s  %s", owner_name(cause->owner), cause->id, text);
-    finish_line(pen, TEXT_COLUMN, text);
+    finish_line(writer, TEXT_COLUMN, text);
 }
 
-static void write_topics(struct pen *pen, const struct verdict *verdict,
-                         const struct bounds *bounds)
+static void write_findings(struct text_writer *writer, const struct verdict *verdict,
+                           const struct bounds *bounds)
 {
-    topic_list topics = topics_gather(verdict);
-    for (size_t i = 0; i < topics.count; i++) {
-        if (i <= bounds->topics)
-            pen_end_line(pen);
-        if (i == bounds->topics)
-            finish_line(pen, 0, xstrdup("Also found (-v shows the evidence):"));
-        write_heading(pen, &topics.at[i],
-                      i < bounds->topics ? bounds->heading_room : bounds->variant_room);
-        if (i >= bounds->topics)
+    finding_group_list groups = finding_groups_gather(verdict);
+    for (size_t i = 0; i < groups.count; i++) {
+        if (i <= bounds->groups)
+            writer_end_line(writer);
+        if (i == bounds->groups)
+            finish_line(writer, 0, xstrdup("Also found (-v shows the evidence):"));
+        write_heading(writer, &groups.at[i],
+                      i < bounds->groups ? bounds->heading_room : bounds->variant_room);
+        if (i >= bounds->groups)
             continue;
-        write_variants(pen, &topics.at[i], false, bounds);
-        write_variants(pen, &topics.at[i], true, bounds);
+        write_variants(writer, &groups.at[i], false, bounds);
+        write_variants(writer, &groups.at[i], true, bounds);
     }
-    topics_release(&topics);
+    finding_groups_release(&groups);
 }
 
 /* Releases the table. */
-static void write_section(struct pen *pen, struct table table)
+static void write_section(struct text_writer *writer, struct table table)
 {
     if (table.rows.count)
-        pen_end_line(pen);
-    pen_table(pen, &table, 0);
+        writer_end_line(writer);
+    writer_table(writer, &table, 0);
     table_release(&table);
 }
 
-static void write_ledger(struct pen *pen, const struct verdict *verdict, size_t limit)
+static void write_footer(struct text_writer *writer, const struct verdict *verdict, size_t limit)
 {
-    struct table ledger = ledger_table(verdict, limit);
-    size_t column = pen_text_column(&ledger, 0);
-    write_section(pen, ledger);
+    struct table footer = footer_table(verdict, limit);
+    size_t column = writer_text_column(&footer, 0);
+    write_section(writer, footer);
     char *exclude = overview_exclude(verdict);
     if (*exclude) {
-        pen_wrap(pen, 0, "Avoid");
-        pen_pad(pen, column);
+        writer_wrap(writer, 0, "Avoid");
+        writer_pad(writer, column);
         text_set(&exclude, "--exclude=%s", exclude);
-        pen_command(pen, column, exclude);
-        pen_end_line(pen);
+        writer_command(writer, column, exclude);
+        writer_end_line(writer);
     }
     free(exclude);
 }
 
-static void write_facts(struct pen *pen, char *title, struct table facts)
+static void write_facts(struct text_writer *writer, char *title, struct table facts)
 {
-    pen_end_line(pen);
-    finish_line(pen, 0, title);
-    pen_table(pen, &facts, LABEL_COLUMN);
+    writer_end_line(writer);
+    finish_line(writer, 0, title);
+    writer_table(writer, &facts, LABEL_COLUMN);
     table_release(&facts);
 }
 
-static void write_node(struct pen *pen, const struct node *node)
+static void write_node(struct text_writer *writer, const struct node *node)
 {
     static const char *const shown_apart[] = {"gpus", "other_gpus", "ranks.view.devices", NULL};
     static const char *const none[] = {NULL};
-    write_facts(pen, xstrdup(host_of(node)), facts_table(&node_schema, node, shown_apart));
+    write_facts(writer, xstrdup(host_of(node)), facts_table(&node_schema, node, shown_apart));
     LIST_EACH(const struct gpu, gpu, node->gpus)
-        write_facts(pen, xasprintf("%s %s", host_of(node), gpu_words(node, gpu).text),
+        write_facts(writer, xasprintf("%s %s", host_of(node), gpu_words(node, gpu).text),
                     facts_table(&gpu_schema, gpu, none));
     LIST_EACH(const struct gpu, gpu, node->other_gpus)
-        write_facts(pen, xasprintf("%s %s, left alone", host_of(node), gpu_words(node, gpu).text),
+        write_facts(writer,
+                    xasprintf("%s %s, left alone", host_of(node), gpu_words(node, gpu).text),
                     facts_table(&gpu_schema, gpu, none));
 }
 
-static void write_report(struct pen *pen, const struct verdict *verdict,
+static void write_report(struct text_writer *writer, const struct verdict *verdict,
                          const struct bounds *bounds)
 {
-    write_head(pen, verdict);
-    write_topics(pen, verdict, bounds);
-    write_section(pen, figures_table(verdict, bounds->figures));
+    write_head(writer, verdict);
+    write_findings(writer, verdict, bounds);
+    write_section(writer, figures_table(verdict, bounds->figures));
     size_t ranks = overview_rank_count(verdict->record);
     /* The ledger says all there is to say of where a lone rank lands. */
     if (ranks <= bounds->ranks)
-        write_section(pen, ranks_table(verdict->record, ranks > 1));
-    write_ledger(pen, verdict, bounds->ledger_rows);
+        write_section(writer, ranks_table(verdict->record, ranks > 1));
+    write_footer(writer, verdict, bounds->footer_rows);
 }
 
 void render_text(FILE *out, const struct verdict *verdict)
 {
-    struct pen pen = pen_for(out);
-    write_report(&pen, verdict, &usual);
+    struct text_writer writer = writer_for(out);
+    write_report(&writer, verdict, &usual);
 }
 
 void render_verbose_text(FILE *out, const struct verdict *verdict)
 {
-    struct pen pen = pen_for(out);
-    write_report(&pen, verdict, &unbounded);
+    struct text_writer writer = writer_for(out);
+    write_report(&writer, verdict, &unbounded);
     LIST_EACH(const struct node, node, verdict->record->nodes)
-        write_node(&pen, node);
+        write_node(&writer, node);
 }

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "analysis/saved/expectations.h"
+#include "analysis/saved/node_list.h"
 #include "analysis/saved/profile.h"
 #include "analysis/saved/reader.h"
-#include "analysis/saved/roll.h"
 #include "placement/launcher.h"
 #include "report/formats.h"
 #include "support/synthetic.h"

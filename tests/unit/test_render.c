@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "report/formats.h"
 #include "report/places.h"
+#include "report/text_writer.h"
 #include "report/words.h"
-#include "report/wrap.h"
 #include "support/synthetic.h"
 #include "unit.h"
 
@@ -102,10 +102,10 @@ START_TEST(keeps_a_long_command_whole)
 {
     char *text = NULL, *flags = xasprintf("--a=%060d --b=%060d", 1, 2);
     size_t size;
-    struct pen pen = {.out = open_memstream(&text, &size)};
+    struct text_writer writer = {.out = open_memstream(&text, &size)};
     char *fix = xasprintf("Start it so: srun %s", flags);
-    pen_fix(&pen, 0, fix);
-    fclose(pen.out);
+    writer_fix(&writer, 0, fix);
+    fclose(writer.out);
     char *expected = xasprintf("Start it so:\nsrun --a=%060d \\\n--b=%060d", 1, 2);
     ck_assert_str_eq(text, expected);
     free(expected);

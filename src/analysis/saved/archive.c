@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "analysis/saved/json_arena.h"
 #include "analysis/saved/reader.h"
-#include "analysis/saved/scratch.h"
 #include "base/parallel.h"
 
 /* A file above this size gets all the cores to itself. */
@@ -70,7 +70,7 @@ static void read_if_small(void *files, size_t index)
 
 void archive_read(struct archive *archive)
 {
-    scratch_install();
+    json_arena_install();
     parallel_for(archive->files.count, read_if_small, archive->files.at);
     LIST_EACH(struct saved_file, file, archive->files)
         if (file->bytes > LARGE_BYTES)

@@ -7,26 +7,26 @@
 #include "analysis/saved/merge.h"
 #include "base/text.h"
 
-struct earlier {
+struct baseline_run {
     struct record record;
     json_t *by_uuid, *by_host; /* to the position of the node */
 };
 
-static struct earlier *index_record(struct record record)
+static struct baseline_run *index_record(struct record record)
 {
-    struct earlier *earlier = xcalloc(1, sizeof *earlier);
-    *earlier = (struct earlier){record, json_object(), json_object()};
+    struct baseline_run *run = xcalloc(1, sizeof *run);
+    *run = (struct baseline_run){record, json_object(), json_object()};
     LIST_EACH(const struct node, node, record.nodes) {
         json_t *position = json_integer(node - record.nodes.at);
         LIST_EACH(const struct gpu, gpu, node->gpus)
             if (gpu->uuid)
-                json_object_set_nocheck(earlier->by_uuid, gpu->uuid, position);
-        json_object_set_new_nocheck(earlier->by_host, node->host, position);
+                json_object_set_nocheck(run->by_uuid, gpu->uuid, position);
+        json_object_set_new_nocheck(run->by_host, node->host, position);
     }
-    return earlier;
+    return run;
 }
 
-struct earlier *baseline_load(const char *path, struct error *error)
+struct baseline_run *baseline_load(const char *path, struct error *error)
 {
     struct archive archive = {0};
     archive_add(&archive, path);
@@ -35,29 +35,29 @@ struct earlier *baseline_load(const char *path, struct error *error)
     LIST_EACH(const struct saved_file, file, archive.files)
         if (file->problem && status == 0)
             status = error_set(error, "%s: %s", file->path, file->problem);
-    struct earlier *earlier = index_record(merge_archive(&archive, &(struct expectations){0}));
+    struct baseline_run *run = index_record(merge_archive(&archive, &(struct expectations){0}));
     archive_release(&archive);
-    if (status == 0 && !json_object_size(earlier->by_uuid))
+    if (status == 0 && !json_object_size(run->by_uuid))
         status = error_set(error, "%s: it holds no GPU to compare with", path);
     if (status == 0)
-        return earlier;
-    baseline_destroy(earlier);
+        return run;
+    baseline_destroy(run);
     return NULL;
 }
 
-void baseline_destroy(struct earlier *earlier)
+void baseline_destroy(struct baseline_run *run)
 {
-    schema_release(&record_schema, &earlier->record);
-    json_decref(earlier->by_uuid);
-    json_decref(earlier->by_host);
-    free(earlier);
+    schema_release(&record_schema, &run->record);
+    json_decref(run->by_uuid);
+    json_decref(run->by_host);
+    free(run);
 }
 
-static const struct node *look_up(const struct earlier *earlier, const json_t *index,
+static const struct node *look_up(const struct baseline_run *run, const json_t *index,
                                   const char *key)
 {
     const json_t *position = key ? json_object_get(index, key) : NULL;
-    return position ? &earlier->record.nodes.at[json_integer_value(position)] : NULL;
+    return position ? &run->record.nodes.at[json_integer_value(position)] : NULL;
 }
 
 static struct baseline describe(const struct node *node, const struct gpu *gpu)
@@ -77,11 +77,11 @@ static struct baseline describe(const struct node *node, const struct gpu *gpu)
     return baseline;
 }
 
-void baseline_apply(const struct earlier *earlier, struct node *node)
+void baseline_apply(const struct baseline_run *run, struct node *node)
 {
-    const struct node *before = look_up(earlier, earlier->by_host, node->host);
+    const struct node *before = look_up(run, run->by_host, node->host);
     LIST_EACH(struct gpu, gpu, node->gpus) {
-        const struct node *home = look_up(earlier, earlier->by_uuid, gpu->uuid);
+        const struct node *home = look_up(run, run->by_uuid, gpu->uuid);
         schema_release(&baseline_schema, &gpu->baseline);
         if (!home)
             continue;
@@ -96,6 +96,6 @@ void baseline_apply(const struct earlier *earlier, struct node *node)
         free(past->uuid);
     history->baseline_only.count = 0;
     for (size_t i = 0; before && i < before->gpus.count; i++)
-        if (departure_seen(node, &before->gpus.at[i]))
-            departure_note(&history->baseline_only, &before->gpus.at[i]);
+        if (card_is_gone(node, &before->gpus.at[i]))
+            past_gpus_add(&history->baseline_only, &before->gpus.at[i]);
 }

@@ -4,12 +4,12 @@
 #include "model/record.h"
 
 /* The failures, warnings and gaps that a report lists. */
-typedef LIST(struct claim) claim_list;
+typedef LIST(struct listed_problem) problem_list;
 
 /* Those of a report by another version are left out: its rules may differ. */
-claim_list claims_gather(const json_t *report);
+problem_list gather_listed(const json_t *report);
 
 /* Fails if the record does not bear them out. */
-int claims_check(const claim_list *claims, const struct record *record, struct error *error);
+int check_listed(const problem_list *listed, const struct record *record, struct error *error);
 
-void claims_release(claim_list *claims);
+void release_listed(problem_list *listed);

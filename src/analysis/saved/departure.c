@@ -7,7 +7,7 @@ static const char *card_of(const struct gpu *gpu)
     return text_or(gpu->parent_uuid, gpu->uuid);
 }
 
-bool departure_holds(const struct node *node, const struct gpu *gpu)
+bool node_has_card(const struct node *node, const struct gpu *gpu)
 {
     LIST_EACH(const struct gpu, other, node->gpus)
         if (card_of(gpu) && text_equal(card_of(other), card_of(gpu)))
@@ -18,9 +18,9 @@ bool departure_holds(const struct node *node, const struct gpu *gpu)
     return false;
 }
 
-bool departure_seen(const struct node *run, const struct gpu *gpu)
+bool card_is_gone(const struct node *run, const struct gpu *gpu)
 {
-    if (!card_of(gpu) || departure_holds(run, gpu))
+    if (!card_of(gpu) || node_has_card(run, gpu))
         return false;
     LIST_EACH(const struct gpu, other, run->gpus)
         if (other->bus_id == gpu->bus_id)
@@ -30,7 +30,7 @@ bool departure_seen(const struct node *run, const struct gpu *gpu)
     return run->gpus.count && sees_all && !system_find_gpu(&run->system, gpu->bus_id);
 }
 
-void departure_note(past_gpu_list *list, const struct gpu *gpu)
+void past_gpus_add(past_gpu_list *list, const struct gpu *gpu)
 {
     LIST_EACH(const struct past_gpu, known, *list)
         if (text_equal(known->uuid, card_of(gpu)))

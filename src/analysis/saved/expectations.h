@@ -10,7 +10,7 @@ struct expectations {
     const char *profile_path;
     const char *baseline_path;
     struct profile *profile; /* once loaded */
-    struct earlier *baseline;
+    struct baseline_run *baseline;
 };
 
 struct option_group expectations_options(struct expectations *expectations);

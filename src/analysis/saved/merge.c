@@ -6,7 +6,7 @@
 #include "analysis/saved/merge_parts.h"
 #include "base/text.h"
 
-void merge_replace(const struct schema *schema, const void *from, void *to)
+void copy_over(const struct schema *schema, const void *from, void *to)
 {
     schema_release(schema, to);
     schema_copy(schema, from, to);
@@ -20,13 +20,12 @@ static int breadth(const struct node *run)
 }
 
 /* The run that describes the node and its launch: the latest that saw the most of it. */
-static const struct node *choose_base(const struct hindsight *hindsight,
+static const struct node *choose_base(const struct run_verdicts *verdicts,
                                       const struct machine *machine)
 {
     const struct node *base = machine->runs;
     for (const struct node *run = base + 1; run < machine->runs + machine->count; run++)
-        if (breadth(run) >= breadth(base) ||
-            (breadth(run) && hindsight_node_failed(hindsight, run)))
+        if (breadth(run) >= breadth(base) || (breadth(run) && run_node_failed(verdicts, run)))
             base = run;
     return base;
 }
@@ -45,7 +44,7 @@ static void merge_requests(struct node *merged, const struct node *run)
         all->named[check] |= own->named[check];
     }
     if (run->contract.name || run->contract.unmatched)
-        merge_replace(&contract_schema, &run->contract, &merged->contract);
+        copy_over(&contract_schema, &run->contract, &merged->contract);
     merged->seconds = fmax(merged->seconds, run->seconds);
     merged->simulated |= run->simulated;
     merged->passive &= run->passive;
@@ -68,10 +67,10 @@ static void merge_past_runs(struct node *merged, const struct machine *machine)
               compare_past_runs);
 }
 
-static bool made_good(const struct history *history, const struct past_run *broken)
+static bool was_rerun(const struct history *history, const struct past_run *broken)
 {
     LIST_EACH(const struct past_run, later, history->runs)
-        if (later > broken && attempts_cover(later, broken, CHECK_STATE))
+        if (later > broken && rerun_covers(later, broken, CHECK_STATE))
             return true;
     return false;
 }
@@ -83,7 +82,7 @@ static bool left_open(const struct node *merged, const struct node *run)
         any_broken |= !own->finished;
         LIST_EACH(const struct past_run, past, merged->history.runs)
             if (!own->finished && past->started == own->started &&
-                !made_good(&merged->history, past))
+                !was_rerun(&merged->history, past))
                 return true;
     }
     /* An earlier report was told of a job that left no record. */
@@ -110,10 +109,10 @@ static void merge_endings(struct node *merged, const struct machine *machine)
     }
 }
 
-static void merge_machine(const struct hindsight *hindsight, const sighting_list *index,
+static void merge_machine(const struct run_verdicts *verdicts, const part_list *index,
                           const struct machine *machine, struct node *merged)
 {
-    struct node base = *choose_base(hindsight, machine);
+    struct node base = *choose_base(verdicts, machine);
     base.gpus.count = base.links.peers.count = base.links.paths.count = 0;
     base.history.departed.count = base.history.shelved.count = 0;
     schema_copy(&node_schema, &base, merged);
@@ -121,21 +120,21 @@ static void merge_machine(const struct hindsight *hindsight, const sighting_list
         merge_requests(merged, &machine->runs[i]);
     merge_past_runs(merged, machine);
     merge_endings(merged, machine);
-    merge_gpus(hindsight, index, machine, merged);
-    merge_links(hindsight, machine, merged);
+    merge_gpus(verdicts, index, machine, merged);
+    merge_links(verdicts, machine, merged);
 }
 
 /* A node's only run stands as it is, unless a rerun of another node bears on it. */
-static bool stands_alone(const struct hindsight *hindsight, const sighting_list *index,
-                         const struct machine *machine)
+static bool needs_no_merge(const struct run_verdicts *verdicts, const part_list *index,
+                           const struct machine *machine)
 {
     if (machine->count > 1 || merge_seen_elsewhere(index, machine->runs))
         return false;
-    if (!hindsight)
+    if (!verdicts)
         return true;
     LIST_EACH(const struct node_path, path, machine->runs->links.paths) {
-        const struct node *partner = hindsight_partner(hindsight, machine->runs, path);
-        if (partner && hindsight_machine(hindsight, partner)->count > 1)
+        const struct node *partner = run_partner(verdicts, machine->runs, path);
+        if (partner && run_machine(verdicts, partner)->count > 1)
             return false;
     }
     return true;
@@ -143,20 +142,20 @@ static bool stands_alone(const struct hindsight *hindsight, const sighting_list 
 
 static struct record merge_runs(struct runs *runs)
 {
-    sighting_list index = merge_index_gpus(runs);
-    struct hindsight *hindsight = NULL;
+    part_list index = merge_index_gpus(runs);
+    struct run_verdicts *verdicts = NULL;
     LIST_EACH(const struct machine, machine, runs->machines)
-        if (!hindsight && !stands_alone(NULL, &index, machine))
-            hindsight = hindsight_create(runs);
+        if (!verdicts && !needs_no_merge(NULL, &index, machine))
+            verdicts = run_verdicts_create(runs);
 
     struct record record = {0};
     LIST_EACH(const struct machine, machine, runs->machines) {
         struct node *merged = LIST_ADD(record.nodes);
-        if (hindsight && !stands_alone(hindsight, &index, machine))
-            merge_machine(hindsight, &index, machine, merged);
+        if (verdicts && !needs_no_merge(verdicts, &index, machine))
+            merge_machine(verdicts, &index, machine, merged);
     }
-    if (hindsight)
-        hindsight_destroy(hindsight);
+    if (verdicts)
+        run_verdicts_destroy(verdicts);
     free(index.at);
 
     /* Only now, as the others have been reading these. */

@@ -1,84 +1,84 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/saved/belongings.h"
+#include "analysis/saved/check_data.h"
 #include "analysis/saved/departure.h"
 #include "analysis/saved/merge_parts.h"
 #include "base/text.h"
 
-static int compare_uuid(const void *uuid, const void *sighting)
+static int compare_uuid(const void *uuid, const void *part)
 {
-    return strcmp(uuid, ((const struct sighting *)sighting)->gpu->uuid);
+    return strcmp(uuid, ((const struct part_in_run *)part)->gpu->uuid);
 }
 
-static int compare_sightings(const void *left, const void *right)
+static int compare_parts(const void *left, const void *right)
 {
-    const struct sighting *a = left, *b = right;
+    const struct part_in_run *a = left, *b = right;
     int by_uuid = compare_uuid(a->gpu->uuid, b);
     return by_uuid ? by_uuid : (a->run > b->run) - (a->run < b->run);
 }
 
-static void add_sightings(sighting_list *list, const struct node *run)
+static void add_gpus_of_run(part_list *list, const struct node *run)
 {
     LIST_EACH(const struct gpu, gpu, run->gpus)
         if (gpu->uuid)
-            *LIST_ADD(*list) = (struct sighting){run, gpu, NULL};
+            *LIST_ADD(*list) = (struct part_in_run){run, gpu, NULL};
     LIST_EACH(const struct shelved, shelved, run->history.shelved)
         if (shelved->gpu.uuid)
-            *LIST_ADD(*list) = (struct sighting){run, &shelved->gpu, shelved};
+            *LIST_ADD(*list) = (struct part_in_run){run, &shelved->gpu, shelved};
 }
 
-sighting_list merge_index_gpus(const struct runs *runs)
+part_list merge_index_gpus(const struct runs *runs)
 {
-    sighting_list index = {0};
+    part_list index = {0};
     LIST_EACH(const struct node, run, runs->record.nodes)
-        add_sightings(&index, run);
+        add_gpus_of_run(&index, run);
     if (index.count)
-        qsort(index.at, index.count, sizeof *index.at, compare_sightings);
+        qsort(index.at, index.count, sizeof *index.at, compare_parts);
     return index;
 }
 
 /* The stretch of the index that has this UUID. */
-static sighting_list find_sightings(const sighting_list *index, const char *uuid)
+static part_list find_uuid(const part_list *index, const char *uuid)
 {
-    struct sighting *first = bsearch(uuid, index->at, index->count, sizeof *first, compare_uuid);
+    struct part_in_run *first = bsearch(uuid, index->at, index->count, sizeof *first, compare_uuid);
     if (!first)
-        return (sighting_list){0};
-    struct sighting *end = first;
+        return (part_list){0};
+    struct part_in_run *end = first;
     while (first > index->at && compare_uuid(uuid, first - 1) == 0)
         first--;
     while (end < index->at + index->count && compare_uuid(uuid, end) == 0)
         end++;
-    return (sighting_list){first, end - first};
+    return (part_list){first, end - first};
 }
 
-static double seen_at(const struct sighting *sighting)
+static double seen_at(const struct part_in_run *part)
 {
-    return sighting->shelved ? sighting->shelved->result.started : sighting->run->started;
+    return part->shelved ? part->shelved->result.started : part->run->started;
 }
 
 /* One UUID on two hosts at the same time is not a GPU that was moved. */
-static bool came_before(const struct sighting *earlier, const struct sighting *later)
+static bool came_before(const struct part_in_run *earlier, const struct part_in_run *later)
 {
     return (earlier->shelved ? seen_at(earlier) : node_ended(earlier->run)) < seen_at(later);
 }
 
-bool merge_seen_elsewhere(const sighting_list *index, const struct node *run)
+bool merge_seen_elsewhere(const part_list *index, const struct node *run)
 {
     LIST_EACH(const struct gpu, gpu, run->gpus) {
-        sighting_list all = gpu->uuid ? find_sightings(index, gpu->uuid) : (sighting_list){0};
-        LIST_EACH(const struct sighting, other, all)
-            if (other->run != run && came_before(other, &(struct sighting){run, gpu, NULL}))
+        part_list all = gpu->uuid ? find_uuid(index, gpu->uuid) : (part_list){0};
+        LIST_EACH(const struct part_in_run, other, all)
+            if (other->run != run && came_before(other, &(struct part_in_run){run, gpu, NULL}))
                 return true;
     }
     return false;
 }
 
 /* Whether a GPU of an earlier run keeps its own entry beside those of this run. */
-static bool outlasts(const struct gpu *gpu, const struct node *run, struct node *merged)
+static bool keeps_entry(const struct gpu *gpu, const struct node *run, struct node *merged)
 {
-    if (departure_seen(run, gpu)) {
-        departure_note(&merged->history.departed, gpu);
+    if (card_is_gone(run, gpu)) {
+        past_gpus_add(&merged->history.departed, gpu);
         return false;
     }
     LIST_EACH(const struct gpu, own, run->gpus) {
@@ -93,20 +93,20 @@ static bool outlasts(const struct gpu *gpu, const struct node *run, struct node 
 }
 
 /* The GPUs that the node has now, each as it was last seen. */
-static sighting_list current_gpus(const struct machine *machine, struct node *merged)
+static part_list current_gpus(const struct machine *machine, struct node *merged)
 {
-    sighting_list current = {0};
+    part_list current = {0};
     for (const struct node *run = machine->runs; run < machine->runs + machine->count; run++) {
         LIST_EACH(const struct past_gpu, past, run->history.departed)
-            departure_note(&merged->history.departed,
-                           &(struct gpu){.uuid = past->uuid, .bus_id = past->bus_id});
+            past_gpus_add(&merged->history.departed,
+                          &(struct gpu){.uuid = past->uuid, .bus_id = past->bus_id});
         size_t kept = 0;
-        LIST_EACH(const struct sighting, earlier, current)
-            if (outlasts(earlier->gpu, run, merged))
+        LIST_EACH(const struct part_in_run, earlier, current)
+            if (keeps_entry(earlier->gpu, run, merged))
                 current.at[kept++] = *earlier;
         current.count = kept;
         LIST_EACH(const struct gpu, gpu, run->gpus)
-            *LIST_ADD(current) = (struct sighting){run, gpu, NULL};
+            *LIST_ADD(current) = (struct part_in_run){run, gpu, NULL};
     }
     return current;
 }
@@ -120,19 +120,18 @@ static bool asked_only_of_others(const struct machine *machine, enum check_id ch
     return true;
 }
 
-static void merge_checks(const struct hindsight *hindsight, const sighting_list *sightings,
+static void merge_checks(const struct run_verdicts *verdicts, const part_list *parts,
                          const struct machine *machine, struct node *merged, struct gpu *gpu)
 {
     for (int check = 0; check < CHECK_COUNT; check++) {
-        struct standing standing =
-            attempts_settle(hindsight, sightings->at, sightings->count, check);
+        struct merged_check check_result = reruns_merge(verdicts, parts->at, parts->count, check);
         schema_release(&result_schema, &gpu->checks[check]);
-        gpu->checks[check] = standing.result;
-        belongings_shelve_hidden(&standing, check, merged);
-        free(standing.open.at);
-        if (standing.from.run) {
-            belongings_of_gpu(standing.from.gpu, check, gpu);
-            belongings_note_origin(merged, attempts_origin(standing.from.run, &standing.result));
+        gpu->checks[check] = check_result.result;
+        shelve_hidden_attempts(&check_result, check, merged);
+        free(check_result.open.at);
+        if (check_result.from.run) {
+            check_data_copy_gpu(check_result.from.gpu, check, gpu);
+            history_add_run(merged, result_origin(check_result.from.run, &check_result.result));
         } else if (merged->settings.wanted[check] && !check_infos[check].of_node &&
                    asked_only_of_others(machine, check)) {
             result_skip(&gpu->checks[check], OUTCOME_NOT_APPLICABLE,
@@ -142,87 +141,87 @@ static void merge_checks(const struct hindsight *hindsight, const sighting_list 
 }
 
 /* Adds those of that UUID that are this machine's, or from before the GPU came to it. */
-static void add_past(sighting_list *past, const struct hindsight *hindsight,
-                     const sighting_list *index, const char *uuid, const struct sighting *last)
+static void add_past(part_list *past, const struct run_verdicts *verdicts, const part_list *index,
+                     const char *uuid, const struct part_in_run *last)
 {
-    sighting_list all = find_sightings(index, uuid);
-    LIST_EACH(const struct sighting, other, all)
-        if (hindsight_machine(hindsight, other->run) == hindsight_machine(hindsight, last->run) ||
+    part_list all = find_uuid(index, uuid);
+    LIST_EACH(const struct part_in_run, other, all)
+        if (run_machine(verdicts, other->run) == run_machine(verdicts, last->run) ||
             came_before(other, last))
             *LIST_ADD(*past) = *other;
 }
 
-static void merge_gpu(const struct hindsight *hindsight, const sighting_list *index,
-                      const struct machine *machine, struct sighting last, struct node *merged)
+static void merge_gpu(const struct run_verdicts *verdicts, const part_list *index,
+                      const struct machine *machine, struct part_in_run last, struct node *merged)
 {
-    sighting_list past = {0};
+    part_list past = {0};
     if (last.gpu->uuid)
-        add_past(&past, hindsight, index, last.gpu->uuid, &last);
+        add_past(&past, verdicts, index, last.gpu->uuid, &last);
     else
         *LIST_ADD(past) = last;
     struct gpu *gpu = LIST_ADD(merged->gpus);
     schema_copy(&gpu_schema, last.gpu, gpu);
-    LIST_EACH(const struct sighting, other, past)
+    LIST_EACH(const struct part_in_run, other, past)
         if (!gpu->baseline.found && other->gpu->baseline.found)
-            merge_replace(&baseline_schema, &other->gpu->baseline, &gpu->baseline);
-    merge_checks(hindsight, &past, machine, merged, gpu);
+            copy_over(&baseline_schema, &other->gpu->baseline, &gpu->baseline);
+    merge_checks(verdicts, &past, machine, merged, gpu);
     free(past.at);
 }
 
-static void shelve_gpu(const struct hindsight *hindsight, const sighting_list *index,
-                       const struct sighting *last, struct node *merged)
+static void shelve_gpu(const struct run_verdicts *verdicts, const part_list *index,
+                       const struct part_in_run *last, struct node *merged)
 {
-    sighting_list past = {0};
-    add_past(&past, hindsight, index, last->gpu->uuid, last);
+    part_list past = {0};
+    add_past(&past, verdicts, index, last->gpu->uuid, last);
     /* A rerun of the whole card clears its slices. */
     if (last->gpu->parent_uuid)
-        add_past(&past, hindsight, index, last->gpu->parent_uuid, last);
+        add_past(&past, verdicts, index, last->gpu->parent_uuid, last);
     for (int check = 0; check < CHECK_COUNT; check++) {
-        struct standing standing = attempts_settle(hindsight, past.at, past.count, check);
+        struct merged_check check_result = reruns_merge(verdicts, past.at, past.count, check);
         struct shelved *shelved = NULL;
-        LIST_EACH(const struct attempt, attempt, standing.open)
+        LIST_EACH(const struct attempt, attempt, check_result.open)
             if (attempt->severity && text_equal(attempt->from.gpu->uuid, last->gpu->uuid))
-                shelved = belongings_shelve(attempt, check, merged);
+                shelved = shelve_attempt(attempt, check, merged);
         if (shelved && !last->gpu->parent_uuid) {
-            shelved->result.runs = standing.result.runs;
-            shelved->result.failed_runs = standing.result.failed_runs;
+            shelved->result.runs = check_result.result.runs;
+            shelved->result.failed_runs = check_result.result.failed_runs;
         }
-        schema_release(&result_schema, &standing.result);
-        free(standing.open.at);
+        schema_release(&result_schema, &check_result.result);
+        free(check_result.open.at);
     }
     free(past.at);
 }
 
-static bool is_latest(const sighting_list *index, const struct sighting *sighting)
+static bool is_latest(const part_list *index, const struct part_in_run *part)
 {
-    sighting_list all = find_sightings(index, sighting->gpu->uuid);
-    const struct sighting *latest = all.at;
-    LIST_EACH(const struct sighting, other, all)
+    part_list all = find_uuid(index, part->gpu->uuid);
+    const struct part_in_run *latest = all.at;
+    LIST_EACH(const struct part_in_run, other, all)
         latest = seen_at(other) > seen_at(latest) ? other : latest;
-    return latest && latest->gpu == sighting->gpu;
+    return latest && latest->gpu == part->gpu;
 }
 
 /* The node that had a GPU last keeps its failures, in case it turns up again. */
-static void shelve_absent(const struct hindsight *hindsight, const sighting_list *index,
+static void shelve_absent(const struct run_verdicts *verdicts, const part_list *index,
                           const struct machine *machine, struct node *merged)
 {
-    sighting_list own = {0};
+    part_list own = {0};
     for (size_t i = 0; i < machine->count; i++)
-        add_sightings(&own, &machine->runs[i]);
-    LIST_EACH(const struct sighting, sighting, own) {
+        add_gpus_of_run(&own, &machine->runs[i]);
+    LIST_EACH(const struct part_in_run, part, own) {
         bool present = false;
         LIST_EACH(const struct gpu, gpu, merged->gpus)
-            present |= text_equal(gpu->uuid, sighting->gpu->uuid);
-        if (!present && is_latest(index, sighting))
-            shelve_gpu(hindsight, index, sighting, merged);
+            present |= text_equal(gpu->uuid, part->gpu->uuid);
+        if (!present && is_latest(index, part))
+            shelve_gpu(verdicts, index, part, merged);
     }
     free(own.at);
 }
 
 static int compare_places(const void *left, const void *right)
 {
-    const struct gpu *a = ((const struct sighting *)left)->gpu;
-    const struct gpu *b = ((const struct sighting *)right)->gpu;
+    const struct gpu *a = ((const struct part_in_run *)left)->gpu;
+    const struct gpu *b = ((const struct part_in_run *)right)->gpu;
     if (a->bus_id != b->bus_id)
         return a->bus_id < b->bus_id ? -1 : 1;
     return strcmp(text_or(a->uuid, ""), text_or(b->uuid, ""));
@@ -244,7 +243,7 @@ static void forget_those_that_are_back(struct node *merged)
 {
     size_t kept = 0;
     LIST_EACH(struct past_gpu, past, merged->history.departed) {
-        if (departure_holds(merged, &(struct gpu){.uuid = past->uuid}))
+        if (node_has_card(merged, &(struct gpu){.uuid = past->uuid}))
             free(past->uuid);
         else
             merged->history.departed.at[kept++] = *past;
@@ -252,16 +251,16 @@ static void forget_those_that_are_back(struct node *merged)
     merged->history.departed.count = kept;
 }
 
-void merge_gpus(const struct hindsight *hindsight, const sighting_list *index,
+void merge_gpus(const struct run_verdicts *verdicts, const part_list *index,
                 const struct machine *machine, struct node *merged)
 {
-    sighting_list current = current_gpus(machine, merged);
+    part_list current = current_gpus(machine, merged);
     if (current.count)
         qsort(current.at, current.count, sizeof *current.at, compare_places);
-    LIST_EACH(const struct sighting, last, current)
-        merge_gpu(hindsight, index, machine, *last, merged);
+    LIST_EACH(const struct part_in_run, last, current)
+        merge_gpu(verdicts, index, machine, *last, merged);
     free(current.at);
-    shelve_absent(hindsight, index, machine, merged);
+    shelve_absent(verdicts, index, machine, merged);
     drop_tested_from_others(merged);
     forget_those_that_are_back(merged);
 }

@@ -6,15 +6,15 @@
 
 #include "analysis/saved/claims.h"
 #include "analysis/saved/contents.h"
-#include "analysis/saved/scratch.h"
-#include "analysis/saved/split.h"
+#include "analysis/saved/json_arena.h"
+#include "analysis/saved/json_split.h"
 #include "base/parallel.h"
 
 struct parse {
     const char *text;
-    struct split split;
+    struct report_split split;
     struct record *record;
-    claim_list claims;
+    problem_list listed;
     atomic_size_t gpus;
     atomic_bool failed;
     char **problems; /* by node */
@@ -71,10 +71,10 @@ static void read_node(void *context, size_t index)
     struct error error;
     if (parse->failed)
         return;
-    scratch_begin();
+    json_arena_begin();
     int status =
         parse_node(parse, parse->split.nodes.at[index], &parse->record->nodes.at[index], &error);
-    scratch_end();
+    json_arena_end();
     if (status == 0)
         return;
     parse->problems[index] = xstrdup(error.text);
@@ -134,21 +134,21 @@ static int read_summary(struct parse *parse, size_t size, struct error *error)
         status = error_set(error, "it holds no node");
     else
         status = schema_decode(&record_schema, json, parse->record, error);
-    parse->claims = claims_gather(json);
+    parse->listed = gather_listed(json);
     return status;
 }
 
 int reader_parse(const char *text, size_t size, struct record *record, struct error *error)
 {
     struct parse parse = {.text = text, .record = record};
-    scratch_install();
-    scratch_begin();
+    json_arena_install();
+    json_arena_begin();
     bool failed =
         split_report(text, &parse.split, error) < 0 || read_summary(&parse, size, error) < 0;
-    scratch_end();
+    json_arena_end();
     failed =
-        failed || read_nodes(&parse, error) < 0 || claims_check(&parse.claims, record, error) < 0;
-    claims_release(&parse.claims);
+        failed || read_nodes(&parse, error) < 0 || check_listed(&parse.listed, record, error) < 0;
+    release_listed(&parse.listed);
     free(parse.split.nodes.at);
     if (failed)
         schema_release(&record_schema, record);

@@ -6,7 +6,7 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 
-struct copy {
+struct saved_node {
     struct node *node;
     struct saved_file *file;
     bool merged; /* it came out of an earlier merge */
@@ -90,10 +90,10 @@ static bool supersedes(const struct node *a, const struct node *b)
     return has_expectations(a) || !has_expectations(b);
 }
 
-static void drop_earlier_saves(struct copy *copies, struct copy *end)
+static void drop_earlier_saves(struct saved_node *copies, struct saved_node *end)
 {
-    for (struct copy *a = copies; a < end; a++)
-        for (struct copy *b = copies; b < end && !a->dropped && !a->merged; b++) {
+    for (struct saved_node *a = copies; a < end; a++)
+        for (struct saved_node *b = copies; b < end && !a->dropped && !a->merged; b++) {
             if (b->dropped || b->merged || a->file == b->file || !supersedes(a->node, b->node))
                 continue;
             b->dropped = true;
@@ -103,11 +103,11 @@ static void drop_earlier_saves(struct copy *copies, struct copy *end)
         }
 }
 
-static bool others_include(const struct copy *copies, const struct copy *end,
-                           const struct copy *copy, bool only_merged)
+static bool others_include(const struct saved_node *copies, const struct saved_node *end,
+                           const struct saved_node *copy, bool only_merged)
 {
     LIST_EACH(const struct past_run, run, copy->node->history.runs) {
-        const struct copy *other = copies;
+        const struct saved_node *other = copies;
         while (other < end &&
                (other->dropped || other->file == copy->file || (only_merged && !other->merged) ||
                 !(other->merged || !other_boot(other->node, copy->node)) ||
@@ -120,16 +120,16 @@ static bool others_include(const struct copy *copies, const struct copy *end,
 }
 
 /* A merged report says less than its sources, so it counts only where some are missing. */
-static void drop_copies(struct copy *copies, struct copy *end)
+static void drop_copies(struct saved_node *copies, struct saved_node *end)
 {
     drop_earlier_saves(copies, end);
     size_t left = 0;
-    for (struct copy *copy = copies; copy < end; copy++) {
+    for (struct saved_node *copy = copies; copy < end; copy++) {
         begin_history(copy->node);
         left += !copy->dropped;
     }
     for (int merged = 1; merged >= 0; merged--)
-        for (struct copy *copy = copies; copy < end; copy++) {
+        for (struct saved_node *copy = copies; copy < end; copy++) {
             if (copy->dropped || (copy->merged || node_is_stub(copy->node)) != merged || left == 1)
                 continue;
             copy->dropped = others_include(copies, end, copy, !merged);
@@ -137,11 +137,11 @@ static void drop_copies(struct copy *copies, struct copy *end)
         }
 }
 
-enum kinship {
-    KIN_IMPOSSIBLE,
-    KIN_NO_SIGN,
-    KIN_LIKELY,
-    KIN_CERTAIN,
+enum same_machine {
+    SAME_IMPOSSIBLE,
+    SAME_UNKNOWN,
+    SAME_LIKELY,
+    SAME_CERTAIN,
 };
 
 static bool share_gpu(const struct node *a, const struct node *b)
@@ -161,39 +161,41 @@ static bool names_gpu(const struct node *node)
 }
 
 /* Whether two runs under one host name were made by one machine. */
-static enum kinship kinship(const struct copy *earlier, const struct copy *later)
+static enum same_machine compare_machines(const struct saved_node *earlier,
+                                          const struct saved_node *later)
 {
     const struct node *a = earlier->node, *b = later->node;
     if (earlier->file == later->file)
-        return KIN_IMPOSSIBLE;
+        return SAME_IMPOSSIBLE;
     if (share_gpu(a, b) || share_gpu(b, a) ||
         (a->system.boot_id && text_equal(a->system.boot_id, b->system.boot_id)))
-        return KIN_CERTAIN;
+        return SAME_CERTAIN;
     if (other_boot(a, b) && b->started <= node_ended(a))
-        return KIN_IMPOSSIBLE;
+        return SAME_IMPOSSIBLE;
     /* A scheduler's names are unique, so there even a new board of GPUs is the same node. */
     bool scheduled = a->launch.job_id && b->launch.job_id;
-    return scheduled || !names_gpu(a) || !names_gpu(b) ? KIN_LIKELY : KIN_NO_SIGN;
+    return scheduled || !names_gpu(a) || !names_gpu(b) ? SAME_LIKELY : SAME_UNKNOWN;
 }
 
 /* Numbers the machines from 0, and gives their count. */
-static size_t tell_apart(struct copy *copies, struct copy *end)
+static size_t number_machines(struct saved_node *copies, struct saved_node *end)
 {
     size_t count = 0;
-    enum kinship *closest = xcalloc(end - copies, sizeof *closest);
-    for (struct copy *copy = copies; copy < end; copy++) {
+    enum same_machine *closest = xcalloc(end - copies, sizeof *closest);
+    for (struct saved_node *copy = copies; copy < end; copy++) {
         if (copy->dropped)
             continue;
         for (size_t i = 0; i < count; i++)
-            closest[i] = KIN_NO_SIGN;
-        for (const struct copy *earlier = copies; earlier < copy; earlier++) {
-            enum kinship *best = &closest[earlier->machine];
-            enum kinship kin = earlier->dropped ? KIN_NO_SIGN : kinship(earlier, copy);
-            if (*best != KIN_IMPOSSIBLE && (kin > *best || kin == KIN_IMPOSSIBLE))
-                *best = kin;
+            closest[i] = SAME_UNKNOWN;
+        for (const struct saved_node *earlier = copies; earlier < copy; earlier++) {
+            enum same_machine *best = &closest[earlier->machine];
+            enum same_machine match =
+                earlier->dropped ? SAME_UNKNOWN : compare_machines(earlier, copy);
+            if (*best != SAME_IMPOSSIBLE && (match > *best || match == SAME_IMPOSSIBLE))
+                *best = match;
         }
         copy->machine = count;
-        closest[count] = KIN_NO_SIGN;
+        closest[count] = SAME_UNKNOWN;
         for (size_t i = 0; i < count; i++)
             if (closest[i] > closest[copy->machine])
                 copy->machine = i;
@@ -203,13 +205,13 @@ static size_t tell_apart(struct copy *copies, struct copy *end)
     return count;
 }
 
-static void take_host(struct runs *runs, struct copy *copies, struct copy *end)
+static void take_host(struct runs *runs, struct saved_node *copies, struct saved_node *end)
 {
     drop_copies(copies, end);
-    size_t count = tell_apart(copies, end);
+    size_t count = number_machines(copies, end);
     for (size_t i = 0; i < count; i++) {
         struct machine *machine = LIST_ADD(runs->machines);
-        for (struct copy *copy = copies; copy < end; copy++) {
+        for (struct saved_node *copy = copies; copy < end; copy++) {
             if (copy->dropped || copy->machine != i)
                 continue;
             copy->file->counted |= !node_is_stub(copy->node);
@@ -222,7 +224,7 @@ static void take_host(struct runs *runs, struct copy *copies, struct copy *end)
 
 static int compare_copies(const void *left, const void *right)
 {
-    const struct copy *a = left, *b = right;
+    const struct saved_node *a = left, *b = right;
     int by_host = hostlist_compare(a->node->host, b->node->host);
     if (by_host)
         return by_host;
@@ -240,10 +242,10 @@ static void carry_unread(struct runs *runs, const struct saved_file *file)
 
 struct runs runs_gather(struct archive *archive)
 {
-    LIST(struct copy) copies = {0};
+    LIST(struct saved_node) copies = {0};
     LIST_EACH(struct saved_file, file, archive->files)
         LIST_EACH(struct node, node, file->record.nodes)
-            *LIST_ADD(copies) = (struct copy){node, file, .merged = node->history.runs.count};
+            *LIST_ADD(copies) = (struct saved_node){node, file, .merged = node->history.runs.count};
     if (copies.count)
         qsort(copies.at, copies.count, sizeof *copies.at, compare_copies);
 

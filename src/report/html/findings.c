@@ -3,23 +3,23 @@
 
 #include "base/text.h"
 #include "report/facts.h"
+#include "report/finding_groups.h"
 #include "report/html/page.h"
-#include "report/topics.h"
 #include "report/words.h"
 
 enum {
     VARIANT_LIMIT = 25,
     HEADING_ROOM = 600,
     VARIANT_ROOM = 200,
-    DOSSIER_LIMIT = 100, /* the other failed GPUs get a row each */
+    DETAILED_GPU_LIMIT = 100, /* the other failed GPUs get a row each */
 };
 
-static void write_variants(FILE *out, const struct bundles *variants, bool fixes)
+static void write_variants(FILE *out, const struct place_groups *variants, bool fixes)
 {
     markup(out, "<tr><th>%s</th><td>", fixes ? "Do" : "Seen");
     for (size_t i = 0; i < variants->all.count && i < VARIANT_LIMIT; i++) {
-        const struct bundle *variant = &variants->all.at[i];
-        char *where = topic_where(&variant->places, VARIANT_ROOM);
+        const struct place_group *variant = &variants->all.at[i];
+        char *where = places_identify(&variant->places, VARIANT_ROOM);
         markup(out, variants->all.count > 1 ? "<p><b>%s:</b> " : "<p>", where);
         free(where);
         if (fixes)
@@ -36,21 +36,21 @@ static void write_variants(FILE *out, const struct bundles *variants, bool fixes
 
 void write_findings(const struct page *page)
 {
-    topic_list topics = topics_gather(page->verdict);
-    LIST_EACH(const struct topic, topic, topics) {
-        const struct cause *cause = &causes[topic->cause];
-        const char *severity = severity_name(topic->severity);
-        char *where = topic_where(&topic->places, HEADING_ROOM);
+    finding_group_list groups = finding_groups_gather(page->verdict);
+    LIST_EACH(const struct finding_group, group, groups) {
+        const struct cause *cause = &causes[group->cause];
+        const char *severity = severity_name(group->severity);
+        char *where = places_identify(&group->places, HEADING_ROOM);
         markup(page->out,
                "<article class=\"%s\"><h3><span class=\"badge\">%s</span> %s <small>%s</small> "
                "<span>%s</span></h3>\n<table class=\"pairs\">",
                severity, severity, cause->id, owner_name(cause->owner), where);
         free(where);
-        write_variants(page->out, &topic->evidence, false);
-        write_variants(page->out, &topic->fixes, true);
+        write_variants(page->out, &group->evidence, false);
+        write_variants(page->out, &group->fixes, true);
         markup(page->out, "</table></article>\n");
     }
-    topics_release(&topics);
+    finding_groups_release(&groups);
 }
 
 static bool blames_gpu(const struct finding *finding)
@@ -104,7 +104,7 @@ static struct table describe_case(const struct page *page, const struct finding 
     return table;
 }
 
-static void write_dossier(const struct page *page, const struct finding *first)
+static void write_failed_gpu(const struct page *page, const struct finding *first)
 {
     static const char *const shown_above[] = {"bus_id", "uuid",       "parent_uuid", "name",
                                               "serial", "local_rank", "series",      NULL};
@@ -122,8 +122,8 @@ static void write_dossier(const struct page *page, const struct finding *first)
 static void write_remaining(const struct page *page, const finding_list *failed)
 {
     markup(page->out, "<details><summary>%s; the JSON report has their evidence</summary><pre>\n",
-           counted(failed->count - DOSSIER_LIMIT, "more failed GPU").text);
-    for (size_t i = DOSSIER_LIMIT; i < failed->count; i++) {
+           counted(failed->count - DETAILED_GPU_LIMIT, "more failed GPU").text);
+    for (size_t i = DETAILED_GPU_LIMIT; i < failed->count; i++) {
         const struct finding *finding = failed->at[i];
         struct place place = finding_place(finding);
         char *where = place_identify(&place);
@@ -140,9 +140,9 @@ void write_vendor_evidence(const struct page *page)
     if (failed.count)
         markup(page->out, "<p class=\"hint\">Send this with the output of "
                           "<code>nvidia-bug-report.sh</code>, saved before any reset.</p>\n");
-    for (size_t i = 0; i < failed.count && i < DOSSIER_LIMIT; i++)
-        write_dossier(page, failed.at[i]);
-    if (failed.count > DOSSIER_LIMIT)
+    for (size_t i = 0; i < failed.count && i < DETAILED_GPU_LIMIT; i++)
+        write_failed_gpu(page, failed.at[i]);
+    if (failed.count > DETAILED_GPU_LIMIT)
         write_remaining(page, &failed);
     free(failed.at);
 }

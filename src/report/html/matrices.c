@@ -139,12 +139,12 @@ static void put_paths(struct grid *grid, const struct page *page, size_t block,
                       struct groups *speeds)
 {
     const struct node *nodes = page->record->nodes.at;
-    struct bundles hosts = {0};
+    struct place_groups hosts = {0};
     LIST_EACH(const struct node, node, page->record->nodes)
-        bundles_add(&hosts, host_of(node), place_of(node, NULL));
+        place_groups_add(&hosts, host_of(node), place_of(node, NULL));
     LIST_EACH(const struct node, node, page->record->nodes)
         LIST_EACH(const struct node_path, path, node->links.paths) {
-            const struct bundle *named = bundles_find(&hosts, text_or(path->peer, ""));
+            const struct place_group *named = place_groups_find(&hosts, text_or(path->peer, ""));
             if (path->nic || !named)
                 continue;
             struct place peer = named->places.at[0];
@@ -153,7 +153,7 @@ static void put_paths(struct grid *grid, const struct page *page, size_t block,
             grid_put(grid, (node - nodes) / block, (peer.node - nodes) / block,
                      path_cell(path->gb_s, &path->result, blame, speeds));
         }
-    bundles_release(&hosts);
+    place_groups_release(&hosts);
 }
 
 static void write_paths(const struct page *page, struct groups *speeds)

@@ -5,15 +5,15 @@
 
 #include "base/text.h"
 #include "report/figures.h"
+#include "report/finding_groups.h"
+#include "report/footer.h"
 #include "report/formats.h"
-#include "report/ledger.h"
 #include "report/overview.h"
 #include "report/page_style.h"
-#include "report/topics.h"
 #include "report/words.h"
 
 enum {
-    LEDGER_ROW_LIMIT = 50,
+    FOOTER_ROW_LIMIT = 50,
     FIGURE_LIMIT = 200,
     INVENTORY_LIMIT = 256,
 };
@@ -63,7 +63,7 @@ static void write_summary(const struct page *page)
         markup(page->out, "<p><b>Avoid</b> <code class=\"command\">--exclude=%s</code></p>\n",
                exclude);
     free(exclude);
-    write_table(page->out, "pairs", ledger_table(page->verdict, LEDGER_ROW_LIMIT));
+    write_table(page->out, "pairs", footer_table(page->verdict, FOOTER_ROW_LIMIT));
     write_status_map(page);
 }
 

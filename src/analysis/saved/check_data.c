@@ -1,4 +1,4 @@
-#include "analysis/saved/belongings.h"
+#include "analysis/saved/check_data.h"
 
 #include <stdlib.h>
 
@@ -18,15 +18,15 @@ static void take_free_memory(const struct coverage *from, struct coverage *to)
     to->headroom_reason = xstrdup(from->headroom_reason);
 }
 
-void belongings_of_gpu(const struct gpu *from, enum check_id check, struct gpu *to)
+void check_data_copy_gpu(const struct gpu *from, enum check_id check, struct gpu *to)
 {
     for (int metric = 0; metric < METRIC_COUNT; metric++)
         if (metric_infos[metric].check == check)
             to->metrics[metric] = from->metrics[metric];
     if (check == CHECK_STATE) {
-        merge_replace(&device_state_schema, &from->state, &to->state);
+        copy_over(&device_state_schema, &from->state, &to->state);
     } else if (check == CHECK_CONTEXT && fact_known(from->inventory.sms)) {
-        merge_replace(&inventory_schema, &from->inventory, &to->inventory);
+        copy_over(&inventory_schema, &from->inventory, &to->inventory);
     } else if (check == CHECK_ALLOCATION) {
         take_free_memory(&from->coverage, &to->coverage);
         to->coverage.allocated_bytes = from->coverage.allocated_bytes;
@@ -42,7 +42,7 @@ void belongings_of_gpu(const struct gpu *from, enum check_id check, struct gpu *
     }
 }
 
-void belongings_note_origin(struct node *merged, struct past_run origin)
+void history_add_run(struct node *merged, struct past_run origin)
 {
     LIST_EACH(const struct past_run, known, merged->history.runs)
         if (known->started == origin.started)
@@ -65,7 +65,7 @@ static void take_port_results(const struct links *from, struct links *to)
         const struct rdma_port *tested = links_find_port(from, port->name);
         if (!tested)
             continue;
-        merge_replace(&result_schema, &tested->result, &port->result);
+        copy_over(&result_schema, &tested->result, &port->result);
         port->sent_bytes = tested->sent_bytes;
         free(port->gpu);
         port->gpu = xstrdup(tested->gpu);
@@ -77,11 +77,11 @@ static void take_field(const struct links *from, size_t offset, struct links *to
 {
     for (size_t i = 0; i < links_schema.field_count; i++)
         if (links_schema.fields[i].offset == offset)
-            merge_replace(&(struct schema){.fields = &links_schema.fields[i], .field_count = 1},
-                          from, to);
+            copy_over(&(struct schema){.fields = &links_schema.fields[i], .field_count = 1}, from,
+                      to);
 }
 
-void belongings_of_node(const struct links *from, enum check_id check, struct links *to)
+void check_data_copy_links(const struct links *from, enum check_id check, struct links *to)
 {
     if (check == CHECK_STATE) {
         take_ports(from, to);
@@ -96,13 +96,13 @@ void belongings_of_node(const struct links *from, enum check_id check, struct li
     }
 }
 
-const struct links *belongings_links(struct sighting from)
+const struct links *links_of_part(struct part_in_run from)
 {
     return from.shelved ? &from.shelved->links : &from.run->links;
 }
 
-struct shelved *belongings_shelve(const struct attempt *attempt, enum check_id check,
-                                  struct node *merged)
+struct shelved *shelve_attempt(const struct attempt *attempt, enum check_id check,
+                               struct node *merged)
 {
     struct shelved *shelved = LIST_ADD(merged->history.shelved);
     shelved->check = check;
@@ -112,30 +112,30 @@ struct shelved *belongings_shelve(const struct attempt *attempt, enum check_id c
     shelved->result.outcome = attempt->outcome;
     shelved->result.started = attempt->origin.started;
     shelved->result.runs = shelved->result.failed_runs = 0;
-    belongings_note_origin(merged, attempt->origin);
+    history_add_run(merged, attempt->origin);
 
     const struct gpu *gpu = attempt->from.gpu;
     if (gpu) {
         shelved->gpu.bus_id = gpu->bus_id;
         shelved->gpu.uuid = xstrdup(gpu->uuid);
         shelved->gpu.parent_uuid = xstrdup(gpu->parent_uuid);
-        belongings_of_gpu(gpu, check, &shelved->gpu);
+        check_data_copy_gpu(gpu, check, &shelved->gpu);
     } else {
-        take_ports(belongings_links(attempt->from), &shelved->links);
-        belongings_of_node(belongings_links(attempt->from), check, &shelved->links);
+        take_ports(links_of_part(attempt->from), &shelved->links);
+        check_data_copy_links(links_of_part(attempt->from), check, &shelved->links);
     }
     return shelved;
 }
 
-void belongings_shelve_hidden(const struct standing *standing, enum check_id check,
-                              struct node *merged)
+void shelve_hidden_attempts(const struct merged_check *check_result, enum check_id check,
+                            struct node *merged)
 {
-    LIST_EACH(const struct attempt, attempt, standing->open) {
-        bool shown = attempt->from.run == standing->from.run &&
-                     attempt->from.shelved == standing->from.shelved;
+    LIST_EACH(const struct attempt, attempt, check_result->open) {
+        bool shown = attempt->from.run == check_result->from.run &&
+                     attempt->from.shelved == check_result->from.shelved;
         /* What went wrong between nodes is kept as the paths themselves. */
         bool in_paths = attempt->severity && (check == CHECK_NETWORK || check == CHECK_NIC);
         if (!shown && !in_paths)
-            belongings_shelve(attempt, check, merged);
+            shelve_attempt(attempt, check, merged);
     }
 }

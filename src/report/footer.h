@@ -5,4 +5,4 @@
 #include "report/table.h"
 
 /* A label gets at most `limit` rows, and one that says how many more there are. */
-struct table ledger_table(const struct verdict *verdict, size_t limit);
+struct table footer_table(const struct verdict *verdict, size_t limit);

@@ -1,4 +1,4 @@
-#include "analysis/saved/scratch.h"
+#include "analysis/saved/json_arena.h"
 
 #include <jansson.h>
 #include <pthread.h>
@@ -16,29 +16,29 @@ static _Thread_local struct {
     LIST(char *) blocks;
     char *next;
     size_t left;
-} scratch;
+} arena;
 
 static void *allocate(size_t size)
 {
-    if (!scratch.active)
+    if (!arena.active)
         return malloc(size);
     size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
-    if (size > scratch.left) {
+    if (size > arena.left) {
         size_t bytes = size > BLOCK_BYTES ? size : BLOCK_BYTES;
         char *block = malloc(bytes);
         if (!block)
             return NULL;
-        scratch.next = *LIST_ADD(scratch.blocks) = block;
-        scratch.left = bytes;
+        arena.next = *LIST_ADD(arena.blocks) = block;
+        arena.left = bytes;
     }
-    scratch.left -= size;
-    scratch.next += size;
-    return scratch.next - size;
+    arena.left -= size;
+    arena.next += size;
+    return arena.next - size;
 }
 
 static void release(void *memory)
 {
-    if (!scratch.active)
+    if (!arena.active)
         free(memory);
 }
 
@@ -48,23 +48,23 @@ static void install(void)
     json_set_alloc_funcs(allocate, release);
 }
 
-void scratch_install(void)
+void json_arena_install(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, install);
 }
 
-void scratch_begin(void)
+void json_arena_begin(void)
 {
-    scratch.active = true;
+    arena.active = true;
 }
 
-void scratch_end(void)
+void json_arena_end(void)
 {
-    LIST_EACH(char *, block, scratch.blocks)
+    LIST_EACH(char *, block, arena.blocks)
         free(*block);
-    free(scratch.blocks.at);
-    scratch.blocks.at = NULL;
-    scratch.blocks.count = scratch.left = 0;
-    scratch.active = false;
+    free(arena.blocks.at);
+    arena.blocks.at = NULL;
+    arena.blocks.count = arena.left = 0;
+    arena.active = false;
 }

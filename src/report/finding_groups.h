@@ -3,23 +3,23 @@
 
 #include "report/places.h"
 
-struct topic {
+struct finding_group {
     enum cause_id cause;
     enum severity severity;
     place_list places;
-    struct bundles evidence, fixes;
+    struct place_groups evidence, fixes;
 };
 
-typedef LIST(struct topic) topic_list;
+typedef LIST(struct finding_group) finding_group_list;
 
 /* Gravest first. */
-topic_list topics_gather(const struct verdict *verdict);
-void topics_release(topic_list *topics);
+finding_group_list finding_groups_gather(const struct verdict *verdict);
+void finding_groups_release(finding_group_list *groups);
 
 struct place finding_place(const struct finding *finding);
 
 /* As places_describe(), and a single place with its address and serial number. */
-char *topic_where(const place_list *places, size_t room);
+char *places_identify(const place_list *places, size_t room);
 
 /* The command that ends a fix, or NULL: a fix that ends in a full stop is all prose. */
 const char *fix_command(const char *fix);

@@ -1,11 +1,11 @@
-#include "analysis/saved/attempts.h"
+#include "analysis/saved/reruns.h"
 
 #include <stdlib.h>
 
 /* A rerun with this share of the memory counts as having swept the same. */
 static const double SAME_SWEEP = 0.95;
 
-struct past_run attempts_origin(const struct node *run, const struct result *result)
+struct past_run result_origin(const struct node *run, const struct result *result)
 {
     double started = result->started ? result->started : run->started;
     LIST_EACH(const struct past_run, past, run->history.runs)
@@ -35,8 +35,7 @@ static bool watches_as_long(const struct past_run *later, const struct past_run 
            asks_for_all(&later->settings, &earlier->settings);
 }
 
-bool attempts_cover(const struct past_run *later, const struct past_run *earlier,
-                    enum check_id check)
+bool rerun_covers(const struct past_run *later, const struct past_run *earlier, enum check_id check)
 {
     const struct settings *now = &later->settings, *then = &earlier->settings;
     if (now->memory_limit_bytes > 0 && then->memory_limit_bytes == 0)
@@ -68,7 +67,7 @@ static bool covers(const struct attempt *a, const struct attempt *b, enum check_
         fact_or(a->from.gpu->coverage.swept_bytes, 0) <
             SAME_SWEEP * fact_or(b->from.gpu->coverage.swept_bytes, 0))
         return false;
-    return attempts_cover(&a->origin, &b->origin, check);
+    return rerun_covers(&a->origin, &b->origin, check);
 }
 
 static bool clears(const struct attempt *other, const struct attempt *attempt, enum check_id check)
@@ -85,8 +84,8 @@ static bool clears(const struct attempt *other, const struct attempt *attempt, e
 }
 
 /* 0 for an attempt that leaves nothing open, and more the graver it is. */
-static int concern(const struct attempt *attempt, const struct attempt *first,
-                   const struct attempt *end, enum check_id check)
+static int open_rank(const struct attempt *attempt, const struct attempt *first,
+                     const struct attempt *end, enum check_id check)
 {
     if (!attempt->severity && attempt->outcome != OUTCOME_NOT_RUN)
         return 0;
@@ -114,12 +113,12 @@ static bool displaces(const struct attempt *later, const struct attempt *earlier
 }
 
 /* Whether no rerun could clear some later attempt and leave this one. */
-static bool implied(const struct attempt *attempt, const struct attempt *first,
-                    const struct attempt *end, enum check_id check)
+static bool is_redundant(const struct attempt *attempt, const struct attempt *first,
+                         const struct attempt *end, enum check_id check)
 {
     for (const struct attempt *later = attempt + 1; later < end; later++)
         if (later->severity >= attempt->severity && covers(later, attempt, check) &&
-            concern(later, first, end, check) >= concern(attempt, first, end, check))
+            open_rank(later, first, end, check) >= open_rank(attempt, first, end, check))
             return true;
     return false;
 }
@@ -128,9 +127,9 @@ static const struct attempt *choose(const struct attempt *first, const struct at
                                     enum check_id check)
 {
     const struct attempt *chosen = first;
-    int gravest = concern(first, first, end, check);
+    int gravest = open_rank(first, first, end, check);
     for (const struct attempt *attempt = first + 1; attempt < end; attempt++) {
-        int own = concern(attempt, first, end, check);
+        int own = open_rank(attempt, first, end, check);
         bool cleared = !own && attempt->severity;
         if (own > gravest ||
             (own == gravest && !cleared && displaces(attempt, chosen, own > 0, check))) {
@@ -149,7 +148,7 @@ static int compare_attempts(const void *left, const void *right)
     return (a->from.run > b->from.run) - (a->from.run < b->from.run);
 }
 
-static enum outcome outcome_of(struct sighting from, const struct result *result,
+static enum outcome outcome_of(struct part_in_run from, const struct result *result,
                                enum check_id check)
 {
     const struct settings *settings = &from.run->settings;
@@ -182,7 +181,7 @@ static void count_runs(struct result *total, const struct attempt *first, const 
     total->failed_runs = (int)(failed % COUNT_LIMIT);
 }
 
-static struct attempt attempt_of(const struct hindsight *hindsight, struct sighting from,
+static struct attempt attempt_of(const struct run_verdicts *verdicts, struct part_in_run from,
                                  enum check_id check)
 {
     const struct shelved *shelved = from.shelved;
@@ -190,7 +189,7 @@ static struct attempt attempt_of(const struct hindsight *hindsight, struct sight
     if (!shelved) {
         attempt.result = &(from.gpu ? from.gpu->checks : from.run->checks)[check];
         attempt.outcome = outcome_of(from, attempt.result, check);
-        attempt.severity = hindsight_severity(hindsight, from.run, from.gpu, check);
+        attempt.severity = run_check_severity(verdicts, from.run, from.gpu, check);
     } else {
         attempt.result = &shelved->result;
         attempt.outcome = shelved->check == check ? shelved->result.outcome : OUTCOME_NONE;
@@ -198,32 +197,32 @@ static struct attempt attempt_of(const struct hindsight *hindsight, struct sight
                            : shelved->warns ? SEVERITY_WARN
                                             : SEVERITY_NONE;
     }
-    attempt.origin = attempts_origin(from.run, attempt.result);
+    attempt.origin = result_origin(from.run, attempt.result);
     return attempt;
 }
 
-struct standing attempts_settle(const struct hindsight *hindsight, const struct sighting *sightings,
-                                size_t count, enum check_id check)
+struct merged_check reruns_merge(const struct run_verdicts *verdicts,
+                                 const struct part_in_run *parts, size_t count, enum check_id check)
 {
     struct attempt *first = xcalloc(count, sizeof *first), *end = first;
-    for (const struct sighting *from = sightings; from < sightings + count; from++) {
-        *end = attempt_of(hindsight, *from, check);
+    for (const struct part_in_run *from = parts; from < parts + count; from++) {
+        *end = attempt_of(verdicts, *from, check);
         end += end->outcome != OUTCOME_NONE;
     }
-    struct standing standing = {0};
+    struct merged_check check_result = {0};
     if (end > first) {
         qsort(first, end - first, sizeof *first, compare_attempts);
         const struct attempt *chosen = choose(first, end, check);
-        standing.from = chosen->from;
-        schema_copy(&result_schema, chosen->result, &standing.result);
+        check_result.from = chosen->from;
+        schema_copy(&result_schema, chosen->result, &check_result.result);
         if (chosen->outcome == OUTCOME_NOT_RUN)
-            standing.result.outcome = OUTCOME_NOT_RUN;
-        standing.result.started = chosen->origin.started;
-        count_runs(&standing.result, first, end);
+            check_result.result.outcome = OUTCOME_NOT_RUN;
+        check_result.result.started = chosen->origin.started;
+        count_runs(&check_result.result, first, end);
         for (const struct attempt *attempt = first; attempt < end; attempt++)
-            if (concern(attempt, first, end, check) && !implied(attempt, first, end, check))
-                *LIST_ADD(standing.open) = *attempt;
+            if (open_rank(attempt, first, end, check) && !is_redundant(attempt, first, end, check))
+                *LIST_ADD(check_result.open) = *attempt;
     }
     free(first);
-    return standing;
+    return check_result;
 }

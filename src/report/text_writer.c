@@ -1,12 +1,12 @@
 /* Widths are counted in bytes: in UTF-8 no character takes more columns than that. */
-#include "report/wrap.h"
+#include "report/text_writer.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
-#include "report/topics.h"
+#include "report/finding_groups.h"
 
 enum {
     GUTTER = 2,
@@ -16,25 +16,26 @@ enum {
 
 static bool colour_forbidden;
 
-void pen_forbid_colour(void)
+void writer_forbid_colour(void)
 {
     colour_forbidden = true;
 }
 
-struct pen pen_for(FILE *out)
+struct text_writer writer_for(FILE *out)
 {
     bool refused =
         colour_forbidden || *text_or(getenv("NO_COLOR"), "") || text_equal(getenv("TERM"), "dumb");
-    return (struct pen){.out = out, .colour = !refused && isatty(fileno(out))};
+    return (struct text_writer){.out = out, .colour = !refused && isatty(fileno(out))};
 }
 
-static void put(struct pen *pen, const char *text, size_t length)
+static void put(struct text_writer *writer, const char *text, size_t length)
 {
-    fwrite(text, 1, length, pen->out);
-    pen->column += length;
+    fwrite(text, 1, length, writer->out);
+    writer->column += length;
 }
 
-static void put_coloured(struct pen *pen, enum severity severity, const char *text, size_t length)
+static void put_coloured(struct text_writer *writer, enum severity severity, const char *text,
+                         size_t length)
 {
     static const char *const colours[] = {
         [SEVERITY_NONE] = "1;32",
@@ -42,34 +43,34 @@ static void put_coloured(struct pen *pen, enum severity severity, const char *te
         [SEVERITY_WARN] = "1;33",
         [SEVERITY_FAIL] = "1;31",
     };
-    if (pen->colour)
-        fprintf(pen->out, "\033[%sm", colours[severity]);
-    put(pen, text, length);
-    if (pen->colour)
-        fputs("\033[0m", pen->out);
+    if (writer->colour)
+        fprintf(writer->out, "\033[%sm", colours[severity]);
+    put(writer, text, length);
+    if (writer->colour)
+        fputs("\033[0m", writer->out);
 }
 
-void pen_write(struct pen *pen, enum severity severity, const char *text)
+void writer_put(struct text_writer *writer, enum severity severity, const char *text)
 {
-    put_coloured(pen, severity, text, strlen(text));
+    put_coloured(writer, severity, text, strlen(text));
 }
 
-void pen_pad(struct pen *pen, size_t column)
+void writer_pad(struct text_writer *writer, size_t column)
 {
-    while (pen->column < column)
-        put(pen, " ", 1);
+    while (writer->column < column)
+        put(writer, " ", 1);
 }
 
-void pen_end_line(struct pen *pen)
+void writer_end_line(struct text_writer *writer)
 {
-    fputc('\n', pen->out);
-    pen->column = 0;
+    fputc('\n', writer->out);
+    writer->column = 0;
 }
 
-static void break_line(struct pen *pen, size_t indent)
+static void break_line(struct text_writer *writer, size_t indent)
 {
-    pen_end_line(pen);
-    pen_pad(pen, indent);
+    writer_end_line(writer);
+    writer_pad(writer, indent);
 }
 
 /* The most of the text that fits in `room` and ends on a whole character. */
@@ -82,18 +83,18 @@ static size_t fitting_length(const char *text, size_t room)
 }
 
 /* A word wider than a line, such as a host list, breaks after a comma if it can. */
-static void put_word(struct pen *pen, size_t indent, const char *word, size_t length)
+static void put_word(struct text_writer *writer, size_t indent, const char *word, size_t length)
 {
-    while (pen->column + length > LINE_WIDTH) {
-        size_t part = fitting_length(word, LINE_WIDTH - pen->column);
+    while (writer->column + length > LINE_WIDTH) {
+        size_t part = fitting_length(word, LINE_WIDTH - writer->column);
         const char *comma = memrchr(word, ',', part);
         part = comma ? (size_t)(comma + 1 - word) : part;
-        put(pen, word, part);
-        break_line(pen, indent);
+        put(writer, word, part);
+        break_line(writer, indent);
         word += part;
         length -= part;
     }
-    put(pen, word, length);
+    put(writer, word, length);
 }
 
 /* The length of the sentence, clause or parenthesis that starts here; 0 within one. */
@@ -110,7 +111,7 @@ static size_t clause_length(const char *text, const char *at)
     return length;
 }
 
-static void put_words(struct pen *pen, size_t indent, const char *text, bool is_command)
+static void put_words(struct text_writer *writer, size_t indent, const char *text, bool is_command)
 {
     static const char continued[] = " \\";
     size_t width = LINE_WIDTH - (is_command ? strlen(continued) : 0);
@@ -118,48 +119,48 @@ static void put_words(struct pen *pen, size_t indent, const char *text, bool is_
     for (const char *at = clean; at[strspn(at, " ")];) {
         size_t gap = strspn(at, " "), length = strcspn(at + gap, " ");
         /* A clause moves to the next line whole, unless that leaves this one mostly empty. */
-        size_t clause = pen->column > width / 2 ? clause_length(clean, at) : 0;
+        size_t clause = writer->column > width / 2 ? clause_length(clean, at) : 0;
         size_t wanted = clause > gap + length && indent + clause <= width ? clause : gap + length;
-        if (pen->column > indent && pen->column + wanted > width) {
-            put(pen, continued, is_command && at > clean ? strlen(continued) : 0);
-            break_line(pen, indent);
+        if (writer->column > indent && writer->column + wanted > width) {
+            put(writer, continued, is_command && at > clean ? strlen(continued) : 0);
+            break_line(writer, indent);
         } else {
-            put(pen, at, gap < width - indent ? gap : 1);
+            put(writer, at, gap < width - indent ? gap : 1);
         }
         if (is_command)
-            put(pen, at + gap, length);
+            put(writer, at + gap, length);
         else
-            put_word(pen, indent, at + gap, length);
+            put_word(writer, indent, at + gap, length);
         at += gap + length;
     }
     free(clean);
 }
 
-void pen_wrap(struct pen *pen, size_t indent, const char *text)
+void writer_wrap(struct text_writer *writer, size_t indent, const char *text)
 {
-    put_words(pen, indent, text, false);
+    put_words(writer, indent, text, false);
 }
 
-void pen_command(struct pen *pen, size_t indent, const char *command)
+void writer_command(struct text_writer *writer, size_t indent, const char *command)
 {
-    if (pen->column > indent && pen->column + strlen(" \\") + strlen(command) >= LINE_WIDTH)
-        break_line(pen, indent);
-    else if (pen->column > indent)
-        put(pen, " ", 1);
-    put_words(pen, indent, command, true);
+    if (writer->column > indent && writer->column + strlen(" \\") + strlen(command) >= LINE_WIDTH)
+        break_line(writer, indent);
+    else if (writer->column > indent)
+        put(writer, " ", 1);
+    put_words(writer, indent, command, true);
 }
 
-void pen_fix(struct pen *pen, size_t indent, const char *fix)
+void writer_fix(struct text_writer *writer, size_t indent, const char *fix)
 {
     const char *command = fix_command(fix);
     char *prose = fix_prose(fix);
-    pen_wrap(pen, indent, prose);
+    writer_wrap(writer, indent, prose);
     if (command)
-        pen_command(pen, indent, command);
+        writer_command(writer, indent, command);
     free(prose);
 }
 
-size_t pen_text_column(const struct table *table, size_t indent)
+size_t writer_text_column(const struct table *table, size_t indent)
 {
     size_t width = 0;
     LIST_EACH(const struct row, row, table->rows) {
@@ -169,20 +170,20 @@ size_t pen_text_column(const struct table *table, size_t indent)
     return indent + width + GUTTER;
 }
 
-static void put_pairs(struct pen *pen, const struct table *table, size_t indent)
+static void put_pairs(struct text_writer *writer, const struct table *table, size_t indent)
 {
-    size_t column = pen_text_column(table, indent);
+    size_t column = writer_text_column(table, indent);
     LIST_EACH(const struct row, row, table->rows) {
-        pen_pad(pen, indent);
-        pen_wrap(pen, indent, row->cells.at[0]);
-        if (pen->column + GUTTER > column)
-            pen_end_line(pen);
-        pen_pad(pen, column);
+        writer_pad(writer, indent);
+        writer_wrap(writer, indent, row->cells.at[0]);
+        if (writer->column + GUTTER > column)
+            writer_end_line(writer);
+        writer_pad(writer, column);
         /* Under a label with several rows, a line that only goes on is set further in. */
         bool several = !*row->cells.at[0] ||
                        (row + 1 < table->rows.at + table->rows.count && !*row[1].cells.at[0]);
-        pen_wrap(pen, column + (several ? GUTTER : 0), row->cells.at[1]);
-        pen_end_line(pen);
+        writer_wrap(writer, column + (several ? GUTTER : 0), row->cells.at[1]);
+        writer_end_line(writer);
     }
 }
 
@@ -218,7 +219,7 @@ static char *fit_cell(const char *text, size_t width)
     return xasprintf("%.*s..%s", (int)head, text, tail);
 }
 
-static void put_row(struct pen *pen, const struct table *table, const struct row *row,
+static void put_row(struct text_writer *writer, const struct table *table, const struct row *row,
                     const size_t *widths, size_t indent)
 {
     for (size_t i = 0, start = indent; i < row->cells.count; start += widths[i++] + GUTTER) {
@@ -226,27 +227,27 @@ static void put_row(struct pen *pen, const struct table *table, const struct row
             continue;
         char *cell =
             fit_cell(row->cells.at[i], row->cells.count > 1 ? widths[i] : LINE_WIDTH - indent);
-        pen_pad(pen, start + (table->alignment[i] == 'r' ? widths[i] - strlen(cell) : 0));
+        writer_pad(writer, start + (table->alignment[i] == 'r' ? widths[i] - strlen(cell) : 0));
         /* A blank that only aligns it must not end the line. */
         if (cell[0] && cell[strlen(cell) - 1] == ' ')
             cell[strlen(cell) - 1] = '\0';
         if (row->severity >= SEVERITY_WARN)
-            pen_write(pen, row->severity, cell);
+            writer_put(writer, row->severity, cell);
         else
-            put(pen, cell, strlen(cell));
+            put(writer, cell, strlen(cell));
         free(cell);
     }
-    pen_end_line(pen);
+    writer_end_line(writer);
 }
 
-void pen_table(struct pen *pen, const struct table *table, size_t indent)
+void writer_table(struct text_writer *writer, const struct table *table, size_t indent)
 {
     if (!table->alignment) {
-        put_pairs(pen, table, indent);
+        put_pairs(writer, table, indent);
         return;
     }
     size_t widths[COLUMN_LIMIT] = {0};
     measure_columns(table, LINE_WIDTH - indent, widths);
     LIST_EACH(const struct row, row, table->rows)
-        put_row(pen, table, row, widths, indent);
+        put_row(writer, table, row, widths, indent);
 }

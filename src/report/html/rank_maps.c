@@ -30,11 +30,11 @@ static char *mapping_key(const struct node *node)
 
 static void write_distinct_maps(const struct page *page)
 {
-    struct bundles maps = {0};
+    struct place_groups maps = {0};
     LIST_EACH(const struct node, node, page->record->nodes) {
         char *key = mapping_key(node);
         if (node->ranks.count)
-            bundles_add(&maps, key, place_of(node, NULL));
+            place_groups_add(&maps, key, place_of(node, NULL));
         free(key);
     }
     for (size_t i = 0; i < maps.all.count && i < MAP_LIMIT; i++) {
@@ -49,7 +49,7 @@ static void write_distinct_maps(const struct page *page)
     if (maps.all.count > MAP_LIMIT)
         markup(page->out, "<p class=\"hint\">The JSON report has %s.</p>\n",
                counted(maps.all.count - MAP_LIMIT, "more mapping").text);
-    bundles_release(&maps);
+    place_groups_release(&maps);
 }
 
 void write_rank_maps(const struct page *page)

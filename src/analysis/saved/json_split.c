@@ -1,4 +1,4 @@
-#include "analysis/saved/split.h"
+#include "analysis/saved/json_split.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -49,7 +49,7 @@ static const char *skip_value(const char *at, size_t list_limit, struct error *e
 }
 
 /* Gives the closing bracket. */
-static const char *split_nodes(const char *at, struct split *split, struct error *error)
+static const char *split_nodes(const char *at, struct report_split *split, struct error *error)
 {
     split->inside = (struct span){at, at};
     if (at[strspn(at, BLANKS)] == ']')
@@ -79,9 +79,9 @@ static const char *enter_nodes(const char *at)
     return at;
 }
 
-int split_report(const char *text, struct split *split, struct error *error)
+int split_report(const char *text, struct report_split *split, struct error *error)
 {
-    *split = (struct split){.inside = {text, text}};
+    *split = (struct report_split){.inside = {text, text}};
     const char *at = text + strspn(text, BLANKS);
     if (!*at)
         return error_set(error, "it is empty");

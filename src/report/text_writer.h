@@ -9,36 +9,36 @@ enum {
     LINE_WIDTH = 100
 };
 
-struct pen {
+struct text_writer {
     FILE *out;
     bool colour;
     size_t column;
 };
 
 /* With colour if `out` is a terminal that takes it. */
-struct pen pen_for(FILE *out);
+struct text_writer writer_for(FILE *out);
 
 /* Writes text that is known to be clean and to fit, in the severity's colour. */
-void pen_write(struct pen *pen, enum severity severity, const char *text);
+void writer_put(struct text_writer *writer, enum severity severity, const char *text);
 
 /* Fills with spaces up to that column. */
-void pen_pad(struct pen *pen, size_t column);
+void writer_pad(struct text_writer *writer, size_t column);
 
 /* Wraps the text from where the pen stands; further lines start at `indent`. */
-void pen_wrap(struct pen *pen, size_t indent, const char *text);
+void writer_wrap(struct text_writer *writer, size_t indent, const char *text);
 
 /* Likewise, but so that the command can be pasted: on a line of its own, or with backslashes. */
-void pen_command(struct pen *pen, size_t indent, const char *command);
+void writer_command(struct text_writer *writer, size_t indent, const char *command);
 
 /* Prose, and the command that may end it. */
-void pen_fix(struct pen *pen, size_t indent, const char *fix);
+void writer_fix(struct text_writer *writer, size_t indent, const char *fix);
 
-void pen_end_line(struct pen *pen);
+void writer_end_line(struct text_writer *writer);
 
 /* The column of the texts in a table of labelled rows. */
-size_t pen_text_column(const struct table *table, size_t indent);
+size_t writer_text_column(const struct table *table, size_t indent);
 
-void pen_table(struct pen *pen, const struct table *table, size_t indent);
+void writer_table(struct text_writer *writer, const struct table *table, size_t indent);
 
 /* For the whole process, where a terminal does not show that a person is reading. */
-void pen_forbid_colour(void);
+void writer_forbid_colour(void);

@@ -1,12 +1,12 @@
 /*
  * Between these two calls, all that jansson allocates on this thread comes from a few large blocks,
- * which scratch_end() frees at once. Such values need no json_decref() and must not be kept.
+ * which json_arena_end() frees at once. Such values need no json_decref() and must not be kept.
  * It saves a third of the time to read a report.
  */
 #pragma once
 
 /* Call it before any other thread uses jansson. */
-void scratch_install(void);
+void json_arena_install(void);
 
-void scratch_begin(void);
-void scratch_end(void);
+void json_arena_begin(void);
+void json_arena_end(void);

@@ -1,4 +1,4 @@
-#include "analysis/saved/roll.h"
+#include "analysis/saved/node_list.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,16 +8,16 @@
 #include "base/text.h"
 
 /* Each node has one of the first five. */
-enum place {
-    PLACE_PASSED,
-    PLACE_WARNED,
-    PLACE_SUSPECT,
-    PLACE_UNREPORTED,
-    PLACE_QUEUED,
-    PLACE_DRAIN,
+enum category {
+    NODE_PASSED,
+    NODE_WARNED,
+    NODE_SUSPECT,
+    NODE_UNREPORTED,
+    NODE_QUEUED,
+    NODE_DRAIN,
 };
 
-static const char *place_name(int value)
+static const char *category_name(int value)
 {
     static const char *const names[] = {"passed",     "warned", "suspect",
                                         "unreported", "queued", "drain"};
@@ -33,31 +33,31 @@ static int set_listed(void *target, const char *text, struct error *error)
 {
     unsigned *listed = target;
     char *names = xstrdup(text), *rest = names;
-    int place = -1;
+    int category = -1;
     for (char *name;
-         (name = strtok_r(rest, ",", &rest)) && (place = name_find(place_name, name)) >= 0;)
-        *listed |= 1U << place;
+         (name = strtok_r(rest, ",", &rest)) && (category = name_find(category_name, name)) >= 0;)
+        *listed |= 1U << category;
     free(names);
-    if (place < 0 || (*listed > 1U << PLACE_DRAIN))
+    if (category < 0 || (*listed > 1U << NODE_DRAIN))
         return error_set(error,
                          "expected drain, or any of passed,warned,suspect,unreported,queued");
     return 0;
 }
 
 static const struct option_row rows[] = {
-    {"expect-nodes", 0, "HOSTS", set_hosts, offsetof(struct roll, expected),
+    {"expect-nodes", 0, "HOSTS", set_hosts, offsetof(struct node_list, expected),
      "nodes that should have reported: n[001-064]"},
-    {"queued-nodes", 0, "HOSTS", set_hosts, offsetof(struct roll, queued),
+    {"queued-nodes", 0, "HOSTS", set_hosts, offsetof(struct node_list, queued),
      "nodes with a job that has not started yet"},
-    {"unfinished-nodes", 0, "HOSTS", set_hosts, offsetof(struct roll, unfinished),
+    {"unfinished-nodes", 0, "HOSTS", set_hosts, offsetof(struct node_list, unfinished),
      "nodes with a multi-node job that left no record"},
-    {"list", 0, "WHICH", set_listed, offsetof(struct roll, listed),
+    {"list", 0, "WHICH", set_listed, offsetof(struct node_list, listed),
      "print only hosts: passed,warned,suspect,unreported,queued or drain"},
 };
 
-struct option_group roll_options(struct roll *roll)
+struct option_group node_list_options(struct node_list *list)
 {
-    return OPTION_GROUP(rows, roll);
+    return OPTION_GROUP(rows, list);
 }
 
 static json_t *set_of(const host_list *hosts)
@@ -78,15 +78,15 @@ static void add_missing(const host_list *hosts, json_t *present, struct record *
     }
 }
 
-void roll_apply(const struct roll *roll, struct record *record)
+void node_list_apply(const struct node_list *list, struct record *record)
 {
-    json_t *present = json_object(), *expected = set_of(&roll->expected);
-    json_t *queued = set_of(&roll->queued), *unfinished = set_of(&roll->unfinished);
+    json_t *present = json_object(), *expected = set_of(&list->expected);
+    json_t *queued = set_of(&list->queued), *unfinished = set_of(&list->unfinished);
     LIST_EACH(const struct node, node, record->nodes)
         json_object_set_new_nocheck(present, node->host, json_true());
-    add_missing(&roll->expected, present, record);
-    add_missing(&roll->queued, present, record);
-    add_missing(&roll->unfinished, present, record);
+    add_missing(&list->expected, present, record);
+    add_missing(&list->queued, present, record);
+    add_missing(&list->unfinished, present, record);
 
     LIST_EACH(struct node, node, record->nodes) {
         bool waits = json_object_get(queued, node->host);
@@ -106,21 +106,21 @@ void roll_apply(const struct roll *roll, struct record *record)
     json_decref(unfinished);
 }
 
-static enum place place_of(const struct verdict *verdict, const struct node *node)
+static enum category category_of(const struct verdict *verdict, const struct node *node)
 {
     enum severity severity = verdict_severity(verdict, node, NULL);
     if (node->queued && severity != SEVERITY_FAIL)
-        return PLACE_QUEUED;
+        return NODE_QUEUED;
     if (node_is_stub(node))
-        return PLACE_UNREPORTED;
+        return NODE_UNREPORTED;
     if (verdict_on(verdict, node)->gaps.count || severity_fails(severity, node))
-        return PLACE_SUSPECT;
-    return severity == SEVERITY_WARN ? PLACE_WARNED : PLACE_PASSED;
+        return NODE_SUSPECT;
+    return severity == SEVERITY_WARN ? NODE_WARNED : NODE_PASSED;
 }
 
 struct line {
     const char *host;
-    enum place place;
+    enum category category;
     const struct finding *reason;
 };
 
@@ -129,7 +129,7 @@ static int compare_lines(const void *left, const void *right)
 {
     const struct line *a = left, *b = right;
     int by_host = hostlist_compare(a->host, b->host);
-    return by_host ? by_host : (int)b->place - (int)a->place;
+    return by_host ? by_host : (int)b->category - (int)a->category;
 }
 
 static void print_line(FILE *out, const struct line *line)
@@ -144,20 +144,20 @@ static void print_line(FILE *out, const struct line *line)
     fputc('\n', out);
 }
 
-void roll_print(FILE *out, const struct roll *roll, const struct verdict *verdict)
+void node_list_print(FILE *out, const struct node_list *list, const struct verdict *verdict)
 {
     const struct node *nodes = verdict->record->nodes.at;
     size_t count = verdict->record->nodes.count;
     struct line *lines = xcalloc(count, sizeof *lines);
     for (size_t i = 0; i < count; i++) {
         lines[i].host = nodes[i].host;
-        if (roll->listed == 1U << PLACE_DRAIN)
+        if (list->listed == 1U << NODE_DRAIN)
             lines[i].reason = reason_to_drain(verdict, &nodes[i]);
-        lines[i].place = lines[i].reason ? PLACE_DRAIN : place_of(verdict, &nodes[i]);
+        lines[i].category = lines[i].reason ? NODE_DRAIN : category_of(verdict, &nodes[i]);
     }
     qsort(lines, count, sizeof *lines, compare_lines);
     for (const struct line *line = lines; line < lines + count; line++) {
-        if (!(roll->listed >> line->place & 1) ||
+        if (!(list->listed >> line->category & 1) ||
             (line > lines && text_equal(line->host, line[-1].host)))
             continue;
         /* A script will hand it to scontrol, where n[1-9] or ALL means many nodes. */
@@ -169,9 +169,9 @@ void roll_print(FILE *out, const struct roll *roll, const struct verdict *verdic
     free(lines);
 }
 
-void roll_release(struct roll *roll)
+void node_list_release(struct node_list *list)
 {
-    hostlist_release(&roll->expected);
-    hostlist_release(&roll->queued);
-    hostlist_release(&roll->unfinished);
+    hostlist_release(&list->expected);
+    hostlist_release(&list->queued);
+    hostlist_release(&list->unfinished);
 }

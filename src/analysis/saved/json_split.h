@@ -11,10 +11,10 @@ struct span {
     const char *end;
 };
 
-struct split {
+struct report_split {
     struct span inside; /* of the brackets of "nodes"; empty if there is no such array */
     LIST(struct span) nodes;
 };
 
 /* `text` must end in a NUL. This checks brackets and quotes only: the rest is the parser's job. */
-int split_report(const char *text, struct split *split, struct error *error);
+int split_report(const char *text, struct report_split *split, struct error *error);

@@ -7,7 +7,7 @@
 #include "base/hostlist.h"
 #include "base/options.h"
 
-struct roll {
+struct node_list {
     host_list expected;
     host_list queued;
     host_list unfinished;
@@ -15,12 +15,12 @@ struct roll {
 };
 
 /* --expect-nodes, --queued-nodes, --unfinished-nodes and --list. */
-struct option_group roll_options(struct roll *roll);
+struct option_group node_list_options(struct node_list *list);
 
 /* Adds the named nodes that the record lacks, and marks those that are owed a job. */
-void roll_apply(const struct roll *roll, struct record *record);
+void node_list_apply(const struct node_list *list, struct record *record);
 
 /* One host a line. */
-void roll_print(FILE *out, const struct roll *roll, const struct verdict *verdict);
+void node_list_print(FILE *out, const struct node_list *list, const struct verdict *verdict);
 
-void roll_release(struct roll *roll);
+void node_list_release(struct node_list *list);

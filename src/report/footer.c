@@ -1,4 +1,4 @@
-#include "report/ledger.h"
+#include "report/footer.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -16,44 +16,44 @@ enum {
 };
 
 struct incidents {
-    struct bundles calls, reruns;
+    struct place_groups calls, reruns;
     bool detailed;
 };
 
-static void note_incident(const struct sighting *sighting, void *context)
+static void note_incident(const struct found_struct *found, void *context)
 {
     struct incidents *incidents = context;
-    const struct failure *failure = sighting->object;
-    const struct result *result = sighting->object;
+    const struct failure *failure = found->object;
+    const struct result *result = found->object;
     char *text = NULL;
-    if (sighting->schema == &failure_schema && failure->kind != FAILURE_NONE) {
+    if (found->schema == &failure_schema && failure->kind != FAILURE_NONE) {
         /* Details hold sizes and times, which would keep equal calls apart. */
         struct failure shown = *failure;
         shown.detail = incidents->detailed ? failure->detail : NULL;
         text = failure_describe(&shown);
-        bundles_add(&incidents->calls, text, sighting->place);
-    } else if (sighting->schema == &result_schema && result->failed_runs > 0 && result->runs > 1) {
-        text = xasprintf("%s failed %d of %d runs%s", sighting->name, result->failed_runs,
+        place_groups_add(&incidents->calls, text, found->place);
+    } else if (found->schema == &result_schema && result->failed_runs > 0 && result->runs > 1) {
+        text = xasprintf("%s failed %d of %d runs%s", found->name, result->failed_runs,
                          result->runs, result->outcome == OUTCOME_PASSED ? ", then passed" : "");
-        bundles_add(&incidents->reruns, text, sighting->place);
+        place_groups_add(&incidents->reruns, text, found->place);
     }
     free(text);
 }
 
 /* Releases the bundles. */
-static void add_bundles(struct table *table, const char *label, struct bundles *bundles,
-                        size_t limit)
+static void add_groups(struct table *table, const char *label, struct place_groups *groups,
+                       size_t limit)
 {
-    for (size_t i = 0; i < bundles->all.count && i < limit; i++) {
-        const struct bundle *bundle = &bundles->all.at[i];
-        char *where = places_describe(&bundle->places, limit == UNLIMITED ? limit : PLACES_ROOM);
-        table_add_pair(table, i ? "" : label, "%s%s%s", where, *where ? ": " : "", bundle->text);
+    for (size_t i = 0; i < groups->all.count && i < limit; i++) {
+        const struct place_group *group = &groups->all.at[i];
+        char *where = places_describe(&group->places, limit == UNLIMITED ? limit : PLACES_ROOM);
+        table_add_pair(table, i ? "" : label, "%s%s%s", where, *where ? ": " : "", group->text);
         free(where);
     }
-    if (bundles->all.count > limit)
+    if (groups->all.count > limit)
         table_add_pair(table, "", "and %s more (-v shows all)",
-                       count_words(bundles->all.count - limit).text);
-    bundles_release(bundles);
+                       count_words(groups->all.count - limit).text);
+    place_groups_release(groups);
 }
 
 static void add_incidents(struct table *table, const struct verdict *verdict, size_t limit)
@@ -61,12 +61,12 @@ static void add_incidents(struct table *table, const struct verdict *verdict, si
     struct incidents incidents = {.detailed = limit == UNLIMITED};
     LIST_EACH(const struct node, node, verdict->record->nodes)
         facts_visit(node, note_incident, &incidents);
-    struct bundles gaps = {0};
+    struct place_groups gaps = {0};
     LIST_EACH(const struct gap, gap, verdict->gaps)
-        bundles_add(&gaps, text_or(gap->reason, ""), place_of(gap->node, gap->gpu));
-    add_bundles(table, "Failed calls", &incidents.calls, limit);
-    add_bundles(table, "Reruns", &incidents.reruns, limit);
-    add_bundles(table, "Gaps", &gaps, limit);
+        place_groups_add(&gaps, text_or(gap->reason, ""), place_of(gap->node, gap->gpu));
+    add_groups(table, "Failed calls", &incidents.calls, limit);
+    add_groups(table, "Reruns", &incidents.reruns, limit);
+    add_groups(table, "Gaps", &gaps, limit);
 }
 
 static void add_tally(struct table *table, const char *label, struct tally tally)
@@ -179,7 +179,7 @@ static void add_unlisted(struct table *table, const struct verdict *verdict)
                        counted(count, "node").text);
 }
 
-struct table ledger_table(const struct verdict *verdict, size_t limit)
+struct table footer_table(const struct verdict *verdict, size_t limit)
 {
     struct table table = {0};
     add_incidents(&table, verdict, limit);

@@ -41,7 +41,7 @@ static void put_gpu(struct grid *grid, const struct page *page, const struct nod
     grid_put(grid, node - page->record->nodes.at, gpu_number(node, gpu->bus_id), cell);
 }
 
-static struct cell standing_cell(enum verdict_kind kind)
+static struct cell status_cell(enum verdict_kind kind)
 {
     static const enum shade shades[] = {
         [VERDICT_PASS] = SHADE_PASSED,
@@ -62,10 +62,9 @@ void write_status_map(const struct page *page)
     struct grid grid = grid_create(&axes.nodes, &axes.gpus);
     LIST_EACH(const struct node, node, page->record->nodes) {
         LIST_EACH(const struct gpu, gpu, node->gpus)
-            put_gpu(&grid, page, node, gpu,
-                    standing_cell(verdict_status(page->verdict, node, gpu)));
+            put_gpu(&grid, page, node, gpu, status_cell(verdict_status(page->verdict, node, gpu)));
         grid_put(&grid, node - page->record->nodes.at, last,
-                 standing_cell(verdict_status_of_rest(page->verdict, node)));
+                 status_cell(verdict_status_of_rest(page->verdict, node)));
     }
     grid_write(page->out, &grid, "Every GPU", "and last the rest of its node");
     grid_write_legend(page->out, SHADE_PASSED);
@@ -82,76 +81,80 @@ static bool was_measured(const struct record *record, enum metric_id metric)
 }
 
 /* How the rules graded one GPU's figure, and against which median. */
-struct mark {
+struct judged_value {
     const struct gpu *gpu;
     enum severity severity;
     double median;
 };
 
-struct marks {
+struct judged_values {
     enum metric_id metric;
-    LIST(struct mark) graded; /* by GPU */
-    struct groups *models;    /* for the GPUs that no figure names */
+    LIST(struct judged_value) from_figures; /* by GPU */
+    struct groups *models;                  /* for the GPUs that no figure names */
 };
 
-static int compare_marks(const void *left, const void *right)
+static int compare_gpus(const void *left, const void *right)
 {
-    uintptr_t a = (uintptr_t)((const struct mark *)left)->gpu;
-    uintptr_t b = (uintptr_t)((const struct mark *)right)->gpu;
+    uintptr_t a = (uintptr_t)((const struct judged_value *)left)->gpu;
+    uintptr_t b = (uintptr_t)((const struct judged_value *)right)->gpu;
     return (a > b) - (a < b);
 }
 
-static struct marks gather_marks(const struct page *page, enum metric_id metric)
+static struct judged_values gather_values(const struct page *page, enum metric_id metric)
 {
-    struct marks marks = {.metric = metric, .models = groups_create()};
-    LIST_ADD(marks.graded); /* qsort() and bsearch() take no NULL */
+    struct judged_values values = {.metric = metric, .models = groups_create()};
+    LIST_ADD(values.from_figures); /* qsort() and bsearch() take no NULL */
     LIST_EACH(const struct figure, figure, page->verdict->figures)
         if (figure->metric == (int)metric)
             LIST_EACH(const struct reading, reading, figure->readings)
-                *LIST_ADD(marks.graded) =
-                    (struct mark){reading->gpu, reading->severity, figure->median};
-    qsort(marks.graded.at, marks.graded.count, sizeof *marks.graded.at, compare_marks);
+                *LIST_ADD(values.from_figures) =
+                    (struct judged_value){reading->gpu, reading->severity, figure->median};
+    qsort(values.from_figures.at, values.from_figures.count, sizeof *values.from_figures.at,
+          compare_gpus);
     LIST_EACH(const struct node, node, page->record->nodes)
         LIST_EACH(const struct gpu, gpu, node->gpus)
             if (fact_known(gpu->metrics[metric]))
-                groups_add(marks.models, model_name(gpu->name), gpu->metrics[metric].value);
-    return marks;
+                groups_add(values.models, model_name(gpu->name), gpu->metrics[metric].value);
+    return values;
 }
 
-static struct mark mark_of(const struct page *page, const struct marks *marks,
-                           const struct node *node, const struct gpu *gpu)
+static struct judged_value judged_value_of(const struct page *page,
+                                           const struct judged_values *values,
+                                           const struct node *node, const struct gpu *gpu)
 {
-    const struct mark *graded = bsearch(&(struct mark){.gpu = gpu}, marks->graded.at,
-                                        marks->graded.count, sizeof *graded, compare_marks);
-    if (graded)
-        return *graded;
-    const struct finding *slow = verdict_find(page->verdict, speed_cause(marks->metric), node, gpu);
-    return (struct mark){gpu, slow ? slow->severity : SEVERITY_NONE,
-                         groups_find(marks->models, model_name(gpu->name))->median};
+    const struct judged_value *from_figures =
+        bsearch(&(struct judged_value){.gpu = gpu}, values->from_figures.at,
+                values->from_figures.count, sizeof *from_figures, compare_gpus);
+    if (from_figures)
+        return *from_figures;
+    const struct finding *slow =
+        verdict_find(page->verdict, speed_cause(values->metric), node, gpu);
+    return (struct judged_value){gpu, slow ? slow->severity : SEVERITY_NONE,
+                                 groups_find(values->models, model_name(gpu->name))->median};
 }
 
-static struct cell metric_cell(const struct page *page, const struct marks *marks,
+static struct cell metric_cell(const struct page *page, const struct judged_values *values,
                                const struct node *node, const struct gpu *gpu)
 {
-    struct fact fact = gpu->metrics[marks->metric];
+    struct fact fact = gpu->metrics[values->metric];
     if (!fact_known(fact))
         return (struct cell){.shade = SHADE_UNTESTED, .word = "-"};
-    struct mark mark = mark_of(page, marks, node, gpu);
-    return (struct cell){shade_of(mark.severity, fact.value, mark.median,
-                                  metric_infos[marks->metric].lower_is_better),
+    struct judged_value judged = judged_value_of(page, values, node, gpu);
+    return (struct cell){shade_of(judged.severity, fact.value, judged.median,
+                                  metric_infos[values->metric].lower_is_better),
                          .value = fact.value};
 }
 
 static void write_heat_map(const struct page *page, const struct axes *axes, enum metric_id metric)
 {
     struct grid grid = grid_create(&axes->nodes, &axes->gpus);
-    struct marks marks = gather_marks(page, metric);
+    struct judged_values values = gather_values(page, metric);
     LIST_EACH(const struct node, node, page->record->nodes)
         LIST_EACH(const struct gpu, gpu, node->gpus)
-            put_gpu(&grid, page, node, gpu, metric_cell(page, &marks, node, gpu));
+            put_gpu(&grid, page, node, gpu, metric_cell(page, &values, node, gpu));
     grid_write(page->out, &grid, metric_infos[metric].label, metric_infos[metric].unit);
-    groups_destroy(marks.models);
-    free(marks.graded.at);
+    groups_destroy(values.models);
+    free(values.from_figures.at);
 }
 
 void write_heat_maps(const struct page *page)
