@@ -6,7 +6,7 @@
 #include "app/publish.h"
 #include "base/status.h"
 #include "report/catalogue.h"
-#include "report/json_schema.h"
+#include "report/json.h"
 
 struct choices {
     bool markdown;

@@ -6,7 +6,7 @@
 #include "analysis/rules/verdict.h"
 #include "base/text.h"
 #include "report/formats.h"
-#include "report/words.h"
+#include "report/places.h"
 
 static void write_text(FILE *out, const char *text)
 {

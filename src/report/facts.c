@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "report/words.h"
+#include "report/places.h"
 
 /* A field's name ends in its unit. Of two suffixes that fit, the longer comes first. */
 static const struct unit {

@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "report/places.h"
-#include "report/words.h"
 
 static const char SPREAD_COLUMNS[] = "lrrrll", SINGLE_COLUMNS[] = "lrll";
 
@@ -120,17 +119,17 @@ static void add_figure(struct table *table, const struct figure *figure, const c
 /* A group needs a heading only where some figure was taken over more than one. */
 static bool needs_headings(const struct verdict *verdict, const bool *chosen)
 {
-    struct place_groups labels = {0};
+    struct string_map labels = {0};
     bool repeated = false;
     for (size_t i = 0; i < verdict->figures.count; i++) {
         const struct figure *figure = &verdict->figures.at[i];
         if (!chosen[i])
             continue;
         char *label = xasprintf("%s %s", text_or(figure->label, ""), text_or(figure->unit, ""));
-        repeated |= place_groups_add(&labels, label, (struct place){0}) > 1;
+        repeated |= string_map_increment(&labels, label) > 1;
         free(label);
     }
-    place_groups_release(&labels);
+    string_map_release(&labels);
     return repeated;
 }
 

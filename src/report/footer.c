@@ -1,5 +1,3 @@
-#include "report/footer.h"
-
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,8 +6,8 @@
 #include "base/text.h"
 #include "report/facts.h"
 #include "report/overview.h"
+#include "report/places.h"
 #include "report/ranks.h"
-#include "report/words.h"
 
 enum {
     PLACES_ROOM = 60

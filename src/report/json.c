@@ -1,9 +1,217 @@
-/* Each finding and each node is one line, and only a batch of nodes is in memory at a time. */
+#include "report/json.h"
+
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/parallel.h"
+#include "base/text.h"
 #include "report/formats.h"
-#include "report/summary.h"
+#include "report/overview.h"
+
+struct finding_entry {
+    enum cause_id id;
+    enum severity severity;
+    enum owner owner;
+    char *host;
+    pci_address gpu;
+    char *uuid;
+    char *nic;
+    char *peer;
+    bool drains;
+    char *evidence;
+    char *fix;
+};
+
+static const struct field finding_fields[] = {
+    FIELD_ENUM(struct finding_entry, id, cause_name, "The cause, as mgpu-bench explain knows it"),
+    FIELD_ENUM(struct finding_entry, severity, severity_name, "How grave it is"),
+    FIELD_ENUM(struct finding_entry, owner, owner_name, "Who can fix it"),
+    FIELD(struct finding_entry, host, "The node"),
+    FIELD(struct finding_entry, gpu, "The GPU's PCI address, or null"),
+    FIELD(struct finding_entry, uuid, "The UUID of that GPU or MIG slice"),
+    FIELD(struct finding_entry, nic, "The RDMA port"),
+    FIELD(struct finding_entry, peer, "Of a link: the other host, or the other GPU's address"),
+    FIELD(struct finding_entry, drains, "It is a failure that may drain its node"),
+    FIELD(struct finding_entry, evidence, "What was seen"),
+    FIELD(struct finding_entry, fix, "What to do"),
+};
+static const struct schema finding_schema = SCHEMA(finding_entry, finding_fields);
+
+struct gap_entry {
+    char *host;
+    pci_address gpu;
+    char *reason;
+};
+
+static const struct field gap_fields[] = {
+    FIELD(struct gap_entry, host, "The node, if it concerns one"),
+    FIELD(struct gap_entry, gpu, "The GPU's PCI address, or null"),
+    FIELD(struct gap_entry, reason, "What was not tested, and why"),
+};
+static const struct schema gap_schema = SCHEMA(gap_entry, gap_fields);
+
+struct figure_entry {
+    char *label;
+    char *unit;
+    char *group;
+    char *metric;
+    int count;
+    double worst, median, best;
+    struct fact warn_limit, fail_limit;
+    char *limit_basis;
+    enum severity severity;
+    char *worst_host;
+    pci_address worst_gpu;
+};
+
+static const struct field figure_fields[] = {
+    FIELD(struct figure_entry, label, "What was measured"),
+    FIELD(struct figure_entry, unit, "Of the values and limits"),
+    FIELD(struct figure_entry, group, "The like hardware that it covers"),
+    FIELD(struct figure_entry, metric, "Its key in each GPU's metrics, if it has one"),
+    FIELD(struct figure_entry, count, "How many values there are"),
+    FIELD(struct figure_entry, worst, "The slowest"),
+    FIELD(struct figure_entry, median, "The middle one, or the higher of the middle two"),
+    FIELD(struct figure_entry, best, "The fastest"),
+    FIELD(struct figure_entry, warn_limit, "A worse value warns"),
+    FIELD(struct figure_entry, fail_limit, "A worse value fails"),
+    FIELD(struct figure_entry, limit_basis, "Where the limits come from: median, peak or profile"),
+    FIELD_ENUM(struct figure_entry, severity, severity_name, "Of the worst value"),
+    FIELD(struct figure_entry, worst_host, "The node of the worst value"),
+    FIELD(struct figure_entry, worst_gpu, "Its GPU's PCI address, or null"),
+};
+static const struct schema figure_schema = SCHEMA(figure_entry, figure_fields);
+
+static const struct field tally_fields[] = {
+    FIELD(struct tally, passed, "How many passed"),
+    FIELD(struct tally, warned, "How many of those have a warning"),
+    FIELD(struct tally, failed, "How many failed"),
+    FIELD(struct tally, not_applicable, "How many had nothing to test"),
+    FIELD(struct tally, not_run, "How many were not tested to the end"),
+};
+static const struct schema tally_schema = SCHEMA(tally, tally_fields);
+
+struct counts {
+    int nodes;
+    struct tally gpus, slices, ports, checks[CHECK_COUNT];
+};
+
+static const struct field counts_fields[] = {
+    FIELD(struct counts, nodes, "Nodes in the report"),
+    FIELD_STRUCT(struct counts, gpus, tally_schema, "Whole GPUs"),
+    FIELD_STRUCT(struct counts, slices, tally_schema, "MIG slices"),
+    FIELD_STRUCT(struct counts, ports, tally_schema, "RDMA ports"),
+    FIELD_AT(struct counts, checks, "Each check, over its GPUs or nodes", .shape = SHAPE_KEYED,
+             .names = check_name, .kind = VALUE_STRUCT, .schema = &tally_schema),
+};
+static const struct schema counts_schema = SCHEMA(counts, counts_fields);
+
+struct summary {
+    int schema;
+    char *version;
+    enum verdict_kind verdict;
+    bool simulated;
+    char *exclude;
+    struct counts counts;
+    LIST(struct finding_entry) findings;
+    LIST(struct gap_entry) gaps;
+    LIST(char *) not_tested;
+    LIST(struct figure_entry) figures;
+};
+
+/* Unlike FIELD_LIST, it is there when empty, so that scripts need no special case. */
+#define SUMMARY_LIST(member, inner, text)                                             \
+    FIELD_AT(struct summary, member, text, .shape = SHAPE_LIST, .kind = VALUE_STRUCT, \
+             .schema = &(inner))
+
+static const struct field summary_fields[] = {
+    FIELD(struct summary, schema, "The version of this format"),
+    FIELD(struct summary, version, "Of the mgpu-bench that wrote it"),
+    FIELD_ENUM(struct summary, verdict, verdict_kind_name, "For the whole report"),
+    FIELD(struct summary, simulated, "Some or all of the hardware was simulated"),
+    FIELD(struct summary, exclude, "The nodes to avoid, as a Slurm host list; empty if none"),
+    FIELD_STRUCT(struct summary, counts, counts_schema, "How many passed and failed"),
+    SUMMARY_LIST(findings, finding_schema, "Gravest first"),
+    SUMMARY_LIST(gaps, gap_schema, "What was wanted and not tested"),
+    FIELD_AT(struct summary, not_tested, "What this kind of run does not show", .shape = SHAPE_LIST,
+             .kind = VALUE_TEXT),
+    SUMMARY_LIST(figures, figure_schema, "Each metric over each group of like hardware"),
+};
+const struct schema summary_schema = SCHEMA(summary, summary_fields);
+
+static struct finding_entry finding_entry_of(const struct finding *finding)
+{
+    return (struct finding_entry){
+        .id = finding->cause,
+        .severity = finding->severity,
+        .owner = causes[finding->cause].owner,
+        .host = xstrdup(text_or(finding->node->host, "")),
+        .gpu = finding->bus_id,
+        .uuid = finding->gpu ? xstrdup(finding->gpu->uuid) : NULL,
+        .nic = xstrdup(finding->nic),
+        .peer = xstrdup(finding->peer),
+        .drains = finding->drains && finding->severity == SEVERITY_FAIL,
+        .evidence = xstrdup(finding->evidence),
+        .fix = xstrdup(finding->fix),
+    };
+}
+
+static struct gap_entry gap_entry_of(const struct gap *gap)
+{
+    return (struct gap_entry){
+        .host = gap->node ? xstrdup(gap->node->host) : NULL,
+        .gpu = gap->gpu ? gap->gpu->bus_id : 0,
+        .reason = xstrdup(gap->reason),
+    };
+}
+
+static struct figure_entry figure_entry_of(const struct figure *figure)
+{
+    return (struct figure_entry){
+        .label = xstrdup(figure->label),
+        .unit = xstrdup(figure->unit),
+        .group = xstrdup(figure->group),
+        .metric = xstrdup(metric_name(figure->metric)),
+        .count = (int)figure->count,
+        .worst = figure->worst,
+        .median = figure->median,
+        .best = figure->best,
+        .warn_limit = figure->warn_limit,
+        .fail_limit = figure->fail_limit,
+        .limit_basis = xstrdup(figure->limit_basis),
+        .severity = figure->severity,
+        .worst_host = figure->worst_node ? xstrdup(figure->worst_node->host) : NULL,
+        .worst_gpu = figure->worst_gpu ? figure->worst_gpu->bus_id : 0,
+    };
+}
+
+static json_t *summary_encode(const struct verdict *verdict)
+{
+    struct summary summary = {
+        .schema = RECORD_SCHEMA,
+        .version = xstrdup(MGPU_VERSION),
+        .verdict = verdict->kind,
+        .simulated = overview_simulated(verdict->record),
+        .exclude = overview_exclude(verdict),
+        .counts = {.nodes = (int)verdict->record->nodes.count,
+                   .gpus = verdict->gpus,
+                   .slices = verdict->slices,
+                   .ports = verdict->ports},
+    };
+    memcpy(summary.counts.checks, verdict->checks, sizeof verdict->checks);
+    LIST_EACH(struct finding *const, finding, verdict->findings)
+        *LIST_ADD(summary.findings) = finding_entry_of(*finding);
+    LIST_EACH(const struct gap, gap, verdict->gaps)
+        *LIST_ADD(summary.gaps) = gap_entry_of(gap);
+    LIST_EACH(char *const, text, verdict->not_tested)
+        *LIST_ADD(summary.not_tested) = xstrdup(*text);
+    LIST_EACH(const struct figure, figure, verdict->figures)
+        *LIST_ADD(summary.figures) = figure_entry_of(figure);
+
+    json_t *json = schema_encode(&summary_schema, &summary);
+    schema_release(&summary_schema, &summary);
+    return json;
+}
 
 enum {
     BATCH_NODES = 256
@@ -51,6 +259,7 @@ static void dump_node(void *context, size_t index)
     json_decref(json);
 }
 
+/* Each node is one line, and only a batch of nodes is in memory at a time. */
 static void write_nodes(FILE *out, const struct record *record)
 {
     fputs(" \"nodes\": [", out);

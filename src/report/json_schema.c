@@ -1,10 +1,10 @@
 /* NOLINTBEGIN(misc-no-recursion): as deep as the layouts nest. */
-#include "report/json_schema.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "report/summary.h"
+#include "model/record.h"
+#include "report/json.h"
 
 /* The keys that every report of this schema has, whichever version wrote it. */
 static const struct {

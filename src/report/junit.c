@@ -11,7 +11,7 @@
 #include "report/formats.h"
 #include "report/markup.h"
 #include "report/overview.h"
-#include "report/words.h"
+#include "report/places.h"
 
 struct test_case {
     enum verdict_kind kind;

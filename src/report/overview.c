@@ -8,7 +8,6 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "report/places.h"
-#include "report/words.h"
 
 enum {
     KINDS_SHOWN = 3

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/rules/verdict.h"
+#include "report/table.h"
 
 bool overview_simulated(const struct record *record);
 
@@ -22,3 +23,9 @@ double overview_started(const struct record *record);
 
 /* The severity whose colour the verdict takes. */
 enum severity overview_colour(const struct verdict *verdict);
+
+/*
+ * The labelled rows that close a report: failed calls, gaps, counts, and what was not tested. A
+ * label gets at most `limit` rows, and one that says how many more there are.
+ */
+struct table footer_table(const struct verdict *verdict, size_t limit);

@@ -4,36 +4,73 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/rules/cards.h"
 #include "base/hostlist.h"
 #include "base/text.h"
-#include "report/words.h"
 
 static const char ALL_GPUS[] = ", all";
+
+/* Adds the cards before that address to *before, and tells whether the address is among them. */
+static bool count_cards(const struct gpu *gpus, size_t count, pci_address bus_id, int *before)
+{
+    bool listed = false;
+    for (size_t i = 0; i < count; i++) {
+        listed |= gpus[i].bus_id == bus_id;
+        *before += gpus[i].bus_id < bus_id && card_begins(&gpus[i], gpus);
+    }
+    return listed;
+}
+
+int gpu_number(const struct node *node, pci_address bus_id)
+{
+    int before = 0;
+    /* The bus also has the GPUs that a cgroup hides, so a GPU keeps its number in any job. */
+    if (system_find_gpu(&node->system, bus_id)) {
+        LIST_EACH(const struct bus_gpu, gpu, node->system.bus_gpus)
+            before += gpu->bus_id < bus_id;
+        return before;
+    }
+    bool listed = count_cards(node->gpus.at, node->gpus.count, bus_id, &before);
+    listed |= count_cards(node->other_gpus.at, node->other_gpus.count, bus_id, &before);
+    return listed ? before : -1;
+}
+
+struct words address_words(const struct node *node, pci_address bus_id)
+{
+    int number = gpu_number(node, bus_id);
+    return number < 0 ? words_of("GPU %s", pci_format(bus_id).text) : words_of("GPU %d", number);
+}
+
+struct words gpu_words(const struct node *node, const struct gpu *gpu)
+{
+    struct words card = address_words(node, gpu->bus_id);
+    return gpu->parent_uuid ? words_of("%s %.12s", card.text, text_or(gpu->uuid, "MIG")) : card;
+}
+
+const char *model_name(const char *name)
+{
+    static const char maker[] = "NVIDIA ";
+    name = text_or(name, "GPU");
+    return strncmp(name, maker, strlen(maker)) == 0 ? name + strlen(maker) : name;
+}
+
+const char *host_of(const struct node *node)
+{
+    return text_or(node->host, "(unnamed)");
+}
 
 struct place place_of(const struct node *node, const struct gpu *gpu)
 {
     return (struct place){.node = node, .gpu = gpu, .bus_id = gpu ? gpu->bus_id : 0};
 }
 
-size_t place_groups_add(struct place_groups *groups, const char *text, struct place place)
+void place_groups_add(struct place_groups *groups, const char *text, struct place place)
 {
-    if (!groups->index)
-        groups->index = json_object();
-    struct place_group *group = place_groups_find(groups, text);
-    if (!group) {
-        json_object_set_new_nocheck(groups->index, text,
-                                    json_integer((json_int_t)groups->all.count));
-        group = LIST_ADD(groups->all);
-        group->text = xstrdup(text);
-    }
+    size_t position = string_map_intern(&groups->positions, text);
+    if (position == groups->all.count)
+        LIST_ADD(groups->all)->text = xstrdup(text);
+    struct place_group *group = &groups->all.at[position];
     *LIST_ADD(group->places) = place;
-    return group->places.count;
-}
-
-struct place_group *place_groups_find(const struct place_groups *groups, const char *text)
-{
-    const json_t *position = json_object_get(groups->index, text);
-    return position ? &groups->all.at[json_integer_value(position)] : NULL;
 }
 
 void place_groups_release(struct place_groups *groups)
@@ -43,7 +80,7 @@ void place_groups_release(struct place_groups *groups)
         free(group->places.at);
     }
     free(groups->all.at);
-    json_decref(groups->index);
+    string_map_release(&groups->positions);
     *groups = (struct place_groups){0};
 }
 

@@ -4,6 +4,8 @@
 #include <stdint.h>
 
 #include "analysis/rules/verdict.h"
+#include "base/string_map.h"
+#include "base/words.h"
 
 struct place {
     const struct node *node; /* NULL for the run as a whole */
@@ -23,10 +25,24 @@ struct place_group {
 /* All zeros is empty. They stay in the order in which their texts first came. */
 struct place_groups {
     LIST(struct place_group) all;
-    json_t *index;
+    struct string_map positions;
 };
 
 #define UNLIMITED SIZE_MAX
+
+/* Its place in PCI order among the node's GPUs; -1 if it is not among them. */
+int gpu_number(const struct node *node, pci_address bus_id);
+
+/* "GPU 3", or with the address where there is no number. */
+struct words address_words(const struct node *node, pci_address bus_id);
+
+/* The same, and for a slice "GPU 3 MIG-1a2b3c4d". */
+struct words gpu_words(const struct node *node, const struct gpu *gpu);
+
+/* "H100 80GB HBM3" for "NVIDIA H100 80GB HBM3". */
+const char *model_name(const char *name);
+
+const char *host_of(const struct node *node);
 
 struct place place_of(const struct node *node, const struct gpu *gpu);
 
@@ -39,10 +55,6 @@ char *place_identify(const struct place *place);
  */
 char *places_describe(const place_list *places, size_t room);
 
-/* Gives how many places have that text now. */
-size_t place_groups_add(struct place_groups *groups, const char *text, struct place place);
-
-/* NULL if the text never came. */
-struct place_group *place_groups_find(const struct place_groups *groups, const char *text);
+void place_groups_add(struct place_groups *groups, const char *text, struct place place);
 
 void place_groups_release(struct place_groups *groups);

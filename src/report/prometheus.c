@@ -8,7 +8,6 @@
 #include "report/formats.h"
 #include "report/overview.h"
 #include "report/places.h"
-#include "report/words.h"
 
 #define STATUS_KEY "0 pass, 1 warn, 2 incomplete, 3 fail"
 
@@ -49,9 +48,9 @@ static void append_label(char **labels, const char *name, const char *value)
 }
 
 /* Two nodes may have one name, and two equal series would spoil the whole file. */
-static struct subject unique_subject(struct place_groups *seen, struct place place, char *labels)
+static struct subject unique_subject(struct string_map *seen, struct place place, char *labels)
 {
-    size_t copy = place_groups_add(seen, labels, place);
+    size_t copy = string_map_increment(seen, labels);
     if (copy > 1)
         text_append(&labels, ",", "%s_copy=\"%zu\"", place.gpu ? "gpu" : "host", copy);
     return (struct subject){place, labels};
@@ -59,7 +58,7 @@ static struct subject unique_subject(struct place_groups *seen, struct place pla
 
 static void add_subjects(struct exporter *exporter, const struct record *record)
 {
-    struct place_groups seen = {0};
+    struct string_map seen = {0};
     LIST_EACH(const struct node, node, record->nodes) {
         char *labels = xstrdup(exporter->run_labels);
         append_label(&labels, "host", node->host);
@@ -71,7 +70,7 @@ static void add_subjects(struct exporter *exporter, const struct record *record)
             *LIST_ADD(exporter->gpus) = unique_subject(&seen, place_of(node, gpu), labels);
         }
     }
-    place_groups_release(&seen);
+    string_map_release(&seen);
 }
 
 static void begin_family(struct exporter *exporter, const char *family, const char *help)

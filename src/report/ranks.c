@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "report/overview.h"
 #include "report/places.h"
-#include "report/words.h"
 
 enum device_choice {
     CHOICE_NO_DEVICE,
@@ -73,7 +72,7 @@ struct landing_counts {
 static void count_landings(struct landing_counts *counts, const struct node *node,
                            enum device_choice choice)
 {
-    struct place_groups taken = {0};
+    struct string_map taken = {0};
     LIST_EACH(const struct rank, rank, node->ranks) {
         struct landing landing = landing_of(node, rank, choice);
         counts->without_gpu += !landing.bus_id && rank->view.failure.kind != FAILURE_NONE;
@@ -83,11 +82,12 @@ static void count_landings(struct landing_counts *counts, const struct node *nod
         if (!counts->ranks++)
             counts->gpu = gpu;
         counts->far += landing.far;
-        place_groups_add(&taken, text_or(landing.uuid, gpu.text), place_of(node, NULL));
-        counts->elsewhere |= taken.all.count > 1 || !text_equal(gpu.text, counts->gpu.text);
+        string_map_increment(&taken, text_or(landing.uuid, gpu.text));
+        counts->elsewhere |=
+            string_map_count(&taken) > 1 || !text_equal(gpu.text, counts->gpu.text);
     }
-    counts->gpus += taken.all.count;
-    place_groups_release(&taken);
+    counts->gpus += string_map_count(&taken);
+    string_map_release(&taken);
 }
 
 static char *describe_landings(const struct landing_counts *counts)

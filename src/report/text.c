@@ -6,12 +6,11 @@
 #include "report/facts.h"
 #include "report/figures.h"
 #include "report/finding_groups.h"
-#include "report/footer.h"
 #include "report/formats.h"
 #include "report/overview.h"
+#include "report/places.h"
 #include "report/ranks.h"
 #include "report/text_writer.h"
-#include "report/words.h"
 
 /* How much of each part is shown. */
 struct bounds {

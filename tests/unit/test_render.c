@@ -4,7 +4,6 @@
 #include "report/formats.h"
 #include "report/places.h"
 #include "report/text_writer.h"
-#include "report/words.h"
 #include "support/synthetic.h"
 #include "unit.h"
 

@@ -2,7 +2,11 @@
 
 #include <stdlib.h>
 
-#include "analysis/saved/merge_parts.h"
+void copy_over(const struct schema *schema, const void *from, void *to)
+{
+    schema_release(schema, to);
+    schema_copy(schema, from, to);
+}
 
 static void take_series(const struct gpu *from, struct gpu *to)
 {

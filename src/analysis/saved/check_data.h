@@ -3,6 +3,9 @@
 
 #include "analysis/saved/reruns.h"
 
+/* Releases *to and makes it a deep copy. */
+void copy_over(const struct schema *schema, const void *from, void *to);
+
 void check_data_copy_gpu(const struct gpu *from, enum check_id check, struct gpu *to);
 void check_data_copy_links(const struct links *from, enum check_id check, struct links *to);
 

@@ -3,14 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/saved/merge_parts.h"
+#include "analysis/saved/check_data.h"
 #include "base/text.h"
-
-void copy_over(const struct schema *schema, const void *from, void *to)
-{
-    schema_release(schema, to);
-    schema_copy(schema, from, to);
-}
 
 static int breadth(const struct node *run)
 {

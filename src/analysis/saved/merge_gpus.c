@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "analysis/saved/check_data.h"
-#include "analysis/saved/departure.h"
-#include "analysis/saved/merge_parts.h"
+#include "analysis/saved/merge.h"
+#include "analysis/saved/runs.h"
 #include "base/text.h"
 
 static int compare_uuid(const void *uuid, const void *part)

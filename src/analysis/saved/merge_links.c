@@ -1,7 +1,8 @@
 #include <stdlib.h>
 
 #include "analysis/saved/check_data.h"
-#include "analysis/saved/merge_parts.h"
+#include "analysis/saved/merge.h"
+#include "base/string_map.h"
 #include "base/text.h"
 
 static bool completed(const struct result *result)
@@ -12,18 +13,16 @@ static bool completed(const struct result *result)
 /* Copies between two GPUs are fixed work, so the latest that was completed stands. */
 static void merge_peers(const struct machine *machine, struct node *merged)
 {
-    json_t *places = json_object();
+    struct string_map positions = {0};
     for (const struct node *run = machine->runs; run < machine->runs + machine->count; run++)
         LIST_EACH(const struct peer_path, path, run->links.peers) {
             if (!node_find_gpu(merged, path->from) || !node_find_gpu(merged, path->to))
                 continue;
             char *key = xasprintf("%s %s", text_or(path->from, ""), text_or(path->to, ""));
-            const json_t *place = json_object_get(places, key);
-            if (!place)
-                json_object_set_new_nocheck(places, key,
-                                            json_integer((json_int_t)merged->links.peers.count));
-            struct peer_path *kept = place ? &merged->links.peers.at[json_integer_value(place)]
-                                           : LIST_ADD(merged->links.peers);
+            size_t position = string_map_intern(&positions, key);
+            struct peer_path *kept = position < merged->links.peers.count
+                                         ? &merged->links.peers.at[position]
+                                         : LIST_ADD(merged->links.peers);
             struct past_run origin = result_origin(run, &path->result);
             if (!completed(&kept->result) ||
                 (completed(&path->result) && origin.started >= kept->result.started)) {
@@ -32,7 +31,7 @@ static void merge_peers(const struct machine *machine, struct node *merged)
             }
             free(key);
         }
-    json_decref(places);
+    string_map_release(&positions);
 }
 
 static enum check_id check_of(const struct node_path *path)

@@ -5,6 +5,7 @@
 
 #include "analysis/rules/verdict.h"
 #include "analysis/saved/runs.h"
+#include "base/string_map.h"
 #include "base/text.h"
 
 /* Each node has one of the first five. */
@@ -60,50 +61,47 @@ struct option_group node_list_options(struct node_list *list)
     return OPTION_GROUP(rows, list);
 }
 
-static json_t *set_of(const host_list *hosts)
+static struct string_map set_of(const host_list *hosts)
 {
-    json_t *set = json_object();
+    struct string_map set = {0};
     LIST_EACH(char *, host, *hosts)
-        json_object_set_new_nocheck(set, *host, json_true());
+        string_map_increment(&set, *host);
     return set;
 }
 
-static void add_missing(const host_list *hosts, json_t *present, struct record *record)
+static void add_missing(const host_list *hosts, struct string_map *present, struct record *record)
 {
-    LIST_EACH(char *, host, *hosts) {
-        if (json_object_get(present, *host))
-            continue;
-        json_object_set_new_nocheck(present, *host, json_true());
-        *LIST_ADD(record->nodes) = (struct node){.host = xstrdup(*host), .silent = true};
-    }
+    LIST_EACH(char *, host, *hosts)
+        if (string_map_increment(present, *host) == 1)
+            *LIST_ADD(record->nodes) = (struct node){.host = xstrdup(*host), .silent = true};
 }
 
 void node_list_apply(const struct node_list *list, struct record *record)
 {
-    json_t *present = json_object(), *expected = set_of(&list->expected);
-    json_t *queued = set_of(&list->queued), *unfinished = set_of(&list->unfinished);
+    struct string_map present = {0}, expected = set_of(&list->expected);
+    struct string_map queued = set_of(&list->queued), unfinished = set_of(&list->unfinished);
     LIST_EACH(const struct node, node, record->nodes)
-        json_object_set_new_nocheck(present, node->host, json_true());
-    add_missing(&list->expected, present, record);
-    add_missing(&list->queued, present, record);
-    add_missing(&list->unfinished, present, record);
+        string_map_increment(&present, node->host);
+    add_missing(&list->expected, &present, record);
+    add_missing(&list->queued, &present, record);
+    add_missing(&list->unfinished, &present, record);
 
     LIST_EACH(struct node, node, record->nodes) {
-        bool waits = json_object_get(queued, node->host);
-        if (waits || json_object_get(expected, node->host)) {
+        bool waits = string_map_get(&queued, node->host, NULL);
+        if (waits || string_map_get(&expected, node->host, NULL)) {
             node->queued = waits;
             node->silent = node_is_stub(node) ? !waits : node->silent;
         }
-        if (node->finished && json_object_get(unfinished, node->host)) {
+        if (node->finished && string_map_get(&unfinished, node->host, NULL)) {
             node->finished = false;
             text_set(&node->interruption,
                      "its multi-node job left no record (mgpu-submit --retry DIR runs it again)");
         }
     }
-    json_decref(present);
-    json_decref(expected);
-    json_decref(queued);
-    json_decref(unfinished);
+    string_map_release(&present);
+    string_map_release(&expected);
+    string_map_release(&queued);
+    string_map_release(&unfinished);
 }
 
 static enum category category_of(const struct verdict *verdict, const struct node *node)

@@ -54,18 +54,17 @@ static int begin_type(struct profile *profile, char *line, struct error *error)
 
 static int set_hosts(struct profile *profile, const char *value, struct error *error)
 {
-    json_int_t position = (json_int_t)profile->types.count - 1;
+    size_t position = profile->types.count - 1, known;
     host_list hosts = {0};
     int status = hostlist_expand(value, &hosts, error);
-    if (json_object_size(profile->hosts) + hosts.count > HOSTLIST_HOST_LIMIT)
+    if (string_map_count(&profile->hosts) + hosts.count > HOSTLIST_HOST_LIMIT)
         status = error_set(error, "more hosts than the limit of %d", HOSTLIST_HOST_LIMIT);
     for (size_t i = 0; status == 0 && i < hosts.count; i++) {
-        const json_t *known = json_object_get(profile->hosts, hosts.at[i]);
-        if (known)
+        if (string_map_get(&profile->hosts, hosts.at[i], &known))
             status = error_set(error, "%s is already in [%s]", hosts.at[i],
-                               profile->types.at[json_integer_value(known)].name);
+                               profile->types.at[known].name);
         else
-            json_object_set_new_nocheck(profile->hosts, hosts.at[i], json_integer(position));
+            string_map_set(&profile->hosts, hosts.at[i], position);
     }
     hostlist_release(&hosts);
     profile->by_host.at[position] = true;
@@ -161,7 +160,7 @@ static int parse_line(struct profile *profile, char *line, struct error *error)
 
 int profile_parse(const char *text, struct profile *profile, struct error *error)
 {
-    *profile = (struct profile){.hosts = json_object()};
+    *profile = (struct profile){0};
     for (size_t number = 1; *text; number++) {
         size_t length = strcspn(text, "\r\n");
         char *line = memcpy(xcalloc(length + 1, 1), text, length);
@@ -182,7 +181,7 @@ void profile_release(struct profile *profile)
         schema_release(&contract_schema, type);
     free(profile->types.at);
     free(profile->by_host.at);
-    json_decref(profile->hosts);
+    string_map_release(&profile->hosts);
     *profile = (struct profile){0};
 }
 
@@ -208,9 +207,9 @@ static bool fits_better(const struct contract *a, const struct contract *b, cons
 
 const struct contract *profile_match(const struct profile *profile, const struct node *node)
 {
-    const json_t *listed = json_object_get(profile->hosts, text_or(node->host, ""));
-    if (listed)
-        return &profile->types.at[json_integer_value(listed)];
+    size_t listed;
+    if (string_map_get(&profile->hosts, node->host, &listed))
+        return &profile->types.at[listed];
     const struct contract *best = NULL, *last = NULL;
     size_t open_types = 0;
     for (size_t i = 0; i < profile->types.count; i++) {

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/hostlist.h"
+#include "base/string_map.h"
 #include "model/record.h"
 
 enum {
@@ -13,8 +14,8 @@ enum {
 
 struct profile {
     LIST(struct contract) types;
-    LIST(bool) by_host; /* for each type: it lists its hosts, and is for no others */
-    json_t *hosts;      /* from a listed host to the position of its type */
+    LIST(bool) by_host;      /* for each type: it lists its hosts, and is for no others */
+    struct string_map hosts; /* from a listed host to the position of its type */
 };
 
 /* The error begins with the line. The profile must be released after one too. */

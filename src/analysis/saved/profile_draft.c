@@ -7,6 +7,7 @@
 #include "analysis/rules/gpu_metrics.h"
 #include "analysis/rules/groups.h"
 #include "analysis/saved/profile.h"
+#include "base/string_map.h"
 #include "base/text.h"
 
 static const int COMMENT_COLUMN = 36;
@@ -16,16 +17,21 @@ static const char PREAMBLE[] =
     "# Models and versions may be lists with wildcards: driver = 580.*, 590.44.01\n"
     "# A type with \"hosts = n[001-064]\" is for those nodes only.\n";
 
+struct text_set {
+    struct string_map seen;
+    char *joined; /* with commas, in the order added */
+};
+
 /* Nodes that are built alike. */
 struct kind {
     char *key;
     LIST(const struct node *) nodes;
-    json_t *models, *drivers, *vbioses, *kernels; /* sets */
-    struct groups *values;                        /* by the profile's key */
+    struct text_set models, drivers, vbioses, kernels;
+    struct groups *values; /* by the profile's key */
 };
 typedef LIST(struct kind) kind_list;
 
-static void add_text(json_t *set, const char *text, size_t length)
+static void add_text(struct text_set *set, const char *text, size_t length)
 {
     if (!length)
         return;
@@ -33,11 +39,12 @@ static void add_text(json_t *set, const char *text, size_t length)
     char *pattern = xasprintf("%.*s", (int)length, text);
     for (char *at = pattern; (at = strpbrk(at, ",#;\"'[]*\\"));)
         *at = '?';
-    json_object_set_new_nocheck(set, pattern, json_true());
+    if (string_map_increment(&set->seen, pattern) == 1)
+        text_append(&set->joined, ", ", "%s", pattern);
     free(pattern);
 }
 
-static void add_version(json_t *set, const char *text)
+static void add_version(struct text_set *set, const char *text)
 {
     add_text(set, text, text ? strlen(text) : 0);
 }
@@ -56,19 +63,11 @@ static int count_cards(const struct node *node)
     return count;
 }
 
-static int count_active_ports(const struct node *node)
-{
-    int count = 0;
-    LIST_EACH(const struct rdma_port, port, node->links.ports)
-        count += port->active;
-    return count;
-}
-
 static void add_gpu(struct kind *kind, const struct node *node, const struct gpu *gpu)
 {
     const struct device_state *state = &gpu->state;
-    add_text(kind->models, gpu->name, gpu->name ? contract_model_length(gpu->name) : 0);
-    add_version(kind->vbioses, state->vbios);
+    add_text(&kind->models, gpu->name, gpu->name ? contract_model_length(gpu->name) : 0);
+    add_version(&kind->vbioses, state->vbios);
     add_fact(kind, "nvlinks", state->nvlinks_active);
     if (!state->coherent_host_link && state->pcie.awake) {
         add_fact(kind, "pcie_width", state->pcie.width);
@@ -85,11 +84,11 @@ static void add_gpu(struct kind *kind, const struct node *node, const struct gpu
 static void add_node(struct kind *kind, const struct node *node)
 {
     *LIST_ADD(kind->nodes) = node;
-    add_version(kind->drivers, node->system.driver_version);
-    add_version(kind->kernels, node->system.kernel);
+    add_version(&kind->drivers, node->system.driver_version);
+    add_version(&kind->kernels, node->system.kernel);
     if (node->launch.whole_node)
         groups_add(kind->values, "gpus", count_cards(node));
-    groups_add(kind->values, "nics", count_active_ports(node));
+    groups_add(kind->values, "nics", links_active_ports(&node->links));
     LIST_EACH(const struct gpu, gpu, node->gpus)
         add_gpu(kind, node, gpu);
     LIST_EACH(const struct rdma_port, port, node->links.ports)
@@ -104,7 +103,8 @@ static void add_node(struct kind *kind, const struct node *node)
 
 static struct kind *kind_of(kind_list *kinds, const struct node *node)
 {
-    char *key = xasprintf("%d\n%s", count_active_ports(node), text_or(node->system.product, ""));
+    char *key =
+        xasprintf("%d\n%s", links_active_ports(&node->links), text_or(node->system.product, ""));
     LIST_EACH(const struct gpu, gpu, node->gpus)
         if (card_begins(gpu, node->gpus.at))
             text_append(&key, "\n", "%s", text_or(gpu->name, ""));
@@ -115,10 +115,7 @@ static struct kind *kind_of(kind_list *kinds, const struct node *node)
         }
     struct kind *kind = LIST_ADD(*kinds);
     *kind = (struct kind){.key = key,
-                          .models = json_object(),
-                          .drivers = json_object(),
-                          .vbioses = json_object(),
-                          .kernels = json_object(),
+
                           .values = groups_create()};
     return kind;
 }
@@ -136,17 +133,13 @@ static void write_hosts(FILE *out, const struct kind *kind)
     free(hosts.at);
 }
 
-static void write_set(FILE *out, const char *key, json_t *set)
+/* Releases the set. */
+static void write_set(FILE *out, const char *key, struct text_set *set)
 {
-    char *text = NULL;
-    const char *member;
-    json_t *unused;
-    json_object_foreach(set, member, unused)
-        text_append(&text, ", ", "%s", member);
-    if (text)
-        fprintf(out, "%s = %s\n", key, text);
-    free(text);
-    json_decref(set);
+    if (set->joined)
+        fprintf(out, "%s = %s\n", key, set->joined);
+    free(set->joined);
+    string_map_release(&set->seen);
 }
 
 static void write_least(FILE *out, const struct kind *kind, const char *key)
@@ -171,17 +164,17 @@ static void write_limit(FILE *out, const struct kind *kind, const char *key, dou
             group->median);
 }
 
-static void write_kind(FILE *out, const struct kind *kind, size_t number, bool with_hosts)
+static void write_kind(FILE *out, struct kind *kind, size_t number, bool with_hosts)
 {
     static const char *const counts[] = {"gpus",    "pcie_width", "pcie_generation",
                                          "nvlinks", "nics",       "nic_gbit_s"};
     fprintf(out, "\n[type-%zu]\n", number);
     if (with_hosts)
         write_hosts(out, kind);
-    write_set(out, "model", kind->models);
-    write_set(out, "driver", kind->drivers);
-    write_set(out, "vbios", kind->vbioses);
-    write_set(out, "# kernel", kind->kernels);
+    write_set(out, "model", &kind->models);
+    write_set(out, "driver", &kind->drivers);
+    write_set(out, "vbios", &kind->vbioses);
+    write_set(out, "# kernel", &kind->kernels);
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         write_least(out, kind, counts[i]);
     for (int metric = 0; metric < METRIC_COUNT; metric++)

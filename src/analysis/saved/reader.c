@@ -1,14 +1,27 @@
 #include "analysis/saved/reader.h"
 
+#include <errno.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
-#include "analysis/saved/claims.h"
-#include "analysis/saved/contents.h"
+#include "analysis/rules/verdict.h"
 #include "analysis/saved/json_arena.h"
 #include "analysis/saved/json_split.h"
 #include "base/parallel.h"
+#include "base/string_map.h"
+#include "base/text.h"
+
+static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
+
+/* A failure, warning or gap that the report itself lists. */
+struct listed_problem {
+    char *host, *id;
+    enum verdict_kind kind;
+};
+typedef LIST(struct listed_problem) problem_list;
 
 struct parse {
     const char *text;
@@ -97,6 +110,80 @@ static int read_nodes(struct parse *parse, struct error *error)
     return parse->failed ? -1 : 0;
 }
 
+static const char *text_at(const json_t *object, const char *key, const char *if_absent)
+{
+    return text_or(json_string_value(json_object_get(object, key)), if_absent);
+}
+
+static void add_listed(problem_list *listed, const json_t *entry, enum verdict_kind kind)
+{
+    *LIST_ADD(*listed) =
+        (struct listed_problem){text_clean(xstrdup(text_at(entry, "host", ""))),
+                                text_clean(xstrdup(text_at(entry, "id", "a gap"))), kind};
+}
+
+/* A report by another version gives none, as its rules may differ. */
+static problem_list gather_listed(const json_t *report)
+{
+    problem_list listed = {0};
+    if (!text_equal(text_at(report, "version", MGPU_VERSION), MGPU_VERSION))
+        return listed;
+    const json_t *findings = json_object_get(report, "findings"), *entry;
+    const json_t *gaps = json_object_get(report, "gaps");
+    size_t index;
+    json_array_foreach(findings, index, entry) {
+        int severity = name_find(severity_name, text_at(entry, "severity", ""));
+        if (severity >= SEVERITY_WARN)
+            add_listed(&listed, entry, severity == SEVERITY_FAIL ? VERDICT_FAIL : VERDICT_WARN);
+    }
+    json_array_foreach(gaps, index, entry)
+        add_listed(&listed, entry, VERDICT_INCOMPLETE);
+    return listed;
+}
+
+/* From each host's name to its status; of two nodes with one name, the worse. */
+static struct string_map judge_hosts(const struct record *record)
+{
+    struct verdict *verdict = diagnose(record);
+    struct string_map hosts = {0};
+    LIST_EACH(const struct node, node, record->nodes) {
+        size_t kind = verdict_status(verdict, node, NULL), known = VERDICT_PASS;
+        string_map_get(&hosts, node->host, &known);
+        string_map_set(&hosts, node->host, kind > known ? kind : known);
+    }
+    verdict_destroy(verdict);
+    return hosts;
+}
+
+/* A report is judged afresh from its record, so one that has lost part of its record could pass. */
+static int check_listed(const problem_list *listed, const struct record *record,
+                        struct error *error)
+{
+    if (!listed->count)
+        return 0;
+    struct string_map hosts = judge_hosts(record);
+    int status = 0;
+    LIST_EACH(const struct listed_problem, problem, *listed) {
+        size_t now;
+        if (status == 0 && string_map_get(&hosts, problem->host, &now) && now < problem->kind)
+            status = error_set(error,
+                               "it lists %.32s on %.64s, which its nodes do not show: "
+                               "it was edited or cut down; use the file as it was saved",
+                               problem->id, problem->host);
+    }
+    string_map_release(&hosts);
+    return status;
+}
+
+static void release_listed(problem_list *listed)
+{
+    LIST_EACH(struct listed_problem, problem, *listed) {
+        free(problem->host);
+        free(problem->id);
+    }
+    free(listed->at);
+}
+
 /* The report with an empty list of nodes. */
 static json_t *parse_summary(const struct parse *parse, size_t size, struct error *error)
 {
@@ -155,10 +242,53 @@ int reader_parse(const char *text, size_t size, struct record *record, struct er
     return failed ? -1 : 0;
 }
 
+/* Stops early at a NUL, which no text has, so that a device or an image is refused at once. */
+static char *read_stream(FILE *in, size_t room, size_t limit, size_t *size)
+{
+    char *text = xcalloc(room + 1, 1);
+    for (*size = 0;; room *= 2) {
+        *size += fread(text + *size, 1, room - *size, in);
+        if (*size < room || *size > limit || memchr(text, '\0', *size))
+            return text;
+        char *larger = memcpy(xcalloc(2 * room + 1, 1), text, *size);
+        free(text);
+        text = larger;
+    }
+}
+
+char *reader_read_text(const char *path, size_t limit_mib, size_t *size, struct error *error)
+{
+    FILE *in = fopen(path, "re");
+    if (!in) {
+        error_set(error, "%s", strerror(errno));
+        return NULL;
+    }
+    struct stat status;
+    size_t limit = limit_mib << 20;
+    *size = fstat(fileno(in), &status) == 0 ? (size_t)status.st_size : 0;
+    char *text = *size <= limit ? read_stream(in, *size + BUFSIZ, limit, size) : NULL;
+    int failed = 0;
+    if (ferror(in))
+        failed = error_set(error, "%s", strerror(errno));
+    else if (!text || *size > limit)
+        failed = error_set(error, "it is larger than the limit of %zu MiB", limit_mib);
+    else if (strlen(text) < *size)
+        failed = error_set(error, "it is not UTF-8 text: it holds a zero byte");
+    fclose(in);
+    if (failed || !text) {
+        free(text);
+        return NULL;
+    }
+    size_t mark = strlen(BYTE_ORDER_MARK);
+    if (strncmp(text, BYTE_ORDER_MARK, mark) == 0)
+        memmove(text, text + mark, (*size -= mark) + 1);
+    return text;
+}
+
 int reader_load(const char *path, struct record *record, struct error *error)
 {
     size_t size;
-    char *text = contents_read(path, READER_FILE_MIB, &size, error);
+    char *text = reader_read_text(path, READER_FILE_MIB, &size, error);
     int status = text ? reader_parse(text, size, record, error) : -1;
     free(text);
     return status;

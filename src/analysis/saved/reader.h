@@ -20,3 +20,9 @@ int reader_load(const char *path, struct record *record, struct error *error);
 
 /* The same from memory. text[size] must be a NUL. */
 int reader_parse(const char *text, size_t size, struct record *record, struct error *error);
+
+/*
+ * All of a file or pipe, less any UTF-8 byte order mark, with a NUL after it. The caller frees it.
+ * The error gives the cause without the file's name.
+ */
+char *reader_read_text(const char *path, size_t limit_mib, size_t *size, struct error *error);

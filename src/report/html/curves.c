@@ -6,7 +6,6 @@
 #include "base/duration.h"
 #include "report/html/page.h"
 #include "report/places.h"
-#include "report/words.h"
 
 enum {
     LINE_LIMIT = 24, /* of more GPUs, only suspects get a line */

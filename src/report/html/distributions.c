@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "report/figures.h"
 #include "report/html/page.h"
-#include "report/words.h"
+#include "report/places.h"
 
 enum {
     CHART_LIMIT = 120,

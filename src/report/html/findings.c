@@ -5,7 +5,7 @@
 #include "report/facts.h"
 #include "report/finding_groups.h"
 #include "report/html/page.h"
-#include "report/words.h"
+#include "report/places.h"
 
 enum {
     VARIANT_LIMIT = 25,

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "report/markup.h"
-#include "report/words.h"
+#include "report/places.h"
 
 enum {
     TABLE_SIDE_LIMIT = 17, /* rows or columns */

@@ -5,7 +5,7 @@
 #include "analysis/rules/groups.h"
 #include "report/html/grid.h"
 #include "report/html/page.h"
-#include "report/words.h"
+#include "report/places.h"
 
 enum {
     COLUMN_LIMIT = 64

@@ -7,7 +7,6 @@
 #include "report/html/grid.h"
 #include "report/html/page.h"
 #include "report/places.h"
-#include "report/words.h"
 
 enum {
     PEER_MATRIX_LIMIT = 8,
@@ -139,21 +138,22 @@ static void put_paths(struct grid *grid, const struct page *page, size_t block,
                       struct groups *speeds)
 {
     const struct node *nodes = page->record->nodes.at;
-    struct place_groups hosts = {0};
+    struct string_map hosts = {0};
     LIST_EACH(const struct node, node, page->record->nodes)
-        place_groups_add(&hosts, host_of(node), place_of(node, NULL));
+        if (!string_map_get(&hosts, host_of(node), NULL))
+            string_map_set(&hosts, host_of(node), node - nodes);
     LIST_EACH(const struct node, node, page->record->nodes)
         LIST_EACH(const struct node_path, path, node->links.paths) {
-            const struct place_group *named = place_groups_find(&hosts, text_or(path->peer, ""));
-            if (path->nic || !named)
+            size_t position;
+            if (path->nic || !string_map_get(&hosts, path->peer, &position))
                 continue;
-            struct place peer = named->places.at[0];
+            struct place peer = place_of(&nodes[position], NULL);
             enum severity blame =
                 blame_between(page, CAUSE_NETWORK_SLOW, place_of(node, NULL), peer);
-            grid_put(grid, (node - nodes) / block, (peer.node - nodes) / block,
+            grid_put(grid, (node - nodes) / block, position / block,
                      path_cell(path->gb_s, &path->result, blame, speeds));
         }
-    place_groups_release(&hosts);
+    string_map_release(&hosts);
 }
 
 static void write_paths(const struct page *page, struct groups *speeds)

@@ -6,11 +6,10 @@
 #include "base/text.h"
 #include "report/figures.h"
 #include "report/finding_groups.h"
-#include "report/footer.h"
 #include "report/formats.h"
 #include "report/overview.h"
 #include "report/page_style.h"
-#include "report/words.h"
+#include "report/places.h"
 
 enum {
     FOOTER_ROW_LIMIT = 50,

@@ -7,7 +7,6 @@
 #include "report/overview.h"
 #include "report/places.h"
 #include "report/ranks.h"
-#include "report/words.h"
 
 enum {
     RANKS_IN_FULL = 32,
