@@ -1,3 +1,4 @@
+/* Writes the table of causes, for `explain` and for the manual. */
 #include "report/catalogue.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-/* The table of causes, for people. */
+/* What each finding means and what to do about it, as text and as Markdown. */
 #pragma once
 
 #include <stdio.h>

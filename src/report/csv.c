@@ -1,4 +1,4 @@
-/* A row for each GPU, and one for each node that has none. */
+/* The CSV report: a row for each GPU, and one for each node that has none. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-/* NOLINTBEGIN(misc-no-recursion): as deep as the layouts nest. */
+/* Walks the structs of the record through their schemas. */
 #include "report/facts.h"
 
 #include <stdlib.h>
@@ -6,6 +6,8 @@
 
 #include "base/text.h"
 #include "report/places.h"
+
+/* NOLINTBEGIN(misc-no-recursion): as deep as the structs nest. */
 
 /* A field's name ends in its unit. Of two suffixes that fit, the longer comes first. */
 static const struct unit {

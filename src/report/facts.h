@@ -1,4 +1,4 @@
-/* Any struct of the record, read through its layout, so that a new field needs no new code here. */
+/* Any struct of the record, read through its schema, so that a new field needs no new code here. */
 #pragma once
 
 #include "report/places.h"
@@ -14,7 +14,7 @@ struct table facts_table(const struct schema *schema, const void *object,
 /* A struct, wherever in a node it lies. */
 struct found_struct {
     struct place place;
-    const char *name; /* its key or field; a result or a failure goes by its holder's */
+    const char *name; /* its key or field; for a result or failure, that of its holder */
     const struct schema *schema;
     const void *object;
 };

@@ -1,3 +1,4 @@
+/* Chooses the figures to show, and lays them out as a table. */
 #include "report/figures.h"
 
 #include <stdlib.h>
@@ -61,7 +62,7 @@ bool *figures_choose(const struct verdict *verdict, size_t limit)
 
 static void add_limit(struct row *row, const struct figure *figure)
 {
-    /* Beside a value that warns stands the limit that it passed. */
+    /* For a value that warns, show the warning limit; otherwise the failing one if there is one. */
     bool warned = figure->severity == SEVERITY_WARN && fact_known(figure->warn_limit);
     bool fails = !warned && fact_or(figure->fail_limit, 0) > 0;
     double limit = fact_or(fails ? figure->fail_limit : figure->warn_limit, 0);
@@ -133,7 +134,7 @@ static bool needs_headings(const struct verdict *verdict, const bool *chosen)
     return repeated;
 }
 
-/* Adds the chosen figures of the group that figure `first` is in, and unchooses them. */
+/* Adds the chosen figures of the group that figure `first` is in, and clears their flags. */
 static void add_group(struct table *table, const struct verdict *verdict, bool *chosen,
                       size_t first)
 {

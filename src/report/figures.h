@@ -5,8 +5,8 @@
 #include "report/table.h"
 
 /*
- * A flag for each figure: up to `limit` main ones and twice as many that are out of bounds, then
- * others until there are `limit` in all. The caller frees it.
+ * A flag for each figure that is to be shown: up to 2 * `limit` that warn or fail, up to `limit`
+ * main ones, and then others until there are `limit` in all. The caller frees it.
  */
 bool *figures_choose(const struct verdict *verdict, size_t limit);
 

@@ -1,3 +1,4 @@
+/* Groups findings by severity and cause, and splits a fix into prose and command. */
 #include "report/finding_groups.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* The labelled rows that close the text report, and sum up the page. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,7 +39,7 @@ static void note_incident(const struct found_struct *found, void *context)
     free(text);
 }
 
-/* Releases the bundles. */
+/* Releases the groups. */
 static void add_groups(struct table *table, const char *label, struct place_groups *groups,
                        size_t limit)
 {

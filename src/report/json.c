@@ -1,3 +1,4 @@
+/* The JSON report: a summary of the verdict, and then the record. Each finding is one line. */
 #include "report/json.h"
 
 #include <stdlib.h>

@@ -1,10 +1,12 @@
-/* NOLINTBEGIN(misc-no-recursion): as deep as the layouts nest. */
+/* Makes the JSON Schema of the report from the structs' field tables. */
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "model/record.h"
 #include "report/json.h"
+
+/* NOLINTBEGIN(misc-no-recursion): as deep as the structs nest. */
 
 /* The keys that every report of this schema has, whichever version wrote it. */
 static const struct {

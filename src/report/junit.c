@@ -1,6 +1,6 @@
 /*
- * A suite for each node, with a case for each GPU and one for the rest of the node. A gap is an
- * error, not a skip, since CI servers show skips as green.
+ * The JUnit report: a suite for each node, with a case for each GPU and one for the rest of the
+ * node. A gap is an error, not a skip, since CI servers show skips as green.
  */
 #include <math.h>
 #include <stdlib.h>

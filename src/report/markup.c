@@ -1,3 +1,4 @@
+/* A printf for XML and HTML that escapes its arguments. */
 #include "report/markup.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* XML and HTML. */
+/* Writes XML and HTML safely. */
 #pragma once
 
 #include <stdio.h>

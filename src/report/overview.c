@@ -1,3 +1,4 @@
+/* The headline, the line about the hardware, and the list of nodes to avoid. */
 #include "report/overview.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* Names hosts, GPUs and ports, and shortens lists of them to host ranges. */
 #include "report/places.h"
 
 #include <stdio.h>
@@ -159,7 +160,7 @@ static char *describe_parts(const struct place *places, size_t count)
     return text;
 }
 
-/* Each node once, under the parts of it that are concerned. */
+/* Groups the nodes by the text that names their parts. */
 static struct place_groups group_nodes(const place_list *places)
 {
     struct place_groups nodes = {0};

@@ -1,4 +1,4 @@
-/* Where something was seen, and the gathering of equal observations over host ranges. */
+/* Where something was seen, as every format names it, and places grouped by what was seen there. */
 #pragma once
 
 #include <stdint.h>
@@ -16,7 +16,7 @@ struct place {
 
 typedef LIST(struct place) place_list;
 
-/* One text, and each place of which it is true. */
+/* One text, and the places that it applies to. */
 struct place_group {
     char *text;
     place_list places;

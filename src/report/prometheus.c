@@ -1,4 +1,4 @@
-/* Gauges in base units and with no time stamps, as node_exporter's textfile collector wants. */
+/* The Prometheus report: gauges in base units with no time stamps, for the textfile collector. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>

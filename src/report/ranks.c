@@ -1,3 +1,4 @@
+/* The table of ranks, and the GPUs that a program with no mapping of its own would use. */
 #include "report/ranks.h"
 
 #include <stdlib.h>
@@ -7,6 +8,7 @@
 #include "report/overview.h"
 #include "report/places.h"
 
+/* How a program with no mapping of its own picks a GPU: not at all, or local rank % count. */
 enum device_choice {
     CHOICE_NO_DEVICE,
     CHOICE_MODULO,

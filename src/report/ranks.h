@@ -1,4 +1,4 @@
-/* Which rank has which cores and GPU, and where simpler programs would land. */
+/* Which rank has which cores and GPU, and which GPU a simpler program would use. */
 #pragma once
 
 #include "model/record.h"

@@ -1,3 +1,4 @@
+/* Builds tables of cleaned text. */
 #include "report/table.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* The report on standard output: one screen for a healthy cluster, and bounded for a sick one. */
+/* The text report: one screen for a healthy cluster, and of bounded length for a faulty one. */
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +17,7 @@ struct bounds {
     size_t groups; /* the others get one line each */
     size_t variants, notes_variants;
     size_t evidence_length;
-    size_t heading_room, variant_room; /* for places */
+    size_t heading_room, variant_room; /* characters for a list of places */
     size_t figures, ranks, footer_rows;
 };
 
@@ -199,7 +199,7 @@ static void write_report(struct text_writer *writer, const struct verdict *verdi
     write_findings(writer, verdict, bounds);
     write_section(writer, figures_table(verdict, bounds->figures));
     size_t ranks = overview_rank_count(verdict->record);
-    /* The ledger says all there is to say of where a lone rank lands. */
+    /* For a single rank, the footer already says which GPU a program would use. */
     if (ranks <= bounds->ranks)
         write_section(writer, ranks_table(verdict->record, ranks > 1));
     write_footer(writer, verdict, bounds->footer_rows);

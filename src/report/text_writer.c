@@ -1,4 +1,4 @@
-/* Widths are counted in bytes: in UTF-8 no character takes more columns than that. */
+/* Wraps text and lays out tables. Widths are in bytes: no UTF-8 character takes more columns. */
 #include "report/text_writer.h"
 
 #include <stdlib.h>
@@ -179,7 +179,7 @@ static void put_pairs(struct text_writer *writer, const struct table *table, siz
         if (writer->column + GUTTER > column)
             writer_end_line(writer);
         writer_pad(writer, column);
-        /* Under a label with several rows, a line that only goes on is set further in. */
+        /* Under a label with several rows, continuation lines are indented further. */
         bool several = !*row->cells.at[0] ||
                        (row + 1 < table->rows.at + table->rows.count && !*row[1].cells.at[0]);
         writer_wrap(writer, column + (several ? GUTTER : 0), row->cells.at[1]);
@@ -206,7 +206,7 @@ static void measure_columns(const struct table *table, size_t room, size_t *widt
     }
 }
 
-/* A cell that is too wide keeps its end: that is where names and numbers differ. */
+/* A cell that is too wide loses its middle, as names and numbers differ at the end. */
 static char *fit_cell(const char *text, size_t width)
 {
     size_t length = strlen(text);
@@ -228,7 +228,7 @@ static void put_row(struct text_writer *writer, const struct table *table, const
         char *cell =
             fit_cell(row->cells.at[i], row->cells.count > 1 ? widths[i] : LINE_WIDTH - indent);
         writer_pad(writer, start + (table->alignment[i] == 'r' ? widths[i] - strlen(cell) : 0));
-        /* A blank that only aligns it must not end the line. */
+        /* A trailing blank is only for alignment, and must not end the line. */
         if (cell[0] && cell[strlen(cell) - 1] == ' ')
             cell[strlen(cell) - 1] = '\0';
         if (row->severity >= SEVERITY_WARN)

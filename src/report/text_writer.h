@@ -24,7 +24,7 @@ void writer_put(struct text_writer *writer, enum severity severity, const char *
 /* Fills with spaces up to that column. */
 void writer_pad(struct text_writer *writer, size_t column);
 
-/* Wraps the text from where the pen stands; further lines start at `indent`. */
+/* Wraps the text from the current column; further lines start at `indent`. */
 void writer_wrap(struct text_writer *writer, size_t indent, const char *text);
 
 /* Likewise, but so that the command can be pasted: on a line of its own, or with backslashes. */
@@ -40,5 +40,7 @@ size_t writer_text_column(const struct table *table, size_t indent);
 
 void writer_table(struct text_writer *writer, const struct table *table, size_t indent);
 
-/* For the whole process, where a terminal does not show that a person is reading. */
+/*
+ * Turns colour off for the whole process, where a terminal need not mean that a person is reading.
+ */
 void writer_forbid_colour(void);

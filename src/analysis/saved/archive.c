@@ -1,3 +1,4 @@
+/* Finds the saved runs under the named paths, and reads them in parallel. */
 #include "analysis/saved/archive.h"
 
 #include <errno.h>
@@ -10,7 +11,7 @@
 #include "analysis/saved/reader.h"
 #include "base/parallel.h"
 
-/* A file above this size gets all the cores to itself. */
+/* Files above this size are read one at a time, as the nodes within each are read in parallel. */
 static const size_t LARGE_BYTES = 8 << 20;
 
 static void add_file(struct archive *archive, const char *path, size_t bytes, const char *problem)

@@ -8,7 +8,7 @@ struct saved_file {
     size_t bytes;
     char *problem; /* why it could not be read; then the record is empty */
     struct record record;
-    bool counted; /* it holds a run that no other file has in a better copy */
+    bool counted; /* some run in it is used, not having been saved better elsewhere */
 };
 
 struct archive {

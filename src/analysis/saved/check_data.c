@@ -1,3 +1,4 @@
+/* Copies the data that belongs with a check's result into a merged node. */
 #include "analysis/saved/check_data.h"
 
 #include <stdlib.h>
@@ -137,7 +138,7 @@ void shelve_hidden_attempts(const struct merged_check *check_result, enum check_
     LIST_EACH(const struct attempt, attempt, check_result->open) {
         bool shown = attempt->from.run == check_result->from.run &&
                      attempt->from.shelved == check_result->from.shelved;
-        /* What went wrong between nodes is kept as the paths themselves. */
+        /* Faults between nodes are kept as paths instead, by merge_links.c. */
         bool in_paths = attempt->severity && (check == CHECK_NETWORK || check == CHECK_NIC);
         if (!shown && !in_paths)
             shelve_attempt(attempt, check, merged);

@@ -1,3 +1,4 @@
+/* Loads the profile and the baseline, and writes them into a record. */
 #include "analysis/saved/expectations.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* An arena allocator for jansson, one for each thread. */
 #include "analysis/saved/json_arena.h"
 
 #include <jansson.h>

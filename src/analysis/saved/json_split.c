@@ -1,3 +1,4 @@
+/* Scans the brackets and quotes of a report, without parsing it. */
 #include "analysis/saved/json_split.h"
 
 #include <stdbool.h>

@@ -1,3 +1,4 @@
+/* Merges the runs of each machine into one node: what was asked, and whether each run finished. */
 #include "analysis/saved/merge.h"
 
 #include <math.h>
@@ -6,6 +7,7 @@
 #include "analysis/saved/check_data.h"
 #include "base/text.h"
 
+/* How much of the node a run saw: nothing, a passive look, part of it, or all of it. */
 static int breadth(const struct node *run)
 {
     if (!run->finished && !run->ranks.count)
@@ -13,7 +15,10 @@ static int breadth(const struct node *run)
     return run->passive ? 1 : 2 + run->launch.whole_node;
 }
 
-/* The run that describes the node and its launch: the latest that saw the most of it. */
+/*
+ * The run that describes the node and its launch: the latest of those that saw the most of it, or a
+ * later one in which the whole node failed.
+ */
 static const struct node *choose_base(const struct run_verdicts *verdicts,
                                       const struct machine *machine)
 {
@@ -24,7 +29,7 @@ static const struct node *choose_base(const struct run_verdicts *verdicts,
     return base;
 }
 
-/* Whatever any run asked for is still owed, or a retest could pass by asking less. */
+/* A check that any run asked for stays wanted, or a retest could pass by asking for less. */
 static void merge_requests(struct node *merged, const struct node *run)
 {
     struct settings *all = &merged->settings;
@@ -69,6 +74,7 @@ static bool was_rerun(const struct history *history, const struct past_run *brok
     return false;
 }
 
+/* Of an unfinished run: whether no later run has made up for it. */
 static bool left_open(const struct node *merged, const struct node *run)
 {
     bool any_broken = false;
@@ -79,11 +85,11 @@ static bool left_open(const struct node *merged, const struct node *run)
                 !was_rerun(&merged->history, past))
                 return true;
     }
-    /* An earlier report was told of a job that left no record. */
+    /* No run broke off, so it was marked by --unfinished-nodes. That holds until a later run. */
     return !any_broken && run->started >= merged->started;
 }
 
-/* A run that broke off, as when a node dies in a burn, stands like any other failure. */
+/* A run that broke off, as when a node dies in a burn, leaves the node unfinished until a rerun. */
 static void merge_endings(struct node *merged, const struct machine *machine)
 {
     const struct node *latest = &machine->runs[machine->count - 1];
@@ -118,7 +124,9 @@ static void merge_machine(const struct run_verdicts *verdicts, const part_list *
     merge_links(verdicts, machine, merged);
 }
 
-/* A node's only run stands as it is, unless a rerun of another node bears on it. */
+/*
+ * A node's only run is taken as it is, unless its GPUs were in earlier runs or a partner was rerun.
+ */
 static bool needs_no_merge(const struct run_verdicts *verdicts, const part_list *index,
                            const struct machine *machine)
 {
@@ -152,7 +160,7 @@ static struct record merge_runs(struct runs *runs)
         run_verdicts_destroy(verdicts);
     free(index.at);
 
-    /* Only now, as the others have been reading these. */
+    /* Move the runs that needed no merge. The merges above were still reading them. */
     for (size_t i = 0; i < record.nodes.count; i++)
         if (!record.nodes.at[i].host) {
             record.nodes.at[i] = *runs->machines.at[i].runs;
@@ -189,7 +197,7 @@ struct record merge_archive(struct archive *archive, const struct expectations *
         only->record = (struct record){0};
     } else {
         struct runs runs = runs_gather(archive);
-        /* What counts as a failure in each run depends on them too. */
+        /* The expectations also decide what failed in each run. */
         expectations_apply(expectations, &runs.record);
         record = merge_runs(&runs);
         LIST_EACH(char *, text, runs.record.unread_files)

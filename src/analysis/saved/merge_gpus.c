@@ -1,3 +1,4 @@
+/* Merges a machine's GPUs. Results follow a GPU's UUID, also when it was moved to another node. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,7 +39,7 @@ part_list merge_index_gpus(const struct runs *runs)
     return index;
 }
 
-/* The stretch of the index that has this UUID. */
+/* The entries of the index that have this UUID. */
 static part_list find_uuid(const part_list *index, const char *uuid)
 {
     struct part_in_run *first = bsearch(uuid, index->at, index->count, sizeof *first, compare_uuid);
@@ -84,7 +85,7 @@ static bool keeps_entry(const struct gpu *gpu, const struct node *run, struct no
     LIST_EACH(const struct gpu, own, run->gpus) {
         bool same_slot = own->bus_id == gpu->bus_id;
         bool both_named = own->uuid && gpu->uuid;
-        /* MIG slices share a slot; a run of the whole node shows how the card is cut now. */
+        /* MIG slices share a slot, and only a run of the whole node shows all the current ones. */
         if (both_named ? strcmp(own->uuid, gpu->uuid) == 0 || (same_slot && run->launch.whole_node)
                        : same_slot)
             return false;
@@ -140,7 +141,7 @@ static void merge_checks(const struct run_verdicts *verdicts, const part_list *p
     }
 }
 
-/* Adds those of that UUID that are this machine's, or from before the GPU came to it. */
+/* Adds the runs of that UUID on this machine, and those on others before the GPU came here. */
 static void add_past(part_list *past, const struct run_verdicts *verdicts, const part_list *index,
                      const char *uuid, const struct part_in_run *last)
 {
@@ -201,7 +202,7 @@ static bool is_latest(const part_list *index, const struct part_in_run *part)
     return latest && latest->gpu == part->gpu;
 }
 
-/* The node that had a GPU last keeps its failures, in case it turns up again. */
+/* The node that last had a removed GPU keeps its failures, in case the GPU turns up again. */
 static void shelve_absent(const struct run_verdicts *verdicts, const part_list *index,
                           const struct machine *machine, struct node *merged)
 {

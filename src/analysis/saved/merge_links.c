@@ -1,3 +1,4 @@
+/* Merges a machine's own checks, its ports and its paths. */
 #include <stdlib.h>
 
 #include "analysis/saved/check_data.h"
@@ -10,7 +11,7 @@ static bool completed(const struct result *result)
     return result->outcome == OUTCOME_PASSED || result->outcome == OUTCOME_FAILED;
 }
 
-/* Copies between two GPUs are fixed work, so the latest that was completed stands. */
+/* Copies between two GPUs are the same work at any level, so the latest completed one is kept. */
 static void merge_peers(const struct machine *machine, struct node *merged)
 {
     struct string_map positions = {0};
@@ -68,8 +69,8 @@ static bool was_rerun(const struct run_verdicts *verdicts, const struct node *en
 }
 
 enum path_role {
-    PATH_ORDINARY, /* it goes with its run's result */
-    PATH_EVIDENCE, /* of a fault that stands, even if this end has been rerun with other partners */
+    PATH_ORDINARY, /* it is kept if its run's result is the one shown */
+    PATH_EVIDENCE, /* it shows an open fault, and is kept even if this end was rerun */
     PATH_CLEARED,  /* it was evidence, and the part at fault has been rerun */
 };
 
@@ -110,7 +111,9 @@ static void keep_path(struct node *merged, const struct node *run, const struct 
     kept->result.started = started;
 }
 
-/* A good figure from before would make a node that has since gone bad look slow with only some. */
+/*
+ * Whether the partner was found at fault in a later run. This older, good path would then clear it.
+ */
 static bool partner_went_bad(const struct run_verdicts *verdicts, const struct node *run,
                              const struct node_path *path)
 {

@@ -1,3 +1,4 @@
+/* Adds the expected nodes to a record, and prints hosts by category for `report --list`. */
 #include "analysis/saved/node_list.h"
 
 #include <stdlib.h>
@@ -8,7 +9,7 @@
 #include "base/string_map.h"
 #include "base/text.h"
 
-/* Each node has one of the first five. */
+/* Each node is in one of the first five. NODE_DRAIN is used only by `--list drain`. */
 enum category {
     NODE_PASSED,
     NODE_WARNED,
@@ -122,7 +123,7 @@ struct line {
     const struct finding *reason;
 };
 
-/* Of two nodes with one name, the one in the worse place comes first and speaks for both. */
+/* Of two nodes with one name, the one in the later category comes first and is listed for both. */
 static int compare_lines(const void *left, const void *right)
 {
     const struct line *a = left, *b = right;

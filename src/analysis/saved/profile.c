@@ -1,3 +1,4 @@
+/* Parses a profile, and finds the type that a node belongs to. */
 #include "analysis/saved/profile.h"
 
 #include <ctype.h>
@@ -121,7 +122,7 @@ static int set_key(struct profile *profile, const char *key, char *value, struct
     return set_number(&type->limits[metric], value, false, error);
 }
 
-/* Text that was pasted from a page has them, and they look like the plain ones. */
+/* Text pasted from a web page may have them, and they look like plain spaces. */
 static void replace_no_break_spaces(char *line)
 {
     char *to = line;
@@ -193,7 +194,9 @@ static bool has_its_models(const struct contract *type, const struct node *node)
     return true;
 }
 
-/* A node that is short of GPUs must not pass as a smaller type, so any other count picks the most.
+/*
+ * Prefers a type that names a model, then the exact GPU count, then the largest count: a node that
+ * has lost a GPU must not pass as a smaller type.
  */
 static bool fits_better(const struct contract *a, const struct contract *b, const struct node *node)
 {

@@ -35,7 +35,7 @@ static void add_text(struct text_set *set, const char *text, size_t length)
 {
     if (!length)
         return;
-    /* These would mean something in the file; '?' matches them all the same. */
+    /* These characters are special in a profile, so each becomes the wildcard '?'. */
     char *pattern = xasprintf("%.*s", (int)length, text);
     for (char *at = pattern; (at = strpbrk(at, ",#;\"'[]*\\"));)
         *at = '?';
@@ -149,7 +149,7 @@ static void write_least(FILE *out, const struct kind *kind, const char *key)
         fprintf(out, "%s = %g\n", key, group->values.at[0]);
 }
 
-/* Where like GPUs would fail, but with room for the worst of this good run. */
+/* The limit at which like GPUs would fail, widened so that the worst value of this run passes. */
 static void write_limit(FILE *out, const struct kind *kind, const char *key, double tolerance)
 {
     const struct group *group = groups_find(kind->values, key);

@@ -1,3 +1,4 @@
+/* Reads a saved report within fixed limits, and refuses one that was cut down. */
 #include "analysis/saved/reader.h"
 
 #include <errno.h>
@@ -41,7 +42,7 @@ static size_t count_lines(const char *start, const char *end)
     return lines;
 }
 
-/* A few bytes of JSON can stand for a large struct. */
+/* A few bytes of JSON can decode to a large struct, so the counts are limited too. */
 static int check_limits(struct parse *parse, const json_t *node, struct error *error)
 {
     size_t gpus = json_array_size(json_object_get(node, "gpus")) +

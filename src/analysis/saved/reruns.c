@@ -1,3 +1,4 @@
+/* Decides which attempts at a check a rerun has cleared, and which result is shown. */
 #include "analysis/saved/reruns.h"
 
 #include <stdlib.h>
@@ -24,7 +25,7 @@ static bool asks_for_all(const struct settings *later, const struct settings *ea
     return true;
 }
 
-/* State is watched under load, so a rerun must bring as much load. */
+/* A GPU's state is monitored under load, so a rerun must apply as much load. */
 static bool watches_as_long(const struct past_run *later, const struct past_run *earlier)
 {
     if (earlier->passive)
@@ -70,20 +71,24 @@ static bool covers(const struct attempt *a, const struct attempt *b, enum check_
     return rerun_covers(&a->origin, &b->origin, check);
 }
 
+/* Whether `other` makes a rerun of `attempt` needless. Both are in one array, oldest first. */
 static bool clears(const struct attempt *other, const struct attempt *attempt, enum check_id check)
 {
     bool later = other > attempt;
     if (attempt->severity)
         return later && other->outcome == OUTCOME_PASSED && covers(other, attempt, check);
-    /* What was not run once is no gap if it was run another time. */
+    /* An attempt that was not run is cleared by one that completed, even an earlier one. */
     if (completed(other))
         return covers(other, attempt, check);
-    /* A node that runs alone cannot show that a check between nodes does not apply. */
+    /*
+     * A later "not applicable" clears it too, unless that was said of a check between nodes by a
+     * node that ran alone.
+     */
     return later && other->outcome != OUTCOME_NOT_RUN &&
            (!check_infos[check].of_node || other->origin.multi_node || !attempt->origin.multi_node);
 }
 
-/* 0 for an attempt that leaves nothing open, and more the graver it is. */
+/* 0 if the attempt needs no rerun; otherwise higher the graver it is. */
 static int open_rank(const struct attempt *attempt, const struct attempt *first,
                      const struct attempt *end, enum check_id check)
 {
@@ -98,7 +103,7 @@ static int open_rank(const struct attempt *attempt, const struct attempt *first,
     return 1 + (int)attempt->severity + (attempt->result->mismatches.count > 0);
 }
 
-/* Between two that are equally grave, or both clean. */
+/* Whether to show `later` instead of `earlier`, when both have the same open_rank(). */
 static bool displaces(const struct attempt *later, const struct attempt *earlier, bool open,
                       enum check_id check)
 {
@@ -106,13 +111,16 @@ static bool displaces(const struct attempt *later, const struct attempt *earlier
         return true;
     if (!open && (later->outcome == OUTCOME_NOT_RUN || !completed(earlier) != !completed(later)))
         return completed(later);
-    /* A sound GPU is shown as it is now. */
+    /* Show the latest state of a healthy GPU, but prefer one that was read under load. */
     if (!open && check == CHECK_STATE)
         return !later->origin.passive || earlier->origin.passive;
     return covers(later, earlier, check) || !covers(earlier, later, check);
 }
 
-/* Whether no rerun could clear some later attempt and leave this one. */
+/*
+ * Whether a later open attempt is at least as grave and asked at least as much. Any rerun that
+ * clears that one clears this one too, so this one need not be kept.
+ */
 static bool is_redundant(const struct attempt *attempt, const struct attempt *first,
                          const struct attempt *end, enum check_id check)
 {
@@ -123,6 +131,7 @@ static bool is_redundant(const struct attempt *attempt, const struct attempt *fi
     return false;
 }
 
+/* The attempt to show. */
 static const struct attempt *choose(const struct attempt *first, const struct attempt *end,
                                     enum check_id check)
 {
@@ -172,7 +181,7 @@ static void count_runs(struct result *total, const struct attempt *first, const 
         const struct result *result = attempt->result;
         bool counted = result->runs > 0;
         if (attempt->from.shelved && !counted)
-            continue; /* the result that stood in its place has counted it */
+            continue; /* it is in the counts of the result that was shown instead */
         unsigned failed_here = counted ? result->failed_runs : 0;
         runs += counted ? result->runs : completed(attempt);
         failed += failed_here ? failed_here : attempt->severity == SEVERITY_FAIL;

@@ -1,4 +1,8 @@
-/* Of all the times that one check was made on one GPU or node, the one that stands. */
+/*
+ * A check may have been attempted on one GPU or node in several runs. An attempt that failed,
+ * warned or was not run stays open until a rerun that asked at least as much clears it. The merged
+ * report shows the gravest open attempt, or else the fullest good one.
+ */
 #pragma once
 
 #include "analysis/saved/run_verdicts.h"
@@ -8,7 +12,7 @@
 struct part_in_run {
     const struct node *run;
     const struct gpu *gpu;
-    const struct shelved *shelved; /* if it is only one result, on the shelf of a merged run */
+    const struct shelved *shelved; /* if it is only a result that an earlier merge kept unshown */
 };
 
 struct attempt {
@@ -20,11 +24,12 @@ struct attempt {
 };
 
 struct merged_check {
-    struct part_in_run from;   /* its run is NULL if the check was never made */
+    struct part_in_run from;   /* the attempt shown; its run is NULL if there is none */
     struct result result;      /* a copy, with the counts and the run's start */
-    LIST(struct attempt) open; /* those that still need a rerun; the caller frees the list */
+    LIST(struct attempt) open; /* attempts that need a rerun; the caller frees the list */
 };
 
+/* `parts` are the runs of one GPU or node. The caller owns the result. */
 struct merged_check reruns_merge(const struct run_verdicts *verdicts,
                                  const struct part_in_run *parts, size_t count,
                                  enum check_id check);
@@ -33,8 +38,8 @@ struct merged_check reruns_merge(const struct run_verdicts *verdicts,
 struct past_run result_origin(const struct node *run, const struct result *result);
 
 /*
- * Whether `later` asked at least as much of that check. What was asked counts, not the seconds that
- * it took: those jitter, and a sick GPU often takes longer than a sound one, or stops at once.
+ * Whether `later` asked at least as much of that check. What was asked counts, not the time taken:
+ * a faulty GPU may take longer than a healthy one, or stop at once.
  */
 bool rerun_covers(const struct past_run *later, const struct past_run *earlier,
                   enum check_id check);

@@ -1,3 +1,4 @@
+/* Diagnoses all saved runs together, each under a host name of its own. */
 #include "analysis/saved/run_verdicts.h"
 
 #include <math.h>
@@ -34,7 +35,7 @@ static int compare_host(const void *host, const void *node)
     return hostlist_compare(host, ((const struct node *)node)->host);
 }
 
-/* Nodes of one job start within moments of each other. */
+/* The partner is the multi-node run of that host whose start is nearest to that of this run. */
 const struct node *run_partner(const struct run_verdicts *verdicts, const struct node *run,
                                const struct node_path *path)
 {

@@ -1,3 +1,4 @@
+/* Drops the duplicate saves of a run, and tells apart machines that share a host name. */
 #include "analysis/saved/runs.h"
 
 #include <math.h>
@@ -6,6 +7,7 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 
+/* A node as one file has it. */
 struct saved_node {
     struct node *node;
     struct saved_file *file;
@@ -27,7 +29,7 @@ double node_ended(const struct node *node)
     return ended;
 }
 
-/* What a job's report holds for a node that it has not heard from. The start is the job's. */
+/* The entry in a job's report for a node that was never heard from. Its start is the job's. */
 static bool is_placeholder(const struct node *node)
 {
     return node->seconds == 0 && !node->finished && !node->ranks.count && !node->system.boot_id;
@@ -59,7 +61,7 @@ static bool has_expectations(const struct node *node)
     return node->contract.name || node->contract.unmatched || node->history.has_baseline;
 }
 
-/* Whether `node` has that run, at least as far along. */
+/* Whether `node`'s history has that run, finished or at least as far along. */
 static bool includes(const struct node *node, const struct past_run *run)
 {
     LIST_EACH(const struct past_run, own, node->history.runs)
@@ -78,7 +80,9 @@ static bool fills_placeholder(const struct node *node, const struct node *placeh
            node->started + node->seconds >= placeholder->started;
 }
 
-/* Of two saves of one run, the later counts; of equals, the one that knows the profile. */
+/*
+ * Whether `a` is a better save of the same run than `b`: further along, or with the expectations.
+ */
 static bool supersedes(const struct node *a, const struct node *b)
 {
     if (is_placeholder(a) != is_placeholder(b))
@@ -103,6 +107,7 @@ static void drop_earlier_saves(struct saved_node *copies, struct saved_node *end
         }
 }
 
+/* Whether every run in its history is also in another file. */
 static bool others_include(const struct saved_node *copies, const struct saved_node *end,
                            const struct saved_node *copy, bool only_merged)
 {
@@ -233,7 +238,7 @@ static int compare_copies(const void *left, const void *right)
     return a->file != b->file ? (a->file < b->file ? -1 : 1) : (a->node < b->node ? -1 : 1);
 }
 
-/* What an earlier merge could not read is stale if that merge itself is no longer needed. */
+/* A merged report's list of unread files carries over only if one of its runs is still used. */
 static void carry_unread(struct runs *runs, const struct saved_file *file)
 {
     for (size_t i = 0; file->counted && i < file->record.unread_files.count; i++)

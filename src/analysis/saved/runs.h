@@ -19,7 +19,7 @@ struct runs runs_gather(struct archive *archive);
 
 void runs_release(struct runs *runs);
 
-/* A node that a report names for want of any record of it. */
+/* Whether the node is only a name: it was expected, and there is no record of it. */
 bool node_is_stub(const struct node *node);
 
 /* When the last run in its history ended, in seconds since 1970. */
@@ -31,5 +31,5 @@ bool node_has_card(const struct node *node, const struct gpu *gpu);
 /* Whether the run shows that the GPU is gone: its slot holds another, or none at all. */
 bool card_is_gone(const struct node *run, const struct gpu *gpu);
 
-/* Adds its card to the list, unless it is there. */
+/* Adds the GPU's card to the list, unless it is there. */
 void past_gpus_add(past_gpu_list *list, const struct gpu *gpu);

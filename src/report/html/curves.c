@@ -1,4 +1,4 @@
-/* Speed, power, temperature and clock under lasting load. */
+/* Charts of speed, power, temperature and clock under sustained load. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -8,7 +8,7 @@
 #include "report/places.h"
 
 enum {
-    LINE_LIMIT = 24, /* of more GPUs, only suspects get a line */
+    LINE_LIMIT = 24, /* with more GPUs, only suspects get a line */
     BINS = 120,
     LEFT = 40,
     RIGHT = 484,
@@ -149,7 +149,7 @@ static double deviation(const struct chart *chart, const struct gpu *gpu)
     return like ? fabs(mean_of_gpu(chart, gpu) / like->median - 1) : 0;
 }
 
-/* Paper has no pointer to show a line's name, and there is room for only one. */
+/* Labels the suspect furthest from the rest. A printed page has no tooltips, and one label fits. */
 static void label_farthest(const struct page *page, const struct chart *chart,
                            const place_list *gpus)
 {

@@ -92,7 +92,7 @@ static void write_limit(FILE *out, struct scale scale, struct fact limit, enum s
         return;
     const char *name = severity_name(severity);
     double x = x_of(scale, limit.value);
-    /* Of the two lines, the one that the labels run towards starts below the other's label. */
+    /* The two labels are at different heights, so that neither crosses the other line. */
     int y = (severity == SEVERITY_FAIL) == at_right ? TOP / 2 : 0;
     markup(out, "<path class=\"limit %s\" d=\"M%.1f %dV%d\"/>", name, x, y, BASE);
     markup(out, "<text class=\"%s%s\" x=\"%.1f\" y=\"%d\">%ss %s</text>", name,

@@ -1,3 +1,4 @@
+/* Draws a grid of shaded cells, as an HTML table or as SVG. */
 #include "report/html/grid.h"
 
 #include <math.h>
@@ -191,7 +192,7 @@ static enum shade first_ringed(const struct grid *grid, size_t count)
     return SHADE_WARN + (alarms > RING_LIMIT) + (failures > RING_LIMIT);
 }
 
-/* Outlines that name their cell under the pointer: all of a small picture's, else the bad ones. */
+/* Outlines with a tooltip: for every cell of a small picture, and otherwise for the bad cells. */
 static void write_outlines(FILE *out, const struct grid *grid, const struct bands *bands)
 {
     size_t columns = grid->columns->labels.count, count = grid->rows->labels.count * columns;

@@ -5,7 +5,9 @@
 
 #include "model/causes.h"
 
-/* Where two values fall into one cell, the later shade stands. page.css has a class for each. */
+/*
+ * Of two values in one cell, the shade later in this list is shown. page.css has a class for each.
+ */
 enum shade {
     SHADE_EMPTY,
     SHADE_PASSED,
@@ -38,7 +40,7 @@ void axis_release(struct axis *axis);
 
 struct grid grid_create(const struct axis *rows, const struct axis *columns);
 
-/* Passes over a place outside the grid. */
+/* Ignores a position outside the grid. */
 void grid_put(struct grid *grid, size_t row, size_t column, struct cell cell);
 
 /* Writes a figure with that caption, and releases the grid. */

@@ -1,4 +1,4 @@
-/* Nodes by GPU: how each stands, and a map for each metric. */
+/* Grids of nodes by GPUs: one of each GPU's status, and one for each metric. */
 #include <stdlib.h>
 
 #include "analysis/rules/gpu_metrics.h"
@@ -80,7 +80,7 @@ static bool was_measured(const struct record *record, enum metric_id metric)
     return false;
 }
 
-/* How the rules graded one GPU's figure, and against which median. */
+/* How the rules judged one GPU's figure, and against which median. */
 struct judged_value {
     const struct gpu *gpu;
     enum severity severity;
@@ -89,7 +89,7 @@ struct judged_value {
 
 struct judged_values {
     enum metric_id metric;
-    LIST(struct judged_value) from_figures; /* by GPU */
+    LIST(struct judged_value) from_figures; /* sorted by GPU */
     struct groups *models;                  /* for the GPUs that no figure names */
 };
 

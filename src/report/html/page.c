@@ -1,3 +1,4 @@
+/* The HTML report: its frame, its list of sections, and the sections that are plain tables. */
 #include "report/html/page.h"
 
 #include <stdlib.h>

@@ -1,5 +1,4 @@
-/* The map from rank to cores to GPU. In a large job, one node stands for all that are mapped alike.
- */
+/* Each rank's cores and GPU. In a large job, one node stands for all that are mapped alike. */
 #include <stdlib.h>
 
 #include "base/text.h"
