@@ -1,3 +1,4 @@
+subdir('device')
 subdir('report')
 
 sources = files(
@@ -137,17 +138,6 @@ sources = files(
   'checks/progress.c',
   'checks/series.c',
   'checks/table.c',
-  'device/library.c',
-  'device/nvidia/cublas.c',
-  'device/nvidia/cuda.c',
-  'device/nvidia/list.c',
-  'device/nvidia/nccl.c',
-  'device/nvidia/nvlink.c',
-  'device/nvidia/nvml.c',
-  'device/nvidia/occupancy.c',
-  'device/nvidia/probe.c',
-  'device/nvidia/readings.c',
-  'device/nvidia/sampler.c',
   'host/affinity.c',
   'host/driver.c',
   'host/kernel_log.c',
@@ -224,8 +214,8 @@ sources = files(
   'runtime/worker_process.c',
 )
 
-core_dependencies = [cuda_headers, mpi, hwloc, jansson, system_libraries]
+core_dependencies = [mpi, hwloc, jansson, system_libraries]
 core_library = static_library('mgpu', sources, kernel_images, include_directories: includes,
-                              dependencies: core_dependencies)
+                              dependencies: core_dependencies, link_whole: device_library)
 core = declare_dependency(link_with: core_library, include_directories: includes,
                           dependencies: core_dependencies)

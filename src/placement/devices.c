@@ -5,8 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "checks/gpu/enumerator.h"
-#include "device/nvidia/list.h"
+#include "device/gpu.h"
 #include "host/driver.h"
 #include "host/ports.h"
 #include "placement/launcher.h"
@@ -53,7 +52,7 @@ void devices_describe_here(struct node *node)
     LIST_EACH(struct gpu, gpu, node->other_gpus)
         schema_release(&gpu_schema, gpu);
     node->other_gpus.count = 0;
-    state_list_gpus(node, &(struct error){0});
+    gpu_ops.state->list_gpus(node, &(struct error){0});
 }
 
 /* CUDA counts the fastest first. Where the driver's order is not the bus's, it may follow either.
@@ -78,9 +77,7 @@ void devices_ask_cuda_if_unsure(struct node *node)
                            predicted.count < node->other_gpus.count;
     if (!picks_by_number || cuda_order_is_sure(node))
         return;
-    json_t *answer = enumerator_task(NULL);
-    schema_decode(&view_schema, answer, &rank->view, &(struct error){0});
-    json_decref(answer);
+    gpu_ops.enumerate(&rank->view, false);
 }
 
 /*

@@ -50,7 +50,7 @@ static int try_size(struct check_context *context, size_t bytes)
 {
     struct chunk chunk = {.bytes = bytes};
     int status = buffer_allocate(&chunk.address, bytes) < 0 ? -1 : probe_ends(context, chunk);
-    buffer_free(chunk.address);
+    gpu_ops.release(chunk.address);
     return status;
 }
 

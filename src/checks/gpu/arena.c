@@ -21,11 +21,11 @@ static int fill_room(struct arena *arena)
     size_t smallest = MAX(room->bytes / SMALLEST_CHUNK_SHARE, CHUNK_ALIGNMENT), ask = room->bytes;
     while ((ask = MIN(ask, room->bytes - arena->bytes) / CHUNK_ALIGNMENT * CHUNK_ALIGNMENT) >=
            smallest) {
-        CUdeviceptr address;
-        CUresult error = buffer_try_allocate(&address, ask);
-        if (error == CUDA_ERROR_OUT_OF_MEMORY) {
+        device_address address;
+        struct gpu_error error = gpu_ops.allocate(&address, ask);
+        if (error.class == ERROR_OUT_OF_MEMORY) {
             ask /= 2;
-        } else if (error != CUDA_SUCCESS) {
+        } else if (error.class != ERROR_NONE) {
             return buffer_refused(error, ask);
         } else {
             *LIST_ADD(arena->chunks) = (struct chunk){address, arena->bytes, ask};
@@ -33,7 +33,7 @@ static int fill_room(struct arena *arena)
         }
     }
     if (!arena->bytes || arena->bytes < room->bytes / 100 * LEAST_PERCENT_GRANTED)
-        return buffer_refused(CUDA_ERROR_OUT_OF_MEMORY, MAX(room->bytes - arena->bytes, smallest));
+        return buffer_refused(gpu_ops.out_of_memory, MAX(room->bytes - arena->bytes, smallest));
     return 0;
 }
 
@@ -58,7 +58,7 @@ void arena_hand_on(struct arena *arena)
 void arena_release(struct arena *arena)
 {
     LIST_EACH(struct chunk, chunk, arena->chunks)
-        buffer_free(chunk->address);
+        gpu_ops.release(chunk->address);
     free(arena->chunks.at);
     *arena = (struct arena){0};
 }

@@ -4,7 +4,7 @@
 #include "checks/gpu/context.h"
 
 struct chunk {
-    CUdeviceptr address;
+    device_address address;
     size_t offset, bytes;
 };
 

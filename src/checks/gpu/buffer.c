@@ -9,58 +9,23 @@ enum {
 /* As a float of any width, it is NaN. */
 static const unsigned char POISON = 0xff;
 
-static _Thread_local size_t largest_granted;
-
-CUresult buffer_try_allocate(CUdeviceptr *buffer, size_t bytes)
+int buffer_refused(struct gpu_error error, size_t bytes)
 {
-    call_begin("cuMemAlloc");
-    CUresult error = cuda.cuMemAlloc(buffer, bytes);
-    if (error != CUDA_SUCCESS)
-        *buffer = 0;
-    else if (bytes > largest_granted)
-        largest_granted = bytes;
-    return error;
-}
-
-int buffer_refused(CUresult error, size_t bytes)
-{
-    size_t free_bytes, total_bytes;
-    cuda_check("cuMemAlloc", error);
-    if (CU(cuMemGetInfo, &free_bytes, &total_bytes) < 0)
-        return call_explain("asked for %zu bytes; the largest that worked was %zu", bytes,
-                            largest_granted);
+    size_t free_bytes, largest = gpu_ops.largest_allocation();
+    call_failed(error.call, error.name, error.code);
+    if (gpu_ops.available_memory(&free_bytes) < 0)
+        return call_explain("asked for %zu bytes; the largest that worked was %zu", bytes, largest);
     return call_explain("asked for %zu bytes with %zu free; the largest that worked was %zu", bytes,
-                        free_bytes, largest_granted);
+                        free_bytes, largest);
 }
 
-int buffer_allocate(CUdeviceptr *buffer, size_t bytes)
+int buffer_allocate(device_address *buffer, size_t bytes)
 {
-    CUresult error = buffer_try_allocate(buffer, bytes);
-    return error == CUDA_SUCCESS ? 0 : buffer_refused(error, bytes);
+    struct gpu_error error = gpu_ops.allocate(buffer, bytes);
+    return error.class == ERROR_NONE ? 0 : buffer_refused(error, bytes);
 }
 
-void buffer_free(CUdeviceptr buffer)
-{
-    if (buffer)
-        CU(cuMemFree, buffer);
-}
-
-void *buffer_pin(size_t bytes)
-{
-    void *buffer;
-    if (CU(cuMemHostAlloc, &buffer, bytes, 0) == 0)
-        return buffer;
-    call_explain("asked for %zu bytes of pinned host memory", bytes);
-    return NULL;
-}
-
-void buffer_unpin(void *buffer)
-{
-    if (buffer)
-        CU(cuMemFreeHost, buffer);
-}
-
-int buffer_fill(struct gpu_stream *stream, CUdeviceptr buffer, size_t bytes, word seed)
+int buffer_fill(struct gpu_stream *stream, device_address buffer, size_t bytes, word seed)
 {
     struct sweep_arguments fill = {.words = buffer,
                                    .pairs = bytes / BUFFER_ALIGNMENT,
@@ -69,12 +34,12 @@ int buffer_fill(struct gpu_stream *stream, CUdeviceptr buffer, size_t bytes, wor
     return stream_sweep(stream, &fill);
 }
 
-int buffer_poison(struct gpu_stream *stream, CUdeviceptr buffer, size_t bytes)
+int buffer_poison(struct gpu_stream *stream, device_address buffer, size_t bytes)
 {
-    return CU(cuMemsetD8Async, buffer, POISON, bytes, stream->handle);
+    return gpu_ops.queue_memset(buffer, POISON, bytes, stream->handle);
 }
 
-int buffer_verify(struct gpu_stream *stream, CUdeviceptr buffer, size_t bytes, word seed,
+int buffer_verify(struct gpu_stream *stream, device_address buffer, size_t bytes, word seed,
                   const char *what, struct result *result)
 {
     struct sweep_arguments verify = {.words = buffer,

@@ -11,9 +11,9 @@ struct check_context {
     struct settings settings;
     struct measured measured;
     /* Set by the context check. */
-    CUdevice device;
+    int device;
     int capability; /* 86 for 8.6 */
-    CUcontext cuda_context;
+    struct device_context *device_context;
     struct gpu_stream stream;
 };
 

@@ -41,7 +41,7 @@ static int on_worker(struct check_context *context, const json_t *order, json_t 
 {
     (void)answer;
     struct result *result = &context->measured.result;
-    const char *obstacle = cublas_open();
+    const char *obstacle = gpu_ops.matmul->load();
     if (obstacle) {
         result_skip(result, OUTCOME_UNAVAILABLE, "no cuBLAS: %s", obstacle);
         return 0;
@@ -50,7 +50,7 @@ static int on_worker(struct check_context *context, const json_t *order, json_t 
     char *declined = NULL;
     for (int precision = 0; precision < PRECISION_COUNT && status >= 0; precision++) {
         status = wanted(context, precision) ? measure(context, precision, repeats) : 0;
-        if (status == CUBLAS_DECLINED)
+        if (status == GPU_DECLINED)
             text_append(&declined, ", ", "%s", precision_infos[precision].name);
     }
     if (declined && result->outcome == OUTCOME_PASSED)

@@ -35,7 +35,7 @@ struct copies {
     struct check_context *context;
     struct gpu_stream *up, down;
     char *host;
-    CUdeviceptr device;
+    device_address device;
     size_t bytes; /* of a timed copy */
     int fillers;
 };
@@ -59,19 +59,19 @@ static size_t side_bytes(const struct check_context *context)
  */
 static char *pin(struct copies *copies)
 {
-    char *memory = buffer_pin(side_bytes(copies->context));
+    char *memory = gpu_ops.pin(side_bytes(copies->context));
     if (memory && buffer_fill(copies->up, copies->device, copies->bytes, UPLOAD_SEED) == 0 &&
         stream_download(copies->up, memory, copies->device, copies->bytes) == 0)
         return memory;
-    buffer_unpin(memory);
+    gpu_ops.unpin(memory);
     return NULL;
 }
 
 static int copy(struct copies *copies, bool up, size_t offset, size_t size)
 {
-    CUdeviceptr device = copies->device + offset;
-    return up ? CU(cuMemcpyHtoDAsync, device, copies->host + offset, size, copies->up->handle)
-              : CU(cuMemcpyDtoHAsync, copies->host + offset, device, size, copies->down.handle);
+    device_address device = copies->device + offset;
+    return up ? gpu_ops.queue_upload(device, copies->host + offset, size, copies->up->handle)
+              : gpu_ops.queue_download(copies->host + offset, device, size, copies->down.handle);
 }
 
 static int queue_fillers(struct copies *copies, const struct trial *trial)
@@ -168,7 +168,7 @@ static int measure_from(struct copies *copies, const json_t *order, json_t *answ
     int status = copies->host ? measure(copies, &trials[0], ROUNDS, &gb_s) : -1;
     if (status == 0)
         json_object_set_new(answer, "h2d_gb_s", json_real(gb_s));
-    buffer_unpin(copies->host);
+    gpu_ops.unpin(copies->host);
     affinity_move_to(json_string_value(json_object_get(order, "home_cpus")));
     return status;
 }
@@ -196,7 +196,7 @@ static int on_worker(struct check_context *context, const json_t *order, json_t 
                   buffer_allocate(&copies.device, side_bytes(context)) < 0 ||
                   buffer_poison(copies.up, copies.device, side_bytes(context)) < 0 ||
                   follow_order(&copies, order, answer) < 0;
-    buffer_free(copies.device);
+    gpu_ops.release(copies.device);
     stream_close(&copies.down);
     return failed ? -1 : 0;
 }

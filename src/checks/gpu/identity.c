@@ -11,21 +11,15 @@ enum {
 int identity_load(struct identity *identity)
 {
     *identity = (struct identity){0};
-    call_begin("cuModuleLoadData");
-    CUresult error = cuda.cuModuleLoadData(&identity->module, identity_image);
-    if (error == CUDA_SUCCESS)
-        return CU(cuModuleGetFunction, &identity->kernel, identity->module, "identify");
-    identity->module = NULL;
-    /* MPS refuses the device runtime, and a linked module has no PTX for a newer GPU. */
-    bool impossible = error == CUDA_ERROR_CDP_NOT_SUPPORTED || error == CUDA_ERROR_NOT_SUPPORTED ||
-                      error == CUDA_ERROR_NO_BINARY_FOR_GPU;
-    return impossible ? 0 : cuda_check("cuModuleLoadData", error);
+    int status = gpu_ops.load_linked_module(identity_image, &identity->module);
+    if (status == 0)
+        return gpu_ops.find_kernel(identity->module, "identify", &identity->kernel);
+    return status == GPU_DECLINED ? 0 : -1;
 }
 
 void identity_unload(struct identity *identity)
 {
-    if (identity->module)
-        CU(cuModuleUnload, identity->module);
+    gpu_ops.unload_module(identity->module);
     *identity = (struct identity){0};
 }
 
@@ -34,21 +28,20 @@ static int ask_kernel(const struct identity *identity, struct gpu_stream *stream
     struct identity_answer answer = {UNANSWERED, UNANSWERED};
     struct identity_arguments in = {stream->scratch};
     if (stream_upload(stream, in.answer, &answer, sizeof answer) < 0 ||
-        CU(cuLaunchKernel, identity->kernel, 1, 1, 1, 1, 1, 1, 0, stream->handle, (void *[]){&in},
-           NULL) < 0 ||
+        gpu_ops.launch(identity->kernel, 1, 1, 0, &in, stream->handle) < 0 ||
         stream_download(stream, &answer, in.answer, sizeof answer) < 0)
         return -1;
     if (answer.status == UNANSWERED)
         return stream_kernel_did_not_run();
     *ordinal = answer.ordinal;
-    return cuda_check("cudaGetDevice, in a kernel", (CUresult)answer.status);
+    return gpu_ops.check_device_query(answer.status);
 }
 
-int identity_verify(const struct identity *identity, struct gpu_stream *stream, CUdevice chosen,
+int identity_verify(const struct identity *identity, struct gpu_stream *stream, int chosen,
                     struct result *result)
 {
-    CUdevice seen;
-    if (CU(cuCtxGetDevice, &seen) < 0 ||
+    int seen;
+    if (gpu_ops.current_device(&seen) < 0 ||
         (seen == chosen && identity->kernel && ask_kernel(identity, stream, &seen) < 0))
         return -1;
     struct error_tally tally = {0};

@@ -4,8 +4,8 @@
 #include "checks/gpu/stream.h"
 
 struct identity {
-    CUmodule module;
-    CUfunction kernel; /* NULL where device code cannot call the runtime */
+    struct device_module *module;
+    struct device_kernel *kernel; /* NULL where device code cannot call the runtime */
 };
 
 /* Both in the current context. */
@@ -13,5 +13,5 @@ int identity_load(struct identity *identity);
 void identity_unload(struct identity *identity);
 
 /* Adds a mismatch if the kernel, or the calling thread's context, is not on the chosen device. */
-int identity_verify(const struct identity *identity, struct gpu_stream *stream, CUdevice chosen,
+int identity_verify(const struct identity *identity, struct gpu_stream *stream, int chosen,
                     struct result *result);

@@ -54,14 +54,14 @@ static int measure(struct check_context *context, trip_function *trip, const wor
 static int on_worker(struct check_context *context, const json_t *order, json_t *answer)
 {
     (void)order, (void)answer;
-    word *pinned = buffer_pin(ALL_BYTES);
+    word *pinned = gpu_ops.pin(ALL_BYTES);
     if (!pinned)
         return -1;
     pattern_fill_host(pinned, ALL_BYTES, SEED);
     bool failed =
         measure(context, launch_trip, pinned, METRIC_LAUNCH_LATENCY, "tiny kernels") < 0 ||
         measure(context, copy_trip, pinned, METRIC_COPY_LATENCY, "tiny copies") < 0;
-    buffer_unpin(pinned);
+    gpu_ops.unpin(pinned);
     return failed ? -1 : 0;
 }
 

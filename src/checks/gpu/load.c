@@ -105,10 +105,10 @@ static int verify_all(struct check_context *context)
 
 static int start_products(const struct check_context *context)
 {
-    if ((load.no_products = cublas_open()))
+    if ((load.no_products = gpu_ops.matmul->load()))
         return 0;
     int status = products_create(&load.products, context, &load.stream, precision_usual(context));
-    if (status == CUBLAS_DECLINED)
+    if (status == GPU_DECLINED)
         load.no_products = "its version does not support this GPU";
     return status;
 }

@@ -100,7 +100,7 @@ static int move_half(struct march *march, const struct chunk *chunk, bool upward
     size_t half = chunk->bytes / 2, from = upward ? 0 : half, to = half - from;
     struct pattern shifted = march->held;
     shifted.base += (from / sizeof(word) - to / sizeof(word)) * shifted.step;
-    if (CU(cuMemcpyDtoDAsync, chunk->address + to, chunk->address + from, half, stream->handle) < 0)
+    if (gpu_ops.queue_copy(chunk->address + to, chunk->address + from, half, stream->handle) < 0)
         return -1;
     struct pass pass = {.expected = &shifted, .next = &march->held, .what = march->held_for};
     return arena_sweep_part(&march->arena, stream, pass, chunk->offset + to,

@@ -52,7 +52,7 @@ static size_t matrix_bytes(const struct products *products, struct number_format
     return ((size_t)format.bits / CHAR_BIT) << 2 * products->side_bits;
 }
 
-static int fill(struct products *products, CUdeviceptr matrix, unsigned period, word seed)
+static int fill(struct products *products, device_address matrix, unsigned period, word seed)
 {
     struct number_format format = products->info->factor;
     struct matrix_fill_arguments in = {matrix, matrix_bytes(products, format) / sizeof(word),
@@ -61,10 +61,10 @@ static int fill(struct products *products, CUdeviceptr matrix, unsigned period, 
     return stream_launch(products->stream, KERNEL_MATRIX_FILL, in.count, &in);
 }
 
-static int multiply(struct products *products, CUdeviceptr into)
+static int multiply(struct products *products, device_address into)
 {
-    return multiplier_run(products->multiplier, products->a, products->b, into,
-                          products->stream->handle);
+    return gpu_ops.matmul->queue(products->matmul, products->a, products->b, into,
+                                 products->stream->handle);
 }
 
 static int verify(struct products *products, struct matrix_verify_arguments *in, const char *what)
@@ -110,9 +110,9 @@ int products_create(struct products *products, const struct check_context *conte
     products->b = products->a + factor;
     products->product = products->b + factor;
     products->reference = products->product + product;
-    products->multiplier = multiplier_create(precision, (size_t)1 << products->side_bits,
-                                             products->reference + product, workspace);
-    if (!products->multiplier || buffer_poison(stream, products->product, 2 * product) < 0)
+    products->matmul = gpu_ops.matmul->create(precision, (size_t)1 << products->side_bits,
+                                              products->reference + product, workspace);
+    if (!products->matmul || buffer_poison(stream, products->product, 2 * product) < 0)
         return -1;
     int status = queue_known_answer(products);
     return status ? status : queue_reference(products);
@@ -120,8 +120,8 @@ int products_create(struct products *products, const struct check_context *conte
 
 void products_release(struct products *products)
 {
-    buffer_free(products->a);
-    multiplier_destroy(products->multiplier);
+    gpu_ops.release(products->a);
+    gpu_ops.matmul->destroy(products->matmul);
     *products = (struct products){0};
 }
 

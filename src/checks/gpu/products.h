@@ -2,7 +2,6 @@
 #pragma once
 
 #include "checks/gpu/context.h"
-#include "device/nvidia/cublas.h"
 
 struct precision_info {
     struct number_format factor, product;
@@ -22,14 +21,14 @@ enum precision precision_usual(const struct check_context *context);
 struct products {
     const struct precision_info *info;
     struct gpu_stream *stream;
-    struct multiplier *multiplier;
+    struct matmul *matmul;
     unsigned side_bits;
-    CUdeviceptr a, b, product, reference;
+    device_address a, b, product, reference;
 };
 
 /*
- * Needs cublas_open(). Queues one product with a known answer, for stream_collect(), and the
- * reference. May give CUBLAS_DECLINED. They must be released then, and after a failure too.
+ * Needs gpu_ops.matmul->load(). Queues one product with a known answer, for stream_collect(), and
+ * the reference. May give GPU_DECLINED. They must be released then, and after a failure too.
  */
 int products_create(struct products *products, const struct check_context *context,
                     struct gpu_stream *stream, enum precision precision);

@@ -33,9 +33,8 @@ static void cap(struct room *room, double bytes, const char *reason)
 
 int context_room(const struct check_context *context, struct room *room)
 {
-    size_t total_bytes;
     *room = (struct room){0};
-    if (CU(cuMemGetInfo, &room->free_bytes, &total_bytes) < 0)
+    if (gpu_ops.available_memory(&room->free_bytes) < 0)
         return -1;
     /* The driver needs a little for itself, page tables above all. */
     double free_bytes = (double)room->free_bytes;

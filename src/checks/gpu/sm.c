@@ -37,7 +37,7 @@ static word tile_answer(word seed, unsigned tile)
     return answer;
 }
 
-static int queue_pass(struct check_context *context, CUdeviceptr reports, word seed)
+static int queue_pass(struct check_context *context, device_address reports, word seed)
 {
     struct sm_arguments in = {
         .reports = reports, .seed = seed, .rounds = context_scale(context, ROUNDS)};
@@ -48,15 +48,14 @@ static int queue_pass(struct check_context *context, CUdeviceptr reports, word s
         in.tensor_answer += tile_answer(seed, tile);
 
     const struct inventory *inventory = &context->measured.inventory;
-    CUfunction kernel = context->stream.kernels[KERNEL_SM_TEST];
-    int shared = (int)fact_or(inventory->shared_per_block_bytes, 0);
+    struct device_kernel *kernel = context->stream.kernels[KERNEL_SM_TEST];
+    unsigned shared = (unsigned)fact_or(inventory->shared_per_block_bytes, 0);
     if (shared <= DEFAULT_SHARED_BYTES)
         shared = DEFAULT_SHARED_BYTES;
-    else if (CU(cuFuncSetAttribute, kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                shared) < 0)
+    else if (gpu_ops.allow_shared_memory(kernel, shared) < 0)
         return -1;
-    return CU(cuLaunchKernel, kernel, BLOCKS_PER_SM * (unsigned)inventory->sms.value, 1, 1,
-              SM_THREADS, 1, 1, shared, context->stream.handle, (void *[]){&in}, NULL);
+    return gpu_ops.launch(kernel, BLOCKS_PER_SM * (unsigned)inventory->sms.value, SM_THREADS,
+                          shared, &in, context->stream.handle);
 }
 
 static int count_reached(const struct sm_report *reports)
@@ -68,12 +67,12 @@ static int count_reached(const struct sm_report *reports)
 }
 
 /* Under MIG and MPS, the inventory counts only the SMs that this process may use. */
-static int run_passes(struct check_context *context, CUdeviceptr device_reports,
+static int run_passes(struct check_context *context, device_address device_reports,
                       struct sm_report *reports)
 {
     unsigned passes =
         context_scale(context, context->settings.level == LEVEL_DEEP ? DEEP_PASSES : PASSES);
-    if (CU(cuMemsetD8Async, device_reports, 0, REPORTS_BYTES, context->stream.handle) < 0)
+    if (gpu_ops.queue_memset(device_reports, 0, REPORTS_BYTES, context->stream.handle) < 0)
         return -1;
     for (unsigned pass = 1; pass <= passes + EXTRA_PASSES; pass++) {
         if (queue_pass(context, device_reports, pass) < 0)
@@ -109,7 +108,7 @@ static void report_unit(const struct sm_report *reports, enum sm_unit unit, stru
 static int on_worker(struct check_context *context, const json_t *order, json_t *answer)
 {
     (void)order, (void)answer;
-    CUdeviceptr device_reports;
+    device_address device_reports;
     if (buffer_allocate(&device_reports, REPORTS_BYTES) < 0)
         return -1;
     struct sm_report *reports = xcalloc(SM_LIMIT, sizeof *reports);
@@ -120,7 +119,7 @@ static int on_worker(struct check_context *context, const json_t *order, json_t 
             report_unit(reports, unit, &context->measured.result);
     }
     free(reports);
-    buffer_free(device_reports);
+    gpu_ops.release(device_reports);
     return status;
 }
 

@@ -32,9 +32,9 @@ static const char *const kernel_names[KERNEL_COUNT] = {
 /* Asking for each function loads it now, and not while memory is full or a timer runs. */
 static int load_kernels(struct gpu_stream *stream)
 {
-    int status = CU(cuModuleLoadData, &stream->module, checks_image);
+    int status = gpu_ops.load_module(checks_image, &stream->module);
     for (int id = 0; id < KERNEL_COUNT && status == 0; id++)
-        status = CU(cuModuleGetFunction, &stream->kernels[id], stream->module, kernel_names[id]);
+        status = gpu_ops.find_kernel(stream->module, kernel_names[id], &stream->kernels[id]);
     if (status < 0)
         return call_explain("this build has code for compute capability %s", kernel_architectures);
     return 0;
@@ -43,13 +43,12 @@ static int load_kernels(struct gpu_stream *stream)
 int stream_open(struct gpu_stream *stream)
 {
     *stream = (struct gpu_stream){0};
-    if (load_kernels(stream) < 0 ||
-        CU(cuStreamCreate, &stream->handle, CU_STREAM_NON_BLOCKING) < 0 ||
-        CU(cuEventCreate, &stream->doze, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING) < 0 ||
+    if (load_kernels(stream) < 0 || gpu_ops.create_stream(&stream->handle) < 0 ||
+        gpu_ops.create_event(&stream->doze, EVENT_BLOCKING) < 0 ||
         buffer_allocate(&stream->scratch, STREAM_BYTES) < 0)
         return -1;
     for (int i = 0; i < 2 * STREAM_TIMERS; i++)
-        if (CU(cuEventCreate, &stream->timers[i / 2][i % 2], CU_EVENT_DEFAULT) < 0)
+        if (gpu_ops.create_event(&stream->timers[i / 2][i % 2], EVENT_TIMER) < 0)
             return -1;
     stream->tallies = stream->scratch + STREAM_SCRATCH_BYTES;
     return stream_forget(stream);
@@ -58,21 +57,17 @@ int stream_open(struct gpu_stream *stream)
 int stream_forget(struct gpu_stream *stream)
 {
     stream->timer_count = stream->audit_count = 0;
-    return CU(cuMemsetD8Async, stream->tallies, 0, TALLIES_BYTES, stream->handle);
+    return gpu_ops.queue_memset(stream->tallies, 0, TALLIES_BYTES, stream->handle);
 }
 
 void stream_close(struct gpu_stream *stream)
 {
     for (int i = 0; i < 2 * STREAM_TIMERS; i++)
-        if (stream->timers[i / 2][i % 2])
-            CU(cuEventDestroy, stream->timers[i / 2][i % 2]);
-    if (stream->doze)
-        CU(cuEventDestroy, stream->doze);
-    buffer_free(stream->scratch);
-    if (stream->handle)
-        CU(cuStreamDestroy, stream->handle);
-    if (stream->module)
-        CU(cuModuleUnload, stream->module);
+        gpu_ops.destroy_event(stream->timers[i / 2][i % 2]);
+    gpu_ops.destroy_event(stream->doze);
+    gpu_ops.release(stream->scratch);
+    gpu_ops.destroy_stream(stream->handle);
+    gpu_ops.unload_module(stream->module);
     *stream = (struct gpu_stream){0};
 }
 
@@ -80,8 +75,8 @@ int stream_launch(struct gpu_stream *stream, enum kernel_id kernel, size_t items
 {
     unsigned threads = MIN(items, BLOCK_THREADS);
     size_t blocks = howmany(items, BLOCK_THREADS);
-    return CU(cuLaunchKernel, stream->kernels[kernel], MIN(blocks, INT32_MAX), 1, 1, threads, 1, 1,
-              0, stream->handle, &arguments, NULL);
+    return gpu_ops.launch(stream->kernels[kernel], MIN(blocks, INT32_MAX), threads, 0, arguments,
+                          stream->handle);
 }
 
 int stream_sweep(struct gpu_stream *stream, struct sweep_arguments *sweep)
@@ -94,36 +89,36 @@ int stream_sweep(struct gpu_stream *stream, struct sweep_arguments *sweep)
 
 int stream_wait(struct gpu_stream *stream)
 {
-    return CU(cuStreamSynchronize, stream->handle);
+    return gpu_ops.wait_for_stream(stream->handle);
 }
 
 int stream_sleep(struct gpu_stream *stream)
 {
-    return CU(cuEventRecord, stream->doze, stream->handle) < 0
+    return gpu_ops.record_event(stream->doze, stream->handle) < 0
                ? -1
-               : CU(cuEventSynchronize, stream->doze);
+               : gpu_ops.wait_for_event(stream->doze);
 }
 
-int stream_upload(struct gpu_stream *stream, CUdeviceptr to, const void *from, size_t bytes)
+int stream_upload(struct gpu_stream *stream, device_address to, const void *from, size_t bytes)
 {
-    return CU(cuMemcpyHtoDAsync, to, from, bytes, stream->handle) < 0 ? -1 : stream_wait(stream);
+    return gpu_ops.queue_upload(to, from, bytes, stream->handle) < 0 ? -1 : stream_wait(stream);
 }
 
-int stream_download(struct gpu_stream *stream, void *to, CUdeviceptr from, size_t bytes)
+int stream_download(struct gpu_stream *stream, void *to, device_address from, size_t bytes)
 {
-    return CU(cuMemcpyDtoHAsync, to, from, bytes, stream->handle) < 0 ? -1 : stream_wait(stream);
+    return gpu_ops.queue_download(to, from, bytes, stream->handle) < 0 ? -1 : stream_wait(stream);
 }
 
 int stream_start_timer(struct gpu_stream *stream)
 {
-    return CU(cuEventRecord, stream->timers[stream->timer_count % STREAM_TIMERS][0],
-              stream->handle);
+    return gpu_ops.record_event(stream->timers[stream->timer_count % STREAM_TIMERS][0],
+                                stream->handle);
 }
 
 int stream_stop_timer(struct gpu_stream *stream)
 {
-    return CU(cuEventRecord, stream->timers[stream->timer_count++ % STREAM_TIMERS][1],
-              stream->handle);
+    return gpu_ops.record_event(stream->timers[stream->timer_count++ % STREAM_TIMERS][1],
+                                stream->handle);
 }
 
 static int compare_spans(const void *left, const void *right)
@@ -141,15 +136,14 @@ int stream_read_timers(struct gpu_stream *stream, double *seconds)
         return -1;
     float spans[STREAM_TIMERS];
     for (size_t i = 0; i < count; i++)
-        if (cuda_check("cuEventElapsedTime",
-                       cuda.elapsed_ms(&spans[i], stream->timers[i][0], stream->timers[i][1])) < 0)
+        if (gpu_ops.elapsed_ms(stream->timers[i][0], stream->timers[i][1], &spans[i]) < 0)
             return -1;
     qsort(spans, count, sizeof *spans, compare_spans);
     *seconds = spans[(count - 1) / 2] / 1e3;
     return 0;
 }
 
-CUdeviceptr stream_audit(struct gpu_stream *stream, const char *what)
+device_address stream_audit(struct gpu_stream *stream, const char *what)
 {
     size_t slot = 0;
     while (slot < stream->audit_count && strcmp(stream->audits[slot].what, what) != 0)
@@ -163,7 +157,7 @@ CUdeviceptr stream_audit(struct gpu_stream *stream, const char *what)
 
 int stream_kernel_did_not_run(void)
 {
-    return call_failed("cuLaunchKernel", FAILURE_KERNEL_DID_NOT_RUN, 0);
+    return call_failed(gpu_ops.launch_call, FAILURE_KERNEL_DID_NOT_RUN, 0);
 }
 
 int stream_collect(struct gpu_stream *stream, struct result *result)
@@ -174,7 +168,7 @@ int stream_collect(struct gpu_stream *stream, struct result *result)
     if (stream_wait(stream) < 0)
         return -1;
     if (count && (stream_download(stream, tallies, stream->tallies, bytes) < 0 ||
-                  CU(cuMemsetD8Async, stream->tallies, 0, bytes, stream->handle) < 0))
+                  gpu_ops.queue_memset(stream->tallies, 0, bytes, stream->handle) < 0))
         return -1;
     for (size_t i = 0; i < count; i++) {
         const struct audit *audit = &stream->audits[i];

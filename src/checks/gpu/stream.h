@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "device/nvidia/cuda.h"
+#include "device/gpu.h"
 #include "kernels/arguments.h"
 
 enum kernel_id {
@@ -34,13 +34,13 @@ struct audit {
 };
 
 struct gpu_stream {
-    CUstream handle;
-    CUdeviceptr scratch; /* for any small thing */
-    CUmodule module;
-    CUfunction kernels[KERNEL_COUNT];
-    CUevent timers[STREAM_TIMERS][2], doze;
+    struct device_stream *handle;
+    device_address scratch; /* for any small thing */
+    struct device_module *module;
+    struct device_kernel *kernels[KERNEL_COUNT];
+    struct device_event *timers[STREAM_TIMERS][2], *doze;
     size_t timer_count;
-    CUdeviceptr tallies;
+    device_address tallies;
     struct audit audits[STREAM_AUDITS];
     size_t audit_count;
 };
@@ -60,8 +60,8 @@ int stream_wait(struct gpu_stream *stream);
 int stream_sleep(struct gpu_stream *stream);
 
 /* Copies in the stream's order. Both wait. */
-int stream_upload(struct gpu_stream *stream, CUdeviceptr to, const void *from, size_t bytes);
-int stream_download(struct gpu_stream *stream, void *to, CUdeviceptr from, size_t bytes);
+int stream_upload(struct gpu_stream *stream, device_address to, const void *from, size_t bytes);
+int stream_download(struct gpu_stream *stream, void *to, device_address from, size_t bytes);
 
 /* Time what is queued between them. The last STREAM_TIMERS spans are kept. */
 int stream_start_timer(struct gpu_stream *stream);
@@ -74,7 +74,7 @@ int stream_read_timers(struct gpu_stream *stream, double *seconds);
  * The tally for one launch of a verifying kernel. `what` names the mismatch and must last until
  * stream_collect(), which is due before there are more than STREAM_AUDITS names.
  */
-CUdeviceptr stream_audit(struct gpu_stream *stream, const char *what);
+device_address stream_audit(struct gpu_stream *stream, const char *what);
 
 /* Waits, and adds what the verifying kernels found to `result`. Fails if one did not run. */
 int stream_collect(struct gpu_stream *stream, struct result *result);

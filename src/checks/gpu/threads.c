@@ -20,8 +20,8 @@ enum {
 
 struct target {
     const char *uuid;
-    CUdevice device;
-    CUcontext context;
+    int device;
+    struct device_context *context;
     struct identity identity;
     size_t array_bytes;
     struct result result;
@@ -50,10 +50,9 @@ static void keep_failure(struct result *result)
 static int open_target(struct target *target)
 {
     size_t memory;
-    if (cuda_find_device(target->uuid, &target->device) < 0 ||
-        CU(cuDeviceTotalMem, &memory, target->device) < 0 ||
-        CU(cuDevicePrimaryCtxRetain, &target->context, target->device) < 0 ||
-        CU(cuCtxSetCurrent, target->context) < 0)
+    if (gpu_ops.find_device(target->uuid, &target->device) < 0 ||
+        gpu_ops.total_memory(target->device, &memory) < 0 ||
+        gpu_ops.open_context(target->device, &target->context) < 0)
         return -1;
     target->array_bytes = size_within((double)memory, ARRAY_BYTES, ARRAY_SHARE);
     return identity_load(&target->identity);
@@ -70,7 +69,7 @@ static void *open_in_thread(void *argument)
 static void begin(struct io_thread *errand)
 {
     struct gpu_stream *stream = &errand->stream;
-    if (CU(cuCtxSetCurrent, errand->target->context) == 0 && stream_open(stream) == 0 &&
+    if (gpu_ops.set_context(errand->target->context) == 0 && stream_open(stream) == 0 &&
         vectors_create(&errand->vectors, stream, errand->target->array_bytes, errand->seed) == 0)
         vectors_add(&errand->vectors, stream, errand->what, false);
     keep_failure(&errand->result);
@@ -80,7 +79,7 @@ static void end(struct io_thread *errand)
 {
     const struct target *target = errand->target;
     struct result *result = &errand->result;
-    if (CU(cuCtxSetCurrent, target->context) == 0 && result->outcome != OUTCOME_FAILED &&
+    if (gpu_ops.set_context(target->context) == 0 && result->outcome != OUTCOME_FAILED &&
         identity_verify(&target->identity, &errand->stream, target->device, result) == 0)
         stream_collect(&errand->stream, result);
     vectors_release(&errand->vectors);
@@ -163,12 +162,12 @@ int threads_run(struct check_context *context, const json_t *order, json_t *answ
         drive(targets, count, &ways[i]);
 
     for (struct target *target = targets; target < targets + count; target++) {
-        if (target->context && CU(cuCtxSetCurrent, target->context) == 0)
+        if (target->context && gpu_ops.set_context(target->context) == 0)
             identity_unload(&target->identity);
         keep_failure(&target->result);
         json_object_set_new(answer, target->uuid, schema_encode(&result_schema, &target->result));
         schema_release(&result_schema, &target->result);
     }
     free(targets);
-    return CU(cuCtxSetCurrent, context->cuda_context);
+    return gpu_ops.set_context(context->device_context);
 }

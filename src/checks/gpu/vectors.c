@@ -15,7 +15,7 @@ int vectors_create(struct vector_arguments *vectors, struct gpu_stream *stream, 
 
 void vectors_release(struct vector_arguments *vectors)
 {
-    buffer_free(vectors->a);
+    gpu_ops.release(vectors->a);
     *vectors = (struct vector_arguments){0};
 }
 

@@ -5,7 +5,7 @@
 #include "checks/link/guard.h"
 #include "checks/link/links.h"
 #include "checks/link/note.h"
-#include "device/nvidia/cuda.h"
+#include "device/gpu.h"
 #include "runtime/mpi/job.h"
 
 /* A rank that is stuck sends no heartbeats, so it must be freed before it counts as silent. */
@@ -19,15 +19,12 @@ struct attempt {
 
 static int upload(void *device, const void *host, size_t bytes)
 {
-    /* From pageable memory the copy may return before it has arrived. */
-    if (CU(cuMemcpyHtoD, (CUdeviceptr)device, host, bytes) < 0)
-        return -1;
-    return cuda_check("cuCtxSynchronize", cuda.cuCtxSynchronize());
+    return gpu_ops.upload((device_address)device, host, bytes);
 }
 
 static int download(void *host, const void *device, size_t bytes)
 {
-    return CU(cuMemcpyDtoH, host, (CUdeviceptr)device, bytes);
+    return gpu_ops.download(host, (device_address)device, bytes);
 }
 
 /* Kept to the end: MPI may hold on to it until MPI_Finalize. */
@@ -36,13 +33,17 @@ static struct device_memory memory = {.upload = upload, .download = download};
 static void open_gpu(void *context)
 {
     const struct attempt *attempt = context;
-    CUdevice device;
-    CUcontext primary;
-    CUdeviceptr base;
-    if (cuda_start() == 0 && cuda_find_device(note_text(attempt->order, "uuid"), &device) == 0 &&
-        CU(cuDevicePrimaryCtxRetain, &primary, device) == 0 && CU(cuCtxSetCurrent, primary) == 0 &&
-        CU(cuMemAlloc, &base, EXCHANGE_BYTES) == 0)
-        memory.base = (char *)base; /* NOLINT(performance-no-int-to-ptr): MPI takes pointers */
+    int device;
+    struct device_context *primary;
+    device_address base;
+    if (gpu_ops.start() < 0 ||
+        gpu_ops.find_device(note_text(attempt->order, "uuid"), &device) < 0 ||
+        gpu_ops.open_context(device, &primary) < 0)
+        return;
+    struct gpu_error error = gpu_ops.allocate(&base, EXCHANGE_BYTES);
+    if (error.class != ERROR_NONE)
+        call_failed(error.call, error.name, error.code);
+    memory.base = (char *)base; /* NOLINT(performance-no-int-to-ptr): MPI takes pointers */
 }
 
 static void send_to_self(void *context)

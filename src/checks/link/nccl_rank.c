@@ -9,7 +9,6 @@
 #include "checks/gpu/context.h"
 #include "checks/link/note.h"
 #include "checks/link/operation.h"
-#include "device/nvidia/nccl.h"
 
 enum {
     LARGEST_OPERATION = 256 << 20,
@@ -17,15 +16,14 @@ enum {
     MOST_REPEATS = 16,
     REPEATED_BYTES = 64 << 20, /* an operation of this size is long enough to be timed once */
     ALIGNMENT = 256,
-    DMA_BUF_ATTRIBUTE = 124, /* CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED */
 };
 /* A wait spins at first, so that a small operation is not timed by our naps. */
 static const double SPIN_SECONDS = 2e-3, NAP = 200e-6;
 
 static struct {
-    struct nccl_comm *comm;
+    struct communicator *comm;
     int rank, ranks;
-    CUdeviceptr block; /* after a hang, NCCL may use it until we leave */
+    device_address block; /* after a hang, NCCL may use it until we leave */
 } self;
 
 struct step {
@@ -36,22 +34,17 @@ struct step {
 };
 
 /* Waits until NCCL has done its part on the host; with a stream, until that has run dry too. */
-static int await(struct step *step, const char *call, CUstream stream)
+static int await(struct step *step, const char *call, struct device_stream *stream)
 {
     const struct settings *settings = &step->context->settings;
     double deadline = stream ? settings_step_deadline(settings) : settings_nccl_deadline(settings);
     double began = clock_attentive();
     while (clock_attentive() - began < deadline) {
-        int state;
-        if (NCCL(ncclCommGetAsyncError, self.comm, &state) < 0)
-            return -1;
-        if (state == NCCL_REMOTE_ERROR)
+        enum poll_result result = gpu_ops.collectives->poll(self.comm, call, stream);
+        if (result == POLL_FAILED_REMOTELY)
             json_object_set_new(step->answer, "waited", json_true());
-        if (nccl_check(call, state) < 0)
-            return -1;
-        CUresult queue = stream ? cuda.cuStreamQuery(stream) : CUDA_SUCCESS;
-        if (state == NCCL_SUCCESS && queue != CUDA_ERROR_NOT_READY)
-            return cuda_check("cuStreamQuery", queue);
+        if (result != POLL_PENDING)
+            return result == POLL_DONE ? 0 : -1;
         if (clock_attentive() - began > SPIN_SECONDS)
             clock_sleep(NAP);
     }
@@ -63,14 +56,12 @@ static int await(struct step *step, const char *call, CUstream stream)
 static void load(struct step *step)
 {
     struct error error;
-    char *version = nccl_start(&error);
+    char *version = gpu_ops.collectives->load(&error);
     if (!version) {
         result_skip(&step->result, OUTCOME_UNAVAILABLE, "%s", error.text);
         return;
     }
-    int dma_buf = 0;
-    cuda.cuDeviceGetAttribute(&dma_buf, (CUdevice_attribute)DMA_BUF_ATTRIBUTE,
-                              step->context->device);
+    bool dma_buf = gpu_ops.supports_dma_buf(step->context->device);
     size_t room = context_size(step->context, LARGEST_OPERATION, MEMORY_SHARE);
     json_object_set_new(step->answer, "version", json_string(version));
     json_object_set_new(step->answer, "dma_buf", json_boolean(dma_buf));
@@ -80,50 +71,32 @@ static void load(struct step *step)
 
 static void name(struct step *step)
 {
-    struct nccl_id id;
-    if (NCCL(ncclGetUniqueId, &id) == 0)
+    struct communicator_id id;
+    if (gpu_ops.collectives->create_id(&id) == 0)
         note_set_bytes(step->answer, "id", &id, sizeof id);
 }
 
 static void join(struct step *step)
 {
-    struct nccl_id id;
+    struct communicator_id id;
     note_get_bytes(step->order, "id", &id, sizeof id);
     self.rank = note_int(step->order, "rank");
     self.ranks = note_int(step->order, "ranks");
-    if (nccl_join(&self.comm, id, self.rank, self.ranks) == 0)
-        await(step, "ncclCommInitRankConfig", NULL);
+    if (gpu_ops.collectives->join(&self.comm, &id, self.rank, self.ranks) == 0)
+        await(step, gpu_ops.collectives->join_call, NULL);
 }
 
-static int queue_all_to_all(size_t share, const uint32_t *in, uint32_t *out, CUstream stream)
+static int queue_operation(struct communicator *comm, const struct operation *operation,
+                           device_address in, device_address out, struct device_stream *stream)
 {
-    nccl.ncclGroupStart();
-    for (int peer = 0; peer < self.ranks; peer++)
-        if (NCCL(ncclSend, in + peer * share, share, NCCL_UINT32, peer, self.comm, stream) < 0 ||
-            NCCL(ncclRecv, out + peer * share, share, NCCL_UINT32, peer, self.comm, stream) < 0)
-            break;
-    call_begin("ncclGroupEnd");
-    return nccl_check("ncclGroupEnd", nccl.ncclGroupEnd());
-}
-
-static int queue_operation(const struct operation *operation, const uint32_t *in, uint32_t *out,
-                           CUstream stream)
-{
-    size_t share = operation->share, all = share * operation->ranks;
-    switch (operation->kind) {
-    case COLLECTIVE_ALL_REDUCE:
-        return NCCL(ncclAllReduce, in, out, all, NCCL_UINT32, NCCL_SUM, self.comm, stream);
-    case COLLECTIVE_ALL_GATHER:
-        return NCCL(ncclAllGather, in, out, share, NCCL_UINT32, self.comm, stream);
-    case COLLECTIVE_REDUCE_SCATTER:
-        return NCCL(ncclReduceScatter, in, out, share, NCCL_UINT32, NCCL_SUM, self.comm, stream);
-    case COLLECTIVE_ALL_TO_ALL:
-        return queue_all_to_all(share, in, out, stream);
-    default:
-        return operation_output_words(operation)
-                   ? NCCL(ncclRecv, out, all, NCCL_UINT32, !self.rank, self.comm, stream)
-                   : NCCL(ncclSend, in, all, NCCL_UINT32, !self.rank, self.comm, stream);
-    }
+    const struct collective_ops *ops = gpu_ops.collectives;
+    if (operation->kind < COLLECTIVE_KIND_COUNT)
+        return ops->queue(comm, operation->kind, operation->ranks, operation->share, in, out,
+                          stream);
+    size_t words = operation->share * operation->ranks;
+    return operation_output_words(operation)
+               ? ops->receive(comm, !operation->rank, out, words, stream)
+               : ops->send(comm, !operation->rank, in, words, stream);
 }
 
 /* The block has a slot for the input, one for the warm-ups, and one for each timed repeat. */
@@ -135,20 +108,15 @@ struct trial {
     uint32_t *host;
 };
 
-static CUdeviceptr slot(const struct trial *trial, size_t index)
+static device_address slot(const struct trial *trial, size_t index)
 {
     return self.block + index * trial->slot_bytes;
 }
 
-static void *as_pointer(CUdeviceptr address)
-{
-    return (void *)address; /* NOLINT(performance-no-int-to-ptr): NCCL takes pointers */
-}
-
 static int run_into(struct step *step, const struct trial *trial, size_t index)
 {
-    if (queue_operation(&trial->operation, as_pointer(slot(trial, 0)),
-                        as_pointer(slot(trial, index)), step->context->stream.handle) < 0)
+    if (queue_operation(self.comm, &trial->operation, slot(trial, 0), slot(trial, index),
+                        step->context->stream.handle) < 0)
         return -1;
     return await(step, trial->name, NULL);
 }
@@ -158,8 +126,9 @@ static int prepare(struct step *step, const struct trial *trial)
     struct gpu_stream *stream = &step->context->stream;
     operation_fill(&trial->operation, trial->host);
     if (buffer_allocate(&self.block, (2 + trial->repeats) * trial->slot_bytes) < 0 ||
-        CU(cuMemcpyHtoDAsync, slot(trial, 0), trial->host,
-           operation_input_words(&trial->operation) * sizeof *trial->host, stream->handle) < 0 ||
+        gpu_ops.queue_upload(slot(trial, 0), trial->host,
+                             operation_input_words(&trial->operation) * sizeof *trial->host,
+                             stream->handle) < 0 ||
         buffer_poison(stream, slot(trial, 2), trial->repeats * trial->slot_bytes) < 0)
         return -1;
     return stream_wait(stream);
@@ -184,7 +153,7 @@ static int verify(struct step *step, const struct trial *trial)
 {
     size_t bytes = operation_output_words(&trial->operation) * sizeof *trial->host;
     for (size_t i = 0; bytes && i < trial->repeats && !step->result.mismatches.count; i++) {
-        if (CU(cuMemcpyDtoH, trial->host, slot(trial, 2 + i), bytes) < 0)
+        if (gpu_ops.download(trial->host, slot(trial, 2 + i), bytes) < 0)
             return -1;
         operation_verify(&trial->operation, trial->host, &step->result);
     }
@@ -193,8 +162,7 @@ static int verify(struct step *step, const struct trial *trial)
 
 static void free_block(void)
 {
-    if (self.block)
-        buffer_free(self.block);
+    gpu_ops.release(self.block);
     self.block = 0;
 }
 
@@ -223,7 +191,7 @@ static void measure(struct step *step)
 static void leave(struct step *step)
 {
     if (self.comm)
-        NCCL(ncclCommAbort, self.comm);
+        gpu_ops.collectives->abort(self.comm);
     self.comm = NULL;
     free_block();
     step->context->stream.timer_count = 0; /* of an operation that never ended */

@@ -14,7 +14,7 @@ enum {
 };
 
 struct block {
-    CUdeviceptr source, inbox;
+    device_address source, inbox;
 };
 
 static struct block own, partner;
@@ -31,8 +31,8 @@ struct step {
 
 static int open_block(struct step *step)
 {
-    size_t free_bytes, total_bytes;
-    if (CU(cuMemGetInfo, &free_bytes, &total_bytes) < 0)
+    size_t free_bytes;
+    if (gpu_ops.available_memory(&free_bytes) < 0)
         return -1;
     size_t room = context_size(step->context, LARGEST_COPY, MEMORY_SHARE);
     while (room > free_bytes / 3 && room >= 2 * (size_t)GRANULE)
@@ -42,8 +42,8 @@ static int open_block(struct step *step)
         return -1;
     own.inbox = own.source + room;
 
-    CUipcMemHandle handle;
-    if (CU(cuIpcGetMemHandle, &handle, own.source) == 0)
+    struct ipc_handle handle;
+    if (gpu_ops.ipc_export(own.source, &handle) == 0)
         note_set_bytes(step->answer, "handle", &handle, sizeof handle);
     else
         note_give_result(step->answer, &step->result);
@@ -55,10 +55,9 @@ static int open_block(struct step *step)
 static int attach(struct step *step)
 {
     const json_t *block = json_object_get(step->order, "block");
-    CUipcMemHandle handle;
+    struct ipc_handle handle;
     note_get_bytes(block, "handle", &handle, sizeof handle);
-    if (CU(cuIpcOpenMemHandle, &partner.source, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS) < 0)
-        partner.source = 0;
+    gpu_ops.ipc_open(&handle, &partner.source);
     partner.inbox = partner.source + note_int(block, "room");
     note_give_result(step->answer, &step->result);
     return 0;
@@ -73,13 +72,13 @@ static int prepare(struct step *step)
     return stream_wait(stream);
 }
 
-static int queue_copies(struct gpu_stream *stream, CUdeviceptr to, CUdeviceptr from, size_t bytes,
-                        size_t piece)
+static int queue_copies(struct gpu_stream *stream, device_address to, device_address from,
+                        size_t bytes, size_t piece)
 {
     if (stream_start_timer(stream) < 0)
         return -1;
     for (size_t at = 0; at < bytes; at += piece)
-        if (CU(cuMemcpyDtoDAsync, to + at, from + at, piece, stream->handle) < 0)
+        if (gpu_ops.queue_copy(to + at, from + at, piece, stream->handle) < 0)
             return -1;
     return stream_stop_timer(stream);
 }
@@ -112,7 +111,7 @@ static int verify(struct step *step)
 
 static int stage_out(struct step *step, void *host)
 {
-    if (CU(cuMemcpyDtoH, host, own.source, step->bytes) < 0)
+    if (gpu_ops.download(host, own.source, step->bytes) < 0)
         return -1;
     pattern_verify_host(host, step->bytes, step->seed, "copy", &step->result);
     note_give_result(step->answer, &step->result);
@@ -122,7 +121,7 @@ static int stage_out(struct step *step, void *host)
 static int stage_in(struct step *step, void *host)
 {
     pattern_fill_host(host, step->bytes, step->seed);
-    if (CU(cuMemcpyHtoDAsync, own.inbox, host, step->bytes, step->context->stream.handle) < 0)
+    if (gpu_ops.queue_upload(own.inbox, host, step->bytes, step->context->stream.handle) < 0)
         return -1;
     return verify(step);
 }
@@ -140,15 +139,15 @@ static int stage(struct step *step)
 static int detach(struct step *step)
 {
     (void)step;
-    CUdeviceptr mapped = partner.source;
+    device_address mapped = partner.source;
     partner.source = 0;
-    return mapped ? CU(cuIpcCloseMemHandle, mapped) : 0;
+    return mapped ? gpu_ops.ipc_close(mapped) : 0;
 }
 
 static int close_block(struct step *step)
 {
     (void)step;
-    buffer_free(own.source);
+    gpu_ops.release(own.source);
     own.source = 0;
     return 0;
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "device/nvidia/nvml.h"
+#include "device/gpu.h"
 #include "model/readings.h"
 
 static const struct gpu *granted_gpu_at(const struct node *node, pci_address bus_id)
@@ -127,7 +127,7 @@ static void recover(struct monitor_readers *readers, size_t index)
     struct node *node = readers->node;
     struct failure failure = {0};
     schema_copy(&failure_schema, worker_failure(lost.worker), &failure);
-    pci_address culprit = nvml_take_address(failure.call);
+    pci_address culprit = gpu_ops.state->take_address(failure.call);
     /* With no call under way, something outside stopped or killed the worker. */
     bool hopeful = failure.kind && !lost.replacement && (culprit || !failure.call);
 

@@ -1,8 +1,9 @@
-#include "device/nvidia/cublas.h"
-
+/* Matrix products through cuBLASLt, opened at run time. */
 #include <cublasLt.h>
 #include <pthread.h>
 #include <stdlib.h>
+
+#include "device/nvidia/cuda.h"
 
 /* clang-format off */
 #define CUBLAS_FUNCTIONS(X)                                                                        \
@@ -33,12 +34,12 @@ static const struct types {
     [PRECISION_FP8] = {CUDA_R_8F_E4M3, CUDA_R_16BF, CUDA_R_32F, CUBLAS_COMPUTE_32F},
 };
 
-struct multiplier {
+struct matmul {
     const struct types *types;
     cublasLtHandle_t handle;
     cublasLtMatmulDesc_t operation;
     cublasLtMatrixLayout_t factor, product;
-    CUdeviceptr workspace;
+    device_address workspace;
     size_t workspace_bytes;
     bool has_run;
 };
@@ -52,7 +53,7 @@ static int check(const char *call, cublasStatus_t status)
 
 static struct error obstacle;
 
-static void load(void)
+static void open_library(void)
 {
     const char *path =
         library_open(CUBLAS_FILE(CUBLAS_VER_MAJOR), symbols, COUNT_OF(symbols), &obstacle);
@@ -64,31 +65,46 @@ static void load(void)
 static void *load_once(void *unused)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load);
+    pthread_once(&once, open_library);
     return unused;
 }
 
-void cublas_open_ahead(void)
+static void load_in_background(void)
 {
     pthread_t thread;
     if (pthread_create(&thread, NULL, load_once, NULL) == 0)
         pthread_detach(thread);
 }
 
-const char *cublas_open(void)
+static const char *load(void)
 {
     call_begin("dlopen");
     load_once(NULL);
     return *obstacle.text ? obstacle.text : NULL;
 }
 
-struct multiplier *multiplier_create(enum precision precision, size_t side, CUdeviceptr workspace,
-                                     size_t workspace_bytes)
+static void destroy(struct matmul *matmul)
+{
+    if (!matmul)
+        return;
+    if (matmul->product)
+        LT(cublasLtMatrixLayoutDestroy, matmul->product);
+    if (matmul->factor)
+        LT(cublasLtMatrixLayoutDestroy, matmul->factor);
+    if (matmul->operation)
+        LT(cublasLtMatmulDescDestroy, matmul->operation);
+    if (matmul->handle)
+        LT(cublasLtDestroy, matmul->handle);
+    free(matmul);
+}
+
+static struct matmul *create(enum precision precision, size_t side, device_address workspace,
+                             size_t workspace_bytes)
 {
     const struct types *types = &precision_types[precision];
-    struct multiplier *self = xcalloc(1, sizeof *self);
-    *self = (struct multiplier){
-        .types = types, .workspace = workspace, .workspace_bytes = workspace_bytes};
+    struct matmul *self = xcalloc(1, sizeof *self);
+    *self =
+        (struct matmul){.types = types, .workspace = workspace, .workspace_bytes = workspace_bytes};
     cublasOperation_t transposed = CUBLAS_OP_T;
     int64_t stride = (int64_t)side;
     if (LT(cublasLtCreate, &self->handle) < 0 ||
@@ -97,49 +113,37 @@ struct multiplier *multiplier_create(enum precision precision, size_t side, CUde
            &transposed, sizeof transposed) < 0 ||
         LT(cublasLtMatrixLayoutCreate, &self->factor, types->factor, side, side, stride) < 0 ||
         LT(cublasLtMatrixLayoutCreate, &self->product, types->product, side, side, stride) < 0) {
-        multiplier_destroy(self);
+        destroy(self);
         return NULL;
     }
     return self;
 }
 
-void multiplier_destroy(struct multiplier *multiplier)
-{
-    if (!multiplier)
-        return;
-    if (multiplier->product)
-        LT(cublasLtMatrixLayoutDestroy, multiplier->product);
-    if (multiplier->factor)
-        LT(cublasLtMatrixLayoutDestroy, multiplier->factor);
-    if (multiplier->operation)
-        LT(cublasLtMatmulDescDestroy, multiplier->operation);
-    if (multiplier->handle)
-        LT(cublasLtDestroy, multiplier->handle);
-    free(multiplier);
-}
-
-static void *pointer(CUdeviceptr address)
-{
-    return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
-}
-
-int multiplier_run(struct multiplier *multiplier, CUdeviceptr a, CUdeviceptr b, CUdeviceptr product,
-                   CUstream stream)
+static int queue(struct matmul *matmul, device_address a, device_address b, device_address product,
+                 struct device_stream *stream)
 {
     static const double doubles[] = {0, 1};
     static const float floats[] = {0, 1};
-    bool wide = multiplier->types->scale == CUDA_R_64F;
+    bool wide = matmul->types->scale == CUDA_R_64F;
     const void *zero = wide ? (const void *)&doubles[0] : &floats[0];
     const void *one = wide ? (const void *)&doubles[1] : &floats[1];
     call_begin("cublasLtMatmul");
     cublasStatus_t status = cublas.cublasLtMatmul(
-        multiplier->handle, multiplier->operation, one, pointer(a), multiplier->factor, pointer(b),
-        multiplier->factor, zero, pointer(product), multiplier->product, pointer(product),
-        multiplier->product, NULL, pointer(multiplier->workspace), multiplier->workspace_bytes,
-        stream);
-    if (!multiplier->has_run &&
+        matmul->handle, matmul->operation, one, cuda_pointer(a), matmul->factor, cuda_pointer(b),
+        matmul->factor, zero, cuda_pointer(product), matmul->product, cuda_pointer(product),
+        matmul->product, NULL, cuda_pointer(matmul->workspace), matmul->workspace_bytes,
+        (CUstream)stream);
+    if (!matmul->has_run &&
         (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_ARCH_MISMATCH))
-        return CUBLAS_DECLINED;
-    multiplier->has_run = true;
+        return GPU_DECLINED;
+    matmul->has_run = true;
     return check("cublasLtMatmul", status);
 }
+
+const struct matmul_ops cublas_ops = {
+    .load = load,
+    .load_in_background = load_in_background,
+    .create = create,
+    .destroy = destroy,
+    .queue = queue,
+};

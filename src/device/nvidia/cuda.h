@@ -3,8 +3,8 @@
 
 #include <cuda.h>
 
+#include "device/gpu.h"
 #include "device/library.h"
-#include "runtime/call.h"
 
 /* clang-format off */
 #define CUDA_FUNCTIONS(X)                                                                          \
@@ -35,15 +35,21 @@ extern struct cuda_api cuda;
 #define CU(function, ...) (call_begin(#function), cuda_check(#function, cuda.function(__VA_ARGS__)))
 
 int cuda_check(const char *call, CUresult result);
+const char *cuda_error_name(CUresult result);
 
-/* Opens libcuda and calls cuInit. */
+/* cuBLAS and NCCL take device addresses as pointers. */
+static inline void *cuda_pointer(device_address address)
+{
+    return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* The members of gpu_ops that cuda.c defines. */
 int cuda_start(void);
+void cuda_enumerate(struct view *view, bool warm_up);
+int cuda_find_device(const char *uuid, int *device);
+int cuda_total_memory(int device, size_t *bytes);
+int cuda_take_inventory(int device, struct inventory *inventory, int *capability);
+bool cuda_supports_dma_buf(int device);
 
-/* The path of the library, or NULL if it was not opened. */
-const char *cuda_library(void);
-
-/* "GPU-..." or "MIG-..." without its prefix is what identifies a device. The caller frees it. */
-char *cuda_device_uuid(CUdevice device);
-
-/* The visible device with this UUID. */
-int cuda_find_device(const char *uuid, CUdevice *device);
+extern const struct matmul_ops cublas_ops;
+extern const struct collective_ops nccl_ops;

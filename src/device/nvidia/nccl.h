@@ -1,10 +1,10 @@
 /*
- * NCCL, opened at run time. Its header is no part of the CUDA toolkit, and sites often load NCCL
+ * NCCL's header is no part of the CUDA toolkit, and sites often load NCCL
  * only in the job, so the little that we use of its stable interface is declared here.
  */
 #pragma once
 
-#include "device/nvidia/cuda.h"
+#include <cuda.h>
 
 enum {
     NCCL_SUCCESS = 0,
@@ -47,27 +47,3 @@ int ncclAllGather(const void *in, void *out, size_t count, int type, struct nccl
 int ncclSend(const void *in, size_t count, int type, int peer, struct nccl_comm *comm,
              CUstream stream);
 int ncclRecv(void *out, size_t count, int type, int peer, struct nccl_comm *comm, CUstream stream);
-
-/* clang-format off */
-#define NCCL_FUNCTIONS(X)                                                                          \
-    X(ncclGetVersion) X(ncclGetUniqueId) X(ncclGetErrorString) X(ncclGetLastError)                 \
-    X(ncclCommInitRankConfig) X(ncclCommGetAsyncError) X(ncclCommAbort)                            \
-    X(ncclGroupStart) X(ncclGroupEnd)                                                              \
-    X(ncclAllReduce) X(ncclReduceScatter) X(ncclAllGather) X(ncclSend) X(ncclRecv)
-/* clang-format on */
-
-extern struct nccl_api {
-    NCCL_FUNCTIONS(LIBRARY_MEMBER)
-} nccl;
-
-/* As CU(). A call that is still in progress has not failed. */
-#define NCCL(function, ...) \
-    (call_begin(#function), nccl_check(#function, nccl.function(__VA_ARGS__)))
-
-int nccl_check(const char *call, int result);
-
-/* Opens the library and gives its version, which the caller frees. NULL if it is missing or old. */
-char *nccl_start(struct error *error);
-
-/* Begins to join a non-blocking communicator. */
-int nccl_join(struct nccl_comm **comm, struct nccl_id id, int rank, int ranks);

@@ -49,8 +49,7 @@ struct nvml_api {
 
 extern struct nvml_api nvml;
 
-/* Makes a call under the deadline, on behalf of the GPU at `bus_id` (or 0), and gives its result.
- */
+/* Makes a call under the deadline, for the GPU at `bus_id` (or 0), and gives its result. */
 #define NVML(bus_id, function, ...) \
     (nvml_begin(#function, bus_id), \
      nvml.function ? nvml.function(__VA_ARGS__) : NVML_ERROR_FUNCTION_NOT_FOUND)

@@ -30,7 +30,7 @@ static void add_processes(struct occupancy *occupancy, enum process_kind kind,
 
 static void list_processes(struct probe *probe, nvmlDevice_t handle, struct occupancy *occupancy)
 {
-    static nvmlProcessInfo_t found[PROCESS_LIMIT];
+    nvmlProcessInfo_t found[PROCESS_LIMIT];
     unsigned count = PROCESS_LIMIT;
     if (ASK(probe, nvmlDeviceGetGraphicsRunningProcesses, handle, &count, found) == NVML_SUCCESS)
         add_processes(occupancy, PROCESS_GRAPHICS, found, count);
@@ -40,8 +40,7 @@ static void list_processes(struct probe *probe, nvmlDevice_t handle, struct occu
     count = PROCESS_LIMIT;
     if (ASK(probe, nvmlDeviceGetMPSComputeRunningProcesses, handle, &count, found) != NVML_SUCCESS)
         return;
-    /* Whatever calls cuInit becomes a client, mpirun among them; one with a context holds memory.
-     */
+    /* Whatever calls cuInit is a client, mpirun too. Only one with a context holds memory. */
     for (unsigned i = 0; i < count; i++)
         add_processes(occupancy, PROCESS_COMPUTE, &found[i], found[i].usedGpuMemory > 0);
 }

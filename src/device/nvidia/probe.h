@@ -1,8 +1,10 @@
-/* One physical GPU, as the watch's worker reads it through NVML. */
+/* One physical GPU, read through NVML. device/gpu.h describes what state_ops exports. */
 #pragma once
 
+#include "device/gpu.h"
 #include "device/nvidia/nvml.h"
-#include "model/record.h"
+
+extern const struct state_ops nvml_ops;
 
 struct slice {
     nvmlDevice_t handle;
@@ -20,7 +22,7 @@ struct probe {
     nvmlDevice_t handle;
     struct gpu gpu; /* all that has been read so far */
     LIST(struct slice) slices;
-    bool read_before, sampled;
+    bool read_before;
     double slowed_since; /* or 0 */
     struct mean power_w, sm_clock_mhz;
     struct fact hottest_c;
@@ -41,17 +43,14 @@ struct probe {
     } while (0)
 
 /* probe.c */
-
-/* Finds the GPU and reads what identifies it. Gives NULL, and says why in `on_bus`, if it cannot.
- */
 struct probe *probe_open(struct bus_gpu *on_bus, bool nvml_started);
 void probe_destroy(struct probe *probe);
 /* Serial number, VBIOS and the like. */
 void probe_describe(struct probe *probe);
-/* What CUDA takes for devices: the GPU, or its slices. The result borrows from the probe. */
 size_t probe_device_count(const struct probe *probe);
 struct gpu probe_device(const struct probe *probe, size_t index);
 
+/* For ASK(). The second notes a lost GPU or a call for a reset, and passes the result on. */
 bool probe_lost(const struct probe *probe);
 nvmlReturn_t probe_note(struct probe *probe, const char *call, nvmlReturn_t result);
 /* Each field gets its own result. */
@@ -63,17 +62,12 @@ void probe_read_occupancy(struct probe *probe);
 
 /* readings.c */
 void probe_read_recovery(struct probe *probe);
-/* Counters and links; the first time, limits and modes too. */
 void probe_read(struct probe *probe);
 
 /* nvlink.c */
 void probe_read_nvlinks(struct probe *probe);
 
 /* sampler.c */
-
-/* Power, heat, clocks and the PCIe link, as they are now. */
 void probe_sample(struct probe *probe);
-/* Samples on for a moment if the GPU is slowed, to tell a blip from what lasts. */
 void probe_confirm_slowdown(struct probe *probe);
-/* Sums up the samples since the last call. */
 struct state_sample probe_take_samples(struct probe *probe);
