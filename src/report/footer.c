@@ -1,7 +1,6 @@
 /* The labelled rows that close the text report, and sum up the page. */
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/hostlist.h"
 #include "base/text.h"

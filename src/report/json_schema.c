@@ -1,6 +1,5 @@
 /* Makes the JSON Schema of the report from the structs' field tables. */
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "model/record.h"

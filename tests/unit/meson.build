@@ -3,7 +3,7 @@ unit_sources = files(
   'test_fuzz.c', 'test_groups.c', 'test_hostlist.c', 'test_kernels.c', 'test_launcher.c',
   'test_layout.c', 'test_link_rules.c', 'test_matching.c', 'test_merge.c', 'test_operation.c',
   'test_pairing.c', 'test_profile.c', 'test_reader.c', 'test_render.c', 'test_results.c',
-  'test_series.c', 'test_speed.c', 'test_state.c', 'unit.c',
+  'test_series.c', 'test_speed.c', 'test_state.c', 'test_string_map.c', 'unit.c',
 )
 
 unit_tests = executable('unit-tests', unit_sources, dependencies: [support, check])

@@ -2,7 +2,6 @@
 #include "analysis/rules/path_thresholds.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "base/text.h"
 #include "base/words.h"

@@ -22,8 +22,8 @@ static int breadth(const struct node *run)
 static const struct node *choose_base(const struct run_verdicts *verdicts,
                                       const struct machine *machine)
 {
-    const struct node *base = machine->runs;
-    for (const struct node *run = base + 1; run < machine->runs + machine->count; run++)
+    const struct node *base = machine->runs.at;
+    for (const struct node *run = base + 1; run < machine->runs.at + machine->runs.count; run++)
         if (breadth(run) >= breadth(base) || (breadth(run) && run_node_failed(verdicts, run)))
             base = run;
     return base;
@@ -58,7 +58,7 @@ static int compare_past_runs(const void *left, const void *right)
 static void merge_past_runs(struct node *merged, const struct machine *machine)
 {
     merged->history.runs.count = 0;
-    for (const struct node *run = machine->runs; run < machine->runs + machine->count; run++)
+    LIST_EACH(const struct node, run, machine->runs)
         LIST_EACH(const struct past_run, past, run->history.runs)
             *LIST_ADD(merged->history.runs) = *past;
     if (merged->history.runs.count)
@@ -92,14 +92,14 @@ static bool left_open(const struct node *merged, const struct node *run)
 /* A run that broke off, as when a node dies in a burn, leaves the node unfinished until a rerun. */
 static void merge_endings(struct node *merged, const struct machine *machine)
 {
-    const struct node *latest = &machine->runs[machine->count - 1];
+    const struct node *latest = &machine->runs.at[machine->runs.count - 1];
     merged->started = latest->started;
     merged->queued = latest->queued;
     merged->finished = true;
     merged->silent = false;
     free(merged->interruption);
     merged->interruption = NULL;
-    for (const struct node *run = machine->runs; run <= latest; run++) {
+    for (const struct node *run = machine->runs.at; run <= latest; run++) {
         if ((run->finished && !run->silent) || !left_open(merged, run))
             continue;
         merged->finished = false;
@@ -116,8 +116,8 @@ static void merge_machine(const struct run_verdicts *verdicts, const part_list *
     base.gpus.count = base.links.peers.count = base.links.paths.count = 0;
     base.history.departed.count = base.history.shelved.count = 0;
     schema_copy(&node_schema, &base, merged);
-    for (size_t i = 0; i < machine->count; i++)
-        merge_requests(merged, &machine->runs[i]);
+    LIST_EACH(const struct node, run, machine->runs)
+        merge_requests(merged, run);
     merge_past_runs(merged, machine);
     merge_endings(merged, machine);
     merge_gpus(verdicts, index, machine, merged);
@@ -130,13 +130,13 @@ static void merge_machine(const struct run_verdicts *verdicts, const part_list *
 static bool needs_no_merge(const struct run_verdicts *verdicts, const part_list *index,
                            const struct machine *machine)
 {
-    if (machine->count > 1 || merge_seen_elsewhere(index, machine->runs))
+    if (machine->runs.count > 1 || merge_seen_elsewhere(index, machine->runs.at))
         return false;
     if (!verdicts)
         return true;
-    LIST_EACH(const struct node_path, path, machine->runs->links.paths) {
-        const struct node *partner = run_partner(verdicts, machine->runs, path);
-        if (partner && run_machine(verdicts, partner)->count > 1)
+    LIST_EACH(const struct node_path, path, machine->runs.at->links.paths) {
+        const struct node *partner = run_partner(verdicts, machine->runs.at, path);
+        if (partner && run_machine(verdicts, partner)->runs.count > 1)
             return false;
     }
     return true;
@@ -163,8 +163,8 @@ static struct record merge_runs(struct runs *runs)
     /* Move the runs that needed no merge. The merges above were still reading them. */
     for (size_t i = 0; i < record.nodes.count; i++)
         if (!record.nodes.at[i].host) {
-            record.nodes.at[i] = *runs->machines.at[i].runs;
-            *runs->machines.at[i].runs = (struct node){0};
+            record.nodes.at[i] = *runs->machines.at[i].runs.at;
+            *runs->machines.at[i].runs.at = (struct node){0};
         }
     return record;
 }

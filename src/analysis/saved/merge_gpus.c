@@ -97,7 +97,7 @@ static bool keeps_entry(const struct gpu *gpu, const struct node *run, struct no
 static part_list current_gpus(const struct machine *machine, struct node *merged)
 {
     part_list current = {0};
-    for (const struct node *run = machine->runs; run < machine->runs + machine->count; run++) {
+    LIST_EACH(const struct node, run, machine->runs) {
         LIST_EACH(const struct past_gpu, past, run->history.departed)
             past_gpus_add(&merged->history.departed,
                           &(struct gpu){.uuid = past->uuid, .bus_id = past->bus_id});
@@ -115,7 +115,7 @@ static part_list current_gpus(const struct machine *machine, struct node *merged
 /* A retest of one GPU leaves no gap on the others. */
 static bool asked_only_of_others(const struct machine *machine, enum check_id check)
 {
-    for (const struct node *run = machine->runs; run < machine->runs + machine->count; run++)
+    LIST_EACH(const struct node, run, machine->runs)
         if (run->settings.wanted[check] && (run->launch.whole_node || !run->gpus.count))
             return false;
     return true;
@@ -207,8 +207,8 @@ static void shelve_absent(const struct run_verdicts *verdicts, const part_list *
                           const struct machine *machine, struct node *merged)
 {
     part_list own = {0};
-    for (size_t i = 0; i < machine->count; i++)
-        add_gpus_of_run(&own, &machine->runs[i]);
+    LIST_EACH(const struct node, run, machine->runs)
+        add_gpus_of_run(&own, run);
     LIST_EACH(const struct part_in_run, part, own) {
         bool present = false;
         LIST_EACH(const struct gpu, gpu, merged->gpus)

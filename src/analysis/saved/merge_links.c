@@ -15,7 +15,7 @@ static bool completed(const struct result *result)
 static void merge_peers(const struct machine *machine, struct node *merged)
 {
     struct string_map positions = {0};
-    for (const struct node *run = machine->runs; run < machine->runs + machine->count; run++)
+    LIST_EACH(const struct node, run, machine->runs)
         LIST_EACH(const struct peer_path, path, run->links.peers) {
             if (!node_find_gpu(merged, path->from) || !node_find_gpu(merged, path->to))
                 continue;
@@ -59,7 +59,7 @@ static bool was_rerun(const struct run_verdicts *verdicts, const struct node *en
                       const struct node_path *again)
 {
     const struct machine *machine = run_machine(verdicts, end);
-    for (const struct node *run = machine->runs; run < machine->runs + machine->count; run++) {
+    LIST_EACH(const struct node, run, machine->runs) {
         struct past_run later = result_origin(run, &run->checks[check]);
         if (run != end && completed(&run->checks[check]) && later.started > origin->started &&
             rerun_covers(&later, origin, check) && (!again || measured(run, again)))
@@ -119,9 +119,9 @@ static bool partner_went_bad(const struct run_verdicts *verdicts, const struct n
 {
     const struct node *partner = run_partner(verdicts, run, path);
     const struct machine *machine = partner ? run_machine(verdicts, partner) : NULL;
-    for (size_t i = 0; machine && i < machine->count; i++)
-        if (&machine->runs[i] > partner &&
-            run_blamed_for_traffic(verdicts, &machine->runs[i], check_of(path)))
+    for (size_t i = 0; machine && i < machine->runs.count; i++)
+        if (&machine->runs.at[i] > partner &&
+            run_blamed_for_traffic(verdicts, &machine->runs.at[i], check_of(path)))
             return true;
     return false;
 }
@@ -130,7 +130,7 @@ static void merge_paths(const struct run_verdicts *verdicts, const struct machin
                         const struct node *shown_run, enum check_id check, struct node *merged)
 {
     bool failure_cleared = false, failure_kept = false;
-    for (const struct node *run = machine->runs; run < machine->runs + machine->count; run++)
+    LIST_EACH(const struct node, run, machine->runs)
         LIST_EACH(const struct node_path, path, run->links.paths) {
             if (check_of(path) != check)
                 continue;
@@ -155,7 +155,7 @@ void merge_links(const struct run_verdicts *verdicts, const struct machine *mach
                  struct node *merged)
 {
     part_list parts = {0};
-    for (const struct node *run = machine->runs; run < machine->runs + machine->count; run++) {
+    LIST_EACH(const struct node, run, machine->runs) {
         LIST_ADD(parts)->run = run;
         LIST_EACH(const struct shelved, shelved, run->history.shelved)
             if (!shelved->gpu.uuid)

@@ -78,7 +78,7 @@ struct run_verdicts *run_verdicts_create(const struct runs *runs)
     verdicts->runs = runs;
     verdicts->machines = xcalloc(runs->record.nodes.count, sizeof *verdicts->machines);
     LIST_EACH(const struct machine, machine, runs->machines)
-        for (const struct node *run = machine->runs; run < machine->runs + machine->count; run++) {
+        LIST_EACH(const struct node, run, machine->runs) {
             verdicts->machines[index_of(verdicts, run)] = machine;
             struct node *renamed = LIST_ADD(verdicts->renamed.nodes);
             *renamed = *run;

@@ -222,7 +222,7 @@ static void take_host(struct runs *runs, struct saved_node *copies, struct saved
             copy->file->counted |= !node_is_stub(copy->node);
             *LIST_ADD(runs->record.nodes) = *copy->node;
             *copy->node = (struct node){0};
-            machine->count++;
+            machine->runs.count++;
         }
     }
 }
@@ -265,8 +265,8 @@ struct runs runs_gather(struct archive *archive)
 
     struct node *next = runs.record.nodes.at;
     LIST_EACH(struct machine, machine, runs.machines) {
-        machine->runs = next;
-        next += machine->count;
+        machine->runs.at = next;
+        next += machine->runs.count;
     }
     LIST_EACH(const struct saved_file, file, archive->files)
         carry_unread(&runs, file);

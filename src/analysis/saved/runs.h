@@ -5,8 +5,7 @@
 
 /* The runs of one physical node, oldest first. */
 struct machine {
-    struct node *runs;
-    size_t count;
+    LIST(struct node) runs; /* a part of the nodes of struct runs */
 };
 
 struct runs {

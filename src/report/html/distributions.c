@@ -2,7 +2,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/text.h"
 #include "report/figures.h"
 #include "report/html/page.h"
 #include "report/places.h"

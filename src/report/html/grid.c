@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/words.h"
 #include "report/markup.h"
-#include "report/places.h"
 
 enum {
     TABLE_SIDE_LIMIT = 17, /* rows or columns */
