@@ -66,7 +66,7 @@ static int try_everything(struct check_context *context)
     }
     /* The sweep comes next. */
     if (status == 0 && context->settings.wanted[CHECK_MEMORY_SWEEP])
-        arena_hand_on(&arena);
+        arena_keep(&arena, context);
     else
         arena_release(&arena);
     return status;

@@ -13,7 +13,10 @@ enum {
     LEAST_PERCENT_GRANTED = 95,
 };
 
-static struct arena handed_on;
+static struct arena *kept_arena(struct check_context *context)
+{
+    return context_state(context, CHECK_ALLOCATION, sizeof(struct arena));
+}
 
 static int fill_room(struct arena *arena)
 {
@@ -37,10 +40,11 @@ static int fill_room(struct arena *arena)
     return 0;
 }
 
-int arena_claim(struct arena *arena, const struct check_context *context, size_t spare_bytes)
+int arena_claim(struct arena *arena, struct check_context *context, size_t spare_bytes)
 {
-    *arena = handed_on;
-    handed_on = (struct arena){0};
+    struct arena *kept = kept_arena(context);
+    *arena = *kept;
+    *kept = (struct arena){0};
     if (arena->bytes)
         return 0;
     if (context_room(context, &arena->room) < 0)
@@ -49,9 +53,9 @@ int arena_claim(struct arena *arena, const struct check_context *context, size_t
     return fill_room(arena);
 }
 
-void arena_hand_on(struct arena *arena)
+void arena_keep(struct arena *arena, struct check_context *context)
 {
-    handed_on = *arena;
+    *kept_arena(context) = *arena;
     *arena = (struct arena){0};
 }
 

@@ -18,11 +18,11 @@ struct arena {
  * Takes what context_room() allows, or nearly, less `spare_bytes` or a third if that is smaller.
  * The arena must be released after a failure too.
  */
-int arena_claim(struct arena *arena, const struct check_context *context, size_t spare_bytes);
+int arena_claim(struct arena *arena, struct check_context *context, size_t spare_bytes);
 void arena_release(struct arena *arena);
 
 /* In place of a release: the next claim gets this memory, with no wait for the driver's scrub. */
-void arena_hand_on(struct arena *arena);
+void arena_keep(struct arena *arena, struct check_context *context);
 
 /* Says what was free, and why some was left. */
 void arena_record_room(const struct arena *arena, struct coverage *coverage);

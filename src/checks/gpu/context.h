@@ -15,10 +15,15 @@ struct check_context {
     int capability; /* 86 for 8.6 */
     struct device_context *device_context;
     struct gpu_stream stream;
+    void *states[CHECK_COUNT]; /* see context_state() */
+    json_t *sent_inventory, *sent_coverage;
 };
 
 /* Task "check": runs one order of one check. */
 json_t *context_task(const json_t *order);
+
+/* What a check keeps between orders: `size` bytes, zeroed at first, that last until exit. */
+void *context_state(struct check_context *context, enum check_id check, size_t size);
 
 /* The device memory that a check may take. */
 struct room {

@@ -30,18 +30,22 @@ static const struct trial trials[] = {
     {true, true, METRIC_BIDIRECTIONAL, METRIC_BIDIRECTIONAL_TOGETHER},
 };
 
+/* Kept between orders. */
+struct copy_state {
+    char *local_memory; /* pinning is slow, so it is done once */
+    word rounds;
+};
+
 /* Both sides hold what goes up, what comes down, and the fillers, in that order. */
 struct copies {
     struct check_context *context;
+    struct copy_state *state;
     struct gpu_stream *up, down;
     char *host;
     device_address device;
     size_t bytes; /* of a timed copy */
     int fillers;
 };
-
-/* Pinning is slow, so it is done once. */
-static char *local_memory;
 
 static size_t copy_bytes(const struct check_context *context)
 {
@@ -96,12 +100,12 @@ static int queue_timed_copy(struct copies *copies, bool up)
 /* What comes down has a new pattern each time, so the last one's serves as poison. */
 static int run_round(struct copies *copies, const struct trial *trial)
 {
-    static word seed = UPLOAD_SEED;
+    word seed = UPLOAD_SEED + ++copies->state->rounds;
     size_t bytes = copies->bytes;
     struct gpu_stream *up = copies->up;
     struct result *result = &copies->context->measured.result;
     if (buffer_poison(up, copies->device, bytes) < 0 ||
-        buffer_fill(up, copies->device + bytes, bytes, ++seed) < 0 ||
+        buffer_fill(up, copies->device + bytes, bytes, seed) < 0 ||
         buffer_verify(up, copies->device + bytes, bytes, seed, "a copy's source", result) < 0)
         return -1;
     if (queue_fillers(copies, trial) < 0 || (trial->up && queue_timed_copy(copies, true) < 0) ||
@@ -177,9 +181,10 @@ static int follow_order(struct copies *copies, const json_t *order, json_t *answ
 {
     if (json_object_get(order, "from_cpus"))
         return measure_from(copies, order, answer);
-    if (!local_memory && !(local_memory = pin(copies)))
+    struct copy_state *state = copies->state;
+    if (!state->local_memory && !(state->local_memory = pin(copies)))
         return -1;
-    copies->host = local_memory;
+    copies->host = state->local_memory;
     const json_t *together = json_object_get(order, "together");
     if (together)
         return measure_together(copies, &trials[json_integer_value(together)]);
@@ -189,6 +194,8 @@ static int follow_order(struct copies *copies, const json_t *order, json_t *answ
 static int on_worker(struct check_context *context, const json_t *order, json_t *answer)
 {
     struct copies copies = {.context = context,
+                            .state =
+                                context_state(context, CHECK_HOST_BANDWIDTH, sizeof *copies.state),
                             .up = &context->stream,
                             .bytes = copy_bytes(context),
                             .fillers = FILLERS_ALONE};

@@ -24,7 +24,7 @@ enum {
 };
 
 /* Between slices, a burst is always queued. */
-static struct load {
+struct load {
     struct gpu_stream stream;
     struct products products;
     const char *no_products; /* why not, or NULL */
@@ -32,7 +32,7 @@ static struct load {
     struct arena arena;
     word windows_swept;
     double bursts, tflop_s_sum; /* of this slice */
-} load;
+};
 
 static struct pattern pattern_of_lap(word lap)
 {
@@ -40,111 +40,112 @@ static struct pattern pattern_of_lap(word lap)
     return lap % 2 ? pattern_inverse(pattern) : pattern;
 }
 
-static int sweep_window(void)
+static int sweep_window(struct load *load)
 {
-    word lap = load.windows_swept / WINDOWS, window = load.windows_swept++ % WINDOWS;
+    word lap = load->windows_swept / WINDOWS, window = load->windows_swept++ % WINDOWS;
     struct pattern held = pattern_of_lap(lap), next = pattern_of_lap(lap + 1);
-    size_t bytes = roundup(load.arena.bytes / WINDOWS, BUFFER_ALIGNMENT);
+    size_t bytes = roundup(load->arena.bytes / WINDOWS, BUFFER_ALIGNMENT);
     struct pass pass = {.expected = &held, .next = &next, .what = MISMATCH_MEMORY};
-    return arena_sweep_part(&load.arena, &load.stream, pass, window * bytes, (window + 1) * bytes);
+    return arena_sweep_part(&load->arena, &load->stream, pass, window * bytes,
+                            (window + 1) * bytes);
 }
 
-static int sweep_lap(void)
+static int sweep_lap(struct load *load)
 {
     for (int window = 0; window < WINDOWS; window++)
-        if (sweep_window() < 0)
+        if (sweep_window(load) < 0)
             return -1;
     return 0;
 }
 
-static int queue_burst(const struct check_context *context, double seconds)
+static int queue_burst(struct load *load, const struct check_context *context, double seconds)
 {
-    if (load.no_products)
-        return sweep_lap();
+    if (load->no_products)
+        return sweep_lap(load);
     double products =
-        fmin(seconds / load.product_seconds, context_scale(context, MOST_PRODUCTS_PER_BURST));
+        fmin(seconds / load->product_seconds, context_scale(context, MOST_PRODUCTS_PER_BURST));
     for (int i = 0; i < products; i++)
-        if ((i % PRODUCTS_PER_WINDOW == 0 && sweep_window() < 0) ||
-            products_repeat(&load.products) < 0)
+        if ((i % PRODUCTS_PER_WINDOW == 0 && sweep_window(load) < 0) ||
+            products_repeat(&load->products) < 0)
             return -1;
     return 0;
 }
 
-static int finish_burst(struct check_context *context)
+static int finish_burst(struct load *load, struct check_context *context)
 {
-    if (stream_sleep(&load.stream) < 0 ||
-        stream_collect(&load.stream, &context->measured.result) < 0)
+    if (stream_sleep(&load->stream) < 0 ||
+        stream_collect(&load->stream, &context->measured.result) < 0)
         return -1;
-    load.bursts++;
-    if (load.no_products)
+    load->bursts++;
+    if (load->no_products)
         return 0;
-    if (stream_read_timers(&load.stream, &load.product_seconds) < 0)
+    if (stream_read_timers(&load->stream, &load->product_seconds) < 0)
         return -1;
-    load.tflop_s_sum += products_tflop_s(&load.products, load.product_seconds);
+    load->tflop_s_sum += products_tflop_s(&load->products, load->product_seconds);
     return 0;
 }
 
 /* Where no sweep has covered more. */
-static void record_coverage(struct coverage *coverage)
+static void record_coverage(const struct load *load, struct coverage *coverage)
 {
     if (fact_known(coverage->swept_bytes))
         return;
     coverage->free_bytes =
-        fact_of(fact_or(coverage->free_bytes, (double)load.arena.room.free_bytes));
-    coverage->swept_bytes = fact_of((double)load.arena.bytes);
+        fact_of(fact_or(coverage->free_bytes, (double)load->arena.room.free_bytes));
+    coverage->swept_bytes = fact_of((double)load->arena.bytes);
     text_set(&coverage->headroom_reason, "the load needs room, and memory-sweep did not run");
 }
 
-static int verify_all(struct check_context *context)
+static int verify_all(struct load *load, struct check_context *context)
 {
-    if (sweep_lap() < 0 || stream_collect(&load.stream, &context->measured.result) < 0)
+    if (sweep_lap(load) < 0 || stream_collect(&load->stream, &context->measured.result) < 0)
         return -1;
-    record_coverage(&context->measured.coverage);
+    record_coverage(load, &context->measured.coverage);
     return 0;
 }
 
-static int start_products(const struct check_context *context)
+static int start_products(struct load *load, const struct check_context *context)
 {
-    if ((load.no_products = gpu_ops.matmul->load()))
+    if ((load->no_products = gpu_ops.matmul->load()))
         return 0;
-    int status = products_create(&load.products, context, &load.stream, precision_usual(context));
+    int status = products_create(&load->products, context, &load->stream, precision_usual(context));
     if (status == GPU_DECLINED)
-        load.no_products = "its version does not support this GPU";
+        load->no_products = "its version does not support this GPU";
     return status;
 }
 
 /* With a lap here and one at the end, even the shortest load tries every bit both ways. */
-static int start(struct check_context *context)
+static int start(struct load *load, struct check_context *context)
 {
-    load = (struct load){.product_seconds = BURST_SECONDS};
+    *load = (struct load){.product_seconds = BURST_SECONDS};
     struct pattern first = pattern_of_lap(0);
-    if (stream_open(&load.stream) < 0 || start_products(context) < 0 ||
-        arena_claim(&load.arena, context, SPARE_BYTES) < 0 ||
-        arena_sweep(&load.arena, &load.stream, (struct pass){.next = &first}) < 0 ||
-        sweep_lap() < 0)
+    if (stream_open(&load->stream) < 0 || start_products(load, context) < 0 ||
+        arena_claim(&load->arena, context, SPARE_BYTES) < 0 ||
+        arena_sweep(&load->arena, &load->stream, (struct pass){.next = &first}) < 0 ||
+        sweep_lap(load) < 0)
         return -1;
-    return queue_burst(context, BURST_SECONDS);
+    return queue_burst(load, context, BURST_SECONDS);
 }
 
-static void stop(void)
+static void stop(struct load *load)
 {
-    arena_release(&load.arena);
-    products_release(&load.products);
-    stream_close(&load.stream);
+    arena_release(&load->arena);
+    products_release(&load->products);
+    stream_close(&load->stream);
 }
 
-static int run_slice(struct check_context *context, double seconds, bool last)
+static int run_slice(struct load *load, struct check_context *context, double seconds, bool last)
 {
     double end = clock_now() + seconds;
     unsigned most_bursts = context_scale(context, (unsigned)ceil(seconds * MOST_BURSTS_PER_SECOND));
-    if (!load.stream.handle && start(context) < 0)
+    if (!load->stream.handle && start(load, context) < 0)
         return -1;
-    load.bursts = load.tflop_s_sum = 0;
-    while (finish_burst(context) == 0) {
+    load->bursts = load->tflop_s_sum = 0;
+    while (finish_burst(load, context) == 0) {
         double left = end - clock_now();
-        if (left < SHORTEST_BURST_SECONDS || load.bursts >= most_bursts)
-            return last ? verify_all(context) : queue_burst(context, BURST_SECONDS);
-        if (queue_burst(context, fmin(left, BURST_SECONDS)) < 0)
+        if (left < SHORTEST_BURST_SECONDS || load->bursts >= most_bursts)
+            return last ? verify_all(load, context) : queue_burst(load, context, BURST_SECONDS);
+        if (queue_burst(load, context, fmin(left, BURST_SECONDS)) < 0)
             break;
     }
     return -1;
@@ -153,14 +154,17 @@ static int run_slice(struct check_context *context, double seconds, bool last)
 int load_run(struct check_context *context, const json_t *order, json_t *answer)
 {
     struct result *result = &context->measured.result;
+    /* The burn check uses the same state. */
+    struct load *load = context_state(context, CHECK_SUSTAINED, sizeof *load);
     bool last = json_is_true(json_object_get(order, "last"));
-    int status = run_slice(context, json_number_value(json_object_get(order, "seconds")), last);
-    if (status == 0 && !load.no_products)
-        json_object_set_new(answer, "tflop_s", json_real(load.tflop_s_sum / load.bursts));
+    int status =
+        run_slice(load, context, json_number_value(json_object_get(order, "seconds")), last);
+    if (status == 0 && !load->no_products)
+        json_object_set_new(answer, "tflop_s", json_real(load->tflop_s_sum / load->bursts));
     else if (status == 0 && result->outcome == OUTCOME_PASSED)
         result_skip(result, OUTCOME_UNAVAILABLE, "only memory was loaded; no cuBLAS: %s",
-                    load.no_products);
+                    load->no_products);
     if (status < 0 || last)
-        stop();
+        stop(load);
     return status;
 }

@@ -127,16 +127,15 @@ static const struct way {
     {"four threads on one GPU", THREADS_ON_ONE_GPU, work_in_thread},
 };
 
-static void drive(struct target *targets, size_t target_count, const struct way *way)
+static void drive(struct target *targets, size_t target_count, const struct way *way, word *seed)
 {
-    static word seed;
     struct io_thread *errands = xcalloc(target_count * way->errands_per_gpu, sizeof *errands);
     size_t count = 0;
     for (size_t i = 0; i < target_count * way->errands_per_gpu; i++) {
         struct target *target = &targets[i % target_count];
         if (target->result.outcome == OUTCOME_PASSED)
             errands[count++] =
-                (struct io_thread){.target = target, .what = way->what, .seed = ++seed};
+                (struct io_thread){.target = target, .what = way->what, .seed = ++*seed};
     }
     if (way->thread)
         run_in_threads(errands, count, way->thread);
@@ -158,8 +157,9 @@ int threads_run(struct check_context *context, const json_t *order, json_t *answ
         targets[i].uuid = json_string_value(json_array_get(uuids, i));
         targets[i].result.outcome = OUTCOME_PASSED;
     }
+    word *seed = context_state(context, CHECK_THREADS, sizeof *seed);
     for (size_t i = 0; i < COUNT_OF(ways); i++)
-        drive(targets, count, &ways[i]);
+        drive(targets, count, &ways[i], seed);
 
     for (struct target *target = targets; target < targets + count; target++) {
         if (target->context && gpu_ops.set_context(target->context) == 0)

@@ -20,14 +20,16 @@ enum {
 /* A wait spins at first, so that a small operation is not timed by our naps. */
 static const double SPIN_SECONDS = 2e-3, NAP = 200e-6;
 
-static struct {
+/* Kept between orders, of the nic check too. */
+struct nccl_state {
     struct communicator *comm;
     int rank, ranks;
     device_address block; /* after a hang, NCCL may use it until we leave */
-} self;
+};
 
 struct step {
     struct check_context *context;
+    struct nccl_state *state;
     const json_t *order;
     json_t *answer;
     struct result result;
@@ -40,7 +42,7 @@ static int await(struct step *step, const char *call, struct device_stream *stre
     double deadline = stream ? settings_step_deadline(settings) : settings_nccl_deadline(settings);
     double began = clock_attentive();
     while (clock_attentive() - began < deadline) {
-        enum poll_result result = gpu_ops.collectives->poll(self.comm, call, stream);
+        enum poll_result result = gpu_ops.collectives->poll(step->state->comm, call, stream);
         if (result == POLL_FAILED_REMOTELY)
             json_object_set_new(step->answer, "waited", json_true());
         if (result != POLL_PENDING)
@@ -80,9 +82,10 @@ static void join(struct step *step)
 {
     struct communicator_id id;
     note_get_bytes(step->order, "id", &id, sizeof id);
-    self.rank = note_int(step->order, "rank");
-    self.ranks = note_int(step->order, "ranks");
-    if (gpu_ops.collectives->join(&self.comm, &id, self.rank, self.ranks) == 0)
+    step->state->rank = note_int(step->order, "rank");
+    step->state->ranks = note_int(step->order, "ranks");
+    if (gpu_ops.collectives->join(&step->state->comm, &id, step->state->rank, step->state->ranks) ==
+        0)
         await(step, gpu_ops.collectives->join_call, NULL);
 }
 
@@ -108,15 +111,15 @@ struct trial {
     uint32_t *host;
 };
 
-static device_address slot(const struct trial *trial, size_t index)
+static device_address slot(const struct step *step, const struct trial *trial, size_t index)
 {
-    return self.block + index * trial->slot_bytes;
+    return step->state->block + index * trial->slot_bytes;
 }
 
 static int run_into(struct step *step, const struct trial *trial, size_t index)
 {
-    if (queue_operation(self.comm, &trial->operation, slot(trial, 0), slot(trial, index),
-                        step->context->stream.handle) < 0)
+    if (queue_operation(step->state->comm, &trial->operation, slot(step, trial, 0),
+                        slot(step, trial, index), step->context->stream.handle) < 0)
         return -1;
     return await(step, trial->name, NULL);
 }
@@ -125,11 +128,11 @@ static int prepare(struct step *step, const struct trial *trial)
 {
     struct gpu_stream *stream = &step->context->stream;
     operation_fill(&trial->operation, trial->host);
-    if (buffer_allocate(&self.block, (2 + trial->repeats) * trial->slot_bytes) < 0 ||
-        gpu_ops.queue_upload(slot(trial, 0), trial->host,
+    if (buffer_allocate(&step->state->block, (2 + trial->repeats) * trial->slot_bytes) < 0 ||
+        gpu_ops.queue_upload(slot(step, trial, 0), trial->host,
                              operation_input_words(&trial->operation) * sizeof *trial->host,
                              stream->handle) < 0 ||
-        buffer_poison(stream, slot(trial, 2), trial->repeats * trial->slot_bytes) < 0)
+        buffer_poison(stream, slot(step, trial, 2), trial->repeats * trial->slot_bytes) < 0)
         return -1;
     return stream_wait(stream);
 }
@@ -153,25 +156,26 @@ static int verify(struct step *step, const struct trial *trial)
 {
     size_t bytes = operation_output_words(&trial->operation) * sizeof *trial->host;
     for (size_t i = 0; bytes && i < trial->repeats && !step->result.mismatches.count; i++) {
-        if (gpu_ops.download(trial->host, slot(trial, 2 + i), bytes) < 0)
+        if (gpu_ops.download(trial->host, slot(step, trial, 2 + i), bytes) < 0)
             return -1;
         operation_verify(&trial->operation, trial->host, &step->result);
     }
     return 0;
 }
 
-static void free_block(void)
+static void free_block(struct step *step)
 {
-    gpu_ops.release(self.block);
-    self.block = 0;
+    gpu_ops.release(step->state->block);
+    step->state->block = 0;
 }
 
 static void measure(struct step *step)
 {
     const json_t *order = step->order;
-    struct trial trial = {.operation = {note_int(order, "kind"), self.rank, self.ranks,
-                                        note_int(order, "share"), note_int(order, "seed")}};
-    size_t bytes = trial.operation.share * self.ranks * sizeof *trial.host;
+    struct trial trial = {.operation = {note_int(order, "kind"), step->state->rank,
+                                        step->state->ranks, note_int(order, "share"),
+                                        note_int(order, "seed")}};
+    size_t bytes = trial.operation.share * step->state->ranks * sizeof *trial.host;
     double repeated = fmin(REPEATED_BYTES, note_number(order, "room"));
     trial.name = text_or(collective_kind_name(trial.operation.kind), "a transfer");
     trial.slot_bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
@@ -182,7 +186,7 @@ static void measure(struct step *step)
     if (prepare(step, &trial) == 0 && time_repeats(step, &trial, &seconds) == 0 &&
         verify(step, &trial) == 0) {
         json_object_set_new(step->answer, "seconds", json_real(seconds / (double)trial.repeats));
-        free_block();
+        free_block(step);
     }
     free(trial.host);
 }
@@ -190,10 +194,10 @@ static void measure(struct step *step)
 /* Aborting never waits for another rank, and all that we asked of NCCL is done or given up. */
 static void leave(struct step *step)
 {
-    if (self.comm)
-        gpu_ops.collectives->abort(self.comm);
-    self.comm = NULL;
-    free_block();
+    if (step->state->comm)
+        gpu_ops.collectives->abort(step->state->comm);
+    step->state->comm = NULL;
+    free_block(step);
     step->context->stream.timer_count = 0; /* of an operation that never ended */
 }
 
@@ -203,7 +207,8 @@ int nccl_rank_run(struct check_context *context, const json_t *order, json_t *an
         [NCCL_LOAD] = load,       [NCCL_NAME] = name,   [NCCL_JOIN] = join,
         [NCCL_MEASURE] = measure, [NCCL_LEAVE] = leave,
     };
-    struct step step = {context, order, answer, {.outcome = OUTCOME_PASSED}};
+    struct nccl_state *state = context_state(context, CHECK_NCCL, sizeof *state);
+    struct step step = {context, state, order, answer, {.outcome = OUTCOME_PASSED}};
     steps[note_int(order, "step")](&step);
     /* Not as the check's failure: that is followed by a wait for the GPU, which NCCL may hold. */
     note_give_result(answer, &step.result);

@@ -17,11 +17,15 @@ struct block {
     device_address source, inbox;
 };
 
-static struct block own, partner;
-static struct gpu_stream return_stream;
+/* Kept between orders. */
+struct peer_state {
+    struct block own, partner;
+    struct gpu_stream return_stream;
+};
 
 struct step {
     struct check_context *context;
+    struct peer_state *state;
     const json_t *order;
     json_t *answer;
     struct result result;
@@ -31,6 +35,7 @@ struct step {
 
 static int open_block(struct step *step)
 {
+    struct peer_state *state = step->state;
     size_t free_bytes;
     if (gpu_ops.available_memory(&free_bytes) < 0)
         return -1;
@@ -38,27 +43,28 @@ static int open_block(struct step *step)
     while (room > free_bytes / 3 && room >= 2 * (size_t)GRANULE)
         room /= 2;
     room -= room % GRANULE;
-    if (buffer_allocate(&own.source, 2 * room) < 0)
+    if (buffer_allocate(&state->own.source, 2 * room) < 0)
         return -1;
-    own.inbox = own.source + room;
+    state->own.inbox = state->own.source + room;
 
     struct ipc_handle handle;
-    if (gpu_ops.ipc_export(own.source, &handle) == 0)
+    if (gpu_ops.ipc_export(state->own.source, &handle) == 0)
         note_set_bytes(step->answer, "handle", &handle, sizeof handle);
     else
         note_give_result(step->answer, &step->result);
     json_object_set_new(step->answer, "room", json_integer((json_int_t)room));
-    return return_stream.handle ? 0 : stream_open(&return_stream);
+    return state->return_stream.handle ? 0 : stream_open(&state->return_stream);
 }
 
 /* A refusal is no fault of this GPU, so it goes into the answer. */
 static int attach(struct step *step)
 {
+    struct peer_state *state = step->state;
     const json_t *block = json_object_get(step->order, "block");
     struct ipc_handle handle;
     note_get_bytes(block, "handle", &handle, sizeof handle);
-    gpu_ops.ipc_open(&handle, &partner.source);
-    partner.inbox = partner.source + note_int(block, "room");
+    gpu_ops.ipc_open(&handle, &state->partner.source);
+    state->partner.inbox = state->partner.source + note_int(block, "room");
     note_give_result(step->answer, &step->result);
     return 0;
 }
@@ -66,8 +72,8 @@ static int attach(struct step *step)
 static int prepare(struct step *step)
 {
     struct gpu_stream *stream = &step->context->stream;
-    if (buffer_fill(stream, own.source, step->bytes, step->seed) < 0 ||
-        buffer_poison(stream, own.inbox, step->bytes) < 0)
+    if (buffer_fill(stream, step->state->own.source, step->bytes, step->seed) < 0 ||
+        buffer_poison(stream, step->state->own.inbox, step->bytes) < 0)
         return -1;
     return stream_wait(stream);
 }
@@ -85,15 +91,16 @@ static int queue_copies(struct gpu_stream *stream, device_address to, device_add
 
 static int copy(struct step *step)
 {
+    struct peer_state *state = step->state;
     enum peer_mode mode = note_int(step->order, "mode");
     struct gpu_stream *stream = &step->context->stream;
     size_t piece = mode == PEER_SMALL ? PEER_SMALL_BYTES : step->bytes;
     double out, back = 0;
-    if (queue_copies(stream, partner.inbox, own.source, step->bytes, piece) < 0)
+    if (queue_copies(stream, state->partner.inbox, state->own.source, step->bytes, piece) < 0)
         return -1;
-    if (mode == PEER_BOTH_WAYS &&
-        (queue_copies(&return_stream, own.inbox, partner.source, step->bytes, piece) < 0 ||
-         stream_read_timers(&return_stream, &back) < 0))
+    if (mode == PEER_BOTH_WAYS && (queue_copies(&state->return_stream, state->own.inbox,
+                                                state->partner.source, step->bytes, piece) < 0 ||
+                                   stream_read_timers(&state->return_stream, &back) < 0))
         return -1;
     if (stream_read_timers(stream, &out) < 0)
         return -1;
@@ -102,8 +109,8 @@ static int copy(struct step *step)
 
 static int verify(struct step *step)
 {
-    if (buffer_verify(&step->context->stream, own.inbox, step->bytes, step->seed, "copy",
-                      &step->result) < 0)
+    if (buffer_verify(&step->context->stream, step->state->own.inbox, step->bytes, step->seed,
+                      "copy", &step->result) < 0)
         return -1;
     note_give_result(step->answer, &step->result);
     return 0;
@@ -111,7 +118,7 @@ static int verify(struct step *step)
 
 static int stage_out(struct step *step, void *host)
 {
-    if (gpu_ops.download(host, own.source, step->bytes) < 0)
+    if (gpu_ops.download(host, step->state->own.source, step->bytes) < 0)
         return -1;
     pattern_verify_host(host, step->bytes, step->seed, "copy", &step->result);
     note_give_result(step->answer, &step->result);
@@ -121,7 +128,8 @@ static int stage_out(struct step *step, void *host)
 static int stage_in(struct step *step, void *host)
 {
     pattern_fill_host(host, step->bytes, step->seed);
-    if (gpu_ops.queue_upload(own.inbox, host, step->bytes, step->context->stream.handle) < 0)
+    if (gpu_ops.queue_upload(step->state->own.inbox, host, step->bytes,
+                             step->context->stream.handle) < 0)
         return -1;
     return verify(step);
 }
@@ -138,17 +146,15 @@ static int stage(struct step *step)
 
 static int detach(struct step *step)
 {
-    (void)step;
-    device_address mapped = partner.source;
-    partner.source = 0;
+    device_address mapped = step->state->partner.source;
+    step->state->partner.source = 0;
     return mapped ? gpu_ops.ipc_close(mapped) : 0;
 }
 
 static int close_block(struct step *step)
 {
-    (void)step;
-    gpu_ops.release(own.source);
-    own.source = 0;
+    gpu_ops.release(step->state->own.source);
+    step->state->own.source = 0;
     return 0;
 }
 
@@ -161,6 +167,7 @@ int peer_copy_run(struct check_context *context, const json_t *order, json_t *an
     };
     struct step step = {
         .context = context,
+        .state = context_state(context, CHECK_PEER, sizeof *step.state),
         .order = order,
         .answer = answer,
         .result = {.outcome = OUTCOME_PASSED},
