@@ -2,7 +2,7 @@
 
 #include "app/collector.h"
 #include "checks/check.h"
-#include "checks/gpu/far_copies.h"
+#include "checks/gpu/host_bandwidth.h"
 #include "checks/link/links.h"
 #include "checks/monitor/monitor.h"
 #include "runtime/mpi/job.h"

@@ -1,7 +1,6 @@
 #include <string.h>
 
 #include "checks/gpu/context.h"
-#include "checks/gpu/enumerator.h"
 #include "checks/link/links.h"
 #include "checks/monitor/monitor.h"
 #include "runtime/task.h"

@@ -19,6 +19,9 @@ struct check_context {
     json_t *sent_inventory, *sent_coverage;
 };
 
+/* Answers with a struct view. The order may have "warm_up", as for gpu_ops.enumerate(). */
+json_t *enumerator_task(const json_t *order);
+
 /* Task "check": runs one order of one check. */
 json_t *context_task(const json_t *order);
 

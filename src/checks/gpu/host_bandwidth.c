@@ -3,10 +3,13 @@
  * Short untimed copies go before and after each timed one. They wake the link, and keep it busy
  * while the other direction and the other GPUs are timed.
  */
+#include "checks/gpu/host_bandwidth.h"
+
 #include "checks/gpu/buffer.h"
 #include "checks/gpu/context.h"
 #include "checks/node_run.h"
 #include "host/affinity.h"
+#include "model/distance.h"
 
 enum {
     COPY_BYTES = 64 << 20,
@@ -217,3 +220,22 @@ static void on_leader(struct node_run *run)
 
 const struct check check_host_bandwidth = {
     .on_worker = on_worker, .on_leader = on_leader, .heavy = true, .timed = true};
+
+void far_copies_measure(struct node_run *run)
+{
+    LIST_EACH(struct gpu_slot, slot, run->slots) {
+        const struct gpu *gpu = slot->gpu;
+        struct rank *rank = &run->node->ranks.at[gpu->local_rank];
+        /* With no near core to run on, the GPU's own figure was taken from afar too. */
+        if (rank->gpu != gpu->bus_id || !distance_is_far(rank->distance) || !gpu->locality.cores ||
+            gpu->parent_uuid || slot->halted ||
+            gpu->checks[CHECK_HOST_BANDWIDTH].outcome != OUTCOME_PASSED)
+            continue;
+        slot_order(run, slot, CHECK_HOST_BANDWIDTH,
+                   json_pack("{ssss}", "from_cpus", rank->cpus, "home_cpus", gpu->locality.cpus));
+        json_t *answer = slot_collect(slot), *rate = json_object_get(answer, "h2d_gb_s");
+        if (json_is_number(rate))
+            rank->far_h2d_gb_s = fact_of(json_number_value(rate));
+        json_decref(answer);
+    }
+}

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "checks/gpu/arena.h"
 #include "checks/gpu/buffer.h"
-#include "checks/gpu/products.h"
+#include "checks/gpu/gemm.h"
 #include "model/terms.h"
 
 static const double BURST_SECONDS = 0.2, SHORTEST_BURST_SECONDS = 0.01;

@@ -1,4 +1,6 @@
-#include "checks/gpu/identity.h"
+/* The identity and struct-write checks: one-thread kernels that show that a launch runs, and where.
+ */
+#include "checks/gpu/smoke.h"
 
 #include "checks/gpu/context.h"
 #include "kernels/images.h"
@@ -50,7 +52,7 @@ int identity_verify(const struct identity *identity, struct gpu_stream *stream, 
     return 0;
 }
 
-static int on_worker(struct check_context *context, const json_t *order, json_t *answer)
+static int identify_device(struct check_context *context, const json_t *order, json_t *answer)
 {
     (void)order, (void)answer;
     struct result *result = &context->measured.result;
@@ -67,4 +69,25 @@ static int on_worker(struct check_context *context, const json_t *order, json_t 
     return status;
 }
 
-const struct check check_identity = {.on_worker = on_worker};
+const struct check check_identity = {.on_worker = identify_device};
+
+/* A kernel that silently never ran leaves the host's values in place. */
+static int write_struct(struct check_context *context, const json_t *order, json_t *answer)
+{
+    (void)order, (void)answer;
+    struct gpu_stream *stream = &context->stream;
+    struct point point = {10, 10};
+    struct point_arguments in = {stream->scratch};
+    if (stream_upload(stream, in.point, &point, sizeof point) < 0 ||
+        stream_launch(stream, KERNEL_POINT_WRITE, 1, &in) < 0 ||
+        stream_download(stream, &point, in.point, sizeof point) < 0)
+        return -1;
+    struct error_tally tally = {0};
+    word right = double_bits(POINT_WRITTEN);
+    tally_note(&tally, offsetof(struct point, x), right, double_bits(point.x));
+    tally_note(&tally, offsetof(struct point, y), right, double_bits(point.y));
+    tally_report(&tally, "x and y, from 10 to 100", &context->measured.result);
+    return 0;
+}
+
+const struct check check_struct_write = {.on_worker = write_struct};

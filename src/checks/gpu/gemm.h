@@ -3,18 +3,6 @@
 
 #include "checks/gpu/context.h"
 
-struct precision_info {
-    struct number_format factor, product;
-    int first_capability, last_capability; /* on which it is worth testing: 80 for 8.0 */
-    enum metric_id metric;
-    const char *name;
-    const char *known_answer, *repeats; /* the names of its mismatches */
-};
-
-extern const struct precision_info precision_infos[PRECISION_COUNT];
-
-bool precision_suits(const struct check_context *context, enum precision precision);
-
 /* bf16, or the nearest that the GPU has. */
 enum precision precision_usual(const struct check_context *context);
 
