@@ -16,6 +16,6 @@ struct library_symbol {
     void *slot; /* the function pointer to set; it becomes NULL if the library lacks the name */
 };
 
-/* Opens the library for good and gives the path that the loader chose. */
+/* Opens the library, never to close it, and gives the path that the loader chose. */
 const char *library_open(const char *file, const struct library_symbol *symbols, size_t count,
                          struct error *error);

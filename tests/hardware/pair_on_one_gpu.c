@@ -14,7 +14,7 @@
 #include "runtime/serve.h"
 
 /* NCCL refuses two ranks on one GPU unless it takes them to be on different hosts. */
-static struct worker_ref *hire(const char *uuid, const char *host)
+static struct worker_ref *start_worker(const char *uuid, const char *host)
 {
     return pool_start_worker(0,
                              json_pack("{ssssssss}", "CUDA_VISIBLE_DEVICES", uuid, "NCCL_HOSTID",
@@ -37,8 +37,8 @@ int main(int argc, char **argv)
     for (char *letter = gpus[1].uuid; *letter; letter++)
         *letter = (char)toupper(*letter);
 
-    struct gpu_slot slots[] = {{.gpu = &gpus[0], .worker = hire(argv[1], "first")},
-                               {.gpu = &gpus[1], .worker = hire(argv[1], "second")}};
+    struct gpu_slot slots[] = {{.gpu = &gpus[0], .worker = start_worker(argv[1], "first")},
+                               {.gpu = &gpus[1], .worker = start_worker(argv[1], "second")}};
     struct node_run run = {.node = &node, .slots = {slots, COUNT_OF(slots)}};
     run_on_all_gpus(&run, CHECK_CONTEXT, NULL);
     checks[CHECK_PEER]->on_leader(&run);

@@ -9,7 +9,7 @@ enum {
 };
 
 /* Sends a pattern there and back, and then its inverse. It needs no kernel and no tally. */
-static int probe(struct check_context *context, struct chunk part, const char *what)
+static int round_trip(struct check_context *context, struct chunk part, const char *what)
 {
     struct error_tally tally = {0};
     word sent[STREAM_BYTES / sizeof(word)], back[STREAM_BYTES / sizeof(word)] = {0};
@@ -28,19 +28,20 @@ static int probe(struct check_context *context, struct chunk part, const char *w
     return 0;
 }
 
-/* No sweep reaches it, and a bad bit there would pass for a wrong sum. */
-static int probe_own_memory(struct check_context *context)
+/* No sweep covers the scratch memory and tallies, where a bad bit would pass for a wrong sum. */
+static int test_stream_memory(struct check_context *context)
 {
     struct chunk own = {.address = context->stream.scratch, .bytes = STREAM_BYTES};
-    return probe(context, own, "the checks' own memory") < 0 ? -1 : stream_forget(&context->stream);
+    return round_trip(context, own, "the checks' own memory") < 0 ? -1
+                                                                  : stream_reset(&context->stream);
 }
 
-static int probe_ends(struct check_context *context, struct chunk chunk)
+static int test_ends(struct check_context *context, struct chunk chunk)
 {
     const size_t ends[] = {0, chunk.bytes - END_BYTES};
     for (size_t i = 0; i < COUNT_OF(ends); i++) {
         struct chunk end = {chunk.address + ends[i], chunk.offset + ends[i], END_BYTES};
-        if (probe(context, end, "the ends of an allocation") < 0)
+        if (round_trip(context, end, "the ends of an allocation") < 0)
             return -1;
     }
     return 0;
@@ -49,7 +50,7 @@ static int probe_ends(struct check_context *context, struct chunk chunk)
 static int try_size(struct check_context *context, size_t bytes)
 {
     struct chunk chunk = {.bytes = bytes};
-    int status = buffer_allocate(&chunk.address, bytes) < 0 ? -1 : probe_ends(context, chunk);
+    int status = buffer_allocate(&chunk.address, bytes) < 0 ? -1 : test_ends(context, chunk);
     gpu_ops.release(chunk.address);
     return status;
 }
@@ -59,7 +60,7 @@ static int try_everything(struct check_context *context)
     struct arena arena;
     int status = arena_claim(&arena, context, 0);
     for (size_t i = 0; i < arena.chunks.count && status == 0; i++)
-        status = probe_ends(context, arena.chunks.at[i]);
+        status = test_ends(context, arena.chunks.at[i]);
     if (status == 0) {
         arena_record_room(&arena, &context->measured.coverage);
         context->measured.coverage.allocated_bytes = fact_of((double)arena.bytes);
@@ -76,7 +77,7 @@ static int on_worker(struct check_context *context, const json_t *order, json_t 
 {
     (void)order, (void)answer;
     struct room room;
-    if (probe_own_memory(context) < 0 || context_room(context, &room) < 0)
+    if (test_stream_memory(context) < 0 || context_room(context, &room) < 0)
         return -1;
     for (size_t bytes = SMALLEST_BYTES; bytes <= room.bytes / 2; bytes *= GROWTH)
         if (try_size(context, bytes) < 0)

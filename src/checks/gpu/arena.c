@@ -9,7 +9,7 @@ enum {
     /* A request that is refused is halved, down to this share of the whole. */
     SMALLEST_CHUNK_SHARE = 1024,
     CHUNK_ALIGNMENT = 4096,
-    /* The driver's count of free memory is no promise, but it is not this far out. */
+    /* The driver may grant less than it reports free, but not this much less. */
     LEAST_PERCENT_GRANTED = 95,
 };
 
@@ -93,7 +93,7 @@ int arena_sweep_part(const struct arena *arena, struct gpu_stream *stream, struc
             .words = chunk->address + (from - chunk->offset),
             .pairs = (to - from) / BUFFER_ALIGNMENT,
             .first_index = from / sizeof(word),
-            .tally = pass.expected ? stream_audit(stream, pass.what) : 0,
+            .tally = pass.expected ? stream_tally(stream, pass.what) : 0,
             .expected = pass.expected ? *pass.expected : (struct pattern){0},
             .next = pass.next ? *pass.next : (struct pattern){0},
             .write = pass.next,

@@ -9,7 +9,7 @@ struct chunk {
 };
 
 struct arena {
-    struct room room; /* that there was for it */
+    struct room room; /* when it was claimed */
     LIST(struct chunk) chunks;
     size_t bytes;
 };
@@ -27,7 +27,7 @@ void arena_keep(struct arena *arena, struct check_context *context);
 /* Says what was free, and why some was left. */
 void arena_record_room(const struct arena *arena, struct coverage *coverage);
 
-/* The same and more, for an arena that has been swept. */
+/* The same, and that the whole arena has been swept. */
 void arena_record_sweep(const struct arena *arena, struct coverage *coverage);
 
 /* Verifies one pattern, writes the next, or does both. */

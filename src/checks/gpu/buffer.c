@@ -44,7 +44,7 @@ int buffer_verify(struct gpu_stream *stream, device_address buffer, size_t bytes
 {
     struct sweep_arguments verify = {.words = buffer,
                                      .pairs = bytes / BUFFER_ALIGNMENT,
-                                     .tally = stream_audit(stream, what),
+                                     .tally = stream_tally(stream, what),
                                      .expected = pattern_seeded(seed)};
     if (stream_sweep(stream, &verify) < 0)
         return -1;

@@ -27,10 +27,10 @@ static void configure(struct check_context *context, const json_t *order)
     affinity_move_to(json_string_value(json_object_get(order, "cpus")));
 }
 
-/* After a failed call. A sticky error comes back from every later one. */
-static bool can_go_on(struct gpu_stream *stream)
+/* After a failed call. False if the error is sticky: every later call gives it too. */
+static bool stream_recovers(struct gpu_stream *stream)
 {
-    bool sound = stream->tallies && stream_forget(stream) == 0 && stream_wait(stream) == 0;
+    bool sound = stream->tallies && stream_reset(stream) == 0 && stream_wait(stream) == 0;
     struct failure repeated = call_take_failure();
     schema_release(&failure_schema, &repeated);
     return sound;
@@ -60,11 +60,11 @@ json_t *context_task(const json_t *order)
     json_t *answer = json_object();
     double began = clock_now();
     int status = checks[id]->on_worker(context, json_object_get(order, "order"), answer);
-    /* Also one that the check overlooked, in its clean-up say. */
+    /* The check may have overlooked a failure, in its clean-up say. */
     struct failure failure = call_take_failure();
     if (status < 0 || failure.kind != FAILURE_NONE) {
         result_fail(&measured->result, failure);
-        measured->halt |= id == CHECK_CONTEXT || !can_go_on(&context->stream);
+        measured->halt |= id == CHECK_CONTEXT || !stream_recovers(&context->stream);
     }
     measured->result.seconds = clock_now() - began;
 
@@ -115,7 +115,7 @@ static int open_gpu(struct check_context *context, const json_t *order, json_t *
     return stream_open(&context->stream);
 }
 
-/* CUDA knows of a display only where it brings a watchdog with it. NVML knows of all. */
+/* CUDA knows of a display only if it puts a time limit on kernels. The monitor knows of all. */
 static void on_leader(struct node_run *run)
 {
     LIST_EACH(struct gpu_slot, slot, run->slots)

@@ -31,7 +31,7 @@ void *context_state(struct check_context *context, enum check_id check, size_t s
 /* The device memory that a check may take. */
 struct room {
     size_t free_bytes, bytes;
-    const char *headroom_reason; /* why that is not all but a sliver of what is free, or NULL */
+    const char *headroom_reason; /* why more than the driver needs is left free, or NULL */
 };
 
 int context_room(const struct check_context *context, struct room *room);

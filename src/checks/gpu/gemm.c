@@ -84,7 +84,7 @@ static int verify(struct products *products, struct matrix_verify_arguments *in,
     size_t bytes = matrix_bytes(products, products->info->product);
     in->words = products->product;
     in->count = bytes / sizeof(word);
-    in->tally = stream_audit(products->stream, what);
+    in->tally = stream_tally(products->stream, what);
     in->format = products->info->product;
     in->side_bits = products->side_bits;
     return stream_launch(products->stream, KERNEL_MATRIX_VERIFY, bytes / BUFFER_ALIGNMENT, in);

@@ -1,7 +1,7 @@
 /*
  * Copies between the GPU and pinned host memory, which lies where the worker runs: beside the GPU.
- * Short untimed copies go before and after each timed one. They wake the link, and keep it busy
- * while the other direction and the other GPUs are timed.
+ * Short untimed copies, the fillers, go before and after each timed one. They wake the link, and
+ * keep it busy while the other direction and the other GPUs are timed.
  */
 #include "checks/gpu/host_bandwidth.h"
 
@@ -22,12 +22,12 @@ enum {
     UPLOAD_SEED = 100,
 };
 
-struct trial {
+struct direction {
     bool up, down;
     enum metric_id alone, together;
 };
 
-static const struct trial trials[] = {
+static const struct direction directions[] = {
     {true, false, METRIC_H2D, METRIC_H2D_TOGETHER},
     {false, true, METRIC_D2H, METRIC_D2H_TOGETHER},
     {true, true, METRIC_BIDIRECTIONAL, METRIC_BIDIRECTIONAL_TOGETHER},
@@ -81,12 +81,12 @@ static int copy(struct copies *copies, bool up, size_t offset, size_t size)
               : gpu_ops.queue_download(copies->host + offset, device, size, copies->down.handle);
 }
 
-static int queue_fillers(struct copies *copies, const struct trial *trial)
+static int queue_fillers(struct copies *copies, const struct direction *direction)
 {
     size_t offset = 2 * copies->bytes, size = copies->bytes / FILLERS_PER_COPY;
     for (int i = 0; i < copies->fillers; i++)
-        if ((trial->up && copy(copies, true, offset, size) < 0) ||
-            (trial->down && copy(copies, false, offset, size) < 0))
+        if ((direction->up && copy(copies, true, offset, size) < 0) ||
+            (direction->down && copy(copies, false, offset, size) < 0))
             return -1;
     return 0;
 }
@@ -100,8 +100,8 @@ static int queue_timed_copy(struct copies *copies, bool up)
     return stream_stop_timer(stream);
 }
 
-/* What comes down has a new pattern each time, so the last one's serves as poison. */
-static int run_round(struct copies *copies, const struct trial *trial)
+/* What comes down has a new pattern each time, so stale data cannot pass for it. */
+static int run_round(struct copies *copies, const struct direction *direction)
 {
     word seed = UPLOAD_SEED + ++copies->state->rounds;
     size_t bytes = copies->bytes;
@@ -111,13 +111,15 @@ static int run_round(struct copies *copies, const struct trial *trial)
         buffer_fill(up, copies->device + bytes, bytes, seed) < 0 ||
         buffer_verify(up, copies->device + bytes, bytes, seed, "a copy's source", result) < 0)
         return -1;
-    if (queue_fillers(copies, trial) < 0 || (trial->up && queue_timed_copy(copies, true) < 0) ||
-        (trial->down && queue_timed_copy(copies, false) < 0) || queue_fillers(copies, trial) < 0 ||
-        stream_wait(up) < 0 || stream_wait(&copies->down) < 0)
+    if (queue_fillers(copies, direction) < 0 ||
+        (direction->up && queue_timed_copy(copies, true) < 0) ||
+        (direction->down && queue_timed_copy(copies, false) < 0) ||
+        queue_fillers(copies, direction) < 0 || stream_wait(up) < 0 ||
+        stream_wait(&copies->down) < 0)
         return -1;
-    if (trial->down)
+    if (direction->down)
         pattern_verify_host(copies->host + bytes, bytes, seed, "GPU to host", result);
-    if (!trial->up)
+    if (!direction->up)
         return 0;
     return buffer_verify(up, copies->device, bytes, UPLOAD_SEED, "to the host and back", result);
 }
@@ -131,35 +133,38 @@ static int add_rate(struct gpu_stream *stream, size_t bytes, double *gb_s)
     return 0;
 }
 
-static int measure(struct copies *copies, const struct trial *trial, int rounds, double *gb_s)
+static int measure(struct copies *copies, const struct direction *direction, int rounds,
+                   double *gb_s)
 {
     for (int round = 0; round < rounds; round++)
-        if (run_round(copies, trial) < 0)
+        if (run_round(copies, direction) < 0)
             return -1;
     *gb_s = 0;
-    if (trial->up && add_rate(copies->up, copies->bytes, gb_s) < 0)
+    if (direction->up && add_rate(copies->up, copies->bytes, gb_s) < 0)
         return -1;
-    return trial->down ? add_rate(&copies->down, copies->bytes, gb_s) : 0;
+    return direction->down ? add_rate(&copies->down, copies->bytes, gb_s) : 0;
 }
 
 static int measure_alone(struct copies *copies, int rounds)
 {
-    for (const struct trial *trial = trials; trial < trials + COUNT_OF(trials); trial++) {
+    for (const struct direction *direction = directions;
+         direction < directions + COUNT_OF(directions); direction++) {
         double gb_s;
-        if (measure(copies, trial, trial->down ? rounds : UPLOAD_ROUNDS_FACTOR * rounds, &gb_s) < 0)
+        if (measure(copies, direction, direction->down ? rounds : UPLOAD_ROUNDS_FACTOR * rounds,
+                    &gb_s) < 0)
             return -1;
-        context_record(copies->context, trial->alone, gb_s);
+        context_record(copies->context, direction->alone, gb_s);
     }
     return 0;
 }
 
-static int measure_together(struct copies *copies, const struct trial *trial)
+static int measure_together(struct copies *copies, const struct direction *direction)
 {
     double gb_s;
     copies->fillers = (int)context_scale(copies->context, FILLERS_TOGETHER);
-    if (measure(copies, trial, ROUNDS, &gb_s) < 0)
+    if (measure(copies, direction, ROUNDS, &gb_s) < 0)
         return -1;
-    context_record(copies->context, trial->together, gb_s);
+    context_record(copies->context, direction->together, gb_s);
     return 0;
 }
 
@@ -172,7 +177,7 @@ static int measure_from(struct copies *copies, const json_t *order, json_t *answ
     double gb_s;
     affinity_move_to(json_string_value(json_object_get(order, "from_cpus")));
     copies->host = pin(copies);
-    int status = copies->host ? measure(copies, &trials[0], ROUNDS, &gb_s) : -1;
+    int status = copies->host ? measure(copies, &directions[0], ROUNDS, &gb_s) : -1;
     if (status == 0)
         json_object_set_new(answer, "h2d_gb_s", json_real(gb_s));
     gpu_ops.unpin(copies->host);
@@ -190,7 +195,7 @@ static int follow_order(struct copies *copies, const json_t *order, json_t *answ
     copies->host = state->local_memory;
     const json_t *together = json_object_get(order, "together");
     if (together)
-        return measure_together(copies, &trials[json_integer_value(together)]);
+        return measure_together(copies, &directions[json_integer_value(together)]);
     return measure_alone(copies, json_object_get(order, "again") ? 1 : ROUNDS);
 }
 
@@ -214,7 +219,7 @@ static int on_worker(struct check_context *context, const json_t *order, json_t 
 static void on_leader(struct node_run *run)
 {
     run_on_each_gpu(run, CHECK_HOST_BANDWIDTH, NULL);
-    for (int i = 0; run->slots.count > 1 && i < (int)COUNT_OF(trials); i++)
+    for (int i = 0; run->slots.count > 1 && i < (int)COUNT_OF(directions); i++)
         run_on_all_gpus(run, CHECK_HOST_BANDWIDTH, json_pack("{si}", "together", i));
 }
 

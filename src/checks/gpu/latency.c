@@ -11,7 +11,7 @@ enum {
     SEED = 3,
 };
 
-/* Each trip brings its own piece of a pattern into the lane's scratch memory. */
+/* Each trip brings its own piece of a pattern into the stream's scratch memory. */
 typedef int trip_function(struct gpu_stream *stream, const word *pinned, size_t first_word);
 
 static int launch_trip(struct gpu_stream *stream, const word *pinned, size_t first_word)

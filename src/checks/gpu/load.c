@@ -34,23 +34,23 @@ struct load {
     double bursts, tflop_s_sum; /* of this slice */
 };
 
-static struct pattern pattern_of_lap(word lap)
+static struct pattern pattern_of_cycle(word cycle)
 {
-    struct pattern pattern = pattern_seeded(lap / 2);
-    return lap % 2 ? pattern_inverse(pattern) : pattern;
+    struct pattern pattern = pattern_seeded(cycle / 2);
+    return cycle % 2 ? pattern_inverse(pattern) : pattern;
 }
 
 static int sweep_window(struct load *load)
 {
-    word lap = load->windows_swept / WINDOWS, window = load->windows_swept++ % WINDOWS;
-    struct pattern held = pattern_of_lap(lap), next = pattern_of_lap(lap + 1);
+    word cycle = load->windows_swept / WINDOWS, window = load->windows_swept++ % WINDOWS;
+    struct pattern held = pattern_of_cycle(cycle), next = pattern_of_cycle(cycle + 1);
     size_t bytes = roundup(load->arena.bytes / WINDOWS, BUFFER_ALIGNMENT);
     struct pass pass = {.expected = &held, .next = &next, .what = MISMATCH_MEMORY};
     return arena_sweep_part(&load->arena, &load->stream, pass, window * bytes,
                             (window + 1) * bytes);
 }
 
-static int sweep_lap(struct load *load)
+static int sweep_all_windows(struct load *load)
 {
     for (int window = 0; window < WINDOWS; window++)
         if (sweep_window(load) < 0)
@@ -61,7 +61,7 @@ static int sweep_lap(struct load *load)
 static int queue_burst(struct load *load, const struct check_context *context, double seconds)
 {
     if (load->no_products)
-        return sweep_lap(load);
+        return sweep_all_windows(load);
     double products =
         fmin(seconds / load->product_seconds, context_scale(context, MOST_PRODUCTS_PER_BURST));
     for (int i = 0; i < products; i++)
@@ -73,7 +73,7 @@ static int queue_burst(struct load *load, const struct check_context *context, d
 
 static int finish_burst(struct load *load, struct check_context *context)
 {
-    if (stream_sleep(&load->stream) < 0 ||
+    if (stream_wait_blocking(&load->stream) < 0 ||
         stream_collect(&load->stream, &context->measured.result) < 0)
         return -1;
     load->bursts++;
@@ -85,7 +85,7 @@ static int finish_burst(struct load *load, struct check_context *context)
     return 0;
 }
 
-/* Where no sweep has covered more. */
+/* Only if no memory check has, since those cover more. */
 static void record_coverage(const struct load *load, struct coverage *coverage)
 {
     if (fact_known(coverage->swept_bytes))
@@ -98,7 +98,7 @@ static void record_coverage(const struct load *load, struct coverage *coverage)
 
 static int verify_all(struct load *load, struct check_context *context)
 {
-    if (sweep_lap(load) < 0 || stream_collect(&load->stream, &context->measured.result) < 0)
+    if (sweep_all_windows(load) < 0 || stream_collect(&load->stream, &context->measured.result) < 0)
         return -1;
     record_coverage(load, &context->measured.coverage);
     return 0;
@@ -114,15 +114,15 @@ static int start_products(struct load *load, const struct check_context *context
     return status;
 }
 
-/* With a lap here and one at the end, even the shortest load tries every bit both ways. */
+/* With a full sweep here and one at the end, even the shortest load tries every bit both ways. */
 static int start(struct load *load, struct check_context *context)
 {
     *load = (struct load){.product_seconds = BURST_SECONDS};
-    struct pattern first = pattern_of_lap(0);
+    struct pattern first = pattern_of_cycle(0);
     if (stream_open(&load->stream) < 0 || start_products(load, context) < 0 ||
         arena_claim(&load->arena, context, SPARE_BYTES) < 0 ||
         arena_sweep(&load->arena, &load->stream, (struct pass){.next = &first}) < 0 ||
-        sweep_lap(load) < 0)
+        sweep_all_windows(load) < 0)
         return -1;
     return queue_burst(load, context, BURST_SECONDS);
 }

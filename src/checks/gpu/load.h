@@ -8,7 +8,7 @@
  * be freed. The answer is {"tflop_s": rate} for this slice, where GEMM ran. It sets no metric.
  *
  * A slice leaves the GPU 0.2 s of work for the pause before the next. Its work is bounded too, so
- * on a GPU with next to no memory it ends early. 1 GiB of memory (or a third) and bench->lane stay
- * free for other orders in between.
+ * on a GPU with next to no memory it ends early. 1 GiB of memory (or a third) and context->stream
+ * stay free for other orders in between.
  */
 int load_run(struct check_context *context, const json_t *order, json_t *answer);

@@ -9,8 +9,8 @@ enum {
     RANDOM_ROUNDS = 4,
     BLOCK_MOVES = 4,
     EVICTION_BYTES = 1 << 30, /* far more than any L2 cache */
-    RETENTION_NAPS = 30,
-    NAP_NANOSECONDS = 100 * 1000 * 1000, /* short enough for a display's watchdog */
+    RETENTION_PAUSES = 30,
+    PAUSE_NANOSECONDS = 100 * 1000 * 1000, /* short enough for a display's watchdog */
 };
 
 static const char *const pattern_names[] = {"pattern 1", "pattern 2", "pattern 3", "pattern 4",
@@ -44,7 +44,7 @@ static int queue_passes(const struct arena *arena, struct gpu_stream *stream)
 static int sweep(struct check_context *context, const struct arena *arena)
 {
     double seconds;
-    if (queue_passes(arena, &context->stream) < 0 || stream_sleep(&context->stream) < 0 ||
+    if (queue_passes(arena, &context->stream) < 0 || stream_wait_blocking(&context->stream) < 0 ||
         stream_read_timers(&context->stream, &seconds) < 0 ||
         stream_collect(&context->stream, &context->measured.result) < 0)
         return -1;
@@ -70,7 +70,7 @@ static int sweep_memory(struct check_context *context, const json_t *order, json
 
 const struct check check_memory_sweep = {.on_worker = sweep_memory, .heavy = true};
 
-struct march {
+struct pattern_test {
     struct check_context *context;
     struct arena arena;
     struct pattern held;
@@ -78,116 +78,119 @@ struct march {
     bool descending;
 };
 
-/* After a turn the words written last are read first, so they must be pushed out of the cache. */
-static int turn(struct march *march)
+/* The words written last will be read first, so they must be pushed out of the cache. */
+static int reverse(struct pattern_test *test)
 {
-    size_t all = march->arena.bytes, bytes = MIN(all / 2, EVICTION_BYTES);
-    size_t begin = march->descending ? all - bytes : 0;
-    march->descending = !march->descending;
-    if (!march->held_for)
+    size_t all = test->arena.bytes, bytes = MIN(all / 2, EVICTION_BYTES);
+    size_t begin = test->descending ? all - bytes : 0;
+    test->descending = !test->descending;
+    if (!test->held_for)
         return 0;
-    struct pass pass = {.expected = &march->held, .what = march->held_for};
-    return arena_sweep_part(&march->arena, &march->context->stream, pass, begin, begin + bytes);
+    struct pass pass = {.expected = &test->held, .what = test->held_for};
+    return arena_sweep_part(&test->arena, &test->context->stream, pass, begin, begin + bytes);
 }
 
 /* Verifies what the memory holds, and writes `next` unless that is NULL. */
-static int step(struct march *march, const struct pattern *next, const char *family)
+static int step(struct pattern_test *test, const struct pattern *next, const char *family)
 {
-    struct gpu_stream *stream = &march->context->stream;
-    struct pass pass = {march->held_for ? &march->held : NULL, next, march->held_for,
-                        march->descending};
-    if (arena_sweep(&march->arena, stream, pass) < 0)
+    struct gpu_stream *stream = &test->context->stream;
+    struct pass pass = {test->held_for ? &test->held : NULL, next, test->held_for,
+                        test->descending};
+    if (arena_sweep(&test->arena, stream, pass) < 0)
         return -1;
-    march->held = next ? *next : march->held;
-    march->held_for = next ? family : NULL;
-    return stream_sleep(stream) < 0 ? -1 : stream_collect(stream, &march->context->measured.result);
+    test->held = next ? *next : test->held;
+    test->held_for = next ? family : NULL;
+    return stream_wait_blocking(stream) < 0
+               ? -1
+               : stream_collect(stream, &test->context->measured.result);
 }
 
-static int both_ways(struct march *march, struct pattern pattern, const char *family)
+static int with_inverse(struct pattern_test *test, struct pattern pattern, const char *family)
 {
     struct pattern inverse = pattern_inverse(pattern);
-    return step(march, &pattern, family) < 0 ? -1 : step(march, &inverse, family);
+    return step(test, &pattern, family) < 0 ? -1 : step(test, &inverse, family);
 }
 
-static int walking_bits(struct march *march, const char *family)
+static int walking_bits(struct pattern_test *test, const char *family)
 {
-    for (unsigned bit = 0; bit < context_scale(march->context, WALK_BITS); bit++)
-        if (both_ways(march, (struct pattern){.base = 0x100000001ULL << bit}, family) < 0)
+    for (unsigned bit = 0; bit < context_scale(test->context, WALK_BITS); bit++)
+        if (with_inverse(test, (struct pattern){.base = 0x100000001ULL << bit}, family) < 0)
             return -1;
     return 0;
 }
 
 /* A value, its inverse on the way up, and the value again on the way down. */
-static int moving_inversions(struct march *march, const char *family)
+static int moving_inversions(struct pattern_test *test, const char *family)
 {
     const word values[] = {0, 0x5555555555555555, 0x8080808080808080, scramble(1)};
-    for (unsigned i = 0; i < context_scale(march->context, COUNT_OF(values)); i++) {
+    for (unsigned i = 0; i < context_scale(test->context, COUNT_OF(values)); i++) {
         struct pattern pattern = {.base = values[i]};
-        if (both_ways(march, pattern, family) < 0 || turn(march) < 0 ||
-            step(march, &pattern, family) < 0 || turn(march) < 0)
+        if (with_inverse(test, pattern, family) < 0 || reverse(test) < 0 ||
+            step(test, &pattern, family) < 0 || reverse(test) < 0)
             return -1;
     }
     return 0;
 }
 
-static int modulo(struct march *march, const char *family)
+static int modulo(struct pattern_test *test, const char *family)
 {
-    for (unsigned remainder = 0; remainder < context_scale(march->context, PATTERN_MODULUS);
+    for (unsigned remainder = 0; remainder < context_scale(test->context, PATTERN_MODULUS);
          remainder++)
-        if (step(march, &(struct pattern){PATTERN_MODULO, scramble(2), remainder, 0}, family) < 0)
+        if (step(test, &(struct pattern){PATTERN_MODULO, scramble(2), remainder, 0}, family) < 0)
             return -1;
     return 0;
 }
 
-static int random_words(struct march *march, const char *family)
+static int random_words(struct pattern_test *test, const char *family)
 {
-    for (unsigned round = 0; round < context_scale(march->context, RANDOM_ROUNDS); round++) {
+    for (unsigned round = 0; round < context_scale(test->context, RANDOM_ROUNDS); round++) {
         struct pattern pattern = pattern_seeded(round);
         pattern.kind = PATTERN_RANDOM;
-        if (both_ways(march, pattern, family) < 0)
+        if (with_inverse(test, pattern, family) < 0)
             return -1;
     }
     return 0;
 }
 
 /* Copies one half of a chunk onto the other, where the pattern then stands shifted. */
-static int move_half(struct march *march, const struct chunk *chunk, bool upward)
+static int move_half(struct pattern_test *test, const struct chunk *chunk, bool upward)
 {
-    struct gpu_stream *stream = &march->context->stream;
+    struct gpu_stream *stream = &test->context->stream;
     size_t half = chunk->bytes / 2, from = upward ? 0 : half, to = half - from;
-    struct pattern shifted = march->held;
+    struct pattern shifted = test->held;
     shifted.base += (from / sizeof(word) - to / sizeof(word)) * shifted.step;
     if (gpu_ops.queue_copy(chunk->address + to, chunk->address + from, half, stream->handle) < 0)
         return -1;
-    struct pass pass = {.expected = &shifted, .next = &march->held, .what = march->held_for};
-    return arena_sweep_part(&march->arena, stream, pass, chunk->offset + to,
+    struct pass pass = {.expected = &shifted, .next = &test->held, .what = test->held_for};
+    return arena_sweep_part(&test->arena, stream, pass, chunk->offset + to,
                             chunk->offset + to + half);
 }
 
-static int block_move(struct march *march, const char *family)
+static int block_move(struct pattern_test *test, const char *family)
 {
-    for (unsigned move = 0; move < context_scale(march->context, BLOCK_MOVES); move++) {
+    for (unsigned move = 0; move < context_scale(test->context, BLOCK_MOVES); move++) {
         struct pattern pattern = pattern_seeded(move);
-        if (step(march, &pattern, family) < 0)
+        if (step(test, &pattern, family) < 0)
             return -1;
-        LIST_EACH(const struct chunk, chunk, march->arena.chunks)
-            if (move_half(march, chunk, move % 2 == 0) < 0)
+        LIST_EACH(const struct chunk, chunk, test->arena.chunks)
+            if (move_half(test, chunk, move % 2 == 0) < 0)
                 return -1;
     }
     return 0;
 }
 
 /* Each bit is left alone as a 0 and as a 1. */
-static int retention(struct march *march, const char *family)
+static int retention(struct pattern_test *test, const char *family)
 {
-    struct gpu_stream *stream = &march->context->stream;
-    struct idle_arguments nap = {NAP_NANOSECONDS};
+    struct gpu_stream *stream = &test->context->stream;
+    struct idle_arguments pause = {PAUSE_NANOSECONDS};
     struct pattern pattern = {0};
     for (int side = 0; side < 2; side++, pattern = pattern_inverse(pattern)) {
-        if (step(march, &pattern, family) < 0)
+        if (step(test, &pattern, family) < 0)
             return -1;
-        for (int i = 0; i < RETENTION_NAPS; i++)
-            if (stream_launch(stream, KERNEL_IDLE, 1, &nap) < 0 || stream_sleep(stream) < 0)
+        for (int i = 0; i < RETENTION_PAUSES; i++)
+            if (stream_launch(stream, KERNEL_IDLE, 1, &pause) < 0 ||
+                stream_wait_blocking(stream) < 0)
                 return -1;
     }
     return 0;
@@ -195,7 +198,7 @@ static int retention(struct march *march, const char *family)
 
 static const struct {
     const char *name;
-    int (*run)(struct march *march, const char *family);
+    int (*run)(struct pattern_test *test, const char *family);
 } families[] = {
     {"walking bits", walking_bits}, {"moving inversions", moving_inversions},
     {"modulo 20", modulo},          {"random words", random_words},
@@ -206,15 +209,15 @@ static const struct {
 static int run_families(struct check_context *context, const json_t *order, json_t *answer)
 {
     (void)order, (void)answer;
-    struct march march = {.context = context};
-    int status = arena_claim(&march.arena, context, 0);
+    struct pattern_test test = {.context = context};
+    int status = arena_claim(&test.arena, context, 0);
     for (size_t i = 0; i < COUNT_OF(families) && status == 0; i++)
-        status = families[i].run(&march, families[i].name);
+        status = families[i].run(&test, families[i].name);
     if (status == 0)
-        status = step(&march, NULL, NULL);
+        status = step(&test, NULL, NULL);
     if (status == 0)
-        arena_record_sweep(&march.arena, &context->measured.coverage);
-    arena_release(&march.arena);
+        arena_record_sweep(&test.arena, &context->measured.coverage);
+    arena_release(&test.arena);
     return status;
 }
 

@@ -1,5 +1,4 @@
-/* The identity and struct-write checks: one-thread kernels that show that a launch runs, and where.
- */
+/* The identity and struct-write checks: tiny kernels that show whether and where they ran. */
 #include "checks/gpu/smoke.h"
 
 #include "checks/gpu/context.h"

@@ -12,7 +12,7 @@
 enum {
     BLOCK_THREADS = 256,
     READS_PER_THREAD = 4,
-    TALLIES_BYTES = STREAM_AUDITS * sizeof(struct error_tally),
+    TALLIES_BYTES = STREAM_TALLIES * sizeof(struct error_tally),
 };
 static_assert(STREAM_SCRATCH_BYTES + TALLIES_BYTES <= STREAM_BYTES, "the tallies must fit");
 
@@ -44,19 +44,19 @@ int stream_open(struct gpu_stream *stream)
 {
     *stream = (struct gpu_stream){0};
     if (load_kernels(stream) < 0 || gpu_ops.create_stream(&stream->handle) < 0 ||
-        gpu_ops.create_event(&stream->doze, EVENT_BLOCKING) < 0 ||
+        gpu_ops.create_event(&stream->blocking_event, EVENT_BLOCKING) < 0 ||
         buffer_allocate(&stream->scratch, STREAM_BYTES) < 0)
         return -1;
     for (int i = 0; i < 2 * STREAM_TIMERS; i++)
         if (gpu_ops.create_event(&stream->timers[i / 2][i % 2], EVENT_TIMER) < 0)
             return -1;
     stream->tallies = stream->scratch + STREAM_SCRATCH_BYTES;
-    return stream_forget(stream);
+    return stream_reset(stream);
 }
 
-int stream_forget(struct gpu_stream *stream)
+int stream_reset(struct gpu_stream *stream)
 {
-    stream->timer_count = stream->audit_count = 0;
+    stream->timer_count = stream->label_count = 0;
     return gpu_ops.queue_memset(stream->tallies, 0, TALLIES_BYTES, stream->handle);
 }
 
@@ -64,7 +64,7 @@ void stream_close(struct gpu_stream *stream)
 {
     for (int i = 0; i < 2 * STREAM_TIMERS; i++)
         gpu_ops.destroy_event(stream->timers[i / 2][i % 2]);
-    gpu_ops.destroy_event(stream->doze);
+    gpu_ops.destroy_event(stream->blocking_event);
     gpu_ops.release(stream->scratch);
     gpu_ops.destroy_stream(stream->handle);
     gpu_ops.unload_module(stream->module);
@@ -92,11 +92,11 @@ int stream_wait(struct gpu_stream *stream)
     return gpu_ops.wait_for_stream(stream->handle);
 }
 
-int stream_sleep(struct gpu_stream *stream)
+int stream_wait_blocking(struct gpu_stream *stream)
 {
-    return gpu_ops.record_event(stream->doze, stream->handle) < 0
+    return gpu_ops.record_event(stream->blocking_event, stream->handle) < 0
                ? -1
-               : gpu_ops.wait_for_event(stream->doze);
+               : gpu_ops.wait_for_event(stream->blocking_event);
 }
 
 int stream_upload(struct gpu_stream *stream, device_address to, const void *from, size_t bytes)
@@ -143,15 +143,15 @@ int stream_read_timers(struct gpu_stream *stream, double *seconds)
     return 0;
 }
 
-device_address stream_audit(struct gpu_stream *stream, const char *what)
+device_address stream_tally(struct gpu_stream *stream, const char *what)
 {
     size_t slot = 0;
-    while (slot < stream->audit_count && strcmp(stream->audits[slot].what, what) != 0)
+    while (slot < stream->label_count && strcmp(stream->labels[slot].what, what) != 0)
         slot++;
-    assert(slot < STREAM_AUDITS);
-    if (slot == stream->audit_count)
-        stream->audits[stream->audit_count++] = (struct audit){what, 0};
-    stream->audits[slot].launches++;
+    assert(slot < STREAM_TALLIES);
+    if (slot == stream->label_count)
+        stream->labels[stream->label_count++] = (struct tally_label){what, 0};
+    stream->labels[slot].launches++;
     return stream->tallies + slot * sizeof(struct error_tally);
 }
 
@@ -162,22 +162,22 @@ int stream_kernel_did_not_run(void)
 
 int stream_collect(struct gpu_stream *stream, struct result *result)
 {
-    struct error_tally tallies[STREAM_AUDITS] = {0};
-    size_t count = stream->audit_count, bytes = count * sizeof *tallies;
-    stream->audit_count = 0;
+    struct error_tally tallies[STREAM_TALLIES] = {0};
+    size_t count = stream->label_count, bytes = count * sizeof *tallies;
+    stream->label_count = 0;
     if (stream_wait(stream) < 0)
         return -1;
     if (count && (stream_download(stream, tallies, stream->tallies, bytes) < 0 ||
                   gpu_ops.queue_memset(stream->tallies, 0, bytes, stream->handle) < 0))
         return -1;
     for (size_t i = 0; i < count; i++) {
-        const struct audit *audit = &stream->audits[i];
-        if (tallies[i].launches != audit->launches) {
+        const struct tally_label *label = &stream->labels[i];
+        if (tallies[i].launches != label->launches) {
             stream_kernel_did_not_run();
             return call_explain("%llu of %llu launches to verify %s left their mark",
-                                tallies[i].launches, audit->launches, audit->what);
+                                tallies[i].launches, label->launches, label->what);
         }
-        tally_report(&tallies[i], audit->what, result);
+        tally_report(&tallies[i], label->what, result);
     }
     return 0;
 }

@@ -23,12 +23,13 @@ enum kernel_id {
 
 enum {
     STREAM_TIMERS = 16,
-    STREAM_AUDITS = 16,
+    STREAM_TALLIES = 16,
     STREAM_SCRATCH_BYTES = 4096,
     STREAM_BYTES = 8192, /* the scratch memory, then the tallies */
 };
 
-struct audit {
+/* What a tally counts the errors of, and how many launches must have added to it. */
+struct tally_label {
     const char *what;
     word launches;
 };
@@ -38,14 +39,14 @@ struct gpu_stream {
     device_address scratch; /* for any small thing */
     struct device_module *module;
     struct device_kernel *kernels[KERNEL_COUNT];
-    struct device_event *timers[STREAM_TIMERS][2], *doze;
+    struct device_event *timers[STREAM_TIMERS][2], *blocking_event;
     size_t timer_count;
     device_address tallies;
-    struct audit audits[STREAM_AUDITS];
-    size_t audit_count;
+    struct tally_label labels[STREAM_TALLIES];
+    size_t label_count;
 };
 
-/* In the current context. A lane may be closed however far its opening got. */
+/* In the current context. A stream may be closed however far its opening got. */
 int stream_open(struct gpu_stream *stream);
 void stream_close(struct gpu_stream *stream);
 
@@ -55,9 +56,9 @@ int stream_launch(struct gpu_stream *stream, enum kernel_id kernel, size_t items
 /* Picks the kernel and the grid that suit the sweep. */
 int stream_sweep(struct gpu_stream *stream, struct sweep_arguments *sweep);
 
-/* Both wait for all that is queued. The second leaves the CPU free, and wakes up later. */
+/* Both wait for all that is queued. The second leaves the CPU free, but returns later. */
 int stream_wait(struct gpu_stream *stream);
-int stream_sleep(struct gpu_stream *stream);
+int stream_wait_blocking(struct gpu_stream *stream);
 
 /* Copies in the stream's order. Both wait. */
 int stream_upload(struct gpu_stream *stream, device_address to, const void *from, size_t bytes);
@@ -72,17 +73,17 @@ int stream_read_timers(struct gpu_stream *stream, double *seconds);
 
 /*
  * The tally for one launch of a verifying kernel. `what` names the mismatch and must last until
- * stream_collect(), which is due before there are more than STREAM_AUDITS names.
+ * stream_collect(), which is due before there are more than STREAM_TALLIES names.
  */
-device_address stream_audit(struct gpu_stream *stream, const char *what);
+device_address stream_tally(struct gpu_stream *stream, const char *what);
 
 /* Waits, and adds what the verifying kernels found to `result`. Fails if one did not run. */
 int stream_collect(struct gpu_stream *stream, struct result *result);
 
 /* Drops the spans and tallies of work that a failed call cut short. */
-int stream_forget(struct gpu_stream *stream);
+int stream_reset(struct gpu_stream *stream);
 
-/* Keeps that failure, for a kernel that reports in its own way. Returns -1. */
+/* Fails as stream_collect() does, for a kernel that reports without a tally. Returns -1. */
 int stream_kernel_did_not_run(void);
 
 /* Adds a tally's errors, if it has any. */

@@ -28,7 +28,7 @@ struct target {
 };
 
 /* One stream's work on one GPU. */
-struct io_thread {
+struct thread_job {
     struct target *target;
     const char *what;
     word seed;
@@ -60,66 +60,66 @@ static int open_target(struct target *target)
 
 static void *open_in_thread(void *argument)
 {
-    struct io_thread *errand = argument;
-    open_target(errand->target);
-    keep_failure(&errand->result);
+    struct thread_job *job = argument;
+    open_target(job->target);
+    keep_failure(&job->result);
     return NULL;
 }
 
-static void begin(struct io_thread *errand)
+static void begin(struct thread_job *job)
 {
-    struct gpu_stream *stream = &errand->stream;
-    if (gpu_ops.set_context(errand->target->context) == 0 && stream_open(stream) == 0 &&
-        vectors_create(&errand->vectors, stream, errand->target->array_bytes, errand->seed) == 0)
-        vectors_add(&errand->vectors, stream, errand->what, false);
-    keep_failure(&errand->result);
+    struct gpu_stream *stream = &job->stream;
+    if (gpu_ops.set_context(job->target->context) == 0 && stream_open(stream) == 0 &&
+        vectors_create(&job->vectors, stream, job->target->array_bytes, job->seed) == 0)
+        vectors_add(&job->vectors, stream, job->what, false);
+    keep_failure(&job->result);
 }
 
-static void end(struct io_thread *errand)
+static void end(struct thread_job *job)
 {
-    const struct target *target = errand->target;
-    struct result *result = &errand->result;
+    const struct target *target = job->target;
+    struct result *result = &job->result;
     if (gpu_ops.set_context(target->context) == 0 && result->outcome != OUTCOME_FAILED &&
-        identity_verify(&target->identity, &errand->stream, target->device, result) == 0)
-        stream_collect(&errand->stream, result);
-    vectors_release(&errand->vectors);
-    stream_close(&errand->stream);
+        identity_verify(&target->identity, &job->stream, target->device, result) == 0)
+        stream_collect(&job->stream, result);
+    vectors_release(&job->vectors);
+    stream_close(&job->stream);
     keep_failure(result);
 }
 
-static void *work_in_thread(void *errand)
+static void *work_in_thread(void *job)
 {
-    begin(errand);
-    end(errand);
+    begin(job);
+    end(job);
     return NULL;
 }
 
-static void run_in_threads(struct io_thread *errands, size_t count, void *(*work)(void *))
+static void run_in_threads(struct thread_job *jobs, size_t count, void *(*work)(void *))
 {
     for (size_t i = 0; i < count; i++) {
-        int cause = pthread_create(&errands[i].thread, NULL, work, &errands[i]);
-        errands[i].threaded = cause == 0;
+        int cause = pthread_create(&jobs[i].thread, NULL, work, &jobs[i]);
+        jobs[i].threaded = cause == 0;
         if (cause)
-            result_skip(&errands[i].result, OUTCOME_NOT_RUN, "pthread_create: %s", strerror(cause));
+            result_skip(&jobs[i].result, OUTCOME_NOT_RUN, "pthread_create: %s", strerror(cause));
     }
     for (size_t i = 0; i < count; i++)
-        if (errands[i].threaded)
-            pthread_join(errands[i].thread, NULL);
+        if (jobs[i].threaded)
+            pthread_join(jobs[i].thread, NULL);
 }
 
 /* All GPUs have work queued before the first is waited for. */
-static void run_in_this_thread(struct io_thread *errands, size_t count)
+static void run_in_this_thread(struct thread_job *jobs, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        begin(&errands[i]);
+        begin(&jobs[i]);
     for (size_t i = 0; i < count; i++)
-        end(&errands[i]);
+        end(&jobs[i]);
 }
 
 static const struct way {
     const char *what;
-    size_t errands_per_gpu;
-    void *(*thread)(void *errand); /* NULL: the calling thread does it all */
+    size_t jobs_per_gpu;
+    void *(*thread)(void *job); /* NULL: the calling thread does it all */
 } ways[] = {
     {"opening", 1, open_in_thread},
     {"a thread for each GPU", 1, work_in_thread},
@@ -127,25 +127,25 @@ static const struct way {
     {"four threads on one GPU", THREADS_ON_ONE_GPU, work_in_thread},
 };
 
-static void drive(struct target *targets, size_t target_count, const struct way *way, word *seed)
+static void run_way(struct target *targets, size_t target_count, const struct way *way, word *seed)
 {
-    struct io_thread *errands = xcalloc(target_count * way->errands_per_gpu, sizeof *errands);
+    struct thread_job *jobs = xcalloc(target_count * way->jobs_per_gpu, sizeof *jobs);
     size_t count = 0;
-    for (size_t i = 0; i < target_count * way->errands_per_gpu; i++) {
+    for (size_t i = 0; i < target_count * way->jobs_per_gpu; i++) {
         struct target *target = &targets[i % target_count];
         if (target->result.outcome == OUTCOME_PASSED)
-            errands[count++] =
-                (struct io_thread){.target = target, .what = way->what, .seed = ++*seed};
+            jobs[count++] =
+                (struct thread_job){.target = target, .what = way->what, .seed = ++*seed};
     }
     if (way->thread)
-        run_in_threads(errands, count, way->thread);
+        run_in_threads(jobs, count, way->thread);
     else
-        run_in_this_thread(errands, count);
+        run_in_this_thread(jobs, count);
     for (size_t i = 0; i < count; i++) {
-        result_combine(&errands[i].target->result, &errands[i].result);
-        schema_release(&result_schema, &errands[i].result);
+        result_combine(&jobs[i].target->result, &jobs[i].result);
+        schema_release(&result_schema, &jobs[i].result);
     }
-    free(errands);
+    free(jobs);
 }
 
 /* The order is {"uuids": [...]}. The answer has a struct result under each of them. */
@@ -160,7 +160,7 @@ static int on_worker(struct check_context *context, const json_t *order, json_t 
     }
     word *seed = context_state(context, CHECK_THREADS, sizeof *seed);
     for (size_t i = 0; i < COUNT_OF(ways); i++)
-        drive(targets, count, &ways[i], seed);
+        run_way(targets, count, &ways[i], seed);
 
     for (struct target *target = targets; target < targets + count; target++) {
         if (target->context && gpu_ops.set_context(target->context) == 0)
@@ -173,8 +173,8 @@ static int on_worker(struct check_context *context, const json_t *order, json_t 
     return gpu_ops.set_context(context->device_context);
 }
 
-/* Its own worker, where the enumerator cannot see the GPU: CUDA shows a process one MIG slice. */
-static struct worker_ref *choose_driver(const struct node_run *run, const struct gpu_slot *slot)
+/* The enumerator, or the GPU's own worker if that cannot see it: a process sees one MIG slice. */
+static struct worker_ref *choose_worker(const struct node_run *run, const struct gpu_slot *slot)
 {
     int rank = slot->gpu->local_rank;
     if (slot->halted)
@@ -185,39 +185,39 @@ static struct worker_ref *choose_driver(const struct node_run *run, const struct
     return slot->worker;
 }
 
-static bool first_of_its_driver(struct worker_ref *const *drivers, size_t index)
+static bool first_of_its_worker(struct worker_ref *const *workers, size_t index)
 {
     for (size_t earlier = 0; earlier < index; earlier++)
-        if (drivers[earlier] == drivers[index])
+        if (workers[earlier] == workers[index])
             return false;
-    return drivers[index];
+    return workers[index];
 }
 
-static void give_order(const struct node_run *run, struct worker_ref *const *drivers, size_t first)
+static void give_order(const struct node_run *run, struct worker_ref *const *workers, size_t first)
 {
     json_t *uuids = json_array();
     for (size_t i = first; i < run->slots.count; i++)
-        if (drivers[i] == drivers[first])
+        if (workers[i] == workers[first])
             json_array_append_new(uuids, json_string(run->slots.at[i].gpu->uuid));
-    run_order_worker(run, drivers[first], run->slots.at[first].gpu, CHECK_THREADS,
+    run_order_worker(run, workers[first], run->slots.at[first].gpu, CHECK_THREADS,
                      json_pack("{so}", "uuids", uuids));
 }
 
-static void collect(const struct node_run *run, struct worker_ref *const *drivers, size_t first)
+static void collect(const struct node_run *run, struct worker_ref *const *workers, size_t first)
 {
-    json_t *reply = worker_await(drivers[first]);
+    json_t *reply = worker_await(workers[first]);
     const json_t *answer = json_object_get(reply, "answer");
     const json_t *seconds = json_object_get(json_object_get(reply, "result"), "seconds");
     for (size_t i = first; i < run->slots.count; i++) {
         struct gpu *gpu = run->slots.at[i].gpu;
         struct result *result = &gpu->checks[CHECK_THREADS];
-        if (drivers[i] != drivers[first])
+        if (workers[i] != workers[first])
             continue;
         if (reply)
             schema_decode(&result_schema, json_object_get(answer, gpu->uuid), result,
                           &(struct error){0});
         else
-            worker_record_loss(drivers[first], result);
+            worker_record_loss(workers[first], result);
         result->seconds = json_number_value(seconds);
     }
     json_decref(reply);
@@ -230,23 +230,23 @@ static void collect(const struct node_run *run, struct worker_ref *const *driver
 static void on_leader(struct node_run *run)
 {
     size_t count = run->slots.count;
-    struct worker_ref **drivers = xcalloc(count, sizeof *drivers);
+    struct worker_ref **workers = xcalloc(count, sizeof *workers);
     for (size_t i = 0; i < count; i++) {
         const struct gpu_slot *slot = &run->slots.at[i];
-        drivers[i] = choose_driver(run, slot);
-        if (!drivers[i])
+        workers[i] = choose_worker(run, slot);
+        if (!workers[i])
             result_skip(&slot->gpu->checks[CHECK_THREADS], OUTCOME_NOT_RUN, "%s", slot->halted);
-        else if (drivers[i] != slot->worker)
+        else if (workers[i] != slot->worker)
             worker_dismiss(slot->worker); /* in exclusive-process mode, there is no room for both */
     }
     pool_await_exits();
     for (size_t i = 0; i < count; i++)
-        if (first_of_its_driver(drivers, i))
-            give_order(run, drivers, i);
+        if (first_of_its_worker(workers, i))
+            give_order(run, workers, i);
     for (size_t i = 0; i < count; i++)
-        if (first_of_its_driver(drivers, i))
-            collect(run, drivers, i);
-    free(drivers);
+        if (first_of_its_worker(workers, i))
+            collect(run, workers, i);
+    free(workers);
 }
 
 const struct check check_threads = {.on_worker = on_worker, .on_leader = on_leader, .heavy = true};

@@ -39,7 +39,7 @@ int vectors_add(struct vector_arguments *vectors, struct gpu_stream *stream, con
         stream_launch(stream, KERNEL_VECTOR_ADD, vectors->quads, vectors) < 0 ||
         (timed && stream_stop_timer(stream) < 0))
         return -1;
-    vectors->tally = stream_audit(stream, what);
+    vectors->tally = stream_tally(stream, what);
     return stream_launch(stream, KERNEL_VECTOR_VERIFY, vectors->quads, vectors);
 }
 

@@ -17,8 +17,8 @@ enum {
     REPEATED_BYTES = 64 << 20, /* an operation of this size is long enough to be timed once */
     ALIGNMENT = 256,
 };
-/* A wait spins at first, so that a small operation is not timed by our naps. */
-static const double SPIN_SECONDS = 2e-3, NAP = 200e-6;
+/* A wait spins at first, so that a small operation is not timed by our sleeps. */
+static const double SPIN_SECONDS = 2e-3, POLL_SECONDS = 200e-6;
 
 /* Kept between orders, of the nic check too. */
 struct nccl_state {
@@ -35,7 +35,7 @@ struct step {
     struct result result;
 };
 
-/* Waits until NCCL has done its part on the host; with a stream, until that has run dry too. */
+/* Waits until NCCL has done its part on the host; with a stream, until that is empty too. */
 static int await(struct step *step, const char *call, struct device_stream *stream)
 {
     const struct settings *settings = &step->context->settings;
@@ -48,7 +48,7 @@ static int await(struct step *step, const char *call, struct device_stream *stre
         if (result != POLL_PENDING)
             return result == POLL_DONE ? 0 : -1;
         if (clock_attentive() - began > SPIN_SECONDS)
-            clock_sleep(NAP);
+            clock_sleep(POLL_SECONDS);
     }
     json_object_set_new(step->answer, "waited", json_true());
     result_fail(&step->result, note_hang(call, deadline));
@@ -71,7 +71,7 @@ static void load(struct step *step)
     free(version);
 }
 
-static void name(struct step *step)
+static void create_id(struct step *step)
 {
     struct communicator_id id;
     if (gpu_ops.collectives->create_id(&id) == 0)
@@ -103,7 +103,7 @@ static int queue_operation(struct communicator *comm, const struct operation *op
 }
 
 /* The block has a slot for the input, one for the warm-ups, and one for each timed repeat. */
-struct trial {
+struct timed_test {
     struct operation operation;
     const char *name;
     size_t slot_bytes;
@@ -111,54 +111,54 @@ struct trial {
     uint32_t *host;
 };
 
-static device_address slot(const struct step *step, const struct trial *trial, size_t index)
+static device_address slot(const struct step *step, const struct timed_test *test, size_t index)
 {
-    return step->state->block + index * trial->slot_bytes;
+    return step->state->block + index * test->slot_bytes;
 }
 
-static int run_into(struct step *step, const struct trial *trial, size_t index)
+static int run_into(struct step *step, const struct timed_test *test, size_t index)
 {
-    if (queue_operation(step->state->comm, &trial->operation, slot(step, trial, 0),
-                        slot(step, trial, index), step->context->stream.handle) < 0)
+    if (queue_operation(step->state->comm, &test->operation, slot(step, test, 0),
+                        slot(step, test, index), step->context->stream.handle) < 0)
         return -1;
-    return await(step, trial->name, NULL);
+    return await(step, test->name, NULL);
 }
 
-static int prepare(struct step *step, const struct trial *trial)
+static int prepare(struct step *step, const struct timed_test *test)
 {
     struct gpu_stream *stream = &step->context->stream;
-    operation_fill(&trial->operation, trial->host);
-    if (buffer_allocate(&step->state->block, (2 + trial->repeats) * trial->slot_bytes) < 0 ||
-        gpu_ops.queue_upload(slot(step, trial, 0), trial->host,
-                             operation_input_words(&trial->operation) * sizeof *trial->host,
+    operation_fill(&test->operation, test->host);
+    if (buffer_allocate(&step->state->block, (2 + test->repeats) * test->slot_bytes) < 0 ||
+        gpu_ops.queue_upload(slot(step, test, 0), test->host,
+                             operation_input_words(&test->operation) * sizeof *test->host,
                              stream->handle) < 0 ||
-        buffer_poison(stream, slot(step, trial, 2), trial->repeats * trial->slot_bytes) < 0)
+        buffer_poison(stream, slot(step, test, 2), test->repeats * test->slot_bytes) < 0)
         return -1;
     return stream_wait(stream);
 }
 
-/* The first warm-up connects the ranks. The second lines their streams up for the clock. */
-static int time_repeats(struct step *step, const struct trial *trial, double *seconds)
+/* The first warm-up connects the ranks. The second aligns their streams before the timer starts. */
+static int time_repeats(struct step *step, const struct timed_test *test, double *seconds)
 {
     struct gpu_stream *stream = &step->context->stream;
-    if (run_into(step, trial, 1) < 0 || await(step, trial->name, stream->handle) < 0 ||
-        run_into(step, trial, 1) < 0 || stream_start_timer(stream) < 0)
+    if (run_into(step, test, 1) < 0 || await(step, test->name, stream->handle) < 0 ||
+        run_into(step, test, 1) < 0 || stream_start_timer(stream) < 0)
         return -1;
-    for (size_t i = 0; i < trial->repeats; i++)
-        if (run_into(step, trial, 2 + i) < 0)
+    for (size_t i = 0; i < test->repeats; i++)
+        if (run_into(step, test, 2 + i) < 0)
             return -1;
-    if (stream_stop_timer(stream) < 0 || await(step, trial->name, stream->handle) < 0)
+    if (stream_stop_timer(stream) < 0 || await(step, test->name, stream->handle) < 0)
         return -1;
     return stream_read_timers(stream, seconds);
 }
 
-static int verify(struct step *step, const struct trial *trial)
+static int verify(struct step *step, const struct timed_test *test)
 {
-    size_t bytes = operation_output_words(&trial->operation) * sizeof *trial->host;
-    for (size_t i = 0; bytes && i < trial->repeats && !step->result.mismatches.count; i++) {
-        if (gpu_ops.download(trial->host, slot(step, trial, 2 + i), bytes) < 0)
+    size_t bytes = operation_output_words(&test->operation) * sizeof *test->host;
+    for (size_t i = 0; bytes && i < test->repeats && !step->result.mismatches.count; i++) {
+        if (gpu_ops.download(test->host, slot(step, test, 2 + i), bytes) < 0)
             return -1;
-        operation_verify(&trial->operation, trial->host, &step->result);
+        operation_verify(&test->operation, test->host, &step->result);
     }
     return 0;
 }
@@ -172,23 +172,23 @@ static void free_block(struct step *step)
 static void measure(struct step *step)
 {
     const json_t *order = step->order;
-    struct trial trial = {.operation = {note_int(order, "kind"), step->state->rank,
-                                        step->state->ranks, note_int(order, "share"),
-                                        note_int(order, "seed")}};
-    size_t bytes = trial.operation.share * step->state->ranks * sizeof *trial.host;
+    struct timed_test test = {.operation = {note_int(order, "kind"), step->state->rank,
+                                            step->state->ranks, note_int(order, "share"),
+                                            note_int(order, "seed")}};
+    size_t bytes = test.operation.share * step->state->ranks * sizeof *test.host;
     double repeated = fmin(REPEATED_BYTES, note_number(order, "room"));
-    trial.name = text_or(collective_kind_name(trial.operation.kind), "a transfer");
-    trial.slot_bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    trial.repeats = (size_t)fmax(1, fmin(MOST_REPEATS, repeated / (double)trial.slot_bytes));
-    trial.host = xcalloc(bytes, 1);
+    test.name = text_or(collective_kind_name(test.operation.kind), "a transfer");
+    test.slot_bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    test.repeats = (size_t)fmax(1, fmin(MOST_REPEATS, repeated / (double)test.slot_bytes));
+    test.host = xcalloc(bytes, 1);
 
     double seconds;
-    if (prepare(step, &trial) == 0 && time_repeats(step, &trial, &seconds) == 0 &&
-        verify(step, &trial) == 0) {
-        json_object_set_new(step->answer, "seconds", json_real(seconds / (double)trial.repeats));
+    if (prepare(step, &test) == 0 && time_repeats(step, &test, &seconds) == 0 &&
+        verify(step, &test) == 0) {
+        json_object_set_new(step->answer, "seconds", json_real(seconds / (double)test.repeats));
         free_block(step);
     }
-    free(trial.host);
+    free(test.host);
 }
 
 /* Aborting never waits for another rank, and all that we asked of NCCL is done or given up. */
@@ -204,13 +204,13 @@ static void leave(struct step *step)
 int nccl_rank_run(struct check_context *context, const json_t *order, json_t *answer)
 {
     static void (*const steps[])(struct step *) = {
-        [NCCL_LOAD] = load,       [NCCL_NAME] = name,   [NCCL_JOIN] = join,
+        [NCCL_LOAD] = load,       [NCCL_NAME] = create_id, [NCCL_JOIN] = join,
         [NCCL_MEASURE] = measure, [NCCL_LEAVE] = leave,
     };
     struct nccl_state *state = context_state(context, CHECK_NCCL, sizeof *state);
     struct step step = {context, state, order, answer, {.outcome = OUTCOME_PASSED}};
     steps[note_int(order, "step")](&step);
-    /* Not as the check's failure: that is followed by a wait for the GPU, which NCCL may hold. */
+    /* A failed check would go on to wait for the stream, which NCCL may block. So give 0. */
     note_give_result(answer, &step.result);
     return 0;
 }

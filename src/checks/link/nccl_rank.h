@@ -20,7 +20,7 @@ enum {
 
 int nccl_rank_run(struct check_context *context, const json_t *order, json_t *answer);
 
-/* On the leader: the hand's answer, with the loss as its result if it hung or died. */
+/* On the leader: the worker's answer, with the loss as its result if it hung or died. */
 json_t *nccl_rank_await(struct worker_ref *worker);
 
 /* Notes what NCCL_LOAD has found. */

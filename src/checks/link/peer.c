@@ -13,7 +13,7 @@ static const double SUSPECT_SHARE = 0.96;
 
 struct table {
     struct node_run *run;
-    LIST(struct seat) seats;
+    LIST(struct peer_gpu) peers;
 };
 
 static bool can_pair(const struct gpu_slot *slot)
@@ -33,26 +33,26 @@ static struct table open_table(struct node_run *run)
         if (can_pair(slot))
             slot_order(run, slot, CHECK_PEER, json_pack("{si}", "step", PEER_OPEN));
     LIST_EACH(struct gpu_slot, slot, run->slots) {
-        struct seat seat = {.slot = slot};
-        if (can_pair(slot) && (seat.block = seat_collect(&seat)))
-            *LIST_ADD(table.seats) = seat;
+        struct peer_gpu peer = {.slot = slot};
+        if (can_pair(slot) && (peer.block = peer_collect(&peer)))
+            *LIST_ADD(table.peers) = peer;
     }
     return table;
 }
 
 static void close_table(struct table *table)
 {
-    LIST_EACH(struct seat, seat, table->seats)
-        slot_order(table->run, seat->slot, CHECK_PEER, json_pack("{si}", "step", PEER_CLOSE));
-    LIST_EACH(struct seat, seat, table->seats) {
-        json_decref(seat_collect(seat));
-        json_decref(seat->block);
+    LIST_EACH(struct peer_gpu, peer, table->peers)
+        slot_order(table->run, peer->slot, CHECK_PEER, json_pack("{si}", "step", PEER_CLOSE));
+    LIST_EACH(struct peer_gpu, peer, table->peers) {
+        json_decref(peer_collect(peer));
+        json_decref(peer->block);
     }
-    free(table->seats.at);
+    free(table->peers.at);
 }
 
-static struct peer_path *find_path(const struct table *table, const struct seat *from,
-                                   const struct seat *to)
+static struct peer_path *find_path(const struct table *table, const struct peer_gpu *from,
+                                   const struct peer_gpu *to)
 {
     LIST_EACH(struct peer_path, path, table->run->node->links.peers)
         if (text_equal(path->from, from->slot->gpu->uuid) &&
@@ -64,8 +64,8 @@ static struct peer_path *find_path(const struct table *table, const struct seat 
 /* All at once, so that pointers to them last. */
 static void add_paths(const struct table *table)
 {
-    LIST_EACH(struct seat, from, table->seats)
-        LIST_EACH(struct seat, to, table->seats)
+    LIST_EACH(struct peer_gpu, from, table->peers)
+        LIST_EACH(struct peer_gpu, to, table->peers)
             if (from != to && !find_path(table, from, to))
                 *LIST_ADD(table->run->node->links.peers) = (struct peer_path){
                     .from = xstrdup(from->slot->gpu->uuid),
@@ -76,27 +76,27 @@ static void add_paths(const struct table *table)
 static void play_round(const struct table *table, int round, bool upward,
                        const enum peer_mode *modes, size_t mode_count)
 {
-    int count = (int)table->seats.count;
-    course_list courses = {0};
+    int count = (int)table->peers.count;
+    peer_pair_list pairs = {0};
     for (int i = 0; i < count; i++) {
         int partner = all_pairs_partner(count, round, i);
         if (partner < 0 || (partner > i) != upward)
             continue;
-        struct seat *from = &table->seats.at[i], *to = &table->seats.at[partner];
-        *LIST_ADD(courses) = (struct course){from, to, find_path(table, from, to), false};
+        struct peer_gpu *from = &table->peers.at[i], *to = &table->peers.at[partner];
+        *LIST_ADD(pairs) = (struct peer_pair){from, to, find_path(table, from, to), false};
     }
-    peer_round_run(table->run, courses, modes, mode_count);
-    LIST_EACH(struct course, course, courses)
-        course->path->alone |= courses.count == 1;
-    free(courses.at);
+    peer_round_run(table->run, pairs, modes, mode_count);
+    LIST_EACH(struct peer_pair, pair, pairs)
+        pair->path->alone |= pairs.count == 1;
+    free(pairs.at);
 }
 
 /* Without NVSwitch, pairs may share a PCIe link, and all of a round's figures may be low alike. */
-static bool is_suspect(const struct course *course, double best)
+static bool is_suspect(const struct peer_pair *pair, double best)
 {
-    const struct peer_path *path = course->path;
+    const struct peer_path *path = pair->path;
     return fact_known(path->gb_s) && (path->gb_s.value < SUSPECT_SHARE * best ||
-                                      !(path->alone || course->from->slot->gpu->state.on_nvswitch));
+                                      !(path->alone || pair->from->slot->gpu->state.on_nvswitch));
 }
 
 static void retest_suspects(const struct table *table)
@@ -105,13 +105,13 @@ static void retest_suspects(const struct table *table)
     double best = 0;
     LIST_EACH(struct peer_path, path, table->run->node->links.peers)
         best = fmax(best, fact_or(path->gb_s, 0));
-    LIST_EACH(struct seat, from, table->seats)
-        LIST_EACH(struct seat, to, table->seats) {
-            struct course course = {from, to, find_path(table, from, to), false};
-            if (!course.path || !is_suspect(&course, best))
+    LIST_EACH(struct peer_gpu, from, table->peers)
+        LIST_EACH(struct peer_gpu, to, table->peers) {
+            struct peer_pair pair = {from, to, find_path(table, from, to), false};
+            if (!pair.path || !is_suspect(&pair, best))
                 continue;
-            peer_round_run(table->run, (course_list){&course, 1}, modes, COUNT_OF(modes));
-            course.path->alone = true;
+            peer_round_run(table->run, (peer_pair_list){&pair, 1}, modes, COUNT_OF(modes));
+            pair.path->alone = true;
         }
 }
 
@@ -178,7 +178,7 @@ static void on_leader(struct node_run *run)
     static const enum peer_mode modes[] = {PEER_SMALL, PEER_ONE_WAY, PEER_ONE_WAY, PEER_BOTH_WAYS};
     struct table table = open_table(run);
     add_paths(&table);
-    for (int turn = 0; turn < 2 * all_pairs_rounds((int)table.seats.count); turn++)
+    for (int turn = 0; turn < 2 * all_pairs_rounds((int)table.peers.count); turn++)
         play_round(&table, turn / 2, turn % 2 == 0, modes, COUNT_OF(modes));
     retest_suspects(&table);
     close_table(&table);
@@ -191,7 +191,7 @@ void peer_burn_round(struct node_run *run)
     static unsigned calls;
     struct table table = open_table(run);
     add_paths(&table);
-    unsigned turns = 2 * all_pairs_rounds((int)table.seats.count);
+    unsigned turns = 2 * all_pairs_rounds((int)table.peers.count);
     if (turns) {
         unsigned turn = calls++ % turns;
         play_round(&table, (int)turn / 2, turn % 2 == 0, modes, COUNT_OF(modes));

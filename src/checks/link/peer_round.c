@@ -7,107 +7,108 @@
 #include "checks/link/note.h"
 #include "model/error_codes.h"
 
-struct trial {
+struct transfer {
     const struct node_run *run;
     enum peer_mode mode;
     json_int_t seed; /* of the sender's source; the receiver's is one more */
 };
 
-json_t *seat_collect(const struct seat *seat)
+json_t *peer_collect(const struct peer_gpu *peer)
 {
-    json_t *answer = slot_collect(seat->slot);
+    json_t *answer = slot_collect(peer->slot);
     if (note_flag(answer, "done"))
         return answer;
     json_decref(answer);
     return NULL;
 }
 
-static int copy_bytes(const struct course *course, enum peer_mode mode)
+static int copy_bytes(const struct peer_pair *pair, enum peer_mode mode)
 {
     if (mode == PEER_SMALL)
         return PEER_SMALL_COPIES * PEER_SMALL_BYTES;
-    return (int)fmin(note_int(course->from->block, "room"), note_int(course->to->block, "room"));
+    return (int)fmin(note_int(pair->from->block, "room"), note_int(pair->to->block, "room"));
 }
 
-static void give(const struct trial *trial, const struct course *course, const struct seat *seat,
-                 enum peer_step step, json_int_t seed)
+static void send_order(const struct transfer *transfer, const struct peer_pair *pair,
+                       const struct peer_gpu *peer, enum peer_step step, json_int_t seed)
 {
     json_t *order =
-        json_pack("{sisisisIsb}", "step", step, "mode", trial->mode, "bytes",
-                  copy_bytes(course, trial->mode), "seed", seed, "sends", seat == course->from);
+        json_pack("{sisisisIsb}", "step", step, "mode", transfer->mode, "bytes",
+                  copy_bytes(pair, transfer->mode), "seed", seed, "sends", peer == pair->from);
     if (step == PEER_ATTACH)
-        json_object_set(order, "block", course->to->block);
-    slot_order(trial->run, seat->slot, CHECK_PEER, order);
+        json_object_set(order, "block", pair->to->block);
+    slot_order(transfer->run, peer->slot, CHECK_PEER, order);
 }
 
-static json_t *collect(struct course *course, const struct seat *seat)
+static json_t *collect(struct peer_pair *pair, const struct peer_gpu *peer)
 {
-    json_t *answer = seat_collect(seat);
-    course->stopped |= !answer;
+    json_t *answer = peer_collect(peer);
+    pair->stopped |= !answer;
     return answer;
 }
 
-static void collect_result(struct course *course, const struct seat *seat, struct result *result)
+static void collect_result(struct peer_pair *pair, const struct peer_gpu *peer,
+                           struct result *result)
 {
-    json_t *answer = collect(course, seat);
+    json_t *answer = collect(pair, peer);
     note_add_result(answer, result);
     json_decref(answer);
 }
 
-static bool cgroups_differ(const struct node *node, const struct course *course)
+static bool cgroups_differ(const struct node *node, const struct peer_pair *pair)
 {
-    return !text_equal(node->ranks.at[course->from->slot->gpu->local_rank].device_files,
-                       node->ranks.at[course->to->slot->gpu->local_rank].device_files);
+    return !text_equal(node->ranks.at[pair->from->slot->gpu->local_rank].device_files,
+                       node->ranks.at[pair->to->slot->gpu->local_rank].device_files);
 }
 
 /* Such GPUs always have peer access, unless something is wrong. */
-static bool share_a_switch(const struct course *course)
+static bool share_a_switch(const struct peer_pair *pair)
 {
-    const struct gpu *from = course->from->slot->gpu, *to = course->to->slot->gpu;
+    const struct gpu *from = pair->from->slot->gpu, *to = pair->to->slot->gpu;
     return from->state.on_nvswitch && text_equal(from->name, to->name) &&
            fact_or(from->state.nvlinks_active, 0) > 0 && fact_or(to->state.nvlinks_active, 0) > 0;
 }
 
-static void explain_refusal(const struct node *node, const struct course *course,
+static void explain_refusal(const struct node *node, const struct peer_pair *pair,
                             const struct failure *failure)
 {
-    struct result *result = &course->path->result;
+    struct result *result = &pair->path->result;
     char *seen = failure_describe(failure);
     bool unsupported = failure_class(failure) == ERROR_UNSUPPORTED;
-    /* Such cgroups come with a common way to launch. Only an acceptance run must do without. */
-    if (cgroups_differ(node, course))
+    /* Common launch options set such cgroups, so only the deep level counts it as a gap. */
+    if (cgroups_differ(node, pair))
         result_skip(result,
                     node->settings.level == LEVEL_DEEP ? OUTCOME_NOT_RUN : OUTCOME_UNAVAILABLE,
                     "the ranks' device cgroups forbid copies between their GPUs");
-    else if (unsupported && !share_a_switch(course))
+    else if (unsupported && !share_a_switch(pair))
         result_skip(result, OUTCOME_NOT_APPLICABLE, "no peer access");
     else
         result_skip(result, OUTCOME_NOT_RUN, "%s", seen);
     free(seen);
 }
 
-static void attach(const struct trial *trial, course_list courses)
+static void attach(const struct transfer *transfer, peer_pair_list pairs)
 {
-    LIST_EACH(struct course, course, courses)
-        give(trial, course, course->from, PEER_ATTACH, 0);
-    LIST_EACH(struct course, course, courses) {
+    LIST_EACH(struct peer_pair, pair, pairs)
+        send_order(transfer, pair, pair->from, PEER_ATTACH, 0);
+    LIST_EACH(struct peer_pair, pair, pairs) {
         struct result mapping = {0};
-        note_add_result(course->to->block, &mapping);
-        collect_result(course, course->from, &mapping);
-        course->stopped |= mapping.outcome == OUTCOME_FAILED;
-        if (mapping.outcome == OUTCOME_FAILED && !course->to->slot->halted &&
-            course->path->result.outcome != OUTCOME_FAILED)
-            explain_refusal(trial->run->node, course, &mapping.failure);
+        note_add_result(pair->to->block, &mapping);
+        collect_result(pair, pair->from, &mapping);
+        pair->stopped |= mapping.outcome == OUTCOME_FAILED;
+        if (mapping.outcome == OUTCOME_FAILED && !pair->to->slot->halted &&
+            pair->path->result.outcome != OUTCOME_FAILED)
+            explain_refusal(transfer->run->node, pair, &mapping.failure);
         schema_release(&result_schema, &mapping);
     }
 }
 
-static void record_time(const struct course *course, enum peer_mode mode, double seconds)
+static void record_time(const struct peer_pair *pair, enum peer_mode mode, double seconds)
 {
-    struct peer_path *path = course->path;
+    struct peer_path *path = pair->path;
     if (seconds <= 0)
         return;
-    double gb_s = copy_bytes(course, mode) / seconds / 1e9;
+    double gb_s = copy_bytes(pair, mode) / seconds / 1e9;
     if (mode == PEER_SMALL)
         metric_keep_best(METRIC_COPY_LATENCY, &path->latency_us,
                          fact_of(seconds / PEER_SMALL_COPIES * 1e6));
@@ -117,79 +118,79 @@ static void record_time(const struct course *course, enum peer_mode mode, double
         metric_keep_best(METRIC_PEER, &path->both_ways_gb_s, fact_of(2 * gb_s));
 }
 
-static void prepare(const struct trial *trial, course_list courses)
+static void prepare(const struct transfer *transfer, peer_pair_list pairs)
 {
-    LIST_EACH(struct course, course, courses)
-        if (!course->stopped) {
-            give(trial, course, course->from, PEER_PREPARE, trial->seed);
-            give(trial, course, course->to, PEER_PREPARE, trial->seed + 1);
+    LIST_EACH(struct peer_pair, pair, pairs)
+        if (!pair->stopped) {
+            send_order(transfer, pair, pair->from, PEER_PREPARE, transfer->seed);
+            send_order(transfer, pair, pair->to, PEER_PREPARE, transfer->seed + 1);
         }
-    LIST_EACH(struct course, course, courses)
-        if (!course->stopped) {
-            json_decref(collect(course, course->from));
-            json_decref(collect(course, course->to));
+    LIST_EACH(struct peer_pair, pair, pairs)
+        if (!pair->stopped) {
+            json_decref(collect(pair, pair->from));
+            json_decref(collect(pair, pair->to));
         }
 }
 
-static void copy(const struct trial *trial, course_list courses)
+static void copy(const struct transfer *transfer, peer_pair_list pairs)
 {
-    LIST_EACH(struct course, course, courses)
-        if (!course->stopped)
-            give(trial, course, course->from, PEER_COPY, 0);
-    LIST_EACH(struct course, course, courses) {
-        json_t *answer = course->stopped ? NULL : collect(course, course->from);
-        record_time(course, trial->mode, note_number(answer, "seconds"));
+    LIST_EACH(struct peer_pair, pair, pairs)
+        if (!pair->stopped)
+            send_order(transfer, pair, pair->from, PEER_COPY, 0);
+    LIST_EACH(struct peer_pair, pair, pairs) {
+        json_t *answer = pair->stopped ? NULL : collect(pair, pair->from);
+        record_time(pair, transfer->mode, note_number(answer, "seconds"));
         json_decref(answer);
     }
 }
 
-static void verify(const struct trial *trial, course_list courses)
+static void verify(const struct transfer *transfer, peer_pair_list pairs)
 {
-    bool both = trial->mode == PEER_BOTH_WAYS;
-    LIST_EACH(struct course, course, courses) {
-        if (course->stopped)
+    bool both = transfer->mode == PEER_BOTH_WAYS;
+    LIST_EACH(struct peer_pair, pair, pairs) {
+        if (pair->stopped)
             continue;
-        give(trial, course, course->to, PEER_VERIFY, trial->seed);
+        send_order(transfer, pair, pair->to, PEER_VERIFY, transfer->seed);
         if (both)
-            give(trial, course, course->from, PEER_VERIFY, trial->seed + 1);
+            send_order(transfer, pair, pair->from, PEER_VERIFY, transfer->seed + 1);
     }
-    LIST_EACH(struct course, course, courses) {
-        if (course->stopped)
+    LIST_EACH(struct peer_pair, pair, pairs) {
+        if (pair->stopped)
             continue;
-        collect_result(course, course->to, &course->path->result);
+        collect_result(pair, pair->to, &pair->path->result);
         if (both)
-            collect_result(course, course->from, &course->path->result);
+            collect_result(pair, pair->from, &pair->path->result);
     }
 }
 
 /* Tells a bad path from a bad GPU. */
-static void stage_through_host(const struct trial *trial, struct course *course)
+static void stage_through_host(const struct transfer *transfer, struct peer_pair *pair)
 {
-    const struct seat *ends[] = {course->from, course->to};
+    const struct peer_gpu *ends[] = {pair->from, pair->to};
     for (size_t i = 0; i < COUNT_OF(ends); i++) {
-        give(trial, course, ends[i], PEER_STAGE, trial->seed);
-        collect_result(course, ends[i], &course->path->staged);
+        send_order(transfer, pair, ends[i], PEER_STAGE, transfer->seed);
+        collect_result(pair, ends[i], &pair->path->staged);
     }
 }
 
-void peer_round_run(const struct node_run *run, course_list courses, const enum peer_mode *modes,
+void peer_round_run(const struct node_run *run, peer_pair_list pairs, const enum peer_mode *modes,
                     size_t mode_count)
 {
     static json_int_t seed;
-    struct trial trial = {.run = run};
-    attach(&trial, courses);
+    struct transfer transfer = {.run = run};
+    attach(&transfer, pairs);
     for (size_t i = 0; i < mode_count; i++) {
-        trial = (struct trial){run, modes[i], seed += 2};
-        prepare(&trial, courses);
-        copy(&trial, courses);
-        verify(&trial, courses);
+        transfer = (struct transfer){run, modes[i], seed += 2};
+        prepare(&transfer, pairs);
+        copy(&transfer, pairs);
+        verify(&transfer, pairs);
     }
-    LIST_EACH(struct course, course, courses) {
-        const struct peer_path *path = course->path;
-        if (!course->stopped && path->result.mismatches.count && !path->staged.outcome)
-            stage_through_host(&trial, course);
-        give(&trial, course, course->from, PEER_DETACH, 0);
+    LIST_EACH(struct peer_pair, pair, pairs) {
+        const struct peer_path *path = pair->path;
+        if (!pair->stopped && path->result.mismatches.count && !path->staged.outcome)
+            stage_through_host(&transfer, pair);
+        send_order(&transfer, pair, pair->from, PEER_DETACH, 0);
     }
-    LIST_EACH(struct course, course, courses)
-        json_decref(collect(course, course->from));
+    LIST_EACH(struct peer_pair, pair, pairs)
+        json_decref(collect(pair, pair->from));
 }

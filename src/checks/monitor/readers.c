@@ -35,7 +35,7 @@ static void ask(const struct monitor_readers *readers, struct monitor_reader *re
     reader->asked = true;
 }
 
-static struct monitor_reader *hire(struct monitor_readers *readers, int local_rank)
+static struct monitor_reader *start_reader(struct monitor_readers *readers, int local_rank)
 {
     struct monitor_reader *reader = LIST_ADD(readers->all);
     reader->worker = pool_start_worker(local_rank, NULL);
@@ -46,7 +46,7 @@ static struct monitor_reader *hire(struct monitor_readers *readers, int local_ra
 void readers_survey(struct monitor_readers *readers, int local_rank)
 {
     readers->step = STEP_SURVEY;
-    struct monitor_reader *reader = hire(readers, local_rank);
+    struct monitor_reader *reader = start_reader(readers, local_rank);
     LIST_EACH(const struct bus_gpu, gpu, readers->node->system.bus_gpus)
         if (text_equal(gpu->driver, "nvidia") && gpu->reach != REACH_SHOWN)
             *LIST_ADD(reader->cards) = gpu->bus_id;
@@ -70,7 +70,7 @@ bool readers_ready(const struct monitor_readers *readers)
     return true;
 }
 
-/* Of the cards that it was asked to survey, it goes on with those that it was first to find. */
+/* From now on the reader serves only the GPUs that no other reader had found. */
 static void take_survey(struct node *node, struct monitor_reader *reader, const json_t *answer)
 {
     struct system found = {0};
@@ -106,10 +106,10 @@ static void take_answer(struct monitor_readers *readers, struct monitor_reader *
 
 /* A hang in a call about one GPU is that GPU's; any other loss says nothing about the GPUs. */
 static void give_up_on(struct node *node, pci_address bus_id, const struct failure *failure,
-                       bool culprit)
+                       bool was_in_call)
 {
     struct result result = {.outcome = OUTCOME_FAILED, .failure = *failure};
-    if (!culprit || failure->kind != FAILURE_HANG) {
+    if (!was_in_call || failure->kind != FAILURE_HANG) {
         char *seen = failure->kind ? failure_describe(failure) : NULL;
         result = (struct result){0};
         result_skip(&result, OUTCOME_NOT_RUN, "%s", text_or(seen, "its rank stopped answering"));
@@ -127,18 +127,18 @@ static void recover(struct monitor_readers *readers, size_t index)
     struct node *node = readers->node;
     struct failure failure = {0};
     schema_copy(&failure_schema, worker_failure(lost.worker), &failure);
-    pci_address culprit = gpu_ops.state->take_address(failure.call);
+    pci_address hung_on = gpu_ops.state->take_address(failure.call);
     /* With no call under way, something outside stopped or killed the worker. */
-    bool hopeful = failure.kind && !lost.replacement && (culprit || !failure.call);
+    bool retry = failure.kind && !lost.replacement && (hung_on || !failure.call);
 
-    if (!culprit && failure.call && !node->system.nvml_failure.kind)
+    if (!hung_on && failure.call && !node->system.nvml_failure.kind)
         schema_copy(&failure_schema, &failure, &node->system.nvml_failure);
     LIST_EACH(const pci_address, bus_id, lost.cards) {
-        if (*bus_id == culprit || !hopeful) {
-            give_up_on(node, *bus_id, &failure, *bus_id == culprit);
+        if (*bus_id == hung_on || !retry) {
+            give_up_on(node, *bus_id, &failure, *bus_id == hung_on);
             continue;
         }
-        struct monitor_reader *reader = hire(readers, lost.local_rank);
+        struct monitor_reader *reader = start_reader(readers, lost.local_rank);
         reader->replacement = true;
         *LIST_ADD(reader->cards) = *bus_id;
         ask(readers, reader);
