@@ -1,4 +1,6 @@
 /* The product's own kernels, compiled for the CPU. */
+#include <stdio.h>
+
 #include "kernels/checks.cu"   /* NOLINT(bugprone-suspicious-include) */
 #include "kernels/identity.cu" /* NOLINT(bugprone-suspicious-include) */
 
@@ -22,9 +24,6 @@ static struct sim_cost cost(void)
         return cost();                                                    \
     }
 
-TWIN(sweep_any, sweep_arguments)
-TWIN(sweep_linear, sweep_arguments)
-TWIN(idle, idle_arguments)
 TWIN(vector_fill, vector_arguments)
 TWIN(vector_add, vector_arguments)
 TWIN(vector_verify, vector_arguments)
@@ -32,6 +31,54 @@ TWIN(point_write, point_arguments)
 TWIN(matrix_fill, matrix_fill_arguments)
 TWIN(matrix_verify, matrix_verify_arguments)
 TWIN(identify, identity_arguments)
+
+static void trace_pattern(bool used, struct pattern pattern)
+{
+    static const char *const kinds[] = {
+        [PATTERN_LINEAR] = "linear", [PATTERN_RANDOM] = "random", [PATTERN_MODULO] = "modulo"};
+    if (used)
+        fprintf(stderr, " %s,%llx,%llx,%llx", kinds[pattern.kind], pattern.base, pattern.step,
+                pattern.flip);
+    else
+        fputs(" -", stderr);
+}
+
+/* With trace-sweeps, prints "sweep FIRST_WORD WORDS up|down VERIFIED WRITTEN". */
+static struct sim_cost run_sweep(const struct sim_launch *launch,
+                                 void (*kernel)(struct sweep_arguments))
+{
+    const struct sweep_arguments *in = launch->argument;
+    if (sim_gpu_fault(launch->gpu, "trace-sweeps")) {
+        fprintf(stderr, "sweep %llu %llu %s", in->first_index, 2 * in->pairs,
+                in->descending ? "down" : "up");
+        trace_pattern(in->tally, in->expected);
+        trace_pattern(in->write, in->next);
+        fputc('\n', stderr);
+    }
+    begin(launch);
+    kernel(*in);
+    return cost();
+}
+
+static struct sim_cost run_sweep_any(const struct sim_launch *launch)
+{
+    return run_sweep(launch, sweep_any);
+}
+
+static struct sim_cost run_sweep_linear(const struct sim_launch *launch)
+{
+    return run_sweep(launch, sweep_linear);
+}
+
+/* With trace-sweeps, prints "idle SECONDS". */
+static struct sim_cost run_idle(const struct sim_launch *launch)
+{
+    begin(launch);
+    idle(*(const struct idle_arguments *)launch->argument);
+    if (sim_gpu_fault(launch->gpu, "trace-sweeps"))
+        fprintf(stderr, "idle %g\n", running.seconds);
+    return cost();
+}
 
 /* Blocks go round the SMs, but for the last N with sms-unreached=N. */
 static struct sim_cost run_sm_test(const struct sim_launch *launch)

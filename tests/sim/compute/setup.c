@@ -10,6 +10,7 @@ static const struct sim_fault_kind faults[] = {
     {"bad-gemm", SIM_ON_GPU, "3", 1, 1e9,
      "that one matrix product, counted from 1, has a wrong bit"},
     {"cublas-lacks", SIM_ON_GPU, "8", 8, 64, "cuBLAS has no code for numbers of this many bits"},
+    {"trace-sweeps", SIM_ON_GPU, NULL, 0, 0, "its memory passes and pauses are listed on stderr"},
     {"no-cublas", SIM_ON_NODE, NULL, 0, 0, "cuBLAS is not installed"},
     {0},
 };

@@ -124,7 +124,8 @@ double memory_seconds(CUcontext context, double bytes)
 uint64_t memory_free_bytes(CUcontext device)
 {
     struct sim_process processes[SIM_MAX_PROCESSES];
-    uint64_t used = 0;
+    double percent_reserved = sim_number_or(sim_gpu_fault(device->gpu, "reserved"), 0);
+    uint64_t used = whole_pages((size_t)(percent_reserved / 100 * (double)device->total_bytes));
     for (int i = sim_gpu_processes(device->gpu, processes); i-- > 0;)
         used += processes[i].slice == device->slice ? whole_pages(processes[i].bytes) : 0;
     return used < device->total_bytes ? device->total_bytes - used : 0;

@@ -35,6 +35,7 @@ static const struct sim_fault_kind common_kinds[] = {
     {"unbound", SIM_ON_GPU, FLAG, "it is on the bus, with no driver attached"},
     {"replaced", SIM_ON_GPU, FLAG, "another card is in the slot"},
     {"held", SIM_ON_GPU, "90", 0, 100, "another process holds this percentage of its memory"},
+    {"reserved", SIM_ON_GPU, "5", 0, 100, "the driver keeps this percentage of its memory"},
     {"display", SIM_ON_GPU, FLAG, "it drives a display"},
     {"compute-mode", SIM_ON_GPU, "exclusive", 0, 0, "default, exclusive or prohibited"},
     {"mig", SIM_ON_GPU, "7", 0, SIM_MAX_SLICES, "it is cut into this many MIG slices"},
