@@ -1,8 +1,8 @@
 #include "base/text.h"
 
 #include <locale.h>
+#include <pthread.h>
 #include <string.h>
-#include <threads.h>
 #include <wchar.h>
 #include <wctype.h>
 
@@ -18,8 +18,8 @@ static void open_utf8(void)
 /* The length of the printable character that starts with a non-ASCII byte, or 0. */
 static size_t printable_length(const char *text)
 {
-    static once_flag once = ONCE_FLAG_INIT;
-    call_once(&once, open_utf8);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, open_utf8);
 
     wchar_t character;
     locale_t before = uselocale(utf8);

@@ -6,6 +6,11 @@ import pytest
 from lab import Lab, StartLab
 
 
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "threads: runs several threads, so it is run under TSan too")
+    config.addinivalue_line("markers", "unsanitized(reason): left out under ASan and UBSan")
+
+
 @pytest.fixture(scope="module")
 def lab() -> Iterator[Lab]:
     """Two nodes of four GPUs, shared by a module's tests, which must leave it as they found it."""

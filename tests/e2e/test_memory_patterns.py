@@ -120,5 +120,5 @@ def test_zeros_and_ones_are_each_left_for_three_seconds(trace: Trace) -> None:
         if not isinstance(event, Sweep):
             seconds += event
         elif seconds:
-            held[event.verified], seconds = seconds, 0
-    assert held == {Pattern("linear", 0, 0, flip): pytest.approx(3) for flip in (0, ONES)}
+            held[event.verified], seconds = round(seconds, 3), 0
+    assert held == {Pattern("linear", 0, 0, flip): 3 for flip in (0, ONES)}

@@ -16,7 +16,10 @@ from lab import Lab
 from simulated_site import write_script
 
 # One worker takes them all, so that the two builds are made once.
-pytestmark = pytest.mark.xdist_group("packaging")
+pytestmark = [
+    pytest.mark.xdist_group("packaging"),
+    pytest.mark.unsanitized(reason="they run builds of their own"),
+]
 ORDINARY_USER = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 

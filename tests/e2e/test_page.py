@@ -95,6 +95,7 @@ def test_the_page_prints(small: tuple[Path, list[str]]) -> None:
         assert sheet.strip().splitlines()[-1].strip() not in SECTIONS, "a heading is left alone"
 
 
+@pytest.mark.unsanitized(reason="too large and slow; the small page takes the same code")
 def test_16384_gpus_fit_one_light_page(tmp_path: Path) -> None:
     page, slow = make_page(tmp_path, "--nodes 2048 --noise 0.015 --slow 20 --factor 0.8")
     assert page.stat().st_size <= 10**7

@@ -10,6 +10,7 @@ import harness
 from harness import Run
 from simulated_site import write_script
 
+pytestmark = pytest.mark.unsanitized(reason="they test the scripts, and build with them")
 SCRIPTS = harness.ROOT / "scripts"
 BASICS = "bash realpath dirname sed sort grep cut xargs awk cat tail ln mkdir echo touch".split()
 TOOLS = "cc c++ ninja pkg-config mpicc python3".split()
