@@ -62,7 +62,7 @@ static int read_since_last_call(const char *path, struct node *node)
     health_state_compare(&saved, node);
     if (status < 0 || (status = health_state_save(path, &saved, &error)) < 0)
         complain("%s", error.text);
-    schema_release(&memo_schema, &saved);
+    schema_release(&health_state_schema, &saved);
     return status;
 }
 

@@ -31,7 +31,7 @@ static const struct field health_state_fields[] = {
     FIELD_VALUES(struct health_state, bus_ids, "The GPUs on the bus, when there were most"),
     FIELD_LIST(struct health_state, gpus, health_gpu_schema, "Their counters"),
 };
-const struct schema memo_schema = SCHEMA(health_state, health_state_fields);
+const struct schema health_state_schema = SCHEMA(health_state, health_state_fields);
 
 static int parse(const char *path, const char *host, struct health_state *saved,
                  struct error *error)
@@ -39,7 +39,7 @@ static int parse(const char *path, const char *host, struct health_state *saved,
     char *text = file_read_text("%s", path);
     json_error_t cause;
     json_t *json = json_loads(text_or(text, ""), 0, &cause);
-    int status = json ? schema_decode(&memo_schema, json, saved, error)
+    int status = json ? schema_decode(&health_state_schema, json, saved, error)
                       : error_set(error, "line %d: %s", cause.line, cause.text);
     json_decref(json);
     free(text);
@@ -74,7 +74,7 @@ int health_state_load(const char *path, const char *host, struct health_state *s
         return error_set(error, "cannot read %s: %s", path, strerror(errno));
     if (parse(path, host, saved, error) == 0)
         return 0;
-    schema_release(&memo_schema, saved);
+    schema_release(&health_state_schema, saved);
     return move_aside(path, error);
 }
 
@@ -134,7 +134,7 @@ void health_state_compare(struct health_state *saved, struct node *node)
 
 static void write_state(FILE *out, const void *saved)
 {
-    json_t *json = schema_encode(&memo_schema, saved);
+    json_t *json = schema_encode(&health_state_schema, saved);
     json_dumpf(json, out, JSON_INDENT(1));
     fputc('\n', out);
     json_decref(json);

@@ -18,16 +18,17 @@ struct health_state {
     LIST(struct health_gpu) gpus;
 };
 
-extern const struct schema memo_schema;
+extern const struct schema health_state_schema;
 
 /*
- * Leaves `memo` empty where there is no file yet. So it does for one that is damaged, foreign or
- * another host's, which it moves aside with a complaint. Gives -1 if the file must stay as it is.
+ * Leaves `saved` empty if there is no file yet. A file that is damaged, of another format or
+ * another host's is moved aside with a warning, and counts as none. Gives -1 for a file that can be
+ * neither read nor moved.
  */
 int health_state_load(const char *path, const char *host, struct health_state *saved,
                       struct error *error);
 
-/* Notes in the node what has grown or gone since, and brings the memo up to date. */
+/* Records in `node` which counters have grown and which GPUs have gone, and updates `saved`. */
 void health_state_compare(struct health_state *saved, struct node *node);
 
 int health_state_save(const char *path, const struct health_state *saved, struct error *error);

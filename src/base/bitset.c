@@ -19,7 +19,7 @@ struct bitset bitset_from_hwloc(hwloc_const_bitmap_t bitmap)
     return set;
 }
 
-/* hwloc would allocate whatever the highest number asks for. */
+/* Checked before hwloc parses the list, as it allocates in proportion to the highest number. */
 static bool numbers_fit(const char *list)
 {
     for (char *end; isdigit((unsigned char)*list) && strtoul(list, &end, 10) < BITSET_LIMIT;

@@ -9,12 +9,12 @@ enum {
     BITSET_WORDS = BITSET_LIMIT / (CHAR_BIT * sizeof(unsigned long)),
 };
 
-/* The kernel's schema for a CPU mask. */
+/* Laid out as the kernel's CPU masks are, so it can be passed to system calls. */
 struct bitset {
     unsigned long words[BITSET_WORDS];
 };
 
-/* From "0-15,32". Empty for NULL, and for anything else than a list within the limit. */
+/* From "0-15,32". Empty for NULL, for a malformed list, and for one that passes the limit. */
 struct bitset bitset_parse(const char *list);
 
 /* From Slurm's comma-separated hexadecimal masks: the union of them all. */
@@ -35,7 +35,7 @@ void bitset_restrict(struct bitset *set, const struct bitset *other);
 
 bool bitset_overlap(const struct bitset *a, const struct bitset *b);
 
-/* False for an empty part. */
+/* Whether `part` is a subset of `whole`, and not empty. */
 bool bitset_within(const struct bitset *part, const struct bitset *whole);
 
 struct hwloc_bitmap_s;

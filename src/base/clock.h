@@ -9,7 +9,8 @@ double clock_date(void);
 void clock_sleep(double seconds);
 
 /*
- * The clock for deadlines. It stands still while this process is suspended or blocked, so that a
- * pause of our own is never taken for someone else's silence. One thread must read it often.
+ * The clock for deadlines. Between two readings it advances by at most 0.25 s, so time for which
+ * this process was suspended or blocked does not count against those it waits for. Read it often,
+ * and from one thread only.
  */
 double clock_attentive(void);

@@ -70,7 +70,7 @@ static const char *add_host(struct expansion *expansion, const char *at)
     return at;
 }
 
-/* Goes on with a name of which `length` characters stand. */
+/* Expands the rest of a name whose first `length` characters are already written. */
 /* NOLINTNEXTLINE(misc-no-recursion): each bracket makes the name longer, and that has a limit. */
 static const char *read_name(struct expansion *expansion, const char *at, size_t length)
 {
@@ -157,7 +157,7 @@ static bool same_stem(const struct split_name *a, const struct split_name *b)
     return a->digits && b->digits && a->stem == b->stem && memcmp(a->text, b->text, a->stem) == 0;
 }
 
-/* n09 goes on with n10, and n9 does too; n09 does not go on with n010. */
+/* Whether two names belong in one range: n10 follows n9 and n09, but n010 follows neither. */
 static bool follows(const struct split_name *name, const struct split_name *next)
 {
     return next->number == name->number + 1 &&

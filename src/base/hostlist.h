@@ -13,8 +13,8 @@ enum {
 typedef LIST(char *) host_list;
 
 /*
- * Adds each host to `hosts`, in the order written. Commas or white space part the names, and each
- * must be plain. After an error `hosts` is as it was.
+ * Adds each host to `hosts`, in the order written. Names are separated by commas or white space,
+ * and must pass hostlist_is_plain(). After an error `hosts` is unchanged.
  */
 int hostlist_expand(const char *text, host_list *hosts, struct error *error);
 
@@ -24,7 +24,7 @@ char *hostlist_compress(const char *const *hosts, size_t count);
 /* Orders host names as people do: n9 before n10. NULL comes first. */
 int hostlist_compare(const char *a, const char *b);
 
-/* Whether the name means only itself in a host list, a shell command and a path. */
+/* Whether the name has no character that is special in a host list, a shell command or a path. */
 bool hostlist_is_plain(const char *host);
 
 void hostlist_release(host_list *hosts);

@@ -29,7 +29,7 @@ struct usage {
     const char *command;  /* "plan"; NULL for the main job */
     const char *operands; /* "FILE..."; NULL if there are none */
     const char *summary;
-    bool stop_at_operand; /* what follows the first one belongs to another program */
+    bool stop_at_operand; /* the rest of the arguments are another program's */
     void (*more_help)(void);
 };
 

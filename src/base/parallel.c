@@ -16,17 +16,17 @@ struct loop {
     void *context;
 };
 
-/* A loop within a loop has no idle cores to gain. */
-static _Thread_local bool sharing_work;
+/* A nested loop runs serially: the outer one already uses the cores. */
+static _Thread_local bool in_parallel_loop;
 
-static void *take_turns(void *argument)
+static void *run_loop(void *argument)
 {
     struct loop *loop = argument;
-    bool before = sharing_work;
-    sharing_work |= loop->count > 1;
+    bool before = in_parallel_loop;
+    in_parallel_loop |= loop->count > 1;
     for (size_t index; (index = loop->next++) < loop->count;)
         loop->work(loop->context, index);
-    sharing_work = before;
+    in_parallel_loop = before;
     return NULL;
 }
 
@@ -35,13 +35,13 @@ void parallel_for(size_t count, void (*work)(void *context, size_t index), void 
     struct loop loop = {.count = count, .work = work, .context = context};
     cpu_set_t allowed;
     size_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-    pthread_t helpers[THREAD_LIMIT - 1];
+    pthread_t threads[THREAD_LIMIT - 1];
     size_t started = 0;
-    while (!sharing_work && started + 1 < cores && started + 1 < count &&
+    while (!in_parallel_loop && started + 1 < cores && started + 1 < count &&
            started + 1 < THREAD_LIMIT &&
-           pthread_create(&helpers[started], NULL, take_turns, &loop) == 0)
+           pthread_create(&threads[started], NULL, run_loop, &loop) == 0)
         started++;
-    take_turns(&loop);
+    run_loop(&loop);
     while (started)
-        pthread_join(helpers[--started], NULL);
+        pthread_join(threads[--started], NULL);
 }

@@ -16,7 +16,7 @@ struct words number_words(double value);
 /* "16,384". */
 struct words count_words(size_t count);
 
-/* The same for a count that was read from a record, and so may be anything. */
+/* The same for a count from a saved record, which may be negative or huge. */
 struct words whole_words(double count);
 
 /* "1 node", "2,048 nodes". */

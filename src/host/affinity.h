@@ -11,7 +11,9 @@ int affinity_set(const struct bitset *cpus);
 /* Allows every CPU of the cgroup. */
 void affinity_widen(void);
 
-/* Moves onto those CPUs ("0-15,32-47") and their memory, as far as the cgroup allows; else stays.
+/*
+ * Binds to those CPUs ("0-15,32-47") and to their local memory. Does nothing if the list is empty
+ * or the cgroup allows none of them.
  */
 void affinity_move_to(const char *cpus);
 

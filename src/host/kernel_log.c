@@ -9,7 +9,10 @@
 
 #include "base/file.h"
 
-/* Long enough to span two periodic checks, and short enough to forget a GPU that was reset. */
+/*
+ * Long enough to cover the interval between two health checks, and short enough that the Xids of a
+ * GPU that was since reset are soon forgotten.
+ */
 static const double RECENT_SECONDS = 900;
 enum {
     RECORD_LIMIT = 8192 /* the kernel refuses a read that one record does not fit */

@@ -1,3 +1,4 @@
+/* The driver's Xid errors, from /dev/kmsg. */
 #pragma once
 
 #include "model/record.h"

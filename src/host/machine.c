@@ -136,7 +136,10 @@ static void add_devices(hwloc_topology_t topology, struct machine *machine)
         qsort(machine->nics.at, machine->nics.count, sizeof *machine->nics.at, by_bus_id);
 }
 
-/* The GPU plug-ins start their drivers, x86 visits every CPU, and caches are most of sysfs. */
+/*
+ * The GPU plug-ins start their drivers, the x86 one runs on every CPU in turn, and reading caches
+ * is most of the work in sysfs.
+ */
 static void skip_slow_discovery(hwloc_topology_t topology)
 {
     static const char *const components[] = {"cuda", "nvml",      "opencl", "gl",
@@ -144,12 +147,14 @@ static void skip_slow_discovery(hwloc_topology_t topology)
     for (size_t i = 0; i < COUNT_OF(components); i++)
         hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST,
                                       components[i]);
-    /* In a file a device may hang from a cache, and would move up with it gone. */
+    /*
+     * In an XML file a device may be attached to a cache, and would lose its locality without it.
+     */
     if (!getenv("HWLOC_XMLFILE"))
         hwloc_topology_set_cache_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
 }
 
-/* With a NULL path, this node. */
+/* Loads an XML file, or this node if `path` is NULL. */
 static int load(const char *path, struct machine *machine)
 {
     hwloc_topology_t topology;
@@ -190,25 +195,27 @@ const struct machine *machine_here_quickly(void)
     return machine;
 }
 
-static char *last_words;
+/* A signal handler has no argument to carry it. */
+static char *crash_message;
 
-static void say_last_words(int signal_number)
+static void exit_with_crash_message(int signal_number)
 {
     (void)signal_number;
-    (void)!write(STDERR_FILENO, last_words, strlen(last_words));
+    (void)!write(STDERR_FILENO, crash_message, strlen(crash_message));
     _exit(STATUS_USAGE);
 }
 
 /* hwloc trusts its files: one that lacks an attribute can crash it, or fail an assertion. */
 static int load_or_exit(const char *path, struct machine *machine, const char *complaint)
 {
-    last_words = xasprintf("mgpu-bench: %s\n", complaint);
-    sighandler_t on_fault = signal(SIGSEGV, say_last_words);
-    sighandler_t on_abort = signal(SIGABRT, say_last_words);
+    crash_message = xasprintf("mgpu-bench: %s\n", complaint);
+    struct sigaction ours = {.sa_handler = exit_with_crash_message}, on_fault, on_abort;
+    sigaction(SIGSEGV, &ours, &on_fault);
+    sigaction(SIGABRT, &ours, &on_abort);
     int status = load(path, machine);
-    signal(SIGSEGV, on_fault);
-    signal(SIGABRT, on_abort);
-    free(last_words);
+    sigaction(SIGSEGV, &on_fault, NULL);
+    sigaction(SIGABRT, &on_abort, NULL);
+    free(crash_message);
     return status;
 }
 

@@ -16,8 +16,8 @@ struct device {
     pci_address bus_id;
     char *name; /* a GPU's model or a NIC's RDMA device, if known */
     struct place place;
-    int uplink_sharers;       /* of a GPU; 0 where no bridge is shown, as in many VMs */
-    LIST(uint64_t) ancestors; /* from the machine down */
+    int uplink_sharers;       /* GPUs under its root port; 0 where no bridge is shown */
+    LIST(uint64_t) ancestors; /* hwloc's ids, from the root down */
 };
 
 typedef LIST(struct device) device_list;
@@ -34,8 +34,10 @@ struct machine {
 /* This node, loaded once. Its lists are empty if hwloc cannot read it. */
 const struct machine *machine_here(void);
 
-/* Saves the time that hwloc's plug-ins take to load. It sets a variable, so call it with no
- * threads. */
+/*
+ * The same, without loading hwloc's plug-ins, which is slow. It calls setenv(), so no other thread
+ * may be running.
+ */
 const struct machine *machine_here_quickly(void);
 
 /* From hwloc's XML. Never falls back on this node. A file that crashes hwloc ends the process. */
@@ -45,7 +47,7 @@ void machine_release(struct machine *machine);
 /* NULL if the machine has no such GPU or NIC. */
 const struct device *machine_find(const struct machine *machine, pci_address bus_id);
 
-/* How far down the tree two devices part: higher is nearer; 0 if either is unknown. */
+/* The number of ancestors that two devices share: higher is nearer; 0 if either is unknown. */
 int machine_closeness(const struct machine *machine, pci_address a, pci_address b);
 
 /* The first domain that holds all of those CPUs, or NULL. */

@@ -52,7 +52,7 @@ static struct fact read_width(pci_address device, const char *which)
     return width >= 1 && width <= WIDEST_LINK ? fact_of(width) : (struct fact){0};
 }
 
-/* A port that says nothing leaves open what the link allows. */
+/* A link's maximum is the lower of its two ends', so it is unknown unless both are known. */
 static struct fact both_allow(struct fact device, struct fact port)
 {
     return fact_known(device) && fact_known(port) ? fact_of(fmin(device.value, port.value))
@@ -77,7 +77,10 @@ void pcie_read_surroundings(pci_address card, struct pcie_link *link)
         link->card_generation = read_generation(card, "max");
         link->card_width = read_width(card, "max");
     }
-    /* Ports and what is plugged into them alternate; inside a switch there is no link. */
+    /*
+     * The path alternates between a downstream port and the device plugged into it, and only those
+     * pairs have a link. The last pair is the card's own.
+     */
     address_list path = path_to(card);
     for (size_t hop = 0; 2 * hop + 4 <= path.count; hop++) {
         size_t lower = path.count - 3 - 2 * hop;

@@ -4,10 +4,10 @@
 #include "model/state.h"
 
 /*
- * Reads them now. Call it again under load: of each link, the best reading is kept. Setting
- * link->awake is left to the caller; a NIC's link always is.
+ * Updates the card's link and the hops above it. An idle link slows down to save power, so call it
+ * again under load: the best reading of each link is kept. The caller sets link->awake.
  */
 void pcie_read(pci_address card, struct pcie_link *link);
 
-/* Only the hops, and what the card alone allows, for a caller that knows the link itself better. */
+/* Reads only the hops and the card's own maximum, for a caller that has the link from NVML. */
 void pcie_read_surroundings(pci_address card, struct pcie_link *link);

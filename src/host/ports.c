@@ -10,7 +10,10 @@
 
 #define DEVICES "/sys/class/infiniband"
 
-/* Faults of the cable and its two ends. Discards and waits are left out: congestion makes those. */
+/*
+ * These count faults of the cable or its two ends. Discards and waits are left out: congestion
+ * causes those.
+ */
 static const char *const error_counters[] = {
     "counters/link_downed",
     "counters/link_error_recovery",

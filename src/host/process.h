@@ -3,13 +3,16 @@
 
 #include "model/state.h"
 
-/* Sets its program and Slurm job, and knows the MPS server. It cannot block. */
+/* Sets its program and Slurm job, and its kind if it is the MPS server. It never blocks. */
 void process_describe(struct gpu_process *process);
 
-/* Sets its user, which may take a directory service's time. */
+/* Sets its user's name. This may wait for a directory service such as LDAP. */
 void process_name_user(struct gpu_process *process);
 
-/* Looks for its job in its environment too, which blocks while it is stuck in the kernel. */
+/*
+ * Looks for a job in its environment, if none is known. This blocks while the process is stuck in
+ * the kernel.
+ */
 void process_find_job(struct gpu_process *process);
 
 /* Whether it has begun to exit. It may hold its GPU for seconds more. */

@@ -3,7 +3,7 @@
 
 #include "model/record.h"
 
-/* Fills node->system, but for what needs NVML, and node->simulated. */
+/* Fills node->simulated, and the fields of node->system that need no NVML. */
 void system_read(struct node *node);
 
 /* The kernel module's version, or NULL. The caller frees it. */

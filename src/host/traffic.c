@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "host/ports.h"
 
+/* A counter that grew by this share of what we sent is taken to have carried it. */
 static const double MOST = 0.9;
 
 /* The file has a line of names and a line of values for each group of counters. */
@@ -74,7 +75,7 @@ void traffic_stop(struct traffic *traffic, double sent_bytes, struct node_path *
     free(traffic->ports);
     if (sent_bytes <= 0)
         return;
-    /* Several ports that moved as much mean that others send too, and ours cannot be told. */
+    /* If several ports sent that much, other jobs are sending too, and our port is unknown. */
     path->carrier = carriers == 1 ? xstrdup(carrier) : NULL;
     /* IP comes first, as IP over InfiniBand moves a port's counter too. */
     if (growth(traffic->ip, ip_sent_bytes()) >= enough)

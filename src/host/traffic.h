@@ -14,5 +14,5 @@ struct traffic traffic_start(const struct links *links);
 /* The port that has sent the most so far, or NULL if none has sent anything. */
 const struct rdma_port *traffic_busiest_port(const struct traffic *traffic);
 
-/* Sets the path's transport and carrier, given how much was sent on it. Releases the meter. */
+/* Sets the path's transport and carrier, given how much was sent on it. Releases `traffic`. */
 void traffic_stop(struct traffic *traffic, double sent_bytes, struct node_path *path);

@@ -6,7 +6,7 @@
 #include "placement/grant.h"
 
 /* A rank, with what the matching asks about it. */
-struct seat {
+struct candidate {
     struct bitset cpus;
     struct bitset usable; /* indexes of the GPUs that it can reach and that were granted */
     int gpus_taken;
@@ -14,7 +14,7 @@ struct seat {
 
 struct assignment {
     struct node *node;
-    struct seat *seats;
+    struct candidate *candidates;
     struct place *places; /* of node->other_gpus */
 };
 
@@ -64,33 +64,36 @@ static struct place locate(const struct machine *machine, const struct bitset *g
 
 static enum distance distance_of(const struct assignment *assignment, size_t rank, size_t gpu)
 {
-    return distance_between(&assignment->seats[rank].cpus, &assignment->places[gpu]);
+    return distance_between(&assignment->candidates[rank].cpus, &assignment->places[gpu]);
 }
 
 static int cost_of(const void *context, size_t rank, size_t gpu)
 {
     const struct assignment *assignment = context;
-    if (!bitset_has(&assignment->seats[rank].usable, (unsigned)gpu))
+    if (!bitset_has(&assignment->candidates[rank].usable, (unsigned)gpu))
         return MATCHING_NONE;
     return distance_cost(distance_of(assignment, rank, gpu));
 }
 
-static void seat_rank(const struct assignment *assignment, size_t local_rank,
-                      const struct bitset *granted)
+static void describe_rank(const struct assignment *assignment, size_t local_rank,
+                          const struct bitset *granted)
 {
     const struct node *node = assignment->node;
     struct rank *rank = &node->ranks.at[local_rank];
-    struct seat *seat = &assignment->seats[local_rank];
+    struct candidate *candidate = &assignment->candidates[local_rank];
     gpu_order order = rank->silent ? (gpu_order){0} : visible_gpus(node, rank);
-    seat->cpus = bitset_parse(rank->cpus);
+    candidate->cpus = bitset_parse(rank->cpus);
     rank->gpus_reached = (int)order.count;
     LIST_EACH(const size_t, index, order) {
         if (bitset_has(granted, (unsigned)*index))
-            bitset_add(&seat->usable, (unsigned)*index);
+            bitset_add(&candidate->usable, (unsigned)*index);
         else
             *LIST_ADD(rank->ungranted_gpus) = node->other_gpus.at[*index].bus_id;
     }
-    /* The order begins with what CUDA showed. */
+    /*
+     * Where a program lands if it picks no device, or picks local rank % count. The GPUs that CUDA
+     * showed come first in `order`.
+     */
     size_t shown = rank->view.devices.count;
     if (shown && shown <= order.count) {
         size_t first = order.at[0], modulo = order.at[local_rank % shown];
@@ -105,7 +108,7 @@ static void seat_rank(const struct assignment *assignment, size_t local_rank,
 static void take(const struct assignment *assignment, size_t rank, struct gpu *gpu)
 {
     gpu->local_rank = (int)rank;
-    assignment->seats[rank].gpus_taken++;
+    assignment->candidates[rank].gpus_taken++;
 }
 
 static void match_ranks(const struct assignment *assignment)
@@ -126,17 +129,20 @@ static void match_ranks(const struct assignment *assignment)
     free(chosen);
 }
 
-/* To the nearest rank that can reach it, and of those to the least busy. */
-static void hand_out_spare(const struct assignment *assignment, size_t gpu)
+/*
+ * Gives a GPU that no rank is matched with to the nearest rank that can reach it; of those, to the
+ * one with the fewest.
+ */
+static void assign_spare_gpu(const struct assignment *assignment, size_t gpu)
 {
     const struct node *node = assignment->node;
     size_t best = 0;
     int least = INT_MAX;
     for (size_t rank = 0; rank < node->ranks.count; rank++) {
         int cost = cost_of(assignment, rank, gpu);
-        int burden = cost * BITSET_LIMIT + assignment->seats[rank].gpus_taken;
-        if (cost != MATCHING_NONE && burden < least) {
-            least = burden;
+        int score = cost * BITSET_LIMIT + assignment->candidates[rank].gpus_taken;
+        if (cost != MATCHING_NONE && score < least) {
+            least = score;
             best = rank;
         }
     }
@@ -172,21 +178,21 @@ void assign_gpus_on(const struct machine *machine, struct node *node)
     LIST_EACH(const struct rank, rank, node->ranks)
         visible_learn(node, &rank->view);
     struct bitset granted_cpus = describe_cpus(machine, node), granted_gpus = grant_gpus(node);
-    struct assignment assignment = {node, xcalloc(node->ranks.count, sizeof *assignment.seats),
+    struct assignment assignment = {node, xcalloc(node->ranks.count, sizeof *assignment.candidates),
                                     xcalloc(node->other_gpus.count, sizeof *assignment.places)};
     for (size_t i = 0; i < node->other_gpus.count; i++) {
         node->other_gpus.at[i].local_rank = -1;
         assignment.places[i] = locate(machine, &granted_cpus, &node->other_gpus.at[i]);
     }
     for (size_t i = 0; i < node->ranks.count; i++)
-        seat_rank(&assignment, i, &granted_gpus);
+        describe_rank(&assignment, i, &granted_gpus);
     match_ranks(&assignment);
     for (size_t i = 0; i < node->other_gpus.count; i++)
         if (node->other_gpus.at[i].local_rank < 0)
-            hand_out_spare(&assignment, i);
+            assign_spare_gpu(&assignment, i);
     move_taken_gpus(node);
     node->launch.whole_node = holds_whole_node(machine, node);
-    free(assignment.seats);
+    free(assignment.candidates);
     free(assignment.places);
 }
 

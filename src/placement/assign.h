@@ -1,3 +1,4 @@
+/* Which rank tests which GPU in a run, where the leader knows every rank's view. */
 #pragma once
 
 #include "model/record.h"

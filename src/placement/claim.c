@@ -39,8 +39,12 @@ static struct binding take_share(const struct mapping *mapping, const struct lau
     return own;
 }
 
-/* A list with too few GPUs for all ranks, while more were granted: others may have another. */
-static bool list_may_be_of_some(const struct mapping *mapping, const struct launcher *launcher)
+/*
+ * CUDA_VISIBLE_DEVICES lists fewer GPUs than there are ranks, and fewer than were granted, so other
+ * ranks probably have other lists.
+ */
+static bool list_may_differ_between_ranks(const struct mapping *mapping,
+                                          const struct launcher *launcher)
 {
     struct bitset granted = grant_gpus(mapping->node);
     int listed = (int)mapping->pool.count;
@@ -48,8 +52,9 @@ static bool list_may_be_of_some(const struct mapping *mapping, const struct laun
 }
 
 /*
- * Lists may go to blocks of ranks (AABB) or to ranks in turn (ABAB), where plain turns would put
- * all the ranks of a list on one GPU. Turns that shift by one after each full cycle suit both.
+ * Lists A and B may have been given to blocks of ranks (AABB) or to ranks in turn (ABAB), and a
+ * rank cannot tell which. Under ABAB, rank % count would put all the ranks of a list on one GPU.
+ * Shifting the choice by one after each full cycle spreads them in both cases.
  */
 static struct binding take_share_of_list(struct mapping *mapping, const struct launcher *launcher)
 {
@@ -64,7 +69,10 @@ static struct binding take_share_of_list(struct mapping *mapping, const struct l
     return take_share(mapping, &shifted);
 }
 
-/* The cores of GPUs that no other rank has; empty if it is not known which GPUs the others have. */
+/*
+ * The cores for a rank that shares its GPUs with no other. Empty if the node's other granted GPUs,
+ * among which the cores must be divided, are unknown.
+ */
 static struct bitset cpus_of_own_gpus(const struct mapping *mapping)
 {
     const struct node *node = mapping->node;
@@ -85,7 +93,10 @@ static struct bitset cpus_of_own_gpus(const struct mapping *mapping)
     return cpus;
 }
 
-/* Safe whatever GPUs the others have: as if all of the node's ranks crowded around this one. */
+/*
+ * The fallback where the other ranks' GPUs are unknown: divides the cores near this GPU among all
+ * of the node's ranks, so that no two ranks pick the same ones.
+ */
 static struct bitset cpus_by_local_rank(const struct mapping *mapping,
                                         const struct launcher *launcher)
 {
@@ -118,8 +129,9 @@ static struct binding choose(struct mapping *mapping, const struct launcher *lau
     const struct node *node = mapping->node;
     int of_task = gpus_of_task(node);
     if (!of_task)
-        return list_may_be_of_some(mapping, launcher) ? take_share_of_list(mapping, launcher)
-                                                      : take_share(mapping, launcher);
+        return list_may_differ_between_ranks(mapping, launcher)
+                   ? take_share_of_list(mapping, launcher)
+                   : take_share(mapping, launcher);
     bool exclusive = (double)of_task * launcher->local_size <= node->launch.gpus_granted.value;
     /* With --gpu-bind=closest several tasks see the same few GPUs, and none knows which tasks. */
     gpu_order all = any_gpu || (!exclusive && of_task > 1) ? whole_grant(node) : (gpu_order){0};
@@ -130,7 +142,10 @@ static struct binding choose(struct mapping *mapping, const struct launcher *lau
     return take_share(mapping, launcher);
 }
 
-/* Slurm bound the task, no cgroup fences the job, and nothing says which other CPUs are its. */
+/*
+ * Slurm bound the task to part of the job's CPUs, and neither a cgroup nor a variable says which
+ * the rest are. Dividing that part again would only shrink it.
+ */
 static bool knows_only_own_cpus(const struct mapping *mapping)
 {
     struct bitset own = bitset_parse(mapping->node->ranks.at->cpus);

@@ -1,12 +1,12 @@
-/* What one rank takes of the mapping, with no word from the other ranks. */
+/* Chooses one rank's binding. Ranks do not communicate: each works out the same division alone. */
 #pragma once
 
 #include "placement/launcher.h"
 #include "placement/mapping.h"
 
 /*
- * The pool must not be empty, and may be widened. Empty CPUs mean that the rank keeps its own.
- * `any_gpu` is as given to mapping_here().
+ * mapping->pool must not be empty, and may be widened to all of the step's GPUs. Empty CPUs in the
+ * result mean that the rank keeps its binding. `any_gpu` is as given to mapping_here().
  */
 struct binding claim_binding(struct mapping *mapping, const struct launcher *launcher,
                              bool any_gpu);

@@ -55,7 +55,9 @@ void devices_describe_here(struct node *node)
     gpu_ops.state->list_gpus(node, &(struct error){0});
 }
 
-/* CUDA counts the fastest first. Where the driver's order is not the bus's, it may follow either.
+/*
+ * Whether CUDA numbers the GPUs in PCI order. By default it puts the fastest first, and numbers
+ * equal ones in either the driver's order or the bus's.
  */
 static bool cuda_order_is_sure(const struct node *node)
 {

@@ -16,10 +16,13 @@ void devices_ask_cuda_if_unsure(struct node *node);
 struct port {
     pci_address bus_id;
     char name[64]; /* "mlx5_0:1" */
-    double merit;
+    double merit;  /* higher is better; see merit_of() */
 };
 
 typedef LIST(struct port) port_list;
 
-/* The fastest of the ports that are up. Of a machine that is not `live`, the first of each NIC. */
+/*
+ * The active ports that tie for the highest merit. A machine from a file is not `live`: its ports
+ * cannot be read, so the first of each NIC is taken.
+ */
 port_list devices_best_ports(const struct machine *machine, bool live);

@@ -79,7 +79,7 @@ static int by_minor(const void *a, const void *b)
     return ((const struct gres *)a)->minor - ((const struct gres *)b)->minor;
 }
 
-/* In the order of their files, as Slurm wants them. False if the numbers had to be guessed. */
+/* Sorts the GPUs by device file, as gres.conf needs. False if the files' numbers were guessed. */
 static bool number_files(const struct machine *machine, bool live, struct gres *lines)
 {
     size_t count = machine->gpus.count;

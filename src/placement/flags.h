@@ -1,9 +1,9 @@
-/* A mapping in the words of Slurm and Open MPI. The caller frees each text. */
+/* A mapping as flags for Slurm and Open MPI. The caller frees each text. */
 #pragma once
 
 #include "placement/mapping.h"
 
-/* A command line that binds so on each node of a job, less the program. */
+/* A command line, without the program, that gives these bindings on each node of a job. */
 char *flags_srun(const struct mapping *mapping, const binding_list *bindings);
 
 /* mpirun cannot choose GPUs, so each rank gets a clause of its own. For one node. */

@@ -29,7 +29,10 @@ static struct bitset gpus_with_ids(const struct node *node, const struct rank *r
 {
     if (!ids)
         return (struct bitset){0};
-    /* CUDA may number the GPUs otherwise; and slices go by UUID, in an order of Slurm's own. */
+    /*
+     * If CUDA_VISIBLE_DEVICES is the list that Slurm set, trust what it shows: CUDA may not number
+     * GPUs in PCI order, and Slurm lists MIG slices by UUID, in an order of its own.
+     */
     bool slurms_own =
         text_equal(ids, rank->visible_devices) ||
         (has_slices(node) && rank->visible_devices && rank->visible_devices[0] == 'M');
@@ -42,13 +45,15 @@ struct bitset grant_gpus(const struct node *node)
     struct bitset all = {0}, granted = {0};
     for (unsigned i = 0; i < node->other_gpus.count; i++)
         bitset_add(&all, i);
-    /* This also covers device cgroups, which leave nothing else to see. */
+    /*
+     * All that can be seen was granted. That is also so under device cgroups, which hide the rest.
+     */
     if (fact_or(launch->gpus_granted, BITSET_LIMIT) >= (double)node->other_gpus.count)
         return all;
     if (launch->gpus_granted.value == 0)
         return granted;
 
-    /* The job's list is the first node's: on any other, only a step's own list is sure. */
+    /* SLURM_JOB_GPUS describes the job's first node. On others only SLURM_STEP_GPUS is reliable. */
     struct bitset of_job = bitset_parse(launch->job_gpus);
     bool job_list_fits = bitset_count(&of_job) == (int)launch->gpus_granted.value;
     LIST_EACH(const struct rank, rank, node->ranks) {
@@ -77,7 +82,11 @@ struct bitset grant_cpus(const struct machine *machine, const struct bitset *bou
     struct bitset cpus = bitset_parse_masks(getenv("SLURM_CPU_BIND_LIST"));
     if (!bitset_within(bound, &cpus))
         cpus = *bound;
-    /* Slurm may count cores or threads, and half of a node's threads are as many as its cores. */
+    /*
+     * Slurm counts either cores or threads, so a count that reaches the number of cores may mean
+     * the whole node, or just half of its threads. It means the latter if the bindings add up to
+     * it.
+     */
     bool may_hold_all = held >= domains_touched(&machine->cores, &machine->allowed, NULL);
     if (held < 0 || (may_hold_all && bitset_count(&cpus) != held))
         return machine->allowed;

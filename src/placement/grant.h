@@ -5,8 +5,8 @@
 #include "placement/visible.h"
 
 /*
- * Indexes into node->other_gpus, as far as the variables of node->ranks tell them. Where nobody
- * gives out GPUs, all of them.
+ * The granted GPUs, as indexes into node->other_gpus, from the variables of node->ranks. All of
+ * them where no scheduler manages GPUs.
  */
 struct bitset grant_gpus(const struct node *node);
 
@@ -14,8 +14,8 @@ struct bitset grant_gpus(const struct node *node);
 gpu_order grant_list_gpus(const struct node *node);
 
 /*
- * The CPUs of the cgroup; where the job holds fewer and no cgroup says which, those that Slurm
- * bound its tasks to. `bound` has the bindings that the caller knows of.
+ * The granted CPUs: normally those of the cgroup. If the job holds fewer than that, those that
+ * Slurm bound its tasks to. `bound` is the union of the bindings that the caller knows.
  */
 struct bitset grant_cpus(const struct machine *machine, const struct bitset *bound);
 

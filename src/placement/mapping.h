@@ -28,7 +28,7 @@ void mapping_release(struct mapping *mapping);
 struct binding {
     gpu_order gpus;
     struct bitset cpus;
-    struct bitset main_cpus; /* those that it has for the sake of its first GPU */
+    struct bitset main_cpus; /* those of `cpus` that were chosen for its first GPU */
 };
 
 typedef LIST(struct binding) binding_list;
@@ -37,7 +37,10 @@ typedef LIST(struct binding) binding_list;
 binding_list mapping_divide(const struct mapping *mapping, size_t ranks);
 void bindings_release(binding_list *bindings);
 
-/* For GPUs that a rank holds alone: the cores that they would get as one of `peers` each. */
+/*
+ * The cores that the pool's GPUs get when the cores are divided among all of `peers`, one rank for
+ * each. For a rank that has the pool to itself.
+ */
 struct bitset mapping_cpus_among(const struct mapping *mapping, const pci_address *peers,
                                  size_t peer_count);
 

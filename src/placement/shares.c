@@ -51,7 +51,7 @@ static enum distance distance_to(const struct division *division, size_t rank, s
 }
 
 /* With fewer ranks than GPUs each gets a run of neighbours; with more they take turns. */
-static void deal_gpus(const struct division *division)
+static void assign_gpus(const struct division *division)
 {
     size_t gpu_count = division->gpu_count;
     for (size_t rank = 0; rank < division->ranks; rank++) {
@@ -73,15 +73,18 @@ static int core_cost(const void *context, size_t rank, size_t core)
 {
     const struct division *division = context;
     enum distance distance = distance_to(division, rank, core);
-    /* Where ranks must share cores anyway, none leaves its GPU for that. */
+    /* With fewer cores than ranks some must share anyway, so none is given a distant core. */
     if (division->cores.count < division->ranks &&
         distance != division->nearest[division->shares[rank].gpu])
         return MATCHING_NONE;
     return distance_cost(distance);
 }
 
-/* Each spare core goes to the poorest of the ranks for which it is as near as their first. */
-static void deal_spare_cores(const struct division *division, const int *first_cores)
+/*
+ * Each remaining core goes to the rank with the fewest, among those whose GPU is as near to it as
+ * to the rank's first core.
+ */
+static void assign_spare_cores(const struct division *division, const int *first_cores)
 {
     int *spares = xcalloc(division->ranks, sizeof *spares);
     for (size_t rank = 0; rank < division->ranks; rank++)
@@ -115,8 +118,8 @@ static int by_owner(const void *a, const void *b)
     return *(const int *)a - *(const int *)b;
 }
 
-/* Deals each run of interchangeable cores again, so that a rank's are neighbours. */
-static void give_cores_in_runs(const struct division *division)
+/* Reorders the owners within each run of interchangeable cores, so that a rank's are adjacent. */
+static void make_cores_contiguous(const struct division *division)
 {
     int *owners = xcalloc(division->cores.count, sizeof *owners);
     for (size_t start = 0, end = 0; start < division->cores.count; start = end) {
@@ -130,12 +133,12 @@ static void give_cores_in_runs(const struct division *division)
     free(owners);
 }
 
-static void deal_cores(const struct division *division)
+static void assign_cores(const struct division *division)
 {
     int *first_cores = matching_solve(division->ranks, division->cores.count, core_cost, division);
     if (division->cores.count >= division->ranks) {
-        deal_spare_cores(division, first_cores);
-        give_cores_in_runs(division);
+        assign_spare_cores(division, first_cores);
+        make_cores_contiguous(division);
     } else {
         for (size_t rank = 0; rank < division->ranks; rank++)
             division->shares[rank].cpus = division->cores.at[first_cores[rank]].cpus;
@@ -152,7 +155,7 @@ static bool is_next_to_a_gpu_of(const struct division *division, size_t rank, si
     return false;
 }
 
-static void deal_idle_cores(const struct division *division, int threads)
+static void assign_idle_cores(const struct division *division, int threads)
 {
     struct bitset taken = {0};
     for (size_t rank = 0; rank < division->ranks; rank++) {
@@ -182,10 +185,10 @@ struct share *shares_divide(const struct machine *machine, const struct bitset *
                                 .ranks = ranks};
     list_cores(&division, machine, cpus);
     measure_distances(&division);
-    deal_gpus(&division);
+    assign_gpus(&division);
     if (division.cores.count)
-        deal_cores(&division);
-    deal_idle_cores(&division, threads);
+        assign_cores(&division);
+    assign_idle_cores(&division, threads);
     free(division.cores.at);
     free(division.distances);
     free(division.nearest);

@@ -7,7 +7,7 @@ struct share {
     struct bitset gpus;
     struct bitset cpus;
     size_t gpu;              /* its main one */
-    struct bitset main_cpus; /* those of its CPUs that it has for that GPU's sake */
+    struct bitset main_cpus; /* those of `cpus` that were chosen for that GPU */
 };
 
 /*

@@ -94,7 +94,10 @@ int slurm_count_at(const char *counts, int index)
 
 int slurm_job_cpus(void)
 {
-    /* In a step SLURM_CPUS_ON_NODE is the step's share, and only a lone count is surely ours. */
+    /*
+     * In a step, SLURM_CPUS_ON_NODE is only the step's share. The job's own list is usable when all
+     * nodes have the same count, as this node's place in it is unknown.
+     */
     const char *counts = getenv("SLURM_JOB_CPUS_PER_NODE");
     if (counts && !strchr(counts, ','))
         return slurm_count_at(counts, 0);

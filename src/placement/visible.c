@@ -42,17 +42,17 @@ bool visible_order_has(const gpu_order *order, size_t index)
     return false;
 }
 
-enum entry_fate {
+enum entry_status {
     ENTRY_GOOD,
     ENTRY_BAD,
     ENTRY_REPEATED,
 };
 
 /* A NULL entry names every GPU. */
-static enum entry_fate add_entry(const struct node *node, const struct rank *rank,
-                                 const char *entry, gpu_order *order)
+static enum entry_status add_entry(const struct node *node, const struct rank *rank,
+                                   const char *entry, gpu_order *order)
 {
-    enum entry_fate fate = ENTRY_BAD;
+    enum entry_status status = ENTRY_BAD;
     pci_address last = 0;
     long number = -1;
     LIST_EACH(const struct gpu, gpu, node->other_gpus) {
@@ -66,20 +66,21 @@ static enum entry_fate add_entry(const struct node *node, const struct rank *ran
         if (visible_order_has(order, index))
             return ENTRY_REPEATED;
         *LIST_ADD(*order) = index;
-        fate = ENTRY_GOOD;
+        status = ENTRY_GOOD;
     }
-    return fate;
+    return status;
 }
 
 gpu_order visible_predict(const struct node *node, const struct rank *rank)
 {
     gpu_order order = {0};
-    enum entry_fate fate = rank->visible_devices ? ENTRY_GOOD : add_entry(node, rank, NULL, &order);
+    enum entry_status status =
+        rank->visible_devices ? ENTRY_GOOD : add_entry(node, rank, NULL, &order);
     char *list = xstrdup(rank->visible_devices), *rest = list;
-    for (const char *entry; fate == ENTRY_GOOD && (entry = strsep(&rest, ","));)
-        fate = add_entry(node, rank, entry + strspn(entry, " "), &order);
+    for (const char *entry; status == ENTRY_GOOD && (entry = strsep(&rest, ","));)
+        status = add_entry(node, rank, entry + strspn(entry, " "), &order);
     free(list);
-    if (fate == ENTRY_REPEATED)
+    if (status == ENTRY_REPEATED)
         order.count = 0;
     return order;
 }

@@ -23,5 +23,8 @@ const struct gpu *visible_find(const struct node *node, const struct cuda_device
 /* Adds each device of the view that the node's list lacks, and keeps the list in PCI order. */
 void visible_learn(struct node *node, const struct view *view);
 
-/* What the rank's view showed; where it failed or tells too little, the prediction. */
+/*
+ * The GPUs that CUDA showed the rank, followed by any that visible_predict() expects and CUDA left
+ * out.
+ */
 gpu_order visible_gpus(const struct node *node, const struct rank *rank);
