@@ -30,7 +30,7 @@ static void add_processes(struct occupancy *occupancy, enum process_kind kind,
 
 static void list_processes(struct probe *probe, nvmlDevice_t handle, struct occupancy *occupancy)
 {
-    nvmlProcessInfo_t found[PROCESS_LIMIT];
+    nvmlProcessInfo_t found[PROCESS_LIMIT] = {0};
     unsigned count = PROCESS_LIMIT;
     if (ASK(probe, nvmlDeviceGetGraphicsRunningProcesses, handle, &count, found) == NVML_SUCCESS)
         add_processes(occupancy, PROCESS_GRAPHICS, found, count);
