@@ -117,7 +117,8 @@ void network_graph_release(struct network_graph *graph)
 
 const struct gpu *network_end_gpu(const struct network_end *end)
 {
-    return end->pinned && end->port->gpu ? node_find_gpu(end->node, end->port->gpu) : NULL;
+    const char *uuid = end->pinned && end->port ? end->port->gpu : NULL;
+    return uuid ? node_find_gpu(end->node, uuid) : NULL;
 }
 
 struct key {
