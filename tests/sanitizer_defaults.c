@@ -9,7 +9,7 @@
 #endif
 #define COMMON "log_path='" REPORTS "':print_cmdline=1:"
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* NOLINTBEGIN(bugprone-reserved-identifier,clang-diagnostic-missing-prototypes) */
 
 /* The simulator's preloaded libraries come before the sanitizer's. */
 const char *__asan_default_options(void)
@@ -45,4 +45,4 @@ int __lsan_is_turned_off(void)
     return started;
 }
 
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* NOLINTEND(bugprone-reserved-identifier,clang-diagnostic-missing-prototypes) */
