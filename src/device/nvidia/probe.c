@@ -3,11 +3,9 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "base/file.h"
 #include "base/text.h"
-#include "host/system.h"
+#include "host/driver.h"
 
 enum {
     TEXT_LIMIT = NVML_DEVICE_UUID_V2_BUFFER_SIZE
@@ -126,24 +124,14 @@ static void consult_driver(struct bus_gpu *on_bus, struct gpu *gpu)
 {
     /* The file takes the driver's lock. */
     nvml_begin("/proc/driver/nvidia/gpus", on_bus->bus_id);
-    char *text =
-        file_read_text("/proc/driver/nvidia/gpus/%s/information", pci_format(on_bus->bus_id).text);
-    char *minor = labelled_value(text, "Device Minor:");
-    char *excluded = labelled_value(text, "GPU Excluded:");
-    char *uuid = labelled_value(text, "GPU UUID:");
-    char *file = xasprintf("/dev/nvidia%s", text_or(minor, "?"));
-    if (minor)
-        gpu->state.minor = on_bus->minor = fact_of(strtod(minor, NULL));
-    /* Unlike open(), access() does not wake the GPU, and it heeds device cgroups too. */
-    bool hidden = access(file, R_OK | W_OK) != 0 || text_equal(excluded, "Yes");
-    on_bus->reach = hidden ? REACH_HIDDEN : REACH_NOT_SHOWN;
-    gpu->name = labelled_value(text, "Model:");
-    gpu->uuid = uuid && !strchr(uuid, '?') ? xstrdup(uuid) : NULL;
-    free(file);
-    free(uuid);
-    free(excluded);
-    free(minor);
-    free(text);
+    struct driver_gpu found = driver_read_gpu(on_bus->bus_id);
+    if (fact_known(found.minor))
+        gpu->state.minor = on_bus->minor = found.minor;
+    bool reachable =
+        fact_known(found.minor) && driver_may_open((int)found.minor.value) && !found.excluded;
+    on_bus->reach = reachable ? REACH_NOT_SHOWN : REACH_HIDDEN;
+    gpu->name = found.name;
+    gpu->uuid = found.uuid;
 }
 
 static bool means_absent(nvmlReturn_t result)

@@ -3,9 +3,12 @@ sim_fabric = declare_dependency(
                             gnu_symbol_visibility: 'hidden'),
   dependencies: sim_model)
 
-# Preloaded into every process of the cluster, so it must not bring MPI with it.
-shared_module('sim-mpi', 'mpi.c', gnu_symbol_visibility: 'hidden',
-              dependencies: [sim_fabric, mpi.partial_dependency(compile_args: true, includes: true)])
+# Preloaded into every process of the cluster, shells too, so it links neither MPI nor a sanitizer.
+shared_module('sim-mpi', 'mpi.c', 'fabric.c', sim_model_sources, gnu_symbol_visibility: 'hidden',
+              include_directories: [sim_includes, includes],
+              dependencies: [system_libraries,
+                             mpi.partial_dependency(compile_args: true, includes: true)],
+              override_options: ['b_sanitize=none', 'b_lto=false'])
 
 shared_library('nccl', 'nccl.c', soversion: '2', dependencies: [sim_fabric, sim_cuda],
                override_options: ['optimization=3'], gnu_symbol_visibility: 'hidden')
