@@ -48,6 +48,9 @@ subdir('kernels')
 subdir('src')
 mgpu_bench = executable('mgpu-bench', 'src/main.c', dependencies: core, install: true,
                         install_rpath: ':'.join(run_path))
+# Each rank starts it from its own folder. Nothing else links MPI.
+executable('mgpu-bench-mpi', mpi_worker_sources, dependencies: [core, mpi], install: true,
+           install_rpath: ':'.join(run_path))
 subdir('slurm')
 subdir('packaging')
 if not get_option('tests').disabled()

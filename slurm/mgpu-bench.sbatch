@@ -42,7 +42,7 @@ choose_launcher() {
     unset SLURM_GPUS_PER_NODE
     [[ -z ${SLURM_MPI_TYPE:-} ]] || return 0
     plugins=$(srun --mpi=list 2>&1)
-    case $(ldd "$program" 2>&1) in
+    case $(ldd "$(dirname "$(realpath "$program")")/mgpu-bench-mpi" 2>&1) in
     *libmpi.so.12* | *libmpich.so*) launcher+=(--mpi=pmi2) ;;
     *libmpi_*) ;; # Cray's, which the site's default starts.
     *) if [[ $plugins == *pmix* ]]; then

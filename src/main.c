@@ -1,12 +1,10 @@
-#include <string.h>
-
 #include "app/commands.h"
-#include "runtime/channel.h"
-#include "runtime/serve.h"
+#include "checks/worker_main.h"
+#include "runtime/worker_server.h"
 
 int main(int argc, char **argv)
 {
-    if (argc == 2 && strcmp(argv[1], WORKER_ARGUMENT) == 0)
-        worker_serve();
+    if (worker_server_wanted(argc, argv))
+        worker_main(argc, argv);
     return commands_dispatch(argc, argv);
 }

@@ -1,284 +1,127 @@
 #include "app/collector.h"
 
-#include <math.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
+#include <sys/param.h>
 
-#include "app/deputy.h"
-#include "app/save.h"
-#include "base/clock.h"
-#include "base/status.h"
-#include "runtime/event_loop.h"
-#include "runtime/io_thread.h"
-#include "runtime/liveness.h"
-#include "runtime/mpi/job.h"
-#include "runtime/worker_host.h"
+const struct schema node_update_schema = MESSAGE_SCHEMA(
+    node_update, MESSAGE_FIELD(struct node_update, record),
+    MESSAGE_FIELD(struct node_update, final), MESSAGE_FIELD(struct node_update, unsaved));
 
-/* A node saves after a tenth of its time so far, and the more nodes, the less often. */
-static const double SAVE_SHARE = 0.1, SHORTEST_SAVE_GAP = 2, LONGEST_SAVE_GAP = 60;
-static const double SAVE_GAP_PER_NODE = 0.02;
-/* The collector spends at most this share of its time rewriting reports. */
-static const double REWRITE_SHARE = 0.1;
-
-static struct {
-    struct run_request *request;
-    struct node *own;
-    double started_at, save_at, rewrite_at;
-    bool final;         /* our record is complete */
-    int sent_to;        /* the collector that has it */
-    bool spool_failed;  /* the last time, here */
-    struct record all;  /* the collector's; by node index */
-    bool *is_final;     /* likewise */
-    bool other_unsaved; /* another node could not write its spool record */
-    bool changed;       /* since the reports were written */
-} collect;
-
-static volatile sig_atomic_t stop_signal, resumed;
-
-void collect_start(struct node *own, struct run_request *request)
+/* The job has one node until MPI says otherwise. */
+static void make_room(struct collector *collector, const struct run_context *context)
 {
-    collect.own = own;
-    collect.request = request;
-    collect.started_at = clock_now();
-    collect.save_at = collect.started_at + SHORTEST_SAVE_GAP;
-}
-
-/* True if a rank has newly fallen silent. */
-static bool note_silent_ranks(void)
-{
-    bool news = false;
-    for (size_t i = 0; i < collect.own->ranks.count; i++) {
-        struct rank *rank = &collect.own->ranks.at[i];
-        if (!rank->silent && liveness_rank_silent((int)i))
-            news = rank->silent = true;
-    }
-    return news;
-}
-
-static void refresh_own(void)
-{
-    collect.own->seconds = clock_now() - collect.started_at;
-    note_silent_ranks();
-}
-
-static void spool_own(void)
-{
-    const char *folder = collect.request->spool;
-    refresh_own();
-    collect.spool_failed = folder && !save_spool(folder, collect.own);
-}
-
-static void make_room(void)
-{
-    const struct job *job = job_get();
-    if (collect.all.nodes.count == (size_t)job->node_count)
+    size_t count = MAX(context->job.layout.nodes.count, 1);
+    if (collector->all.nodes.count == count)
         return;
-    while (collect.all.nodes.count < (size_t)job->node_count)
-        LIST_ADD(collect.all.nodes);
-    free(collect.is_final);
-    collect.is_final = xcalloc(job->node_count, sizeof *collect.is_final);
+    schema_release(&record_schema, &collector->all);
+    while (collector->all.nodes.count < count)
+        LIST_ADD(collector->all.nodes);
+    free(collector->is_final);
+    collector->is_final = xcalloc(count, sizeof *collector->is_final);
 }
 
-static void store(struct node *node, const json_t *json)
+/* If the new record does not decode, the old one stays, and cannot pass. */
+static void store(struct node *node, const json_t *record, struct failure *failure)
 {
-    schema_release(&node_schema, node);
-    schema_decode(&node_schema, json, node, &(struct error){0});
-}
-
-/* The whole job as far as it is known. */
-static const struct record *assemble(void)
-{
-    const struct job *job = job_get();
-    refresh_own();
-    make_room();
-    for (int i = 0; i < job->node_count; i++) {
-        struct node *node = &collect.all.nodes.at[i];
-        if (i == job->node) {
-            /* Through JSON like the others, so that it is judged just as it will be saved. */
-            json_t *own = schema_encode(&node_schema, collect.own);
-            store(node, own);
-            json_decref(own);
-            continue;
-        }
-        if (!node->host) {
-            node->host = xstrdup(job->nodes[i].host);
-            node->started = collect.own->started;
-            node->settings = collect.own->settings;
-            node->launch.job_id = xstrdup(collect.own->launch.job_id);
-        }
-        node->silent = liveness_node_silent(i);
-    }
-    expectations_apply(&collect.request->expectations, &collect.all);
-    return &collect.all;
-}
-
-static bool rewrite_reports(void)
-{
-    const struct output *output = &collect.request->output;
-    double began = clock_now();
-    bool written = !output->files.count || save_reports(output, assemble());
-    collect.rewrite_at = began + (clock_now() - began) / REWRITE_SHARE;
-    collect.changed = false;
-    return written;
-}
-
-bool collect_try_outputs(bool reports)
-{
-    spool_own();
-    return (!reports || rewrite_reports()) && !collect.spool_failed;
-}
-
-void collect_save(void)
-{
-    spool_own();
-    if (run_is_long(&collect.own->settings))
-        deputy_brief(collect.own);
-    collect.sent_to = liveness_collector();
-    if (!liveness_collecting())
-        team_post(collect.sent_to, "record",
-                  json_pack("{sisbsbso}", "index", job_get()->node, "final", collect.final,
-                            "unsaved", collect.spool_failed, "node",
-                            schema_encode(&node_schema, collect.own)));
-    else if (!collect.final)
-        rewrite_reports();
-
-    double gap = fmin(fmax(collect.own->seconds * SAVE_SHARE, SHORTEST_SAVE_GAP), LONGEST_SAVE_GAP);
-    collect.save_at = clock_now() + fmax(gap, job_get()->node_count * SAVE_GAP_PER_NODE);
-}
-
-static void take_records(void)
-{
-    int from = -1;
-    for (json_t *note; (note = team_take(&from, "record")); from = -1) {
-        make_room();
-        int index = (int)json_integer_value(json_object_get(note, "index"));
-        store(&collect.all.nodes.at[index], json_object_get(note, "node"));
-        collect.changed = true;
-        /* After a final record, a new leader may start the node's checks again. */
-        collect.is_final[index] = json_is_true(json_object_get(note, "final"));
-        if (collect.is_final[index]) {
-            collect.other_unsaved |= json_is_true(json_object_get(note, "unsaved"));
-            liveness_node_finished(index);
-        }
-        json_decref(note);
-    }
-}
-
-static void *print_report(void *status)
-{
-    const struct output *output = &collect.request->output;
-    *(int *)status =
-        publish(&(struct output){.json = output->json, .verbose = output->verbose}, &collect.all);
-    return NULL;
-}
-
-static int report(void)
-{
-    struct error error;
-    struct run_request *request = collect.request;
-    /* Only rank 0 has read them, and it may be gone. */
-    bool unread = job_get()->rank > 0 && expectations_load(&request->expectations, &error) < 0;
-    if (unread)
-        complain("%s", error.text);
-    const struct record *all = assemble();
-    bool unsaved = request->output.files.count && !save_reports(&request->output, all);
-    unsaved |= collect.spool_failed || collect.other_unsaved;
-    int status = STATUS_INCOMPLETE;
-    io_thread_run(&(struct io_thread){0}, print_report, &status, INFINITY);
-    return (unread || unsaved) && status != STATUS_FAIL ? STATUS_USAGE : status;
-}
-
-int collect_give_up(bool should_report)
-{
-    spool_own();
-    return should_report ? report() : STATUS_INCOMPLETE;
-}
-
-static _Noreturn void stop_on_signal(void)
-{
-    relay_dismiss_all();
-    if (liveness_leading() && !collect.final) {
-        text_set(&collect.own->interruption, "it was stopped by a signal: %s",
-                 strsignal(stop_signal));
-        spool_own();
-    }
-    if (liveness_collecting())
-        _exit(report());
-    clock_sleep(1); /* mpirun kills the rest as soon as one rank leaves */
-    _exit(STATUS_INCOMPLETE);
-}
-
-/* After a pause the others may have reported without us. Their word must be read before we save. */
-static bool just_woke_up(void)
-{
-    static const double pause_seconds = 1, catching_up_seconds = 0.2;
-    static double last_at, caught_up_at;
-    double now = clock_now();
-    if (last_at > 0 && now - last_at > pause_seconds)
-        caught_up_at = now + catching_up_seconds;
-    last_at = now;
-    return now < caught_up_at;
-}
-
-static void keep_saving(void)
-{
-    take_records();
-    deputy_attend(collect.own);
-    if (just_woke_up())
+    struct node fresh = {0};
+    if (message_unpack(record, &node_schema, &fresh, failure) == 0) {
+        schema_release(&node_schema, node);
+        *node = fresh;
         return;
-    if (stop_signal)
-        stop_on_signal();
-    if (!liveness_leading())
-        return;
-    double now = clock_now();
-    bool due = !collect.final && (resumed || now >= collect.save_at);
-    resumed = false;
-    if (due || (collect.final && (note_silent_ranks() || collect.sent_to != liveness_collector())))
-        collect_save();
-    else if (liveness_collecting() && collect.changed && now >= collect.rewrite_at)
-        rewrite_reports();
+    }
+    node->finished = false;
+    text_set(&node->interruption, "its record could not be read: %s", failure->detail);
 }
 
-static void note_signal(int number)
+void collector_receive(struct collector *collector, struct run_context *context)
 {
-    /* mpirun sends SIGCONT a second before it kills a job. */
-    if (number == SIGCONT)
-        resumed = true;
-    else
-        stop_signal = number;
+    int index = ANY_NODE;
+    for (json_t *message; (message = inbox_take(context, &index, &node_update_schema));
+         index = ANY_NODE) {
+        struct node_update update = {0};
+        struct failure failure = {0};
+        make_room(collector, context);
+        if (message_unpack(message, &node_update_schema, &update, &failure) < 0)
+            update.final = true;
+        store(&collector->all.nodes.at[index], update.record, &failure);
+        collector->changed = true;
+        collector->is_final[index] = update.final;
+        if (update.final) {
+            collector->unsaved |= update.unsaved;
+            liveness_node_finished(context, index);
+        }
+        schema_release(&failure_schema, &failure);
+        schema_release(&node_update_schema, &update);
+        json_decref(message);
+    }
 }
 
-void collect_keep_saving(void)
+static bool awaits(const struct collector *collector, const struct run_context *context, int index)
 {
-    struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
-    sigaction(SIGTERM, &action, NULL);
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGCONT, &action, NULL);
-    team_set_chore(keep_saving);
+    return index != context->job.layout.node && !collector->is_final[index];
 }
 
-bool collect_heard_done(void)
+bool collector_complete(struct collector *collector, const struct run_context *context)
 {
-    json_t *note = team_take(&(int){-1}, "done");
-    json_decref(note);
-    return note;
-}
-
-static bool everyone_accounted_for(void)
-{
-    const struct job *job = job_get();
-    make_room();
-    for (int i = 0; i < job->node_count; i++)
-        if (i != job->node && !collect.is_final[i] && !liveness_node_silent(i))
+    make_room(collector, context);
+    for (int i = 0; i < (int)collector->all.nodes.count; i++)
+        if (awaits(collector, context, i) && !liveness_node_silent(context, i))
             return false;
     return true;
 }
 
-static bool anyone_silent(void)
+bool collector_has_all(const struct collector *collector, const struct run_context *context)
 {
-    LIST_EACH(const struct node, node, collect.all.nodes) {
+    for (int i = 0; i < (int)collector->all.nodes.count; i++)
+        if (awaits(collector, context, i))
+            return false;
+    return true;
+}
+
+/* The rules read `under_way` as MPI's failure on device buffers. */
+static void conclude_device_test(struct node *node)
+{
+    node->checks[CHECK_MPI_GPU].outcome = OUTCOME_FAILED;
+    node->finished = true;
+}
+
+static void fill_in(struct node *node, const struct run_context *context, int index,
+                    const struct node *own)
+{
+    if (!node->host) {
+        node->host = xstrdup(context->job.layout.nodes.at[index].host);
+        node->started = own->started;
+        node->settings = own->settings;
+        node->launch.job_id = xstrdup(own->launch.job_id);
+    }
+    /* Device buffers can cost a sound node its MPI worker. All its other results are here. */
+    bool silent = liveness_node_silent(context, index);
+    if (!node->links.device_mpi.under_way || !context->job.under_test)
+        node->silent = silent;
+    else if (silent || context->job.state == JOB_LOST)
+        conclude_device_test(node);
+}
+
+struct record *collector_assemble(struct collector *collector, const struct run_context *context,
+                                  const struct node *own)
+{
+    make_room(collector, context);
+    for (int i = 0; i < (int)collector->all.nodes.count; i++)
+        if (i != context->job.layout.node)
+            fill_in(&collector->all.nodes.at[i], context, i, own);
+
+    /* Through JSON like the others, so that it is judged just as it will be saved. */
+    json_t *record = message_pack(&node_schema, own);
+    struct failure failure = {0};
+    store(&collector->all.nodes.at[context->job.layout.node], record, &failure);
+    schema_release(&failure_schema, &failure);
+    json_decref(record);
+    return &collector->all;
+}
+
+bool collector_found_silence(const struct collector *collector)
+{
+    LIST_EACH(const struct node, node, collector->all.nodes) {
         if (node->silent)
             return true;
         LIST_EACH(const struct rank, rank, node->ranks)
@@ -286,36 +129,4 @@ static bool anyone_silent(void)
                 return true;
     }
     return false;
-}
-
-static int report_and_release_nodes(void)
-{
-    const struct job *job = job_get();
-    int status = report();
-    /* MPI_Finalize would wait for the silent. */
-    if (anyone_silent())
-        job_abort(status);
-    for (int i = 0; i < job->node_count; i++)
-        if (i != job->node)
-            team_post(liveness_node_speaker(i), "done", NULL);
-    return status;
-}
-
-int collect_finish(void)
-{
-    const struct job *job = job_get();
-    collect.final = true;
-    liveness_node_finished(job->node);
-    collect_save();
-
-    bool released = false;
-    while (!released && !(liveness_collecting() && everyone_accounted_for())) {
-        team_wait();
-        released = collect_heard_done();
-    }
-    team_set_chore(NULL);
-    int status = released ? STATUS_PASS : report_and_release_nodes();
-    for (int i = job->local_rank + 1; i < job->local_size; i++)
-        team_post(job->local_ranks[i], "done", NULL);
-    return status;
 }

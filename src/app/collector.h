@@ -1,29 +1,38 @@
-/*
- * Gets each node's record to the spool and to the collector, and the report out. Launchers give no
- * grace, so all of that is repeated throughout the run.
- */
+/* The records of the job's other nodes, on the node that gathers them. */
 #pragma once
 
-#include "app/run.h"
 #include "model/record.h"
+#include "runtime/context.h"
 
-void collect_start(struct node *own, struct run_request *request);
+/* A node's record as it stands. Each replaces the one before. */
+struct node_update {
+    json_t *record; /* a struct node */
+    bool final;     /* no other will follow */
+    bool unsaved;   /* the node could not write it to the spool */
+};
 
-/* Writes the spool record, and with `reports` the -o files, as "not finished". False on failure. */
-bool collect_try_outputs(bool reports);
+extern const struct schema node_update_schema;
 
-/* From here on, waits also save at intervals, and SIGTERM or SIGINT end the run with a report. */
-void collect_keep_saving(void);
+/* All zeros is a new one. */
+struct collector {
+    struct record all; /* by node index */
+    bool *is_final;    /* likewise */
+    bool unsaved;      /* some node could not write its final record */
+    bool changed;      /* for the caller to reset */
+};
 
-/* A leader saves its record now. */
-void collect_save(void);
+/* Takes the updates that are in the inbox. */
+void collector_receive(struct collector *collector, struct run_context *context);
 
-/* A leader's last step: waits for the report to be out. Gives this rank's exit status. */
-int collect_finish(void);
+/* Whether no node that still answers owes its final record. */
+bool collector_complete(struct collector *collector, const struct run_context *context);
 
-/* For the other ranks: whether the run is over. */
-bool collect_heard_done(void);
+/* The whole job as far as it is known, with a copy of `own` in its place. */
+struct record *collector_assemble(struct collector *collector, const struct run_context *context,
+                                  const struct node *own);
 
-/* Saves, and with `should_report` reports, what is known, with no MPI call. Gives the exit status.
- */
-int collect_give_up(bool should_report);
+/* Whether a node or a rank in that record is silent. */
+bool collector_found_silence(const struct collector *collector);
+
+/* Whether every other node's final record has come. */
+bool collector_has_all(const struct collector *collector, const struct run_context *context);

@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "analysis/rules/verdict.h"
 #include "analysis/saved/expectations.h"
@@ -15,8 +16,6 @@
 #include "host/kernel_log.h"
 #include "placement/launcher.h"
 #include "report/overview.h"
-#include "runtime/liveness.h"
-#include "runtime/watchdog.h"
 
 /*
  * NVML can take many seconds to start where the driver is not kept loaded. Hung GPUs cost two
@@ -44,10 +43,13 @@ static const struct option_row rows[] = {
      "longest that a call to the driver may take (20s)"},
 };
 
-static int give_up(void)
+/* A read of /sys or of a file can hang too, where no worker's deadline covers it. */
+static void give_up(int signal_number)
 {
-    complain("the health check passed its deadline");
-    return STATUS_INCOMPLETE;
+    static const char message[] = "mgpu-bench: the health check passed its deadline\n";
+    (void)signal_number;
+    (void)!write(STDERR_FILENO, message, sizeof message - 1);
+    _exit(STATUS_INCOMPLETE);
 }
 
 /* Trouble with the file costs the comparison, never the check. Gives -1 after a complaint. */
@@ -66,7 +68,7 @@ static int read_since_last_call(const char *path, struct node *node)
     return status;
 }
 
-static int examine(const struct choices *choices, struct node *node)
+static int examine(const struct choices *choices, struct run_context *context, struct node *node)
 {
     double began = clock_now();
     node->host = launcher_host();
@@ -75,9 +77,9 @@ static int examine(const struct choices *choices, struct node *node)
     node->settings.wanted[CHECK_STATE] = true;
     node->settings.timeout_s = choices->timeout_s;
     launcher_describe(&node->launch);
-    liveness_start(choices->timeout_s);
+    run_context_init(context, &node->settings);
 
-    passive_read(node);
+    passive_read(context, node);
     if (choices->epilog)
         passive_mark_leftovers(node);
     int status = 0;
@@ -139,25 +141,26 @@ int command_health(int argc, char **argv)
         .command = "health",
         .summary = "Checks this node passively: no MPI, no CUDA context, safe beside running jobs.",
     };
-    static struct choices choices;
-    static struct record record;
+    struct choices choices = {.timeout_s = DEFAULT_TIMEOUT};
+    struct run_context context;
+    struct record record = {0};
     const struct option_group groups[] = {
         OPTION_GROUP(rows, &choices),
         expectations_options(&choices.expectations),
         output_options(&choices.output),
     };
-    choices.timeout_s = DEFAULT_TIMEOUT;
     options_parse(&usage, groups, COUNT_OF(groups), argc, argv);
     bool whole_report = choices.output.json || choices.output.verbose;
     if (choices.drain_reason && whole_report)
         usage_error("--drain-reason keeps standard output to itself; save the report with -o");
 
-    watchdog_arm(fmax(TIMEOUTS_IN_ALL * choices.timeout_s, LEAST_TIME_IN_ALL), give_up);
+    signal(SIGALRM, give_up);
+    alarm((unsigned)ceil(fmax(TIMEOUTS_IN_ALL * choices.timeout_s, LEAST_TIME_IN_ALL)));
     struct error error;
     if (expectations_load(&choices.expectations, &error) < 0)
         usage_error("%s", error.text);
-    bool unsaved = examine(&choices, LIST_ADD(record.nodes)) < 0;
+    bool unsaved = examine(&choices, &context, LIST_ADD(record.nodes)) < 0;
     expectations_apply(&choices.expectations, &record);
     int status = whole_report ? publish(&choices.output, &record) : print_line(&choices, &record);
-    return unsaved && status != STATUS_FAIL ? STATUS_USAGE : status;
+    exit(unsaved && status != STATUS_FAIL ? STATUS_USAGE : status);
 }

@@ -4,46 +4,26 @@
 #include "checks/monitor/monitor.h"
 #include "host/machine.h"
 #include "placement/assign.h"
-#include "runtime/event_loop.h"
-#include "runtime/liveness.h"
-#include "runtime/mpi/job.h"
 
 static struct worker_ref *start_enumerator(const struct node_run *run, int local_rank)
 {
-    struct worker_ref *enumerator = pool_start_worker(local_rank, NULL);
-    worker_order(enumerator, "scout", NULL, settings_start_deadline(&run->node->settings));
+    struct worker_ref *enumerator = pool_start_worker(run->context, local_rank, NULL);
+    worker_order(enumerator, &view_order_schema, NULL,
+                 settings_deadline(&run->node->settings, DEADLINE_START));
     return enumerator;
 }
 
-void node_setup_begin(struct node_run *run, bool alone)
+static void list_ranks(const struct node_run *run)
 {
-    monitor_begin(run);
-    run->first_enumerator = start_enumerator(run, job_get()->local_rank);
-    /* hwloc loads and NVML answers while the enumerator is in cuInit. */
-    machine_here();
-    if (alone && monitor_may_open_early(run))
-        worker_notify(run->first_enumerator, "scout", json_pack("{sb}", "warm_up", true));
-}
-
-void node_setup_report(const struct rank *self)
-{
-    team_post(job_get()->local_ranks[liveness_leader()], "rank", schema_encode(&rank_schema, self));
-}
-
-static void call_roll(struct node *node, const struct rank *self)
-{
-    const struct job *job = job_get();
-    for (int i = 0; i < job->local_size; i++) {
-        int from = job->local_ranks[i];
-        json_t *note = i == job->local_rank ? schema_encode(&rank_schema, self) : NULL;
-        while (!note && !(note = team_take(&from, "rank")) && !liveness_rank_silent(i))
-            team_wait();
-        struct rank *rank = LIST_ADD(node->ranks);
-        if (note)
-            schema_decode(&rank_schema, note, rank, &(struct error){0});
-        rank->rank = from;
-        rank->silent = !note;
-        json_decref(note);
+    const struct run_context *context = run->context;
+    bool one_node = context->job.launched_size == (int)context->ranks.all.count;
+    node_ranks_await_arrivals(run->context);
+    LIST_EACH(const struct local_rank, local, context->ranks.all) {
+        struct rank *rank = LIST_ADD(run->node->ranks);
+        schema_copy(&rank_schema, &local->arrival.description, rank);
+        rank->silent = local->silent;
+        if (!local->arrived)
+            rank->rank = one_node ? (int)(local - context->ranks.all.at) : -1;
     }
 }
 
@@ -65,12 +45,8 @@ static size_t first_with_view(const struct node *node, size_t local_rank)
 
 static void read_view(struct worker_ref *enumerator, struct view *view)
 {
-    json_t *answer = worker_await(enumerator);
-    if (answer)
-        schema_decode(&view_schema, answer, view, &(struct error){0});
-    else
+    if (!worker_await(enumerator, &view_schema, view))
         schema_copy(&failure_schema, worker_failure(enumerator), &view->failure);
-    json_decref(answer);
 }
 
 /* cuInit pays for each visible GPU, and a node's calls queue up: one for each view is enough. */
@@ -78,7 +54,7 @@ static void enumerate_views(struct node_run *run)
 {
     struct node *node = run->node;
     run->enumerators = xcalloc(node->ranks.count, sizeof *run->enumerators);
-    run->enumerators[job_get()->local_rank] = run->first_enumerator;
+    run->enumerators[LEADER] = run->first_enumerator;
     for (size_t i = 0; i < node->ranks.count; i++) {
         size_t first = first_with_view(node, i);
         if (first < i)
@@ -116,16 +92,20 @@ static void assign_workers(struct node_run *run)
         else if (enumerator_sees_only(run, gpu))
             slot->worker = run->enumerators[gpu->local_rank];
         else
-            slot->worker = pool_start_worker(gpu->local_rank,
-                                             json_pack("{ss}", "CUDA_VISIBLE_DEVICES", gpu->uuid));
+            slot->worker = run_start_gpu_worker(run, gpu, NULL);
     }
 }
 
-void node_setup_finish(struct node_run *run, const struct rank *self)
+void node_setup(struct node_run *run)
 {
-    if (!run->first_enumerator)
-        node_setup_begin(run, false);
-    call_roll(run->node, self);
+    monitor_begin(run);
+    run->first_enumerator = start_enumerator(run, LEADER);
+    /* hwloc loads and NVML answers while the enumerator is in cuInit. */
+    machine_here();
+    if (run->context->ranks.all.count == 1 && monitor_may_open_early(run))
+        worker_notify(run->first_enumerator, &warm_up_schema, NULL);
+
+    list_ranks(run);
     monitor_reach_all(run);
     enumerate_views(run);
     assign_gpus(run->node);

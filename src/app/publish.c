@@ -1,7 +1,6 @@
 #include "app/publish.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,7 +42,7 @@ static int add_file(void *target, const char *pattern, struct error *error)
     for (const char *at = pattern; (at = strchr(at, '%')); at += 2)
         if (!at[1] || !strchr("hj%", at[1]))
             return error_set(error, "expected %%h (host), %%j (job) or %%%% (a percent sign)");
-    *LIST_ADD(output->files) = pattern;
+    LIST_ADD(output->files)->pattern = pattern;
     return 0;
 }
 
@@ -66,15 +65,19 @@ static const char *name_part(const char *name)
     return hostlist_is_plain(name) ? name : "none";
 }
 
-static char *expand_path(const char *pattern, const struct record *record)
+static char *expand_path(const char *pattern, const struct record *record, bool per_node)
 {
     const struct node *first = record->nodes.count ? record->nodes.at : NULL;
+    const char *host = name_part(first ? first->host : NULL);
     char *path = NULL;
     for (const char *at = pattern; *at; at++) {
+        if (per_node && at == strrchr(pattern, '.'))
+            text_append(&path, "", ".%s", host);
         bool escaped = *at == '%' && at[1];
         at += escaped;
+        per_node &= !(escaped && *at == 'h');
         if (escaped && *at == 'h')
-            text_append(&path, "", "%s", name_part(first ? first->host : NULL));
+            text_append(&path, "", "%s", host);
         else if (escaped && *at == 'j')
             text_append(&path, "", "%s", name_part(first ? first->launch.job_id : NULL));
         else
@@ -94,25 +97,17 @@ static void write_rendering(FILE *out, const void *context)
     rendering->render(out, rendering->verdict);
 }
 
-static void complain_once(const char *pattern, const struct error *error)
-{
-    static LIST(const char *) known;
-    LIST_EACH(const char *, each, known)
-        if (*each == pattern)
-            return;
-    *LIST_ADD(known) = pattern;
-    complain("%s", error->text);
-}
-
 static int write_files(const struct output *output, const struct verdict *verdict)
 {
     int status = 0;
-    LIST_EACH(const char *, pattern, output->files) {
+    LIST_EACH(struct output_file, file, output->files) {
         struct error error;
-        struct rendering rendering = {format_of(*pattern)->render, verdict};
-        char *path = expand_path(*pattern, verdict->record);
+        struct rendering rendering = {format_of(file->pattern)->render, verdict};
+        char *path = expand_path(file->pattern, verdict->record, output->per_node);
         if (file_replace(path, write_rendering, &rendering, &error) < 0) {
-            complain_once(*pattern, &error);
+            if (!file->complained)
+                complain("%s", error.text);
+            file->complained = true;
             status = -1;
         }
         free(path);
@@ -120,23 +115,9 @@ static int write_files(const struct output *output, const struct verdict *verdic
     return status;
 }
 
-static FILE *reserved;
-
-void publish_reserve_stdout(void)
-{
-    reserved = fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "w");
-    if (reserved)
-        dup2(STDERR_FILENO, STDOUT_FILENO);
-}
-
-FILE *publish_stream(void)
-{
-    return reserved ? reserved : stdout;
-}
-
 int publish_flush(void)
 {
-    if (fflush(publish_stream()) == 0 && !ferror(publish_stream()))
+    if (fflush(stdout) == 0 && !ferror(stdout))
         return 0;
     complain("cannot write to standard output: %s", strerror(errno));
     return -1;
@@ -145,7 +126,7 @@ int publish_flush(void)
 static int print_report(const struct output *output, const struct verdict *verdict)
 {
     renderer *text = output->verbose ? render_verbose_text : render_text;
-    (output->json ? render_json : text)(publish_stream(), verdict);
+    (output->json ? render_json : text)(stdout, verdict);
     return publish_flush();
 }
 

@@ -1,15 +1,19 @@
 /* Judges a record and puts the report where the user wants it. */
 #pragma once
 
-#include <stdio.h>
-
 #include "base/options.h"
 #include "model/record.h"
+
+struct output_file {
+    const char *pattern;
+    bool complained;
+};
 
 struct output {
     bool json;
     bool verbose;
-    LIST(const char *) files;
+    LIST(struct output_file) files;
+    bool per_node; /* other nodes write too: out.json becomes out.HOST.json */
 };
 
 /* --json, -o and -v. */
@@ -28,9 +32,3 @@ int publish_json_file(const char *path, const struct record *record, struct erro
 
 /* Complains and gives -1 if what was printed did not all reach standard output. */
 int publish_flush(void);
-
-/* Keeps standard output for the report. What libraries print there, as UCX does, goes to stderr. */
-void publish_reserve_stdout(void);
-
-/* Where the report goes. */
-FILE *publish_stream(void);

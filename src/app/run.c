@@ -1,176 +1,284 @@
 #include "app/run.h"
 
 #include <math.h>
-#include <unistd.h>
+#include <stdlib.h>
+#include <string.h>
 
-#include "app/collector.h"
-#include "app/deputy.h"
+#include "app/ending.h"
 #include "app/node_setup.h"
-#include "app/save.h"
 #include "app/schedule.h"
 #include "base/clock.h"
 #include "base/status.h"
 #include "placement/launcher.h"
-#include "runtime/event_loop.h"
-#include "runtime/liveness.h"
-#include "runtime/mpi/job.h"
-#include "runtime/watchdog.h"
-#include "runtime/worker_host.h"
+#include "runtime/stop_signals.h"
 
-/* What one rank may have against starting. Every rank learns the gravest. */
-enum objection {
-    OBJECTION_NONE,
-    OBJECTION_CANNOT_SAVE,
-    OBJECTION_BAD_INPUT,
+/* After a pause the others may have gone on without us. Their word must be read before we save. */
+static const double PAUSE_SECONDS = 1, CATCHING_UP_SECONDS = 0.2;
+
+/* One rank's run. */
+struct run {
+    struct run_request *request;
+    struct launcher launcher;
+    struct run_context context;
+    struct node node;
+    struct node_run node_run;
+    struct results results;
+    struct ending ending;
+    enum objection objection; /* our own */
+    double timer_at, caught_up_at;
 };
 
-/* Static, as the watchdog's thread reports from it. */
-static struct {
-    struct launcher launcher;
-    struct rank self;
-    struct node node;
-    struct node_run run;
-    int status;
-} run;
-
-bool run_is_long(const struct settings *settings)
+static void describe_node(struct run *run)
 {
-    return settings->level == LEVEL_DEEP || settings->burn_s > 0;
+    run->node = (struct node){
+        .host = launcher_host(), .started = clock_date(), .settings = run->request->settings};
+    launcher_describe(&run->node.launch);
 }
 
-/* The first rank to leave ends the job, so the one that reports needs a lead over the others. */
-static double head_start(double deadline)
+/* Each task that MPI does not join would test the same GPUs, and print its own report. */
+static bool is_surplus(const struct run *run)
 {
-    return fmax(deadline / 8, 3);
+    const struct job *job = &run->context.job;
+    return run->launcher.rank > 0 && (job->state == JOB_ALONE || job->layout.size == 1);
 }
 
-/* Rank 1 reports if rank 0 has not ended the job by then: it may be the one that is missing. */
-static int report_failed_start(void)
+/* A short run is worth its text report alone; a long one would be lost work. */
+static enum objection find_objection(struct run *run)
 {
-    int rank = run.launcher.rank;
-    double pause = head_start(settings_start_deadline(&run.node.settings));
-    text_set(&run.node.interruption, "MPI_Init did not return: a rank is missing or cut off");
-    if (rank <= 0)
-        return collect_give_up(true);
-    if (run.launcher.local_rank == 0)
-        collect_give_up(false);
-    clock_sleep(rank == 1 ? pause : 2 * pause);
-    if (rank > 1)
-        return STATUS_INCOMPLETE;
-    text_set(&run.node.interruption, "MPI_Init did not return, and rank 0 did not report");
-    return collect_give_up(true);
-}
-
-static int leave_without_finalize(void)
-{
-    complain("MPI_Finalize did not return: a rank stopped answering after the report");
-    return run.status;
-}
-
-static void describe_self(const struct run_request *request)
-{
-    run.node.host = launcher_host();
-    run.node.started = clock_date();
-    run.node.settings = request->settings;
-    launcher_describe(&run.node.launch);
-    launcher_describe_rank(&run.self);
-    run.run.node = &run.node;
-}
-
-static enum objection prepare(struct run_request *request)
-{
+    const struct settings *settings = &run->request->settings;
     struct error error;
-    bool first = run.launcher.rank <= 0, first_here = first || run.launcher.local_rank == 0;
-    if (first && expectations_load(&request->expectations, &error) < 0) {
+    if (run->launcher.rank <= 0 && expectations_load(&run->request->expectations, &error) < 0) {
         complain("%s", error.text);
         return OBJECTION_BAD_INPUT;
     }
-    if (!first_here)
-        return OBJECTION_NONE;
-    bool saved = collect_try_outputs(first);
-    node_setup_begin(&run.run, !run.launcher.starts_mpi || run.launcher.local_size == 1);
-    return saved ? OBJECTION_NONE : OBJECTION_CANNOT_SAVE;
+    bool leads = run->launcher.rank <= 0 || run->launcher.local_rank == LEADER;
+    bool is_long = settings->level == LEVEL_DEEP || settings->burn_s > 0;
+    return leads && !results_try_files(&run->results) && is_long ? OBJECTION_CANNOT_SAVE
+                                                                 : OBJECTION_NONE;
 }
 
-static enum objection join(enum objection objection)
+/* Starts MPI, and connects to the node's other ranks. Only an unknown launcher waits for MPI. */
+static void join(struct run *run)
 {
-    launcher_warn_before_mpi(&run.launcher);
-    if (!run.launcher.starts_mpi)
-        return objection;
-    publish_reserve_stdout();
-    watchdog_arm(settings_start_deadline(&run.node.settings), report_failed_start);
-    job_join(run.node.host);
-    objection = job_highest(objection);
-    watchdog_disarm();
-    return objection;
+    struct run_context *context = &run->context;
+    const struct launcher *launcher = &run->launcher;
+    const struct job *job = &context->job;
+    bool alone = !launcher->starts_mpi || launcher->size == 1;
+    job_start(context, MPI_WORKER_PROGRAM, launcher->rank, launcher->size);
+    if (!alone) {
+        job_await_library(context);
+        alone = job->library.name && !job->library.can_start;
+        if (alone && launcher->rank > 0)
+            exit(STATUS_PASS);
+    }
+    launcher_warn_before_mpi(launcher, launcher->starts_mpi && (!alone || launcher->size == 1));
+    run->objection = find_objection(run);
+
+    char *key = alone ? xstrdup("") : launcher_node_key(launcher);
+    int local_rank = alone ? LEADER : launcher->local_rank,
+        count = alone ? 1 : launcher->local_size;
+    if (launcher->starts_mpi)
+        job_join(context,
+                 &(struct join_order){run->node.host, key ? local_rank : -1, run->objection});
+    struct rank self = {.rank = launcher->rank > 0 ? launcher->rank : 0};
+    if (!key) {
+        job_await(context);
+        bool joined = job->state == JOB_JOINED;
+        if (is_surplus(run) || (!joined && launcher->rank > 0 && local_rank != LEADER))
+            ending_quit(&run->ending, STATUS_PASS);
+        key = xstrdup(joined ? job->layout.node_key : "");
+        local_rank = job->layout.local_rank;
+        count = joined ? job->layout.local_size : 1;
+        self.rank = joined ? job->layout.rank : self.rank;
+    }
+    launcher_describe_rank(&self);
+    node_ranks_open(context, key, local_rank, count, &self);
+    schema_release(&rank_schema, &self);
+    free(key);
 }
 
-/* Serves the node's leader. Returns true if this rank has had to take its place. */
-static bool follow(void)
+static bool job_has_ended(void *argument)
 {
-    if (liveness_leading())
-        return true;
-    relay_dismiss_all();
-    run.run = (struct node_run){.node = &run.node};
-    for (int leader = -1;; team_wait()) {
-        if (collect_heard_done())
-            return false;
-        /* A new leader must not find the old one's workers on the GPUs. */
-        if (leader == liveness_leader() || relay_anyone_leaving())
-            continue;
-        if (liveness_leading())
-            return true;
-        leader = liveness_leader();
-        node_setup_report(&run.self);
+    const struct node_ranks *ranks = argument;
+    return stop_signals_caught() ||
+           (ranks->self != LEADER && !channel_live(&ranks->all.at[LEADER].channel));
+}
+
+/* Others report for this rank, and will end the job. An exit now would end it for them. */
+static _Noreturn void retire(struct run *run)
+{
+    struct run_context *context = &run->context;
+    context->loop.timer = NULL;
+    worker_host_dismiss_all(context);
+    wait_until(context, job_has_ended, &context->ranks, INFINITY);
+    wait_for(context, 1);
+    exit(STATUS_INCOMPLETE);
+}
+
+static bool just_woke_up(struct run *run)
+{
+    double now = clock_now();
+    if (run->timer_at > 0 && now - run->timer_at > PAUSE_SECONDS)
+        run->caught_up_at = now + CATCHING_UP_SECONDS;
+    run->timer_at = now;
+    return now < run->caught_up_at;
+}
+
+/* The signal that this rank caught, or that another has passed on; or 0. */
+static int find_stop_signal(struct run_context *context)
+{
+    struct stop_request request = {stop_signals_caught()};
+    json_t *message = inbox_take(context, &(int){ANY_NODE}, &stop_request_schema);
+    struct failure failure = {0};
+    if (message)
+        message_unpack(message, &stop_request_schema, &request, &failure);
+    schema_release(&failure_schema, &failure);
+    json_decref(message);
+    return request.signal;
+}
+
+/* Other nodes' objections come with the join, when this node's checks are under way. */
+static void heed_objections(struct run *run)
+{
+    enum objection objection = run->context.job.layout.objection;
+    objection = objection > run->objection ? objection : run->objection;
+    if (is_surplus(run) || objection == OBJECTION_BAD_INPUT)
+        ending_quit(&run->ending, run->launcher.rank > 0 ? STATUS_PASS : STATUS_USAGE);
+    if (objection == OBJECTION_CANNOT_SAVE) {
+        schema_release(&node_schema, &run->node);
+        describe_node(run);
+        text_set(&run->node.interruption, "it was not started, as its results could not be saved");
+        run->context.loop.timer_barred = true;
+        node_ranks_await_arrivals(&run->context);
+        ending_report(&run->ending);
     }
 }
 
-static void lead(enum objection objection)
+static void on_leader_timer(void *argument)
 {
-    run.node.launch.mpi_ranks = job_get()->size;
-    /* A short run is worth its text report alone; a long one would be lost work. */
-    if (objection == OBJECTION_CANNOT_SAVE && run_is_long(&run.node.settings)) {
-        text_set(&run.node.interruption, "it was not started, as its results could not be saved");
-    } else if (!deputy_inherited()) {
-        node_setup_finish(&run.run, &run.self);
-        schedule_run(&run.run);
-        run.node.finished = true;
+    struct run *run = argument;
+    bool ended = run->results.final;
+    if (run->context.ranks.retired)
+        retire(run);
+    if (just_woke_up(run))
+        return;
+    int signal = run->ending.stop_signal ? 0 : find_stop_signal(&run->context);
+    if (signal)
+        ending_spread_stop(&run->ending, signal);
+    if (signal && !ended) {
+        run->node.finished = false;
+        text_set(&run->node.interruption, "it was stopped by a signal: %s", strsignal(signal));
+        ending_report(&run->ending);
     }
-    run.status = collect_finish();
+    if (!ended && run->context.job.state != JOB_JOINING)
+        heed_objections(run);
+    results_keep_saving(&run->results);
 }
 
-static int leave(void)
+static void speak_for_node(struct run *run)
 {
-    double deadline = settings_step_deadline(&run.node.settings);
-    relay_dismiss_all();
-    watchdog_arm(deadline + (liveness_collecting() ? 0 : head_start(deadline)),
-                 leave_without_finalize);
-    job_leave();
-    watchdog_disarm();
-    relay_await_departures();
-    if (save_stuck())
-        _exit(run.status);
-    return run.status;
+    run->context.liveness.watching = true;
+    run->context.loop.timer = on_leader_timer;
+    run->context.loop.timer_argument = run;
 }
 
-int run_job(struct run_request *request)
+static void save_now(void *results)
 {
-    run.launcher = launcher_detect();
-    /* Without MPI each task would test the same GPUs and print its own report. */
-    if (!run.launcher.starts_mpi && run.launcher.rank > 0)
-        return STATUS_PASS;
-    describe_self(request);
-    collect_start(&run.node, request);
+    results_save(results);
+}
 
-    enum objection objection = join(prepare(request));
-    bool singleton = job_get()->size == 1 && run.launcher.rank > 0;
-    if (singleton || objection == OBJECTION_BAD_INPUT) {
-        run.status = singleton || job_get()->rank > 0 ? STATUS_PASS : STATUS_USAGE;
-        return leave();
+static _Noreturn void lead(struct run *run)
+{
+    struct run_context *context = &run->context;
+    speak_for_node(run);
+    if (run->objection == OBJECTION_NONE) {
+        run->node_run = (struct node_run){.context = context,
+                                          .node = &run->node,
+                                          .save = save_now,
+                                          .save_argument = &run->results};
+        node_setup(&run->node_run);
+        schedule_run(&run->node_run);
+        run->ending.checks_ended_at = clock_now();
     }
-    liveness_start(settings_step_deadline(&request->settings));
-    collect_keep_saving();
-    if (follow())
-        lead(objection);
-    return leave();
+    /* Until MPI has started or failed, nobody knows whether other nodes are missing from a pass. */
+    job_await_library(context);
+    job_await(context);
+    heed_objections(run);
+    node_ranks_check(context);
+    run->node.finished = true;
+    ending_report(&run->ending);
+}
+
+/* Reports what the silent leader last saved. Its checks are not taken up again. */
+static _Noreturn void deputise(struct run *run, const json_t *saved)
+{
+    struct node *node = &run->node, last = {0};
+    struct failure failure = {0};
+    if (message_unpack(saved, &node_schema, &last, &failure) == 0) {
+        schema_release(&node_schema, node);
+        *node = last;
+    }
+    schema_release(&failure_schema, &failure);
+    node->finished = false;
+    node->silent = !node->ranks.count;
+    text_set(&node->interruption, "the rank that led it stopped answering");
+
+    run->context.liveness.deputy = true;
+    run->results.final = true;
+    speak_for_node(run);
+    job_await(&run->context);
+    ending_report(&run->ending);
+}
+
+struct following {
+    struct run_context *context;
+    json_t *saved; /* the leader's latest struct node */
+    json_t *release;
+    bool passed_on_stop;
+};
+
+static bool serve_leader(void *argument)
+{
+    struct following *following = argument;
+    struct run_context *context = following->context;
+    const struct local_rank *leader = &context->ranks.all.at[LEADER];
+    for (json_t *saved; (saved = inbox_take(context, &(int){ANY_NODE}, &node_schema));) {
+        json_decref(following->saved);
+        following->saved = saved;
+    }
+    if (stop_signals_caught() && leader->channel.open && !following->passed_on_stop) {
+        struct stop_request request = {stop_signals_caught()};
+        node_ranks_send(context, LEADER, message_pack(&stop_request_schema, &request));
+        following->passed_on_stop = true;
+    }
+    following->release = inbox_take(context, &(int){ANY_NODE}, &release_schema);
+    return following->release || leader->silent || context->ranks.retired;
+}
+
+static _Noreturn void follow(struct run *run)
+{
+    struct run_context *context = &run->context;
+    struct following following = {.context = context};
+    wait_until(context, serve_leader, &following, INFINITY);
+    if (following.release)
+        ending_follow(context, following.release);
+    /* A launcher that ends the job may kill the leader first. The other nodes have reported. */
+    bool job_is_ending = stop_signals_caught() && job_may_span_nodes(context);
+    if (!context->ranks.retired && !job_is_ending && node_ranks_become_deputy(context))
+        deputise(run, following.saved);
+    retire(run);
+}
+
+_Noreturn void run_job(struct run_request *request)
+{
+    struct run run = {.request = request, .launcher = launcher_detect()};
+    stop_signals_catch();
+    describe_node(&run);
+    run_context_init(&run.context, &request->settings);
+    run.results = results_begin(&run.context, request, &run.node);
+    run.ending.results = &run.results;
+    join(&run);
+    if (run.context.ranks.self == LEADER)
+        lead(&run);
+    follow(&run);
 }

@@ -1,19 +1,7 @@
 /* The main job: test the allocation. */
 #pragma once
 
-#include "analysis/saved/expectations.h"
-#include "app/publish.h"
-#include "model/settings.h"
+#include "app/results.h"
 
-struct run_request {
-    struct settings settings;
-    struct expectations expectations;
-    struct output output;
-    const char *spool;
-};
-
-/* Whether its results would be costly to lose. */
-bool run_is_long(const struct settings *settings);
-
-/* Every rank calls it. Gives this rank's exit status; only the one that reports can fail. */
-int run_job(struct run_request *request);
+/* Every rank calls it. Only a rank that reports exits with another status than 0. */
+_Noreturn void run_job(struct run_request *request);

@@ -96,8 +96,7 @@ static struct settings settle(const struct choices *choices)
     }
     for (int id = 0; id < CHECK_COUNT; id++) {
         bool included = any_named ? choices->only[id] : check_infos[id].level <= settings.level;
-        bool drives_links = id == CHECK_PEER || id == CHECK_NETWORK || id == CHECK_NCCL;
-        included |= drives_links && choices->burn_s > 0;
+        included |= (check_infos[id].runs & RUNS_IN_BURN) && choices->burn_s > 0;
         settings.wanted[id] = included && !choices->skip[id];
         settings.named[id] = choices->only[id];
     }
@@ -112,7 +111,7 @@ int command_run(int argc, char **argv)
         .summary = "Tests every GPU of this allocation; start it alone, or under mpirun or srun.",
         .more_help = print_more_help,
     };
-    static struct run_request request;
+    struct run_request request = {0};
     struct choices choices = {.level = LEVEL_UNSET};
     const struct option_group groups[] = {
         OPTION_GROUP(rows, &choices),
@@ -125,5 +124,5 @@ int command_run(int argc, char **argv)
     request.settings.strict = request.expectations.strict;
     request.settings.expect_gpus = request.expectations.gpus;
     request.spool = choices.spool;
-    return run_job(&request);
+    run_job(&request);
 }

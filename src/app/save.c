@@ -7,30 +7,18 @@
 #include <sys/stat.h>
 
 #include "base/duration.h"
-#include "runtime/io_thread.h"
+#include "runtime/context.h"
 
 /* Rendering counts towards a write's deadline, so a short --timeout does not apply in full. */
 static const double SHORTEST_DEADLINE = 10, SECONDS_PER_NODE = 0.02;
 
-struct writer {
-    struct io_thread errand;
-    struct record record; /* a copy, since an overdue write goes on reading it */
-    const void *target;
-    bool failed;
-};
-
-static struct writer spool, reports;
-
-static bool write_copy(struct writer *writer, void *(*work)(void *), const void *target,
+static bool write_copy(struct run_context *context, struct writer *writer, void (*write)(void *),
                        const struct record *record, const char *what)
 {
-    if (io_thread_stuck(&writer->errand))
-        return false;
-    double deadline = fmax(settings_step_deadline(&record->nodes.at->settings), SHORTEST_DEADLINE) +
+    double deadline = fmax(context->silence_deadline, SHORTEST_DEADLINE) +
                       SECONDS_PER_NODE * (double)record->nodes.count;
-    writer->target = target;
     schema_copy(&record_schema, record, &writer->record);
-    if (io_thread_run(&writer->errand, work, NULL, deadline))
+    if (io_thread_run(context, &writer->thread, write, writer, deadline))
         return !writer->failed;
     complain("cannot write %s: no answer from the file system in %s", what,
              duration_format(deadline).text);
@@ -60,39 +48,41 @@ static char *choose_path(const char *folder, const struct node *node)
     return path;
 }
 
-static void *write_spool(void *unused)
+static void write_spool(void *argument)
 {
-    static char *path;
+    struct writer *writer = argument;
     struct error error;
-    if (!path)
-        path = choose_path(spool.target, spool.record.nodes.at);
-    bool failed = publish_json_file(path, &spool.record, &error) < 0;
-    if (failed && !spool.failed)
+    if (!writer->path)
+        writer->path = choose_path(writer->folder, writer->record.nodes.at);
+    bool failed = publish_json_file(writer->path, &writer->record, &error) < 0;
+    if (failed && !writer->failed)
         complain("%s", error.text);
-    spool.failed = failed;
-    schema_release(&record_schema, &spool.record);
-    return unused;
+    writer->failed = failed;
+    schema_release(&record_schema, &writer->record);
 }
 
-static void *write_reports(void *unused)
+static void write_reports(void *argument)
 {
-    reports.failed = publish_files(reports.target, &reports.record) < 0;
-    schema_release(&record_schema, &reports.record);
-    return unused;
+    struct writer *writer = argument;
+    writer->failed = publish_files(&writer->output, &writer->record) < 0;
+    schema_release(&record_schema, &writer->record);
 }
 
-bool save_spool(const char *folder, struct node *node)
+bool save_spool(struct run_context *context, struct writer *writer, const char *folder,
+                struct node *node)
 {
-    return write_copy(&spool, write_spool, folder, &(struct record){.nodes = {node, 1}}, folder);
+    if (io_thread_stuck(&writer->thread))
+        return false;
+    writer->folder = folder;
+    return write_copy(context, writer, write_spool, &(struct record){.nodes = {node, 1}}, folder);
 }
 
-bool save_reports(const struct output *output, const struct record *record)
+bool save_reports(struct run_context *context, struct writer *writer, struct output output,
+                  const struct record *record)
 {
-    return write_copy(&reports, write_reports, output, record,
-                      output->files.count == 1 ? output->files.at[0] : "the -o files");
-}
-
-bool save_stuck(void)
-{
-    return io_thread_stuck(&spool.errand) || io_thread_stuck(&reports.errand);
+    if (io_thread_stuck(&writer->thread))
+        return false;
+    writer->output = output;
+    return write_copy(context, writer, write_reports, record,
+                      output.files.count == 1 ? output.files.at->pattern : "the -o files");
 }

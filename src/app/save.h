@@ -2,16 +2,26 @@
 #pragma once
 
 #include "app/publish.h"
-#include "model/record.h"
+#include "runtime/io_thread.h"
 
-/* Both complain of a failure once, and give false. */
+/* One for the spool and one for the -o files. All zeros is a new one. */
+struct writer {
+    struct io_thread thread;
+    /* Copies, since an overdue write goes on reading them. */
+    struct record record;
+    struct output output;
+    const char *folder;
+    char *path; /* in that folder */
+    bool failed;
+};
 
-/* --spool: creates the folder if need be. Each run of each node has one file, which this replaces.
+/*
+ * --spool: creates the folder if need be. Each run of each node has one file, which this replaces.
+ * It complains of a failure once, and gives false.
  */
-bool save_spool(const char *folder, struct node *node);
+bool save_spool(struct run_context *context, struct writer *writer, const char *folder,
+                struct node *node);
 
-/* -o */
-bool save_reports(const struct output *output, const struct record *record);
-
-/* Whether a write still hangs. exit() would then wait for it. */
-bool save_stuck(void);
+/* The same for the -o files. */
+bool save_reports(struct run_context *context, struct writer *writer, struct output output,
+                  const struct record *record);

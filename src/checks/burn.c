@@ -4,13 +4,11 @@
 
 #include "base/clock.h"
 #include "checks/gpu/load.h"
-#include "checks/link/links.h"
+#include "checks/link/burn_rounds.h"
 #include "checks/monitor/monitor.h"
 #include "checks/progress.h"
 #include "checks/series.h"
-#include "runtime/event_loop.h"
-#include "runtime/liveness.h"
-#include "runtime/mpi/job.h"
+#include "host/ports.h"
 
 static const double SLICE_SECONDS = 1, SHORTEST_SLICE = 0.05;
 enum {
@@ -51,7 +49,7 @@ static struct node_load begin(struct node_run *run, enum check_id check, enum me
 
 static void end(struct node_load *load)
 {
-    if (liveness_collecting())
+    if (liveness_collecting(load->run->context))
         progress_end();
     free(load->gpus);
     free(load->samples);
@@ -90,10 +88,9 @@ static void show_progress(struct node_load *load)
 static struct fact collect_rate(struct node_load *load, size_t index, double seconds)
 {
     struct gpu_slot *slot = &load->run->slots.at[index];
-    json_t *answer = slot_collect(slot);
-    const json_t *rate = json_object_get(answer, "tflop_s");
-    struct fact fact = json_is_number(rate) ? fact_of(json_number_value(rate)) : (struct fact){0};
-    json_decref(answer);
+    struct load_answer answer = {0};
+    slot_collect(slot, &answer);
+    struct fact fact = answer.tflop_s;
     if (fact_known(fact)) {
         struct gpu_load *gpu = &load->gpus[index];
         gpu->tflop += fact.value * seconds;
@@ -108,7 +105,7 @@ static void run_slice(struct node_load *load, double seconds, bool last)
     struct node_run *run = load->run;
     size_t count = run->slots.count;
     LIST_EACH(struct gpu_slot, slot, run->slots)
-        slot_order(run, slot, load->check, json_pack("{sfsb}", "seconds", seconds, "last", last));
+        slot_order(run, slot, load->check, &(struct load_order){seconds, last});
     struct fact *rates = xcalloc(count, sizeof *rates);
     for (size_t i = 0; i < count; i++) {
         rates[i] = collect_rate(load, i, seconds);
@@ -122,7 +119,7 @@ static void run_slice(struct node_load *load, double seconds, bool last)
             series_add(&load->gpus[i].series, run->slots.at[i].gpu, &load->samples[i]);
     }
     free(rates);
-    if (liveness_collecting())
+    if (liveness_collecting(load->run->context))
         show_progress(load);
 }
 
@@ -140,11 +137,20 @@ static void lead_sustained(struct node_run *run)
 }
 
 /* A slice with no GPU left to load returns at once; the network's traffic keeps its pace. */
-static void wait_out(double began_at, double seconds)
+static void wait_out(const struct node_run *run, double began_at, double seconds)
 {
-    if (clock_now() - began_at < seconds / 2)
-        while (clock_now() - began_at < seconds)
-            team_wait();
+    double spent = clock_now() - began_at;
+    if (spent < seconds / 2)
+        wait_for(run->context, seconds - spent);
+}
+
+static void load_links(struct node_run *run, bool last)
+{
+    if (run->node->settings.wanted[CHECK_PEER])
+        peer_burn_round(run);
+    if (run->node->settings.wanted[CHECK_NETWORK])
+        network_burn_round(run, last);
+    ports_refresh(&run->node->links);
 }
 
 static void lead_burn(struct node_run *run)
@@ -153,18 +159,19 @@ static void lead_burn(struct node_run *run)
     struct node_load load = begin(run, CHECK_BURN, METRIC_BURN, duration);
     for (bool last = false; !last;) {
         double now = clock_now(), left = load.began_at + duration - now;
-        bool pointless = !any_at_work(run) && job_get()->node_count == 1;
+        bool has_partners = run->context->job.state != JOB_LOST && job_may_span_nodes(run->context);
+        bool pointless = !any_at_work(run) && !has_partners;
         last = left < 1.5 * SLICE_SECONDS;
         double seconds = last ? fmax(left, SHORTEST_SLICE) : SLICE_SECONDS;
         last |= pointless;
         run_slice(&load, seconds, last);
         if (!pointless)
-            wait_out(now, seconds);
-        links_burn_round(run, last);
+            wait_out(run, now, seconds);
+        load_links(run, last);
     }
     end(&load);
 }
 
-const struct check check_sustained = {
-    .on_worker = load_run, .on_leader = lead_sustained, .heavy = true};
-const struct check check_burn = {.on_worker = load_run, .on_leader = lead_burn, .heavy = true};
+const struct check check_sustained = {load_run, lead_sustained, &load_order_schema,
+                                      &load_answer_schema};
+const struct check check_burn = {load_run, lead_burn, &load_order_schema, &load_answer_schema};

@@ -1,23 +1,55 @@
-/* A check has a part in each GPU's worker, and may have one on the node's leader. */
+/* A check has a part in each GPU's worker, a part on the node's leader, or both. */
 #pragma once
 
-#include <jansson.h>
-
-#include "model/checks.h"
+#include "model/inventory.h"
+#include "model/settings.h"
+#include "runtime/message.h"
 
 struct check_context;
 struct node_run;
 
 struct check {
-    /*
-     * In the worker. Records wrong data and figures in bench->measured, and gives -1 after a failed
-     * call. `order` and `answer` carry whatever else it and its `conduct` have to say.
-     */
-    int (*on_worker)(struct check_context *context, const json_t *order, json_t *answer);
-    /* On the leader. Without it, all GPUs run the check once, at the same time. */
+    /* Records wrong data and figures in context->measured, and gives -1 after a failed call. */
+    int (*on_worker)(struct check_context *context);
+
+    /* Without it, all GPUs run the check once, at the same time. */
     void (*on_leader)(struct node_run *run);
-    bool heavy; /* look for other users of the GPU first */
-    bool timed; /* it is run once more, each GPU alone, with the order {"again": true} */
+
+    /* Of context->order and context->answer, if the two parts have more to tell each other. */
+    const struct schema *order, *answer;
 };
 
 extern const struct check *const checks[CHECK_COUNT];
+
+/* What a worker keeps from its first order. */
+struct check_setup {
+    char *uuid;
+    char *cpus; /* next to the GPU */
+    bool drives_display;
+    struct settings settings;
+};
+
+struct check_order {
+    enum check_id check;
+    bool again; /* the second measurement, which may be shorter */
+    struct check_setup setup;
+    json_t *details; /* the check's own order */
+};
+
+/* The answer to that. */
+struct measured {
+    struct result result;              /* of this order; it starts as passed */
+    struct fact metrics[METRIC_COUNT]; /* of this order; the record keeps the best */
+    struct inventory inventory;        /* sent by the context check alone */
+    struct coverage coverage;          /* of all orders so far */
+    bool halt;                         /* the GPU can do no more in this process */
+    json_t *details;                   /* the check's own answer */
+};
+
+extern const struct schema check_setup_schema, check_order_schema, measured_schema;
+
+/*
+ * Empty messages to an enumerator. The first has it start the driver and answer with a struct view.
+ * The second is a notice: if it sees a single GPU, it creates the context there ahead of time.
+ */
+extern const struct schema view_order_schema, warm_up_schema;

@@ -1,37 +1,75 @@
 #include "checks/node_run.h"
 
-#include "base/clock.h"
-#include "base/text.h"
-#include "checks/measured.h"
+#include <stdlib.h>
 
-void run_order_worker(const struct node_run *run, struct worker_ref *worker, const struct gpu *gpu,
-                      enum check_id check, json_t *order)
+#include "base/clock.h"
+
+void *run_state(struct node_run *run, enum check_id check, size_t size)
 {
-    const struct settings *settings = &run->node->settings;
-    double deadline = settings_step_deadline(settings);
-    if (check == CHECK_CONTEXT || check == CHECK_THREADS)
-        deadline = settings_start_deadline(settings);
-    else if (check == CHECK_NCCL || check == CHECK_NIC)
-        deadline = settings_nccl_deadline(settings);
-    json_t *wrapped = json_pack("{siso}", "check", check, "order", order ? order : json_object());
-    if (worker_is_new(worker)) {
-        json_object_set_new(wrapped, "uuid", json_string(text_or(gpu->uuid, "")));
-        json_object_set_new(wrapped, "cpus", json_string(text_or(gpu->locality.cpus, "")));
-        json_object_set_new(wrapped, "settings", schema_encode(&settings_schema, settings));
-    }
-    worker_order(worker, "check", wrapped, deadline);
+    if (!run->states[check])
+        run->states[check] = xcalloc(1, size);
+    return run->states[check];
 }
 
-void worker_record_loss(const struct worker_ref *worker, struct result *result)
+int run_next_seed(struct node_run *run)
 {
-    struct result loss = {0};
-    schema_copy(&failure_schema, worker_failure(worker), &loss.failure);
-    if (loss.failure.kind == FAILURE_NONE)
-        result_skip(&loss, OUTCOME_NOT_RUN, "its rank stopped answering");
-    else
-        loss.outcome = OUTCOME_FAILED;
-    result_combine(result, &loss);
-    schema_release(&result_schema, &loss);
+    return run->last_seed = (run->last_seed + 1) % (1 << 29);
+}
+
+struct worker_ref *run_start_gpu_worker(const struct node_run *run, const struct gpu *gpu,
+                                        const char *const *variables)
+{
+    char *visible = xasprintf("CUDA_VISIBLE_DEVICES=%s", gpu->uuid);
+    LIST(const char *) all = {0};
+    *LIST_ADD(all) = visible;
+    for (; variables && *variables; variables++)
+        *LIST_ADD(all) = *variables;
+    *LIST_ADD(all) = NULL;
+    struct worker_ref *worker = pool_start_worker(run->context, gpu->local_rank, all.at);
+    free(all.at);
+    free(visible);
+    return worker;
+}
+
+static void send_order(const struct node_run *run, struct worker_ref *worker, const struct gpu *gpu,
+                       struct check_order order, const void *details)
+{
+    const struct settings *settings = &run->node->settings;
+    if (worker_is_new(worker))
+        order.setup = (struct check_setup){gpu->uuid, gpu->locality.cpus, gpu->state.drives_display,
+                                           *settings};
+    order.details = details ? message_pack(checks[order.check]->order, details) : NULL;
+    worker_order(worker, &check_order_schema, &order,
+                 settings_deadline(settings, check_infos[order.check].deadline));
+    json_decref(order.details);
+}
+
+void run_order_worker(const struct node_run *run, struct worker_ref *worker, const struct gpu *gpu,
+                      enum check_id check, const void *order)
+{
+    send_order(run, worker, gpu, (struct check_order){.check = check}, order);
+}
+
+/* False if the worker is lost. The result then says so. */
+static bool await_measured(struct worker_ref *worker, enum check_id check,
+                           struct measured *measured, void *answer)
+{
+    bool answered =
+        worker_await(worker, &measured_schema, measured) &&
+        (!answer || worker_unpack(worker, measured->details, checks[check]->answer, answer));
+    if (!answered)
+        worker_record_loss(worker, &measured->result);
+    return answered;
+}
+
+struct result run_await_worker(struct worker_ref *worker, enum check_id check, void *answer)
+{
+    struct measured measured = {0};
+    struct result result;
+    await_measured(worker, check, &measured, answer);
+    schema_copy(&result_schema, &measured.result, &result);
+    schema_release(&measured_schema, &measured);
+    return result;
 }
 
 void slot_halt(struct gpu_slot *slot, const char *format, ...)
@@ -46,77 +84,70 @@ void slot_halt(struct gpu_slot *slot, const char *format, ...)
         worker_dismiss(slot->worker);
 }
 
-void slot_order(const struct node_run *run, struct gpu_slot *slot, enum check_id check,
-                json_t *order)
+static void order_slot(const struct node_run *run, struct gpu_slot *slot, struct check_order order,
+                       const void *details)
 {
-    slot->ordered = check;
+    slot->ordered = order.check;
     slot->ordered_at = clock_now();
-    if (slot->halted)
-        json_decref(order);
-    else
-        run_order_worker(run, slot->worker, slot->gpu, check, order);
+    if (!slot->halted)
+        send_order(run, slot->worker, slot->gpu, order, details);
 }
 
-static void record_measured(struct gpu_slot *slot, const struct measured *measured)
+void slot_order(const struct node_run *run, struct gpu_slot *slot, enum check_id check,
+                const void *order)
+{
+    order_slot(run, slot, (struct check_order){.check = check}, order);
+}
+
+static void replace_if_sent(const struct schema *schema, const void *sent, void *kept)
+{
+    if (schema_all_zero(sent, schema->size))
+        return;
+    schema_release(schema, kept);
+    schema_copy(schema, sent, kept);
+}
+
+void slot_collect(struct gpu_slot *slot, void *answer)
 {
     struct gpu *gpu = slot->gpu;
-    result_combine(&gpu->checks[slot->ordered], &measured->result);
-    for (int metric = 0; metric < METRIC_COUNT; metric++)
-        metric_keep_best(metric, &gpu->metrics[metric], measured->metrics[metric]);
-    if (measured->halt)
-        slot_halt(slot, "the %s check failed", check_name(slot->ordered));
-}
-
-static void update(const struct schema *schema, const json_t *news, void *object)
-{
-    if (!news)
-        return;
-    schema_release(schema, object);
-    schema_decode(schema, news, object, &(struct error){0});
-}
-
-json_t *slot_collect(struct gpu_slot *slot)
-{
-    struct result *result = &slot->gpu->checks[slot->ordered];
-    if (slot->halted) {
-        result_combine(result,
-                       &(struct result){.outcome = OUTCOME_NOT_RUN, .reason = slot->halted});
-        return NULL;
-    }
-    json_t *reply = worker_await(slot->worker);
-    if (!reply) {
-        worker_record_loss(slot->worker, result);
-        result->seconds += clock_now() - slot->ordered_at;
-        slot_halt(slot, "its worker was lost in the %s check", check_name(slot->ordered));
-        return NULL;
-    }
+    const char *name = check_name(slot->ordered);
     struct measured measured = {0};
-    schema_decode(&measured_schema, reply, &measured, &(struct error){0});
-    record_measured(slot, &measured);
-    update(&inventory_schema, json_object_get(reply, "inventory"), &slot->gpu->inventory);
-    update(&coverage_schema, json_object_get(reply, "coverage"), &slot->gpu->coverage);
+    if (slot->halted) {
+        result_skip(&measured.result, OUTCOME_NOT_RUN, "%s", slot->halted);
+    } else if (!await_measured(slot->worker, slot->ordered, &measured, answer)) {
+        measured.result.seconds = clock_now() - slot->ordered_at;
+        slot_halt(slot, "its worker was lost in the %s check", name);
+    } else if (measured.halt) {
+        slot_halt(slot, "the %s check failed", name);
+    }
+    result_combine(&gpu->checks[slot->ordered], &measured.result);
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        metric_keep_best(metric, &gpu->metrics[metric], measured.metrics[metric]);
+    replace_if_sent(&inventory_schema, &measured.inventory, &gpu->inventory);
+    replace_if_sent(&coverage_schema, &measured.coverage, &gpu->coverage);
     schema_release(&measured_schema, &measured);
-    json_t *answer = json_incref(json_object_get(reply, "answer"));
-    json_decref(reply);
-    return answer;
 }
 
-void run_on_all_gpus(struct node_run *run, enum check_id check, json_t *order)
+void slot_run_again(const struct node_run *run, struct gpu_slot *slot, enum check_id check)
+{
+    order_slot(run, slot, (struct check_order){.check = check, .again = true}, NULL);
+    slot_collect(slot, NULL);
+}
+
+void run_on_all_gpus(struct node_run *run, enum check_id check, const void *order)
 {
     LIST_EACH(struct gpu_slot, slot, run->slots)
-        slot_order(run, slot, check, json_incref(order));
+        slot_order(run, slot, check, order);
     LIST_EACH(struct gpu_slot, slot, run->slots)
-        json_decref(slot_collect(slot));
-    json_decref(order);
+        slot_collect(slot, NULL);
 }
 
-void run_on_each_gpu(struct node_run *run, enum check_id check, json_t *order)
+void run_on_each_gpu(struct node_run *run, enum check_id check, const void *order)
 {
     LIST_EACH(struct gpu_slot, slot, run->slots) {
-        slot_order(run, slot, check, json_incref(order));
-        json_decref(slot_collect(slot));
+        slot_order(run, slot, check, order);
+        slot_collect(slot, NULL);
     }
-    json_decref(order);
 }
 
 void run_dismiss_workers(const struct node_run *run)

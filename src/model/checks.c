@@ -1,37 +1,9 @@
 #include "model/checks.h"
 
 const struct check_info check_infos[CHECK_COUNT] = {
-    [CHECK_STATE] = {"state", LEVEL_QUICK, false,
-                     "ECC, Xids, clocks, power and links, before, under and after the load"},
-    [CHECK_CONTEXT] = {"context", LEVEL_QUICK, false, "opens the GPU and loads the kernels"},
-    [CHECK_ALLOCATION] = {"allocation", LEVEL_QUICK, false, "from 20 bytes to all free memory"},
-    [CHECK_IDENTITY] = {"identity", LEVEL_QUICK, false,
-                        "the kernel runs on the device that the host chose"},
-    [CHECK_VECTOR_ADD] = {"vector-add", LEVEL_QUICK, false, "small and large, every element"},
-    [CHECK_STRUCT_WRITE] = {"struct-write", LEVEL_QUICK, false,
-                            "catches a kernel that silently never ran"},
-    [CHECK_MEMORY_SWEEP] = {"memory-sweep", LEVEL_STANDARD, false,
-                            "8 address-dependent patterns over all free memory"},
-    [CHECK_MEMORY_BANDWIDTH] = {"memory-bandwidth", LEVEL_STANDARD, false,
-                                "device memory, by verified vector add"},
-    [CHECK_HOST_BANDWIDTH] = {"host-bandwidth", LEVEL_STANDARD, false,
-                              "verified host copies, each GPU alone and all together"},
-    [CHECK_LATENCY] = {"latency", LEVEL_STANDARD, false, "of a launch and of a small copy"},
-    [CHECK_SM] = {"sm", LEVEL_STANDARD, false, "known answers on every SM, bit for bit"},
-    [CHECK_GEMM] = {"gemm", LEVEL_STANDARD, false,
-                    "cuBLAS, timed and bit for bit; every precision at the deep level"},
-    [CHECK_THREADS] = {"threads", LEVEL_STANDARD, false,
-                       "a thread per GPU, one for all GPUs, and four on one GPU"},
-    [CHECK_PEER] = {"peer", LEVEL_STANDARD, false, "verified copies between all pairs of GPUs"},
-    [CHECK_NETWORK] = {"network", LEVEL_STANDARD, true,
-                       "verified MPI traffic with two partners; all nodes at the deep level"},
-    [CHECK_MEMORY_PATTERNS] = {"memory-patterns", LEVEL_DEEP, false,
-                               "walking bits, inversions, block move, modulo, random, retention"},
-    [CHECK_SUSTAINED] = {"sustained", LEVEL_DEEP, false, "verified full load on all GPUs together"},
-    [CHECK_NIC] = {"nic", LEVEL_DEEP, true, "every RDMA port, from its nearest GPU"},
-    [CHECK_NCCL] = {"nccl", LEVEL_DEEP, true, "verified collectives in the node and the job"},
-    [CHECK_MPI_GPU] = {"mpi-gpu", LEVEL_DEEP, true, "MPI on device buffers"},
-    [CHECK_BURN] = {"burn", LEVEL_ON_REQUEST, false, "verified full load for as long as --burn"},
+#define CHECK_ROW(id, code, ...) [id] = {__VA_ARGS__},
+#include "model/check_table.h"
+#undef CHECK_ROW
 };
 
 const struct metric_info metric_infos[METRIC_COUNT] = {

@@ -1,4 +1,4 @@
-/* The checks and the figures that they measure, by name. How they run is in checks/. */
+/* The checks and the figures that they measure, by name. The checks' rows are in check_table.h. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,35 +12,52 @@ enum level {
     LEVEL_ON_REQUEST, /* of a check that no level includes */
 };
 
+/* Whose result it is. */
+enum check_subject {
+    SUBJECT_GPU,
+    SUBJECT_NODE,
+};
+
+/* The schedule. Within a phase, checks run in the order of their rows. */
+enum phase {
+    PHASE_KERNELS,
+    PHASE_TIMING, /* it ends with the second measurement of all that runs twice */
+    PHASE_PEERS,
+    PHASE_MEMORY,      /* after all timing: the driver scrubs freed memory in the background */
+    PHASE_JOB,         /* the first that waits for other nodes */
+    PHASE_NEW_WORKERS, /* it ends the GPUs' workers, and goes first if the job needs none */
+    PHASE_PORTS,
+    PHASE_LAST, /* it may cost MPI its worker, so all else is recorded and gathered first */
+};
+
+/* How long each call of a step may take. */
+enum deadline {
+    DEADLINE_STEP,
+    DEADLINE_START,
+    DEADLINE_NCCL,
+};
+
+enum {
+    RUNS_HEAVY = 1 << 0,        /* only after a look for other users of the GPU */
+    RUNS_TWICE = 1 << 1,        /* the second time on each GPU alone */
+    RUNS_IN_BURN = 1 << 2,      /* --burn brings it along */
+    RUNS_WITHOUT_GPUS = 1 << 3, /* it needs no GPU's worker */
+};
+
 enum check_id {
-    CHECK_STATE,
-    CHECK_CONTEXT,
-    CHECK_ALLOCATION,
-    CHECK_IDENTITY,
-    CHECK_VECTOR_ADD,
-    CHECK_STRUCT_WRITE,
-    CHECK_MEMORY_SWEEP,
-    CHECK_MEMORY_BANDWIDTH,
-    CHECK_HOST_BANDWIDTH,
-    CHECK_LATENCY,
-    CHECK_SM,
-    CHECK_GEMM,
-    CHECK_THREADS,
-    CHECK_PEER,
-    CHECK_NETWORK,
-    CHECK_MEMORY_PATTERNS,
-    CHECK_SUSTAINED,
-    CHECK_NIC,
-    CHECK_NCCL,
-    CHECK_MPI_GPU,
-    CHECK_BURN,
+#define CHECK_ROW(id, ...) id,
+#include "model/check_table.h"
+#undef CHECK_ROW
     CHECK_COUNT,
 };
 
 struct check_info {
     const char *name;
+    enum check_subject subject;
     enum level level; /* the first that includes it */
-    bool of_node;     /* its result is the node's, not each GPU's */
+    enum phase phase;
+    enum deadline deadline;
+    unsigned runs; /* RUNS_... */
     const char *summary;
 };
 

@@ -80,6 +80,9 @@ static int decode_value(const struct field *field, const json_t *json, void *val
         return json_is_null(json) || *(pci_address *)value ? 0 : expected("a PCI address", error);
     case VALUE_ENUM:
         return decode_enum(field, text, value, error);
+    case VALUE_JSON:
+        *(json_t **)value = json_incref((json_t *)json);
+        return 0;
     case VALUE_STRUCT:
         return decode_object(field->schema, json, value, error);
     }

@@ -75,6 +75,8 @@ static json_t *encode_value(const struct field *field, const void *value)
     }
     case VALUE_ENUM:
         return json_string(field->names(*(const int *)value));
+    case VALUE_JSON:
+        return json_incref(*(json_t *const *)value);
     case VALUE_STRUCT:
         return schema_encode(field->schema, value);
     }

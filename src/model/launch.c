@@ -14,6 +14,8 @@ static const struct field launch_fields[] = {
     FIELD(struct launch, partition, "The job's Slurm partition"),
     FIELD(struct launch, tasks, "How many processes the launcher started"),
     FIELD(struct launch, mpi_ranks, "How many of them MPI joined"),
+    FIELD_STRUCT(struct launch, mpi_failure, failure_schema,
+                 "How MPI hung or crashed on this node"),
     FIELD_SPARSE(struct launch, job_tasks, "How many tasks the Slurm job asked for"),
     FIELD_SPARSE(struct launch, job_nodes, "How many nodes the Slurm job holds"),
     FIELD(struct launch, job_gpus, "SLURM_JOB_GPUS, which describes the job's first node"),
@@ -47,7 +49,7 @@ static const struct field view_fields[] = {
 const struct schema view_schema = SCHEMA(view, view_fields);
 
 static const struct field rank_fields[] = {
-    FIELD(struct rank, rank, "In the job"),
+    FIELD(struct rank, rank, "In the job; -1 if it never said"),
     FIELD(struct rank, cpus, "Its binding as launched, in OS indexes"),
     FIELD_SPARSE(struct rank, cores, "How many cores those CPUs are on"),
     FIELD(struct rank, core_cpus, "Every CPU of those cores, if that is more than its binding"),

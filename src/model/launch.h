@@ -19,6 +19,7 @@ struct launch {
     char *partition;
     int tasks;
     int mpi_ranks;
+    struct failure mpi_failure;
     int job_tasks;
     int job_nodes;
     char *job_gpus;

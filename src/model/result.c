@@ -117,6 +117,13 @@ void result_combine(struct result *total, const struct result *part)
         combine_mismatch(total, mismatch);
 }
 
+struct failure failure_of_hang(const char *call, double deadline)
+{
+    return (struct failure){.kind = FAILURE_HANG,
+                            .call = xstrdup(call),
+                            .detail = xasprintf("its deadline was %g s", deadline)};
+}
+
 char *failure_describe(const struct failure *failure)
 {
     const char *call = text_or(failure->call, "start-up");

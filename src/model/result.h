@@ -73,5 +73,8 @@ struct mismatch *result_add_mismatch(struct result *result, const char *what);
 /* Adds a later part of the same check to `total`. */
 void result_combine(struct result *total, const struct result *part);
 
+/* Of a call that passed its deadline. The caller owns it. */
+struct failure failure_of_hang(const char *call, double deadline);
+
 /* "cuInit: CUDA_ERROR_NO_DEVICE (100)", with the detail. The caller frees it. */
 char *failure_describe(const struct failure *failure);

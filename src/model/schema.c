@@ -21,6 +21,7 @@ size_t field_value_size(const struct field *field)
         [VALUE_REAL] = sizeof(double),      [VALUE_TEXT] = sizeof(char *),
         [VALUE_FACT] = sizeof(struct fact), [VALUE_BITS] = sizeof(bit_mask),
         [VALUE_PCI] = sizeof(pci_address),  [VALUE_ENUM] = sizeof(int),
+        [VALUE_JSON] = sizeof(json_t *),
     };
     return field->kind == VALUE_STRUCT ? field->schema->size : sizes[field->kind];
 }
@@ -47,6 +48,8 @@ static void copy_values(const struct field *field, const char *from, char *to, s
             schema_copy(field->schema, from + at, to + at);
         else if (field->kind == VALUE_TEXT)
             *(char **)(to + at) = xstrdup(*(char *const *)(from + at));
+        else if (field->kind == VALUE_JSON)
+            *(json_t **)(to + at) = json_incref(*(json_t *const *)(from + at));
         else
             memcpy(to + at, from + at, size);
     }
@@ -84,6 +87,8 @@ static void release_values(const struct field *field, char *values, size_t count
             schema_release(field->schema, values + at);
         else if (field->kind == VALUE_TEXT)
             free(*(char **)(values + at));
+        else if (field->kind == VALUE_JSON)
+            json_decref(*(json_t **)(values + at));
     }
     memset(values, 0, count * size);
 }

@@ -28,6 +28,7 @@ enum value_kind {
     VALUE_PCI,
     VALUE_ENUM,
     VALUE_STRUCT,
+    VALUE_JSON, /* a json_t *, which holds a reference; only in messages */
 };
 
 enum field_shape {
@@ -61,7 +62,7 @@ struct schema {
 #define VALUE_KIND(value)                                                              \
     _Generic((value), bool: VALUE_BOOL, int: VALUE_INT, double: VALUE_REAL,            \
              char *: VALUE_TEXT, struct fact: VALUE_FACT, bit_mask: VALUE_BITS,        \
-             pci_address: VALUE_PCI)
+             pci_address: VALUE_PCI, json_t *: VALUE_JSON)
 #define FIELD_AT(type, member, text, ...)                                              \
     {.name = #member, .meaning = (text), .offset = offsetof(type, member), __VA_ARGS__}
 

@@ -15,22 +15,9 @@ static const struct field settings_fields[] = {
 };
 const struct schema settings_schema = SCHEMA(settings, settings_fields);
 
-static double timeout_or(const struct settings *settings, double usual)
+double settings_deadline(const struct settings *settings, enum deadline kind)
 {
-    return settings->timeout_s > 0 ? settings->timeout_s : usual;
-}
-
-double settings_step_deadline(const struct settings *settings)
-{
-    return timeout_or(settings, 30);
-}
-
-double settings_start_deadline(const struct settings *settings)
-{
-    return timeout_or(settings, 120);
-}
-
-double settings_nccl_deadline(const struct settings *settings)
-{
-    return timeout_or(settings, 300);
+    static const double usual[] = {
+        [DEADLINE_STEP] = 30, [DEADLINE_START] = 120, [DEADLINE_NCCL] = 300};
+    return settings->timeout_s > 0 ? settings->timeout_s : usual[kind];
 }

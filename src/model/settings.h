@@ -16,7 +16,5 @@ struct settings {
 
 extern const struct schema settings_schema;
 
-/* How long each kind of step may stay silent, in seconds. --timeout replaces all three. */
-double settings_step_deadline(const struct settings *settings);
-double settings_start_deadline(const struct settings *settings);
-double settings_nccl_deadline(const struct settings *settings);
+/* In seconds. --timeout replaces every kind. */
+double settings_deadline(const struct settings *settings, enum deadline kind);

@@ -1,12 +1,10 @@
 #include "placement/launcher.h"
 
-#include <dlfcn.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <unistd.h>
+#include <sys/socket.h>
 
 #include "base/text.h"
 #include "base/variables.h"
@@ -65,49 +63,6 @@ static struct launcher read_variables(void)
                              .local_size = -1};
 }
 
-/* Open MPI up to 4 may be built with a component for each of the older PMI libraries. */
-static bool open_mpi_has(const void *library_function, const char *component)
-{
-    Dl_info library;
-    if (!dladdr(library_function, &library))
-        return false;
-    char *file = xstrdup(library.dli_fname);
-    char *plug_in = xasprintf("%s/openmpi/mca_pmix_%s.so", dirname(file), component);
-    char *built_in = xasprintf("mca_pmix_%s_component", component);
-    bool found = access(plug_in, F_OK) == 0 || dlsym(RTLD_DEFAULT, built_in);
-    free(built_in);
-    free(plug_in);
-    free(file);
-    return found;
-}
-
-/* NULL if the MPI library is another. */
-static const void *find_open_mpi(void)
-{
-    return dlsym(RTLD_DEFAULT, "ompi_mpi_init");
-}
-
-/* MPICH and its relatives speak PMI-2, unless they were linked to Cray's PMI or to PMIx. */
-static const char *srun_plug_in(void)
-{
-    if (find_open_mpi())
-        return "pmix";
-    if (dlopen("libpals.so.0", RTLD_LAZY | RTLD_NOLOAD))
-        return "cray_shasta";
-    return dlopen("libpmix.so.2", RTLD_LAZY | RTLD_NOLOAD) ? "pmix" : "pmi2";
-}
-
-/* Other libraries start as a job of one rank where they find no server; Open MPI aborts. */
-static bool mpi_can_start(void)
-{
-    const void *open_mpi = find_open_mpi();
-    if (!open_mpi || getenv("PMIX_RANK"))
-        return true;
-    return open_mpi_has(open_mpi, "s1") || open_mpi_has(open_mpi, "cray") ||
-           (getenv("PMI_FD") && open_mpi_has(open_mpi, "s2")) ||
-           (getenv("FLUX_JOB_ID") && open_mpi_has(open_mpi, "flux"));
-}
-
 struct launcher launcher_detect(void)
 {
     struct launcher launcher = read_variables();
@@ -116,8 +71,39 @@ struct launcher launcher_detect(void)
     /* The shell of srun --pty is one task, and may start MPI only once. */
     bool in_shell =
         text_equal(launcher.name, "srun") && launcher.size == 1 && getenv("SLURM_PTY_PORT");
-    launcher.starts_mpi = !text_equal(launcher.name, "none") && !in_shell && mpi_can_start();
+    launcher.starts_mpi = !text_equal(launcher.name, "none") && !in_shell;
     return launcher;
+}
+
+/* Hydra's proxy and Slurm's step daemon make this socket for each of their ranks. */
+static int pmi_server_pid(void)
+{
+    struct ucred server = {0};
+    getsockopt(variable_number("PMI_FD"), SOL_SOCKET, SO_PEERCRED, &server,
+               &(socklen_t){sizeof server});
+    return server.pid;
+}
+
+char *launcher_node_key(const struct launcher *launcher)
+{
+    /* The first tell one launch from any other. The rest help, but may describe a whole job. */
+    static const char *const unique[] = {"PMIX_NAMESPACE", "PALS_APID", "PMI_PORT", "MPIRUN_ID"};
+    static const char *const shared[] = {"PMIX_SERVER_URI2", "SLURM_JOB_ID", "SLURM_STEP_ID",
+                                         "SLURM_SRUN_COMM_PORT"};
+    int server = pmi_server_pid();
+    bool known = server > 0 || text_equal(launcher->name, "srun");
+    char *key = launcher_host();
+    text_append(&key, " ", "%d", server);
+    for (size_t i = 0; i < COUNT_OF(unique); i++) {
+        known |= getenv(unique[i]) != NULL;
+        text_append(&key, " ", "%s", text_or(getenv(unique[i]), ""));
+    }
+    for (size_t i = 0; i < COUNT_OF(shared); i++)
+        text_append(&key, " ", "%s", text_or(getenv(shared[i]), ""));
+    if (known && launcher->local_rank >= 0 && launcher->local_size > 0)
+        return key;
+    free(key);
+    return NULL;
 }
 
 char *launcher_host(void)
@@ -130,15 +116,15 @@ bool launcher_on_login_node(void)
     return slurm_conf_path() && !slurm_on_job_node();
 }
 
-void launcher_warn_before_mpi(const struct launcher *launcher)
+void launcher_warn_before_mpi(const struct launcher *launcher, bool starts_mpi)
 {
     struct rlimit memlock;
     if (launcher->rank > 0)
         return;
-    if (!launcher->starts_mpi && launcher->size > 1)
+    if (!starts_mpi && launcher->size > 1)
         complain("MPI cannot join these %d tasks, so only the first runs. Use %s", launcher->size,
                  text_equal(launcher->name, "srun") ? "srun --mpi=pmix" : "Open MPI's mpirun");
-    if (launcher->starts_mpi && getrlimit(RLIMIT_MEMLOCK, &memlock) == 0 &&
+    if (starts_mpi && getrlimit(RLIMIT_MEMLOCK, &memlock) == 0 &&
         memlock.rlim_cur < LOW_MEMLOCK_BYTES && ports_count_devices() > 0)
         complain("ulimit -l is %llu KiB on a node with RDMA devices. If MPI fails to start, "
                  "raise it: ulimit -l unlimited",
@@ -149,7 +135,6 @@ void launcher_describe(struct launch *launch)
 {
     struct launcher launcher = launcher_detect();
     launch->launcher = xstrdup(launcher.name);
-    launch->srun_plug_in = xstrdup(srun_plug_in());
     launch->tasks = launcher.size > 0 ? launcher.size : 1;
     slurm_describe(launch, text_equal(launcher.name, "srun"), launcher.local_size);
 }

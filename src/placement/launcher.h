@@ -7,11 +7,17 @@
 struct launcher {
     int rank, size;
     int local_rank, local_size;
-    bool starts_mpi;  /* false with no launcher, and where MPI_Init could only abort */
+    bool starts_mpi;  /* false with no launcher, and in the shell of srun --pty */
     const char *name; /* "mpirun", "mpiexec", "srun" or "none" */
 };
 
 struct launcher launcher_detect(void);
+
+/*
+ * Text that this launch's ranks on this node have in common with each other and with no other
+ * process. NULL if the launcher does not say who they are. The caller frees it.
+ */
+char *launcher_node_key(const struct launcher *launcher);
 
 /* Slurm's name for this node where there is one. The caller frees it. */
 char *launcher_host(void);
@@ -20,10 +26,10 @@ char *launcher_host(void);
 bool launcher_on_login_node(void);
 
 /* Says on stderr, once for the job, what may keep MPI_Init from returning, and the cure. */
-void launcher_warn_before_mpi(const struct launcher *launcher);
+void launcher_warn_before_mpi(const struct launcher *launcher, bool starts_mpi);
 
 /* All that needs neither MPI nor the topology. */
 void launcher_describe(struct launch *launch);
 
-/* Its binding and its variables. Called before MPI_Init, which may change the binding. */
+/* Its binding and its variables. */
 void launcher_describe_rank(struct rank *rank);

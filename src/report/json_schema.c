@@ -53,6 +53,8 @@ static json_t *describe_value(const struct field *field, json_t *definitions)
         return reference("pci_address");
     case VALUE_ENUM:
         return json_pack("{so}", "enum", list_names(field->names));
+    case VALUE_JSON:
+        return json_object();
     case VALUE_STRUCT:
         break;
     }

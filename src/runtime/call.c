@@ -1,5 +1,6 @@
 #include "runtime/call.h"
 
+#include <pthread.h>
 #include <string.h>
 
 static struct heartbeat unwatched;
@@ -13,7 +14,11 @@ void call_report_to(struct heartbeat *shared)
 
 void call_begin(const char *call)
 {
+    /* Without it, two threads could leave a mixture of their calls' names. */
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
     strncpy(heartbeat->call, call, sizeof heartbeat->call - 1);
+    pthread_mutex_unlock(&lock);
     atomic_fetch_add(&heartbeat->beats, 1);
 }
 
@@ -40,4 +45,10 @@ struct failure call_take_failure(void)
     struct failure taken = first;
     first = (struct failure){0};
     return taken;
+}
+
+void call_fail_result(struct result *result)
+{
+    if (first.kind != FAILURE_NONE)
+        result_fail(result, call_take_failure());
 }

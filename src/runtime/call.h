@@ -9,6 +9,7 @@
 struct heartbeat {
     atomic_uint beats;
     char call[64];
+    atomic_int fatal_signal; /* of a worker that has crashed and stays, as the MPI worker does */
 };
 
 void call_report_to(struct heartbeat *shared);
@@ -27,3 +28,6 @@ int call_explain(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* The caller owns the result, whose kind is FAILURE_NONE if nothing failed. */
 struct failure call_take_failure(void);
+
+/* Takes it into `result`, if there is one. */
+void call_fail_result(struct result *result);

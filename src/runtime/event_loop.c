@@ -1,195 +1,145 @@
 #include "runtime/event_loop.h"
 
 #include <math.h>
-#include <unistd.h>
+#include <string.h>
+#include <sys/eventfd.h>
 
 #include "base/clock.h"
-#include "base/text.h"
-#include "runtime/liveness.h"
-#include "runtime/mpi/doorbell.h"
-#include "runtime/mpi/job.h"
-#include "runtime/worker_host.h"
-#include "runtime/worker_pool.h"
+#include "runtime/context.h"
 
-/* While news may come unannounced, a nap is a small share of the wait so far. */
-static const double NAP_SHARE = 1.0 / 8, SHORTEST_NAP = 100e-6, LONGEST_NAP = 5e-3;
-/* Otherwise only deadlines and heartbeats need a look now and then. */
-static const double SOUND_SLEEP = 0.1;
-/* MPI may show a message only at the second or third look. */
-enum {
-    POLLS_PER_RING = 3
-};
+/* Every message wakes the loop. Only deadlines and heartbeats need a look now and then. */
+static const double LONGEST_SLEEP = 0.1;
 
-static json_t *inbox;
-static double active_at;
-static void (*poll_chore)(void);
-static bool chore_barred;
+/* Under these, a rank that merely waits for a core would be given up. */
+static const double SHORTEST_SILENCE = 2, SHORTEST_START = 10;
 
-static const char *text_at(const json_t *message, const char *key)
+void run_context_init(struct run_context *context, const struct settings *settings)
 {
-    return json_string_value(json_object_get(message, key));
+    *context = (struct run_context){
+        .silence_deadline = fmax(settings_deadline(settings, DEADLINE_STEP), SHORTEST_SILENCE),
+        .start_deadline = fmax(settings_deadline(settings, DEADLINE_START), SHORTEST_START),
+        .loop.wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
+        .ranks.listener = -1,
+    };
+    LIST_ADD(context->ranks.all)->arrived = true;
 }
 
-static int leader_rank(void)
+bool event_loop_deliver(struct run_context *context, int node, json_t *message)
 {
-    return job_get()->local_ranks[liveness_leader()];
+    const struct message_handler handlers[] = {
+        {&worker_start_schema, NULL, worker_host_start, context},
+        {&worker_order_schema, NULL, worker_host_order, context},
+        {&worker_dismissal_schema, NULL, worker_host_dismiss, context},
+        {&worker_news_schema, NULL, pool_take_news, context},
+        {&rank_heartbeat_schema, NULL, node_ranks_take_heartbeat, context},
+        {&node_heartbeat_schema, NULL, liveness_take_heartbeat, context},
+        {&heartbeat_reply_schema, NULL, liveness_take_reply, context},
+    };
+    for (size_t i = 0; i < COUNT_OF(handlers); i++)
+        if (message_is(message, handlers[i].order)) {
+            json_t *failure = message_handle(&handlers[i], 1, message);
+            json_decref(failure);
+            return !failure;
+        }
+    if (json_is_object(message))
+        *LIST_ADD(context->loop.inbox) = (struct post){node, json_incref(message)};
+    return json_is_object(message);
 }
 
-/* The others have gone on without this rank, and will end the job. It must not blame them. */
-static _Noreturn void retire(void)
+static void run_timer(struct event_loop *loop)
 {
-    relay_dismiss_all();
-    for (;;)
-        pause();
-}
-
-static void deliver(int from, json_t *message)
-{
-    const char *kind = text_at(message, "kind");
-    if (text_equal(kind, "note")) {
-        inbox = inbox ? inbox : json_array();
-        json_object_set_new(message, "from", json_integer(from));
-        json_array_append(inbox, message);
-    } else if (text_equal(kind, "report")) {
-        pool_deliver(message);
-    } else if (text_equal(kind, "retire")) {
-        retire();
-    } else if (!text_equal(kind, "beat") && from == leader_rank()) {
-        relay_obey(message);
-    }
-}
-
-static void send_message(int rank, json_t *message)
-{
-    const struct job *job = job_get();
-    json_object_set_new(message, "node", json_integer(job->node));
-    if (rank == job->rank)
-        deliver(rank, message);
-    else
-        job_send(rank, message);
-    json_decref(message);
-    active_at = clock_now();
-}
-
-static void run_chore(void)
-{
-    if (chore_barred || !poll_chore)
+    if (!loop->timer || loop->timer_barred)
         return;
-    chore_barred = true;
-    poll_chore();
-    chore_barred = false;
+    loop->timer_barred = true;
+    loop->timer(loop->timer_argument);
+    loop->timer_barred = false;
 }
 
-bool team_poll(void)
+/* Each source gives a few messages at most, so that none keeps the others waiting. */
+static bool take_turn(struct run_context *context)
 {
-    bool active = false;
-    int from;
-    for (json_t *message; (message = job_receive(&from)); json_decref(message)) {
-        liveness_heard(from, (int)json_integer_value(json_object_get(message, "node")), message);
-        active |= !text_equal(text_at(message, "kind"), "beat");
-        deliver(from, message);
-        /* The records of a large job take seconds to read, and must not pile up. */
-        liveness_beat();
-        run_chore();
-    }
-    for (json_t *report; (report = relay_next_report()); active = true)
-        send_message(leader_rank(), report);
-    int leader = liveness_leader();
-    liveness_watch();
-    liveness_beat();
-    if (liveness_leader() != leader)
-        relay_dismiss_all();
-    run_chore();
-    if (active)
-        active_at = clock_now();
+    bool active = node_ranks_poll(context);
+    active |= worker_host_poll(context);
+    active |= job_poll(context);
+    liveness_poll(context);
+    run_timer(&context->loop);
     return active;
 }
 
-static double choose_nap(void)
+static void sleep_until_news(struct run_context *context, double seconds)
 {
-    static bool bell_works;
-    static int polls_due;
-    if (doorbell_answer()) {
-        bell_works = true;
-        polls_due = POLLS_PER_RING;
+    poll_list fds = {0};
+    *LIST_ADD(fds) = (struct pollfd){context->loop.wake_fd, POLLIN, 0};
+    node_ranks_watch(&context->ranks, &fds, &seconds);
+    worker_host_watch(&context->host, &fds, &seconds);
+    if (context->job.worker)
+        worker_process_watch(context->job.worker, &fds, &seconds);
+    poll_list_sleep(&fds, seconds);
+    eventfd_read(context->loop.wake_fd, &(eventfd_t){0});
+}
+
+bool wait_until(struct run_context *context, bool (*done)(void *argument), void *argument,
+                double seconds)
+{
+    double end = clock_attentive() + seconds;
+    while (!done(argument)) {
+        bool active = take_turn(context);
+        if (done(argument))
+            break;
+        double left = end - clock_attentive();
+        if (left <= 0)
+            return false;
+        if (!active)
+            sleep_until_news(context, fmin(left, LONGEST_SLEEP));
     }
-    if (polls_due > 0) {
-        polls_due--;
-        return 0;
-    }
-    /* Only leaders hear from other nodes, or wait for a set time. */
-    if (bell_works && !liveness_leading() && !job_in_transit() && !relay_anyone_leaving())
-        return SOUND_SLEEP;
-    return fmin(fmax((clock_now() - active_at) * NAP_SHARE, SHORTEST_NAP), LONGEST_NAP);
+    return true;
 }
 
-void team_wait(void)
+static bool never(void *unused)
 {
-    if (!team_poll())
-        relay_sleep(choose_nap(), doorbell_fd());
+    (void)unused;
+    return false;
 }
 
-void team_keep_in_touch(void)
+void wait_for(struct run_context *context, double seconds)
 {
-    bool barred = chore_barred;
-    chore_barred = true;
-    if (liveness_started())
-        team_poll();
-    chore_barred = barred;
+    wait_until(context, never, NULL, seconds);
 }
 
-void team_set_chore(void (*chore)(void))
+json_t *inbox_take(struct run_context *context, int *node, const struct schema *schema)
 {
-    poll_chore = chore;
-}
-
-void team_post(int rank, const char *topic, json_t *note)
-{
-    send_message(rank, json_pack("{ssssso}", "kind", "note", "topic", topic, "note",
-                                 note ? note : json_object()));
-}
-
-json_t *team_take(int *rank, const char *topic)
-{
-    size_t i;
-    json_t *message;
-    json_array_foreach(inbox, i, message) {
-        int from = (int)json_integer_value(json_object_get(message, "from"));
-        if ((*rank >= 0 && from != *rank) || !text_equal(text_at(message, "topic"), topic))
+    struct event_loop *loop = &context->loop;
+    LIST_EACH(struct post, post, loop->inbox) {
+        if ((*node != ANY_NODE && post->node != *node) || !message_is(post->message, schema))
             continue;
-        json_t *note = json_incref(json_object_get(message, "note"));
-        json_array_remove(inbox, i);
-        *rank = from;
-        return note;
+        json_t *message = post->message;
+        *node = post->node;
+        loop->inbox.count--;
+        memmove(post, post + 1, (loop->inbox.at + loop->inbox.count - post) * sizeof *post);
+        return message;
     }
     return NULL;
 }
 
-void team_tell_node(int node, const char *topic, json_t *note)
+struct expected_post {
+    struct run_context *context;
+    int node;
+    const struct schema *schema;
+    json_t *message;
+};
+
+static bool came_or_never_will(void *argument)
 {
-    team_post(job_get()->nodes[node].first_rank, topic, note);
+    struct expected_post *post = argument;
+    struct run_context *context = post->context;
+    post->message = inbox_take(context, &post->node, post->schema);
+    return post->message || liveness_node_absent(context, post->node) ||
+           liveness_node_absent(context, context->job.layout.node);
 }
 
-json_t *team_hear_node(int node, const char *topic)
+json_t *inbox_await(struct run_context *context, int node, const struct schema *schema)
 {
-    for (int rank = job_get()->nodes[node].first_rank;; team_wait()) {
-        json_t *note = team_take(&rank, topic);
-        if (note || team_node_absent(node) || team_node_absent(job_get()->node))
-            return note;
-    }
-}
-
-bool team_node_absent(int node)
-{
-    return liveness_node_absent(node);
-}
-
-void team_command(int local_rank, json_t *message)
-{
-    send_message(job_get()->local_ranks[local_rank], message);
-}
-
-bool team_rank_silent(int local_rank)
-{
-    return liveness_rank_silent(local_rank);
+    struct expected_post post = {context, node, schema, NULL};
+    wait_until(context, came_or_never_will, &post, INFINITY);
+    return post.message;
 }

@@ -1,33 +1,43 @@
-/* Messages between the ranks of a run, and the loop in which every wait is spent. */
+/*
+ * The one loop in which a rank waits. Whatever it waits for, it also serves its workers, passes on
+ * messages and keeps up the heartbeats.
+ */
 #pragma once
 
-#include <jansson.h>
-#include <stdbool.h>
+#include "runtime/message.h"
 
-/* Handles what has arrived and keeps the heartbeats going. A long loop must call it often. */
-bool team_poll(void);
+struct run_context;
 
-/* The same, and sleeps briefly if nothing had arrived. */
-void team_wait(void);
+enum {
+    ANY_NODE = -1
+};
 
-/* Only messages and heartbeats, once the roster has started: the record is left alone. */
-void team_keep_in_touch(void);
+struct post {
+    int node; /* the sender's */
+    json_t *message;
+};
 
-/* Has `chore` called at each poll, except while it runs itself. */
-void team_set_chore(void (*chore)(void));
+struct event_loop {
+    /* Called in each turn of the loop, and at least ten times a second. It may itself wait. */
+    void (*timer)(void *argument);
+    void *timer_argument;
+    bool timer_barred; /* it is running, or a thread has the state that it would change */
 
-/* Sends `note`, which it takes, to a rank of the job: this one too. */
-void team_post(int rank, const char *topic, json_t *note);
+    int wake_fd;             /* an eventfd, by which another thread ends the loop's sleep */
+    LIST(struct post) inbox; /* messages that the runtime has no use for itself */
+};
 
-/* The oldest note on that topic from *rank, or from anyone if that is negative; sets *rank. */
-json_t *team_take(int *rank, const char *topic);
+/* Gives false if `seconds`, which may be INFINITY, pass first. */
+bool wait_until(struct run_context *context, bool (*done)(void *argument), void *argument,
+                double seconds);
 
-/* Between the first ranks of nodes, for tests that span nodes. */
-void team_tell_node(int node, const char *topic, json_t *note);
-/* Waits for as long as that node is at work. NULL if it is absent: silent, or finished. */
-json_t *team_hear_node(int node, const char *topic);
-bool team_node_absent(int node);
+void wait_for(struct run_context *context, double seconds);
 
-/* For crew.c: passes a message, which it takes, to the relay of one of this node's ranks. */
-void team_command(int local_rank, json_t *message);
-bool team_rank_silent(int local_rank);
+/* Acts on a message from that node, or keeps it in the inbox. False if it does not decode. */
+bool event_loop_deliver(struct run_context *context, int node, json_t *message);
+
+/* The oldest message of that type from *node, or NULL. Sets *node, which may be ANY_NODE. */
+json_t *inbox_take(struct run_context *context, int *node, const struct schema *schema);
+
+/* Waits for it for as long as both nodes are at work. NULL if either is absent. */
+json_t *inbox_await(struct run_context *context, int node, const struct schema *schema);

@@ -1,30 +1,42 @@
 #include "runtime/io_thread.h"
 
-#include "base/clock.h"
-#include "runtime/event_loop.h"
-#include "runtime/watchdog.h"
+#include <sys/eventfd.h>
 
-static const double POLL_SECONDS = 0.02;
+#include "runtime/context.h"
 
-static bool ends_soon(const struct io_thread *errand)
+static void *do_work(void *argument)
 {
-    struct timespec until = watchdog_date_in(POLL_SECONDS);
-    return pthread_timedjoin_np(errand->thread, NULL, &until) == 0;
+    struct io_thread *io = argument;
+    int wake_fd = io->wake_fd;
+    io->work(io->argument);
+    io->busy = false;
+    eventfd_write(wake_fd, 1);
+    return NULL;
 }
 
-bool io_thread_run(struct io_thread *errand, void *(*work)(void *), void *context, double deadline)
+static bool is_done(void *io)
 {
-    if (pthread_create(&errand->thread, NULL, work, context) != 0) {
-        work(context);
-        return true;
-    }
-    for (double began = clock_attentive(); !ends_soon(errand); team_keep_in_touch())
-        if ((errand->overdue = clock_attentive() - began > deadline))
-            return false;
-    return true;
+    return !io_thread_stuck(io);
 }
 
-bool io_thread_stuck(struct io_thread *errand)
+bool io_thread_run(struct run_context *context, struct io_thread *io, void (*work)(void *),
+                   void *argument, double deadline)
 {
-    return errand->overdue = errand->overdue && pthread_tryjoin_np(errand->thread, NULL) != 0;
+    struct event_loop *loop = &context->loop;
+    *io = (struct io_thread){
+        .work = work, .argument = argument, .wake_fd = loop->wake_fd, .busy = true};
+    if (pthread_create(&io->thread, NULL, do_work, io) == 0)
+        pthread_detach(io->thread);
+    else
+        do_work(io);
+    bool barred = loop->timer_barred;
+    loop->timer_barred = true;
+    bool done = wait_until(context, is_done, io, deadline);
+    loop->timer_barred = barred;
+    return done;
+}
+
+bool io_thread_stuck(const struct io_thread *io)
+{
+    return io->busy;
 }

@@ -2,19 +2,26 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
+
+struct run_context;
 
 /* All zeros is a new one. */
 struct io_thread {
     pthread_t thread;
-    bool overdue;
+    void (*work)(void *argument);
+    void *argument;
+    int wake_fd;
+    atomic_bool busy;
 };
 
 /*
- * Runs `work` in another thread, and keeps up the heartbeats meanwhile. After `deadline` seconds it
- * gives false and leaves the thread behind, with its `context`.
+ * Runs `work` in another thread, and the event loop without its timer in this one. After `deadline`
+ * seconds it gives false and leaves the thread behind, with its `argument`.
  */
-bool io_thread_run(struct io_thread *errand, void *(*work)(void *), void *context, double deadline);
+bool io_thread_run(struct run_context *context, struct io_thread *io, void (*work)(void *),
+                   void *argument, double deadline);
 
-/* Whether the last run is overdue and has still not ended. No other may start until it has. */
-bool io_thread_stuck(struct io_thread *errand);
+/* Whether the last work is overdue and has still not ended. No other may start until it has. */
+bool io_thread_stuck(const struct io_thread *io);

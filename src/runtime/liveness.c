@@ -1,248 +1,190 @@
 #include "runtime/liveness.h"
 
-#include <math.h>
+#include <stdlib.h>
+#include <sys/param.h>
 
-#include "base/alloc.h"
 #include "base/clock.h"
-#include "runtime/mpi/job.h"
+#include "base/hostlist.h"
+#include "runtime/context.h"
 
-enum {
-    BEATS_PER_DEADLINE = 8
-};
-/* A node gets longer than a rank, so that its next rank can take over in time. */
+/* A node gets longer than a rank, so that its deputy can speak up in time. */
 static const double NODE_PATIENCE = 1.5;
-/* Under this, a rank that sleeps or waits for a core would be given up. */
-static const double SHORTEST_DEADLINE = 2;
 
-struct contact {
-    double heard_at;
-    bool silent;
-    bool absent; /* of a node */
-    int speaker; /* of a node: the rank that last spoke for it */
-};
+const struct schema node_heartbeat_schema =
+    MESSAGE_SCHEMA(node_heartbeat, MESSAGE_FIELD(struct node_heartbeat, node),
+                   MESSAGE_FIELD(struct node_heartbeat, from_deputy));
+const struct schema heartbeat_reply_schema =
+    MESSAGE_SCHEMA(heartbeat_reply, MESSAGE_FIELD(struct heartbeat_reply, node),
+                   MESSAGE_FIELD(struct heartbeat_reply, collector),
+                   MESSAGE_VALUES(struct heartbeat_reply, absent));
 
-struct heir {
-    int node, rank;
-};
-
-static struct {
-    double deadline;
-    double next_beat_at;
-    int leader;
-    LIST(struct heir) heirs; /* who collects, in order of succession */
-    size_t heir;             /* past the last, each leader collects for itself */
-    struct contact *ranks;
-    struct contact *nodes;
-} roster;
-
-/* What stops two first ranks may have stopped them all, so a second rank is third in line. */
-static void list_heirs(void)
+static int node_count(const struct run_context *context)
 {
-    const struct job *job = job_get();
-    for (int i = 0; i < job->node_count; i++) {
-        *LIST_ADD(roster.heirs) = (struct heir){i, job->nodes[i].first_rank};
-        if (i == 1 && job->nodes[0].second_rank >= 0)
-            *LIST_ADD(roster.heirs) = (struct heir){0, job->nodes[0].second_rank};
-    }
+    return (int)context->job.layout.nodes.count;
 }
 
-void liveness_start(double deadline)
+static int candidate_count(const struct run_context *context)
 {
-    const struct job *job = job_get();
-    double now = clock_attentive();
-    roster.deadline = fmax(deadline, SHORTEST_DEADLINE);
-    roster.next_beat_at = now + roster.deadline / BEATS_PER_DEADLINE;
-    roster.ranks = xcalloc(job->local_size, sizeof *roster.ranks);
-    roster.nodes = xcalloc(job->node_count, sizeof *roster.nodes);
-    for (int i = 0; i < job->local_size; i++)
-        roster.ranks[i].heard_at = now;
-    for (int i = 0; i < job->node_count; i++)
-        roster.nodes[i] = (struct contact){.heard_at = now, .speaker = job->nodes[i].first_rank};
-    list_heirs();
+    return MIN(node_count(context), COLLECTOR_CANDIDATES);
 }
 
-bool liveness_started(void)
+/* NULL while this rank keeps no watch, and for a node that is not in the job. */
+static struct node_contact *contact_of(const struct run_context *context, int node)
 {
-    return roster.ranks;
+    const struct liveness *liveness = &context->liveness;
+    bool known = liveness->watching && liveness->nodes && node >= 0 && node < node_count(context);
+    return known ? &liveness->nodes[node] : NULL;
 }
 
-int liveness_leader(void)
+bool liveness_collecting(const struct run_context *context)
 {
-    return roster.leader;
+    if (!node_count(context))
+        return context->job.launched_rank <= 0;
+    return context->liveness.collector == context->job.layout.node;
 }
 
-int liveness_collector(void)
+bool liveness_node_absent(const struct run_context *context, int node)
 {
-    return roster.heir < roster.heirs.count ? roster.heirs.at[roster.heir].rank
-                                            : job_get()->local_ranks[roster.leader];
+    const struct node_contact *contact = contact_of(context, node);
+    return context->job.state != JOB_JOINED || !contact || contact->absent;
 }
 
-bool liveness_leading(void)
+bool liveness_node_silent(const struct run_context *context, int node)
 {
-    return roster.leader == job_get()->local_rank;
+    const struct node_contact *contact = contact_of(context, node);
+    return contact && contact->silent;
 }
 
-bool liveness_collecting(void)
+void liveness_node_finished(struct run_context *context, int node)
 {
-    return liveness_collector() == job_get()->rank;
+    struct node_contact *contact = contact_of(context, node);
+    if (contact)
+        contact->absent = true;
 }
 
-bool liveness_rank_silent(int local_rank)
+static void reply_to(struct run_context *context, int node)
 {
-    return roster.ranks && roster.ranks[local_rank].silent;
+    struct heartbeat_reply reply = {context->job.layout.node, context->liveness.collector, {0}};
+    for (int i = 0; liveness_collecting(context) && i < node_count(context); i++)
+        if (context->liveness.nodes[i].absent)
+            *LIST_ADD(reply.absent) = i;
+    job_post(context, node, message_pack(&heartbeat_reply_schema, &reply));
+    free(reply.absent.at);
 }
 
-bool liveness_node_silent(int node)
+void liveness_take_heartbeat(void *run_context, const void *message, void *unused)
 {
-    return roster.nodes && roster.nodes[node].silent;
-}
-
-int liveness_node_speaker(int node)
-{
-    return roster.nodes[node].speaker;
-}
-
-void liveness_node_finished(int node)
-{
-    if (roster.nodes)
-        roster.nodes[node].absent = true;
-}
-
-bool liveness_node_absent(int node)
-{
-    return roster.nodes && roster.nodes[node].absent;
-}
-
-void liveness_heard(int rank, int node, const json_t *message)
-{
-    const struct job *job = job_get();
-    double now = clock_attentive();
-    if (node == job->node) {
-        for (int i = 0; i < job->local_size; i++)
-            if (job->local_ranks[i] == rank)
-                roster.ranks[i].heard_at = now;
+    (void)unused;
+    const struct node_heartbeat *heartbeat = message;
+    struct node_contact *contact = contact_of(run_context, heartbeat->node);
+    if (!contact)
         return;
-    }
-    struct contact *contact = &roster.nodes[node];
-    contact->heard_at = now;
-    contact->speaker = rank;
-    contact->absent |= rank != job->nodes[node].first_rank;
-
-    size_t i;
-    json_t *absent;
-    json_array_foreach(json_object_get(message, "absent"), i, absent)
-        roster.nodes[json_integer_value(absent)].absent = true;
+    contact->heard_at = clock_attentive();
+    contact->absent |= heartbeat->from_deputy;
+    reply_to(run_context, heartbeat->node);
 }
 
-static void beat_to_nodes(json_t *beat)
+/* Those who are passed over are told, so that one which comes back does not report too. */
+static void pass_collecting_to(struct run_context *context, int successor)
 {
-    const struct job *job = job_get();
-    json_t *absent = json_array();
-    for (int i = 0; i < job->node_count; i++)
-        if (roster.nodes[i].absent)
-            json_array_append_new(absent, json_integer(i));
-    json_object_set_new(beat, "absent", absent);
-    for (int i = 0; i < job->node_count; i++)
-        if (i != job->node && !roster.nodes[i].silent)
-            job_send(roster.nodes[i].speaker, beat);
+    struct liveness *liveness = &context->liveness;
+    while (liveness->collector < successor)
+        liveness->nodes[liveness->collector++].absent = true;
+    for (int node = 0; liveness_collecting(context) && node < successor; node++)
+        reply_to(context, node);
 }
 
-void liveness_beat(void)
+void liveness_take_reply(void *run_context, const void *message, void *unused)
 {
-    const struct job *job = job_get();
-    double now = clock_attentive();
-    if (!liveness_started() || now < roster.next_beat_at)
+    (void)unused;
+    struct run_context *context = run_context;
+    const struct heartbeat_reply *reply = message;
+    struct node_contact *contact = contact_of(context, reply->node);
+    if (!contact)
         return;
-    roster.next_beat_at = now + roster.deadline / BEATS_PER_DEADLINE;
-    json_t *beat = json_pack("{sssi}", "kind", "beat", "node", job->node);
-    if (liveness_leading()) {
-        for (int i = roster.leader + 1; i < job->local_size; i++)
-            if (!roster.ranks[i].silent)
-                job_send(job->local_ranks[i], beat);
-        if (liveness_collecting())
-            beat_to_nodes(beat);
-        else
-            job_send(liveness_collector(), beat);
-    } else {
-        job_send(job->local_ranks[roster.leader], beat);
-    }
-    json_decref(beat);
+    contact->heard_at = contact->replied_at = clock_attentive();
+    if (reply->collector > context->liveness.collector &&
+        reply->collector < candidate_count(context) && !context->job.under_test)
+        pass_collecting_to(context, reply->collector);
+    LIST_EACH(const int, node, reply->absent)
+        liveness_node_finished(context, *node);
 }
 
-/* Those who had no reason to write to us so far get their full time from now on. */
-static void restart_timers(struct contact *contacts, int from, int count, double now)
+static void send_heartbeats(struct run_context *context, double now)
 {
-    for (int i = from; i < count; i++)
-        contacts[i].heard_at = now;
-    roster.next_beat_at = now;
+    struct liveness *liveness = &context->liveness;
+    struct node_heartbeat heartbeat = {context->job.layout.node, liveness->deputy};
+    liveness->next_beat_at = now + context->silence_deadline / BEATS_PER_DEADLINE;
+    for (int node = liveness->collector; node < candidate_count(context); node++)
+        if (node != heartbeat.node)
+            job_post(context, node, message_pack(&node_heartbeat_schema, &heartbeat));
 }
 
-static void tell_to_retire(int rank)
+/* `count` is how many of the first nodes were asked. */
+static void lose_job(struct run_context *context, int count, double deadline)
 {
-    json_t *message = json_pack("{sssi}", "kind", "retire", "node", job_get()->node);
-    job_send(rank, message);
-    json_decref(message);
+    const char **hosts = xcalloc(count, sizeof *hosts);
+    size_t others = 0;
+    for (int node = 0; node < count; node++)
+        if (node != context->job.layout.node)
+            hosts[others++] = context->job.layout.nodes.at[node].host;
+    char *list = hostlist_compress(hosts, others), *call = xasprintf("a message to %s", list);
+    job_lose(context, failure_of_hang(call, deadline));
+    free(call);
+    free(list);
+    free(hosts);
 }
 
-static bool give_up_if_overdue(int local_rank, double now)
+static bool can_collect(const struct run_context *context, int node, double now)
 {
-    struct contact *rank = &roster.ranks[local_rank];
-    if (rank->silent || now - rank->heard_at <= roster.deadline)
-        return false;
-    tell_to_retire(job_get()->local_ranks[local_rank]);
-    return rank->silent = true;
+    const struct liveness *liveness = &context->liveness;
+    if (node == context->job.layout.node)
+        return !liveness->deputy || node_count(context) == 1;
+    return now - liveness->nodes[node].replied_at <= context->silence_deadline;
 }
 
-static void watch_leader(double now)
+static void watch_collector(struct run_context *context, double now)
 {
-    const struct job *job = job_get();
-    if (!give_up_if_overdue(roster.leader, now))
+    int collector = context->liveness.collector, successor = collector;
+    while (successor < candidate_count(context) && !can_collect(context, successor, now))
+        successor++;
+    if (successor == collector)
         return;
-    roster.leader++;
-    roster.nodes[job->node].absent = true;
-    restart_timers(roster.ranks, roster.leader, job->local_size, now);
-    restart_timers(roster.nodes, 0, job->node_count, now);
-}
-
-static void watch_collector(double now)
-{
-    const struct job *job = job_get();
-    struct heir heir = roster.heirs.at[roster.heir];
-    struct contact *collector = &roster.nodes[heir.node];
-    bool was_our_leader = heir.node == job->node;
-    bool replaced = collector->speaker > heir.rank;
-    if (!was_our_leader && !replaced && now - collector->heard_at <= roster.deadline)
-        return;
-    collector->absent = true;
-    roster.heir++;
-    restart_timers(roster.nodes, 0, job->node_count, now);
-    if (liveness_collecting())
-        tell_to_retire(heir.rank);
-}
-
-static void watch_as_leader(double now)
-{
-    const struct job *job = job_get();
-    for (int i = roster.leader + 1; i < job->local_size; i++)
-        give_up_if_overdue(i, now);
-    if (!liveness_collecting()) {
-        watch_collector(now);
-        return;
-    }
-    for (int i = 0; i < job->node_count; i++) {
-        struct contact *node = &roster.nodes[i];
-        node->silent = i != job->node && now - node->heard_at > NODE_PATIENCE * roster.deadline;
-        node->absent |= node->silent;
-    }
-}
-
-void liveness_watch(void)
-{
-    if (!liveness_started())
-        return;
-    double now = clock_attentive();
-    if (liveness_leading())
-        watch_as_leader(now);
+    if (successor == candidate_count(context) || context->job.under_test)
+        lose_job(context, successor, context->silence_deadline);
     else
-        watch_leader(now);
+        pass_collecting_to(context, successor);
+}
+
+static void watch_nodes(struct run_context *context, double now)
+{
+    double deadline = NODE_PATIENCE * context->silence_deadline;
+    int silent = 0, others = node_count(context) - 1;
+    for (int i = 0; i <= others; i++) {
+        struct node_contact *node = &context->liveness.nodes[i];
+        node->silent = i != context->job.layout.node && now - node->heard_at > deadline;
+        node->absent |= node->silent;
+        silent += node->silent;
+    }
+    /* That says more about our own link than about each of them. */
+    if (others > 1 && silent == others && !context->job.under_test)
+        lose_job(context, node_count(context), deadline);
+}
+
+void liveness_poll(struct run_context *context)
+{
+    struct liveness *liveness = &context->liveness;
+    double now = clock_attentive();
+    if (!liveness->watching || context->job.state != JOB_JOINED || context->ranks.retired)
+        return;
+    if (!liveness->nodes) {
+        liveness->nodes = xcalloc(node_count(context), sizeof *liveness->nodes);
+        for (int i = 0; i < node_count(context); i++)
+            liveness->nodes[i] = (struct node_contact){.heard_at = now, .replied_at = now};
+    }
+    if (now >= liveness->next_beat_at)
+        send_heartbeats(context, now);
+    watch_collector(context, now);
+    if (liveness_collecting(context) && context->job.state == JOB_JOINED)
+        watch_nodes(context, now);
 }

@@ -1,40 +1,58 @@
 /*
- * Who is in charge, and who has fallen silent.
+ * Which nodes are at work, and which of them collects the results.
  *
- * A node's first rank leads it; the first node's leader also collects every node's record. Each
- * sends heartbeats to those that it works with. When a leader falls silent, the node's next rank
- * takes over; when the collector does, the next in a fixed line of heirs.
+ * Every node sends heartbeats to the first few, the candidates, which reply. The first candidate
+ * that still replies is the collector. A node to which none replies has lost the job.
  */
 #pragma once
 
-#include <jansson.h>
-#include <stdbool.h>
+#include "runtime/message.h"
 
-/* Call it after job_join(). `deadline` is the longest silence, in seconds. */
-void liveness_start(double deadline);
-bool liveness_started(void);
+struct run_context;
 
-/* Notes a sign of life, and takes in what a heartbeat says. */
-void liveness_heard(int rank, int node, const json_t *message);
+enum {
+    COLLECTOR_CANDIDATES = 3,
+    BEATS_PER_DEADLINE = 8,
+};
 
-/* Sends the heartbeats that are due. */
-void liveness_beat(void);
+struct node_heartbeat {
+    int node;
+    bool from_deputy; /* the node's leader is silent */
+};
 
-/* Gives up on those that are overdue, and tells them to retire, should they come back. */
-void liveness_watch(void);
+struct heartbeat_reply {
+    int node;
+    int collector; /* in the sender's view */
+    LIST(int) absent;
+};
 
-int liveness_leader(void);    /* a local rank */
-int liveness_collector(void); /* a rank of the job */
-bool liveness_leading(void);
-bool liveness_collecting(void);
+extern const struct schema node_heartbeat_schema, heartbeat_reply_schema;
 
-/* Known to the leader. */
-bool liveness_rank_silent(int local_rank);
+struct node_contact {
+    double heard_at;
+    double replied_at; /* of a candidate */
+    bool silent;       /* known to the collector alone */
+    bool absent;       /* it takes no part in further checks: it has finished, or was silent */
+};
 
-/* Known to the collector. */
-bool liveness_node_silent(int node);
-int liveness_node_speaker(int node);
-void liveness_node_finished(int node);
+struct liveness {
+    bool watching; /* this rank speaks for its node */
+    bool deputy;
+    struct node_contact *nodes; /* once it does, and the job is joined */
+    int collector;
+    double next_beat_at;
+};
 
-/* Known to every leader, a heartbeat later: the node's first rank is silent or has finished. */
-bool liveness_node_absent(int node);
+/* Whether this node collects. Until the job is joined, that is the node of rank 0. */
+bool liveness_collecting(const struct run_context *context);
+
+/* Unless the job is joined, every node is absent. */
+bool liveness_node_absent(const struct run_context *context, int node);
+
+bool liveness_node_silent(const struct run_context *context, int node);
+void liveness_node_finished(struct run_context *context, int node);
+
+/* For the event loop. */
+void liveness_poll(struct run_context *context);
+void liveness_take_heartbeat(void *run_context, const void *message, void *unused);
+void liveness_take_reply(void *run_context, const void *message, void *unused);

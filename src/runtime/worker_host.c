@@ -1,141 +1,139 @@
 #include "runtime/worker_host.h"
 
-#include <poll.h>
-#include <stdlib.h>
-#include <time.h>
+#include <math.h>
 
 #include "base/clock.h"
-#include "base/text.h"
-#include "runtime/task.h"
-#include "runtime/worker_process.h"
+#include "runtime/context.h"
 
-static const double DEPARTURE_SECONDS = 5;
+/* A process that is stuck in the driver survives SIGKILL, and is left behind after this long. */
+static const double EXIT_SECONDS = 5, EXIT_POLL_SECONDS = 2e-3;
 
-struct post {
-    json_int_t id;
-    struct worker_process *worker; /* NULL where orders run in the rank itself */
-    json_t *answer;                /* of such an order */
-    bool leaving;
-    double dismissed_at;
-};
+const struct schema worker_start_schema =
+    MESSAGE_SCHEMA(worker_start, MESSAGE_FIELD(struct worker_start, id),
+                   MESSAGE_VALUES(struct worker_start, variables));
+const struct schema worker_order_schema = MESSAGE_SCHEMA(
+    worker_order, MESSAGE_FIELD(struct worker_order, id),
+    MESSAGE_FIELD(struct worker_order, deadline), MESSAGE_FIELD(struct worker_order, message));
+const struct schema worker_dismissal_schema =
+    MESSAGE_SCHEMA(worker_dismissal, MESSAGE_FIELD(struct worker_dismissal, id));
+const struct schema worker_news_schema =
+    MESSAGE_SCHEMA(worker_news, MESSAGE_FIELD(struct worker_news, local_rank),
+                   MESSAGE_FIELD(struct worker_news, id), MESSAGE_FIELD(struct worker_news, pid),
+                   MESSAGE_FIELD(struct worker_news, answer),
+                   MESSAGE_STRUCT(struct worker_news, failure, failure_schema),
+                   MESSAGE_FIELD(struct worker_news, exited));
 
-static LIST(struct post) posts;
-
-static void dismiss(struct post *post)
+static struct hosted_worker *find_at_work(const struct worker_host *host, int id)
 {
-    if (post->worker)
-        worker_process_kill(post->worker);
-    post->leaving = true;
-    post->dismissed_at = clock_attentive();
-}
-
-static void order(struct post *post, const json_t *message)
-{
-    const char *task = json_string_value(json_object_get(message, "task"));
-    const json_t *details = json_object_get(message, "order");
-    double deadline = json_number_value(json_object_get(message, "deadline"));
-    if (post->worker)
-        worker_process_order(post->worker, task, details, deadline);
-    else
-        post->answer = task_run(task, details);
-}
-
-void relay_obey(const json_t *message)
-{
-    const char *kind = json_string_value(json_object_get(message, "kind"));
-    json_int_t id = json_integer_value(json_object_get(message, "hand"));
-    if (text_equal(kind, "hire")) {
-        const json_t *environment = json_object_get(message, "environment");
-        struct worker_process *worker = environment ? worker_process_start(environment) : NULL;
-        *LIST_ADD(posts) = (struct post){.id = id, .worker = worker};
-        return;
-    }
-    LIST_EACH(struct post, post, posts) {
-        if (post->id != id || post->leaving)
-            continue;
-        if (text_equal(kind, "order"))
-            order(post, message);
-        else if (text_equal(kind, "aside"))
-            worker_process_aside(post->worker, json_string_value(json_object_get(message, "task")),
-                                 json_object_get(message, "order"));
-        else
-            dismiss(post);
-        return;
-    }
-}
-
-static bool has_left(struct post *post)
-{
-    return post->leaving && (!post->worker || worker_process_gone(post->worker) ||
-                             clock_attentive() - post->dismissed_at > DEPARTURE_SECONDS);
-}
-
-static json_t *report(const struct post *post, const char *key, json_t *value)
-{
-    int pid = post->worker ? worker_process_pid(post->worker) : 0;
-    return json_pack("{sssIsiso}", "kind", "report", "hand", post->id, "pid", pid, key, value);
-}
-
-static json_t *report_departure(struct post *post)
-{
-    json_t *message = report(post, "left", json_true());
-    if (post->worker)
-        worker_process_destroy(post->worker);
-    *post = posts.at[--posts.count];
-    return message;
-}
-
-json_t *relay_next_report(void)
-{
-    LIST_EACH(struct post, post, posts) {
-        if (has_left(post))
-            return report_departure(post);
-        struct failure failure = {0};
-        json_t *answer = post->worker ? worker_process_poll(post->worker, &failure) : post->answer;
-        post->answer = NULL;
-        if (answer)
-            return report(post, "answer", answer);
-        if (failure.kind != FAILURE_NONE) {
-            json_t *encoded = schema_encode(&failure_schema, &failure);
-            schema_release(&failure_schema, &failure);
-            return report(post, "failure", encoded);
-        }
-    }
+    LIST_EACH(struct hosted_worker, worker, host->workers)
+        if (worker->id == id && !worker->dismissed)
+            return worker;
     return NULL;
 }
 
-void relay_sleep(double seconds, int other_fd)
+void worker_host_start(void *run_context, const void *message, void *unused)
 {
-    struct pollfd *sockets = xcalloc(posts.count + 1, sizeof *sockets);
-    sockets[posts.count] = (struct pollfd){.fd = other_fd, .events = POLLIN};
-    for (size_t i = 0; i < posts.count; i++) {
-        sockets[i].fd = posts.at[i].worker ? worker_process_fd(posts.at[i].worker) : -1;
-        sockets[i].events = POLLIN;
+    (void)unused;
+    struct run_context *context = run_context;
+    const struct worker_start *start = message;
+    *LIST_ADD(context->host.workers) =
+        (struct hosted_worker){.id = start->id, .process = worker_process_start(start->variables)};
+}
+
+void worker_host_order(void *run_context, const void *message, void *unused)
+{
+    (void)unused;
+    struct run_context *context = run_context;
+    const struct worker_order *order = message;
+    struct hosted_worker *worker = find_at_work(&context->host, order->id);
+    if (order->id == MPI_WORKER_ID)
+        job_order_worker(context, json_incref(order->message));
+    if (!worker)
+        return;
+    worker_process_send(worker->process, json_incref(order->message));
+    if (order->deadline > 0)
+        worker_process_set_deadline(worker->process, order->deadline);
+}
+
+static void dismiss(struct hosted_worker *worker)
+{
+    worker_process_set_deadline(worker->process, 0);
+    worker_process_kill(worker->process);
+    worker->dismissed = true;
+    worker->dismissed_at = clock_attentive();
+}
+
+void worker_host_dismiss(void *run_context, const void *message, void *unused)
+{
+    (void)unused;
+    const struct run_context *context = run_context;
+    const struct worker_dismissal *dismissal = message;
+    struct hosted_worker *worker = find_at_work(&context->host, dismissal->id);
+    if (worker)
+        dismiss(worker);
+}
+
+void worker_host_dismiss_all(struct run_context *context)
+{
+    LIST_EACH(struct hosted_worker, worker, context->host.workers)
+        if (!worker->dismissed)
+            dismiss(worker);
+}
+
+void worker_host_send_news(struct run_context *context, struct worker_news news)
+{
+    news.local_rank = context->ranks.self;
+    node_ranks_send(context, LEADER, message_pack(&worker_news_schema, &news));
+}
+
+static struct worker_news look_at(struct hosted_worker *worker)
+{
+    struct worker_process *process = worker->process;
+    struct worker_news news = {.id = worker->id, .pid = worker_process_pid(process)};
+    news.answer = worker_process_poll(process, &news.failure);
+    if (news.answer)
+        worker_process_set_deadline(process, 0);
+    else if (news.failure.kind != FAILURE_NONE)
+        worker_process_kill(process);
+    news.exited = worker->dismissed && (worker_process_gone(process) ||
+                                        clock_attentive() - worker->dismissed_at > EXIT_SECONDS);
+    return news;
+}
+
+bool worker_host_poll(struct run_context *context)
+{
+    struct worker_host *host = &context->host;
+    bool active = false;
+    for (size_t i = host->workers.count; i-- > 0;) {
+        struct worker_news news = look_at(&host->workers.at[i]);
+        if (news.exited) {
+            worker_process_destroy(host->workers.at[i].process);
+            host->workers.at[i] = host->workers.at[--host->workers.count];
+        }
+        if (news.answer || news.failure.kind != FAILURE_NONE || news.exited) {
+            worker_host_send_news(context, news);
+            active = true;
+        }
+        schema_release(&worker_news_schema, &news);
     }
-    ppoll(sockets, posts.count + 1, &(struct timespec){.tv_nsec = (long)(seconds * 1e9)}, NULL);
-    free(sockets);
+    return active;
 }
 
-void relay_dismiss_all(void)
+void worker_host_watch(const struct worker_host *host, poll_list *fds, double *seconds)
 {
-    LIST_EACH(struct post, post, posts) {
-        post->id = -1; /* the next leader numbers its hands afresh */
-        if (!post->leaving)
-            dismiss(post);
+    LIST_EACH(const struct hosted_worker, worker, host->workers) {
+        worker_process_watch(worker->process, fds, seconds);
+        if (worker->dismissed)
+            *seconds = fmin(*seconds, EXIT_POLL_SECONDS);
     }
 }
 
-bool relay_anyone_leaving(void)
+static bool none_left(void *host)
 {
-    LIST_EACH(const struct post, post, posts)
-        if (post->leaving)
-            return true;
-    return false;
+    return !((struct worker_host *)host)->workers.count;
 }
 
-void relay_await_departures(void)
+void worker_host_await_exits(struct run_context *context)
 {
-    LIST_EACH(struct post, post, posts)
-        while (post->leaving && !has_left(post))
-            clock_sleep(0.0005);
+    wait_until(context, none_left, &context->host, EXIT_SECONDS);
 }

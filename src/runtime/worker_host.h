@@ -1,22 +1,64 @@
-/* A rank's own workers, run on behalf of its node's leader. crew.h is the other end. */
+/* A rank's own worker processes, run on behalf of its leader. worker_pool.h is the other end. */
 #pragma once
 
-#include <jansson.h>
-#include <stdbool.h>
+#include "runtime/message.h"
+#include "runtime/worker_process.h"
 
-/* Carries out a "hire", "order", "aside" or "dismiss" message. */
-void relay_obey(const json_t *message);
+struct run_context;
 
-/* The next message for the leader, or NULL. */
-json_t *relay_next_report(void);
+enum {
+    MPI_WORKER_ID = 0 /* on every rank; job.h runs it. The leader numbers the others. */
+};
 
-/* Sleeps, but wakes as soon as a worker answers or `other_fd` is readable. */
-void relay_sleep(double seconds, int other_fd);
+/* From the leader. */
+struct worker_start {
+    int id;
+    environment_list variables;
+};
 
-void relay_dismiss_all(void);
+struct worker_order {
+    int id;
+    double deadline; /* for each call; 0 for a notice, which gets no answer */
+    json_t *message;
+};
 
-/* Whether a dismissed worker has yet to leave. That wakes nobody. */
-bool relay_anyone_leaving(void);
+struct worker_dismissal {
+    int id;
+};
 
-/* Gives dismissed workers a moment to leave, so that the next program finds the GPUs free. */
-void relay_await_departures(void);
+/* To the leader, with one of the last three. */
+struct worker_news {
+    int local_rank, id, pid;
+    json_t *answer;
+    struct failure failure;
+    bool exited;
+};
+
+extern const struct schema worker_start_schema, worker_order_schema, worker_dismissal_schema,
+    worker_news_schema;
+
+struct hosted_worker {
+    int id;
+    struct worker_process *process;
+    bool dismissed;
+    double dismissed_at;
+};
+
+struct worker_host {
+    LIST(struct hosted_worker) workers;
+};
+
+/* The handlers of the leader's messages. */
+void worker_host_start(void *run_context, const void *message, void *unused);
+void worker_host_order(void *run_context, const void *message, void *unused);
+void worker_host_dismiss(void *run_context, const void *message, void *unused);
+
+/* Sends the leader what is new. True if there was anything. */
+bool worker_host_poll(struct run_context *context);
+void worker_host_watch(const struct worker_host *host, poll_list *fds, double *seconds);
+void worker_host_send_news(struct run_context *context, struct worker_news news);
+
+void worker_host_dismiss_all(struct run_context *context);
+
+/* Gives dismissed workers a moment to exit, so that the next program finds the GPUs free. */
+void worker_host_await_exits(struct run_context *context);

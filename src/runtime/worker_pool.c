@@ -1,73 +1,121 @@
 #include "runtime/worker_pool.h"
 
-#include "runtime/event_loop.h"
+#include <math.h>
+
+#include "runtime/context.h"
 
 struct worker_ref {
-    int id;
-    int local_rank;
-    int pid;
-    bool briefed, busy, dismissed, left;
+    struct run_context *context;
+    int local_rank, id, pid;
+    bool known, busy, dismissed, exited;
     json_t *answer;
     struct failure failure;
 };
 
-static LIST(struct worker_ref *) workers;
-
-static void tell(const struct worker_ref *worker, const char *kind, json_t *message)
+static void tell_host(const struct worker_ref *worker, const struct schema *schema,
+                      const void *message)
 {
-    json_object_set_new(message, "kind", json_string(kind));
-    json_object_set_new(message, "hand", json_integer(worker->id));
-    team_command(worker->local_rank, message);
+    node_ranks_send(worker->context, worker->local_rank, message_pack(schema, message));
 }
 
-static struct worker_ref *enlist(int local_rank, json_t *message)
+static struct worker_ref *find_or_add(struct run_context *context, int local_rank, int id)
 {
+    LIST_EACH(struct worker_ref *, worker, context->pool.workers)
+        if ((*worker)->local_rank == local_rank && (*worker)->id == id)
+            return *worker;
     struct worker_ref *worker = xcalloc(1, sizeof *worker);
-    worker->id = (int)workers.count;
-    worker->local_rank = local_rank;
-    *LIST_ADD(workers) = worker;
-    tell(worker, "hire", message);
+    *worker = (struct worker_ref){.context = context, .local_rank = local_rank, .id = id};
+    return *LIST_ADD(context->pool.workers) = worker;
+}
+
+struct worker_ref *pool_start_worker(struct run_context *context, int local_rank,
+                                     const char *const *variables)
+{
+    struct worker_start start = {.id = MPI_WORKER_ID + 1 + (int)context->pool.workers.count,
+                                 .variables.at = (char **)variables};
+    while (variables && variables[start.variables.count])
+        start.variables.count++;
+    struct worker_ref *worker = find_or_add(context, local_rank, start.id);
+    tell_host(worker, &worker_start_schema, &start);
     return worker;
 }
 
-struct worker_ref *pool_start_worker(int local_rank, json_t *environment)
+struct worker_ref *pool_mpi_worker(struct run_context *context, int local_rank)
 {
-    return enlist(local_rank,
-                  json_pack("{so}", "environment", environment ? environment : json_object()));
+    return find_or_add(context, local_rank, MPI_WORKER_ID);
 }
 
-struct worker_ref *pool_borrow_rank(int local_rank)
+static bool rank_silent(const struct worker_ref *worker)
 {
-    return enlist(local_rank, json_object());
+    return worker->context->ranks.all.at[worker->local_rank].silent;
 }
 
-bool worker_lost(const struct worker_ref *worker)
+static bool dismissed_have_exited(void *pool)
 {
-    return worker->dismissed || worker->failure.kind != FAILURE_NONE ||
-           team_rank_silent(worker->local_rank);
+    LIST_EACH(struct worker_ref *, worker, ((struct worker_pool *)pool)->workers)
+        if ((*worker)->dismissed && !(*worker)->exited && !rank_silent(*worker))
+            return false;
+    return true;
 }
 
-void worker_order(struct worker_ref *worker, const char *task, json_t *order, double deadline)
+void pool_await_exits(struct run_context *context)
 {
-    if (worker_lost(worker)) {
-        json_decref(order);
-        return;
+    wait_until(context, dismissed_have_exited, &context->pool, INFINITY);
+}
+
+bool pool_has_pid(const struct run_context *context, int pid)
+{
+    LIST_EACH(struct worker_ref *, worker, context->pool.workers)
+        if (pid && (*worker)->pid == pid)
+            return true;
+    return false;
+}
+
+void pool_take_news(void *run_context, const void *message, void *unused)
+{
+    (void)unused;
+    const struct worker_news *news = message;
+    struct worker_ref *worker = find_or_add(run_context, news->local_rank, news->id);
+    if (worker->failure.kind == FAILURE_NONE)
+        schema_copy(&failure_schema, &news->failure, &worker->failure);
+    if (news->id == MPI_WORKER_ID && news->failure.kind != FAILURE_NONE)
+        job_note_failure(run_context, &news->failure);
+    if (!worker->pid)
+        worker->pid = news->pid;
+    worker->exited = news->exited;
+    worker->busy = false;
+    if (news->answer) {
+        json_decref(worker->answer);
+        worker->answer = json_incref(news->answer);
     }
-    worker->busy = true;
-    tell(worker, "order",
-         json_pack("{sssosf}", "task", task, "order", order ? order : json_object(), "deadline",
-                   deadline));
 }
 
-void worker_notify(struct worker_ref *worker, const char *task, json_t *order)
+static void pass_on(struct worker_ref *worker, const struct schema *schema, const void *message,
+                    double deadline)
 {
-    tell(worker, "aside", json_pack("{ssso}", "task", task, "order", order));
+    if (worker_lost(worker))
+        return;
+    struct worker_order order = {worker->id, deadline, message_pack(schema, message)};
+    tell_host(worker, &worker_order_schema, &order);
+    json_decref(order.message);
+}
+
+void worker_order(struct worker_ref *worker, const struct schema *schema, const void *order,
+                  double deadline)
+{
+    worker->busy = true;
+    pass_on(worker, schema, order, deadline);
+}
+
+void worker_notify(struct worker_ref *worker, const struct schema *schema, const void *notice)
+{
+    pass_on(worker, schema, notice, 0);
 }
 
 bool worker_is_new(struct worker_ref *worker)
 {
-    bool first = !worker->briefed;
-    worker->briefed = true;
+    bool first = !worker->known;
+    worker->known = true;
     return first;
 }
 
@@ -76,18 +124,43 @@ bool worker_ready(const struct worker_ref *worker)
     return !worker->busy || worker_lost(worker);
 }
 
-json_t *worker_await(struct worker_ref *worker)
+static bool is_ready(void *worker)
 {
-    while (!worker_ready(worker))
-        team_wait();
-    json_t *answer = worker->answer;
+    return worker_ready(worker);
+}
+
+bool worker_unpack(struct worker_ref *worker, const json_t *message, const struct schema *schema,
+                   void *object)
+{
+    return message_unpack(message, schema, object, &worker->failure) == 0;
+}
+
+bool worker_await(struct worker_ref *worker, const struct schema *schema, void *answer)
+{
+    wait_until(worker->context, is_ready, worker, INFINITY);
+    json_t *message = worker->answer;
     worker->answer = NULL;
-    return answer;
+    bool answered = message && worker_unpack(worker, message, schema, answer);
+    json_decref(message);
+    return answered;
+}
+
+bool worker_lost(const struct worker_ref *worker)
+{
+    return worker->dismissed || worker->failure.kind != FAILURE_NONE || rank_silent(worker);
 }
 
 const struct failure *worker_failure(const struct worker_ref *worker)
 {
     return &worker->failure;
+}
+
+void worker_record_loss(const struct worker_ref *worker, struct result *result)
+{
+    struct result loss = {.outcome = OUTCOME_FAILED, .failure = worker->failure};
+    if (worker->failure.kind == FAILURE_NONE)
+        loss = (struct result){.outcome = OUTCOME_NOT_RUN, .reason = "its rank stopped answering"};
+    result_combine(result, &loss);
 }
 
 int worker_pid(const struct worker_ref *worker)
@@ -98,40 +171,6 @@ int worker_pid(const struct worker_ref *worker)
 void worker_dismiss(struct worker_ref *worker)
 {
     if (!worker->dismissed)
-        tell(worker, "dismiss", json_object());
+        tell_host(worker, &worker_dismissal_schema, &(struct worker_dismissal){worker->id});
     worker->dismissed = true;
-}
-
-void pool_await_exits(void)
-{
-    for (size_t i = 0; i < workers.count; i++) {
-        const struct worker_ref *worker = workers.at[i];
-        while (worker->dismissed && !worker->left && !team_rank_silent(worker->local_rank))
-            team_wait();
-    }
-}
-
-bool pool_has_pid(int pid)
-{
-    for (size_t i = 0; i < workers.count; i++)
-        if (pid && workers.at[i]->pid == pid)
-            return true;
-    return false;
-}
-
-void pool_deliver(const json_t *report)
-{
-    size_t id = json_integer_value(json_object_get(report, "hand"));
-    if (id >= workers.count)
-        return;
-    struct worker_ref *worker = workers.at[id];
-    const json_t *failure = json_object_get(report, "failure");
-    if (failure)
-        schema_decode(&failure_schema, failure, &worker->failure, &(struct error){0});
-    if (!worker->pid)
-        worker->pid = (int)json_integer_value(json_object_get(report, "pid"));
-    worker->left = json_object_get(report, "left");
-    worker->busy = false;
-    json_decref(worker->answer);
-    worker->answer = json_incref(json_object_get(report, "answer"));
 }

@@ -1,8 +1,11 @@
 #include "runtime/worker_process.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <math.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -10,166 +13,176 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "runtime/call.h"
-#include "runtime/channel.h"
+
+#define THIS_PROGRAM "/proc/self/exe"
+
+/* A process closes its descriptors some time before it can be reaped. */
+static const double EXIT_POLL_SECONDS = 0.5e-3;
 
 struct worker_process {
     pid_t pid; /* 0 once reaped */
     int wait_status;
-    int start_errno;
-    int socket;
-    int log; /* what the worker prints */
+    struct failure start_failure;
+    struct channel channel;
+    int log; /* what the worker prints; -1 after its end */
+    char *first_words;
+
     struct heartbeat *heartbeat;
-    bool busy;
     double deadline;
     double last_beat_at;
     unsigned last_beats;
-    LIST(char) answer;
 };
 
-static char **build_environment(const json_t *changes)
+/* The worker's ends. They stay open across exec, under numbers that no launcher's descriptor has.
+ */
+struct child_fds {
+    int socket, log, heartbeat;
+};
+
+static char **build_environment(environment_list variables)
 {
-    LIST(char *) entries = {0};
+    environment_list entries = {0};
     for (char **entry = environ; *entry; entry++) {
-        char *name = xasprintf("%.*s", (int)strcspn(*entry, "="), *entry);
-        if (!json_object_get(changes, name))
-            *LIST_ADD(entries) = xstrdup(*entry);
-        free(name);
+        bool replaced = false;
+        LIST_EACH(char *, variable, variables)
+            replaced |= strncmp(*entry, *variable, strcspn(*variable, "=") + 1) == 0;
+        if (!replaced)
+            *LIST_ADD(entries) = *entry;
     }
-    const char *name;
-    json_t *value;
-    json_object_foreach((json_t *)changes, name, value)
-        if (json_is_string(value))
-            *LIST_ADD(entries) = xasprintf("%s=%s", name, json_string_value(value));
+    LIST_EACH(char *, variable, variables)
+        *LIST_ADD(entries) = *variable;
     *LIST_ADD(entries) = NULL;
     return entries.at;
 }
 
-/* MPI leaves descriptors open across exec; a stuck worker that held them would hold up the job. */
-static void close_inherited(posix_spawn_file_actions_t *actions)
+/* A worker that was stuck with the launcher's descriptors open would hold up the job. */
+static void close_inherited(posix_spawn_file_actions_t *actions, struct child_fds kept)
 {
     DIR *open_fds = opendir("/proc/self/fd");
     if (!open_fds)
         return;
-    for (struct dirent *entry; (entry = readdir(open_fds));)
-        if (atoi(entry->d_name) > WORKER_HEARTBEAT_FD)
-            posix_spawn_file_actions_addclose(actions, atoi(entry->d_name));
+    for (struct dirent *entry; (entry = readdir(open_fds));) {
+        int fd = atoi(entry->d_name);
+        if (fd > STDERR_FILENO && fd != kept.socket && fd != kept.heartbeat)
+            posix_spawn_file_actions_addclose(actions, fd);
+    }
     closedir(open_fds);
 }
 
-/* posix_spawn shares our memory until the exec, so unlike fork it is safe after MPI_Init. */
-static int spawn(pid_t *pid, int socket, int heartbeat, int log, const json_t *changes)
+static int spawn(pid_t *pid, const char *path, struct child_fds fds, environment_list variables)
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     /* Not our own streams: the report owns stdout, and launchers wait for whoever holds either. */
-    posix_spawn_file_actions_adddup2(&actions, log, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, log, STDERR_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, socket, WORKER_SOCKET_FD);
-    posix_spawn_file_actions_adddup2(&actions, heartbeat, WORKER_HEARTBEAT_FD);
+    posix_spawn_file_actions_adddup2(&actions, fds.log, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, fds.log, STDERR_FILENO);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    close_inherited(&actions);
+    bool this_program = strcmp(path, THIS_PROGRAM) == 0;
+    if (this_program)
+        close_inherited(&actions, fds);
 
-    char **environment = build_environment(changes);
-    char *arguments[] = {"mgpu-bench", WORKER_ARGUMENT, NULL};
-    int cause = posix_spawn(pid, "/proc/self/exe", &actions, NULL, arguments, environment);
-    for (char **entry = environment; *entry; entry++)
-        free(*entry);
+    char **environment = build_environment(variables);
+    char *arguments[] = {this_program ? "mgpu-bench" : (char *)path, WORKER_ARGUMENT,
+                         xasprintf("%d", fds.socket), xasprintf("%d", fds.heartbeat), NULL};
+    int cause = posix_spawn(pid, path, &actions, NULL, arguments, environment);
+    free(arguments[2]);
+    free(arguments[3]);
     free(environment);
     posix_spawn_file_actions_destroy(&actions);
     return cause;
 }
 
-/* Returns errno or 0. The socket opens first, so `memory` is not what the first dup2 replaces. */
-static int connect_and_spawn(struct worker_process *worker, int log, const json_t *environment)
+/* Gives our end, or -1. */
+static int open_socket_pair(int *child_end)
 {
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return errno;
-    worker->socket = ends[0];
-
-    size_t size = sizeof *worker->heartbeat;
-    int memory = memfd_create("pulse", MFD_CLOEXEC);
-    void *heartbeat = MAP_FAILED;
-    if (memory >= 0 && ftruncate(memory, (off_t)size) == 0)
-        heartbeat = mmap(NULL, size, PROT_READ, MAP_SHARED, memory, 0);
-    int cause = errno;
-    if (heartbeat != MAP_FAILED) {
-        worker->heartbeat = heartbeat;
-        cause = spawn(&worker->pid, ends[1], memory, log, environment);
-    }
-    if (memory >= 0)
-        close(memory);
-    close(ends[1]);
-    return cause;
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
+        return -1;
+    fcntl(ends[0], F_SETFD, FD_CLOEXEC);
+    *child_end = ends[1];
+    return ends[0];
 }
 
-struct worker_process *worker_process_start(const json_t *environment)
+static int open_fds(struct worker_process *worker, struct child_fds *fds)
+{
+    size_t size = sizeof *worker->heartbeat;
+    int socket = open_socket_pair(&fds->socket);
+    if (socket < 0)
+        return -1;
+    worker->channel = channel_open(socket);
+    if ((worker->log = open_socket_pair(&fds->log)) < 0 ||
+        (fds->heartbeat = memfd_create("heartbeat", 0)) < 0 ||
+        ftruncate(fds->heartbeat, (off_t)size) != 0)
+        return -1;
+    void *shared = mmap(NULL, size, PROT_READ, MAP_SHARED, fds->heartbeat, 0);
+    worker->heartbeat = shared == MAP_FAILED ? NULL : shared;
+    return worker->heartbeat ? 0 : -1;
+}
+
+static struct worker_process *start(const char *path, environment_list variables)
 {
     struct worker_process *worker = xcalloc(1, sizeof *worker);
-    worker->socket = worker->log = -1;
-    int log[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, log) != 0) {
-        worker->start_errno = errno;
-        return worker;
-    }
-    worker->log = log[0];
-    worker->start_errno = connect_and_spawn(worker, log[1], environment);
-    close(log[1]);
+    struct child_fds fds = {-1, -1, -1};
+    worker->log = -1;
+    int cause = open_fds(worker, &fds) < 0 ? errno : spawn(&worker->pid, path, fds, variables);
+    if (cause)
+        worker->start_failure = (struct failure){FAILURE_ERROR, xstrdup("posix_spawn"),
+                                                 xstrdup(strerror(cause)), cause, xstrdup(path)};
+    close(fds.socket);
+    close(fds.log);
+    close(fds.heartbeat);
     return worker;
 }
 
-static void send_order(const struct worker_process *worker, const char *task, const json_t *order,
-                       bool aside)
+struct worker_process *worker_process_start(environment_list variables)
 {
-    json_t *message = json_pack("{sssOsb}", "task", task, "order", order, "aside", aside);
-    char *line = json_dumps(message, JSON_COMPACT);
-    size_t length = strlen(line);
-    line[length] = '\n';
-    /* An order fits the socket's buffer. If it is not taken, worker_process_poll() finds out why.
-     */
-    send(worker->socket, line, length + 1, MSG_DONTWAIT | MSG_NOSIGNAL);
-    free(line);
-    json_decref(message);
+    return start(THIS_PROGRAM, variables);
 }
 
-void worker_process_aside(const struct worker_process *worker, const char *task,
-                          const json_t *order)
+struct worker_process *worker_process_start_program(const char *name)
 {
-    send_order(worker, task, order, true);
+    char *own = realpath(THIS_PROGRAM, NULL), *path = xasprintf("%s/%s", dirname(own), name);
+    struct worker_process *worker = start(path, (environment_list){0});
+    free(path);
+    free(own);
+    return worker;
 }
 
-void worker_process_order(struct worker_process *worker, const char *task, const json_t *order,
-                          double deadline)
+void worker_process_send(struct worker_process *worker, json_t *message)
 {
-    send_order(worker, task, order, false);
-    worker->busy = true;
-    worker->deadline = deadline;
+    channel_send(&worker->channel, message);
+}
+
+void worker_process_set_deadline(struct worker_process *worker, double seconds)
+{
+    worker->deadline = seconds;
     worker->last_beat_at = clock_attentive();
 }
 
-static void pass_on_log(const struct worker_process *worker)
+static void pass_on_log(struct worker_process *worker)
 {
-    char bytes[4096];
-    for (ssize_t count; (count = recv(worker->log, bytes, sizeof bytes, MSG_DONTWAIT)) > 0;)
-        fwrite(bytes, 1, count, stderr);
-}
-
-static json_t *read_answer(struct worker_process *worker)
-{
-    char bytes[16384];
-    for (ssize_t count; (count = recv(worker->socket, bytes, sizeof bytes, MSG_DONTWAIT)) > 0;)
-        for (ssize_t i = 0; i < count; i++)
-            *LIST_ADD(worker->answer) = bytes[i];
-    size_t length = worker->answer.count;
-    if (!length || worker->answer.at[length - 1] != '\n')
-        return NULL;
-    worker->answer.count = 0;
-    return json_loadb(worker->answer.at, length, 0, NULL);
+    char text[4096];
+    ssize_t count = -1;
+    while (worker->log >= 0 &&
+           (count = recv(worker->log, text, sizeof text - 1, MSG_DONTWAIT)) > 0) {
+        fwrite(text, 1, count, stderr);
+        text[count] = '\0';
+        const char *words = text;
+        while (*words && !isalpha((unsigned char)*words))
+            words++;
+        if (*words && !worker->first_words)
+            worker->first_words = xasprintf("%.*s", (int)strcspn(words, "\n"), words);
+    }
+    if (count == 0) {
+        close(worker->log);
+        worker->log = -1;
+    }
 }
 
 static char *current_call(const struct worker_process *worker)
@@ -178,15 +191,13 @@ static char *current_call(const struct worker_process *worker)
     return *call ? xasprintf("%.*s", (int)sizeof worker->heartbeat->call, call) : NULL;
 }
 
-static struct failure describe_death(const struct worker_process *worker)
+static struct failure describe_crash(const struct worker_process *worker, int signal_number)
 {
-    int status = worker->wait_status;
-    bool signalled = WIFSIGNALED(status);
     return (struct failure){
         .kind = FAILURE_CRASH,
         .call = current_call(worker),
-        .name = xstrdup(signalled ? strsignal(WTERMSIG(status)) : "exit status"),
-        .code = signalled ? WTERMSIG(status) : WEXITSTATUS(status),
+        .name = xstrdup(signal_number ? strsignal(signal_number) : "exit status"),
+        .code = signal_number ? signal_number : WEXITSTATUS(worker->wait_status),
     };
 }
 
@@ -201,34 +212,51 @@ static bool past_deadline(struct worker_process *worker)
     return now - worker->last_beat_at > worker->deadline;
 }
 
-json_t *worker_process_poll(struct worker_process *worker, struct failure *failure)
+static struct failure find_failure(struct worker_process *worker, bool gone)
 {
-    pass_on_log(worker);
-    if (!worker->busy)
-        return NULL;
-    json_t *answer = NULL;
-    if (worker->start_errno) {
-        *failure =
-            (struct failure){FAILURE_ERROR, xstrdup("posix_spawn"),
-                             xstrdup(strerror(worker->start_errno)), worker->start_errno, NULL};
-    } else if (!(answer = read_answer(worker))) {
-        if (worker_process_gone(worker)) {
-            *failure = describe_death(worker);
-        } else if (past_deadline(worker)) {
-            *failure = (struct failure){.kind = FAILURE_HANG, .call = current_call(worker)};
-            failure->detail = xasprintf("its deadline was %g s", worker->deadline);
-            worker_process_kill(worker);
-        } else {
-            return NULL;
-        }
+    struct failure failure = {0};
+    int status = worker->wait_status;
+    if (worker->start_failure.kind != FAILURE_NONE) {
+        schema_copy(&failure_schema, &worker->start_failure, &failure);
+    } else if (worker->heartbeat->fatal_signal) {
+        failure = describe_crash(worker, worker->heartbeat->fatal_signal);
+    } else if (gone) {
+        failure = describe_crash(worker, WIFSIGNALED(status) ? WTERMSIG(status) : 0);
+    } else if (past_deadline(worker)) {
+        failure = failure_of_hang(NULL, worker->deadline);
+        failure.call = current_call(worker);
     }
-    worker->busy = false;
-    return answer;
+    return failure;
 }
 
-int worker_process_fd(const struct worker_process *worker)
+json_t *worker_process_poll(struct worker_process *worker, struct failure *failure)
 {
-    return worker->busy ? worker->socket : -1;
+    /* In this order, so that nothing which it sent before it died is missed. */
+    bool gone = worker_process_gone(worker);
+    pass_on_log(worker);
+    if (worker->deadline == 0) {
+        channel_flush(&worker->channel);
+        return NULL;
+    }
+    json_t *message = channel_receive(&worker->channel);
+    if (!message && (*failure = find_failure(worker, gone)).kind != FAILURE_NONE)
+        worker->deadline = 0;
+    return message;
+}
+
+void worker_process_watch(const struct worker_process *worker, poll_list *fds, double *seconds)
+{
+    if (worker->deadline > 0)
+        channel_watch(&worker->channel, fds);
+    if (worker->log >= 0)
+        *LIST_ADD(*fds) = (struct pollfd){worker->log, POLLIN, 0};
+    if (worker->pid && (worker->log < 0 || worker->channel.ended))
+        *seconds = fmin(*seconds, EXIT_POLL_SECONDS);
+}
+
+const char *worker_process_first_words(const struct worker_process *worker)
+{
+    return worker->first_words;
 }
 
 pid_t worker_process_pid(const struct worker_process *worker)
@@ -238,9 +266,20 @@ pid_t worker_process_pid(const struct worker_process *worker)
 
 void worker_process_kill(struct worker_process *worker)
 {
-    worker->busy = false;
     if (worker->pid)
         kill(worker->pid, SIGKILL);
+}
+
+void worker_process_abort(struct worker_process *worker)
+{
+    if (worker->pid)
+        syscall(SYS_tgkill, worker->pid, worker->pid, SIGABRT);
+}
+
+void worker_process_hang_up(struct worker_process *worker)
+{
+    if (worker->channel.open)
+        shutdown(worker->channel.fd, SHUT_WR);
 }
 
 bool worker_process_gone(struct worker_process *worker)
@@ -250,15 +289,21 @@ bool worker_process_gone(struct worker_process *worker)
     return !worker->pid;
 }
 
+bool worker_process_succeeded(struct worker_process *worker)
+{
+    return worker_process_gone(worker) && worker->wait_status == 0 &&
+           worker->start_failure.kind == FAILURE_NONE;
+}
+
 void worker_process_destroy(struct worker_process *worker)
 {
     worker_process_kill(worker);
-    if (worker->socket >= 0)
-        close(worker->socket);
+    channel_close(&worker->channel);
     if (worker->log >= 0)
         close(worker->log);
     if (worker->heartbeat)
         munmap(worker->heartbeat, sizeof *worker->heartbeat);
-    free(worker->answer.at);
+    schema_release(&failure_schema, &worker->start_failure);
+    free(worker->first_words);
     free(worker);
 }

@@ -1,41 +1,59 @@
-/* A worker process as its rank sees it. Nothing here blocks on the worker. */
+/* A worker process as the rank that started it sees it. Nothing here blocks on the worker. */
 #pragma once
 
-#include <jansson.h>
 #include <sys/types.h>
 
 #include "model/result.h"
+#include "runtime/channel.h"
+
+/* Its command line is this, then the descriptors of its socket and its heartbeat. */
+#define WORKER_ARGUMENT "--internal-worker"
+
+typedef LIST(char *) environment_list; /* "NAME=value" */
 
 struct worker_process;
 
 /*
- * Starts this program again as a worker. `environment` is a JSON object of variables to set, or to
- * unset where the value is null. A failure to start shows at the first worker_process_poll().
+ * Starts this program again, with those variables added to its environment. A failure to start
+ * shows at worker_process_poll().
  */
-struct worker_process *worker_process_start(const json_t *environment);
+struct worker_process *worker_process_start(environment_list variables);
 
-/* One order at a time. Each call that the worker makes for it gets `deadline` seconds. */
-void worker_process_order(struct worker_process *worker, const char *task, const json_t *order,
-                          double deadline);
+/* Starts that program, from this one's folder, with the descriptors that the launcher gave us. */
+struct worker_process *worker_process_start_program(const char *name);
 
-/* An order with no answer. It may queue behind another, and counts towards the next one. */
-void worker_process_aside(const struct worker_process *worker, const char *task,
-                          const json_t *order);
+/* Takes `message`. */
+void worker_process_send(struct worker_process *worker, json_t *message);
+
+/* From now on each call that the worker makes may take that long. 0 lets it rest unwatched. */
+void worker_process_set_deadline(struct worker_process *worker, double seconds);
 
 /*
- * Gives the answer once it is there. If the worker hung or died instead, sets *failure, once;
- * it is then of no further use.
+ * Gives the next message of a worker that has a deadline. If it has hung, crashed or died instead,
+ * sets *failure and ends the deadline. It is not killed.
  */
 json_t *worker_process_poll(struct worker_process *worker, struct failure *failure);
 
-/* Becomes readable when worker_process_poll() may have news; -1 when no order is open. */
-int worker_process_fd(const struct worker_process *worker);
+/* Adds what to sleep on, and shortens *seconds if news may come with no descriptor to show it. */
+void worker_process_watch(const struct worker_process *worker, poll_list *fds, double *seconds);
+
+/* The first line of words that it printed, or NULL. */
+const char *worker_process_first_words(const struct worker_process *worker);
 
 pid_t worker_process_pid(const struct worker_process *worker);
-
 void worker_process_kill(struct worker_process *worker);
 
-/* True once a killed worker has left, and its GPU is free. One stuck in the driver never does. */
+/* Sends SIGABRT to its main thread. */
+void worker_process_abort(struct worker_process *worker);
+
+/* Sends it an end of file. */
+void worker_process_hang_up(struct worker_process *worker);
+
+/* True once it has exited, and its GPU is free. One that is stuck in the driver never does. */
 bool worker_process_gone(struct worker_process *worker);
 
+/* Whether it has exited with status 0. */
+bool worker_process_succeeded(struct worker_process *worker);
+
+/* Kills it, if need be. */
 void worker_process_destroy(struct worker_process *worker);

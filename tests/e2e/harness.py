@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ from typing import Any, Mapping, Optional, Sequence, Union
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("MGPU_BUILD", ROOT / "build")).resolve()
 BINARY = BUILD / "mgpu-bench"
+MPI_WORKER = BUILD / "mgpu-bench-mpi"
 SIMULATE = ROOT / "scripts" / "simulate"
 TOPOLOGIES = Path(os.environ["MGPU_TOPOLOGIES"]) if "MGPU_TOPOLOGIES" in os.environ else None
 
@@ -40,6 +42,13 @@ class Run:
         assert self.stdout.lstrip().startswith("{"), f"no JSON report: {self}"
         report: Json = json.loads(self.stdout)
         return report
+
+    @cached_property
+    def each(self) -> list["Run"]:
+        """The reports of nodes that each printed their own, in the order of their hosts."""
+        texts = re.findall(r"^\{$.*?^\}$", self.stdout, re.MULTILINE | re.DOTALL)
+        runs = [Run(self.status, text, self.stderr) for text in texts]
+        return sorted(runs, key=lambda run: str(run.report["nodes"][0]["host"]))
 
     @property
     def verdict(self) -> str:

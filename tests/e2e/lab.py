@@ -20,7 +20,8 @@ SCRIPT = harness.ROOT / "tests" / "lab" / "slurm-lab"
 @cache
 def mpi_plugin() -> str:
     """What srun --mpi needs to start the MPI that the program was built with."""
-    return "pmix" if "libmpi.so.40" in harness.run(["ldd", harness.BINARY]).stdout else "pmi2"
+    libraries = harness.run(["ldd", harness.MPI_WORKER]).stdout
+    return "pmix" if "libmpi.so.40" in libraries else "pmi2"
 
 
 class Lab:

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Callable, ContextManager, Iterator
 
 import pytest
-from harness import (SIMULATE, TIME_LIMIT, Json, Run, Word, environment, mgpu_bench, simulate,
-                     under_hydra)
+from harness import SIMULATE, TIME_LIMIT, Json, Run, Word, environment, mgpu_bench, simulate
 
 QUICK = ["--level", "quick", "--timeout", "4s"]
 SMALL = "--nodes 1 --gpus-per-node 2"
@@ -38,18 +37,16 @@ def test_a_frozen_node_is_named_and_the_others_report(frozen: str) -> None:
 
 
 @pytest.mark.parametrize("nodes, host", [(1, "sim1"), (2, "sim1"), (2, "sim2")])
-def test_the_next_rank_takes_over_from_a_frozen_leader(nodes: int, host: str) -> None:
-    result = simulate(f"--nodes {nodes} --gpus-per-node 2 --fault {host}.0:freeze", *QUICK)
+def test_a_frozen_leader_costs_only_its_own_node(nodes: int, host: str) -> None:
+    result = simulate(f"--nodes {nodes} --gpus-per-node 3 --fault {host}.0:freeze", *QUICK)
     assert_only_silent(result, host)
-    assert f"Rank {result.node(host)['ranks'][0]['rank']} " in result.alarms[0]["evidence"]
-    assert all(passed_gpus(result, f"sim{node + 1}") == 2 for node in range(nodes))
+    assert len(result.gpus) == 3 * (nodes - 1)
 
 
-def test_there_is_one_report_when_every_leader_is_frozen() -> None:
-    faults = " ".join(f"--fault sim{node}.0:freeze" for node in (1, 2, 3))
-    result = simulate(f"--nodes 3 --gpus-per-node 2 {faults}", *QUICK)
-    assert result.causes == {"node-silent"}
-    assert [passed_gpus(result, f"sim{node}") for node in (1, 2, 3)] == [2, 2, 2]
+def test_each_node_is_named_when_every_leader_is_frozen() -> None:
+    result = simulate("--gpus-per-node 2 --fault all.0:freeze", *QUICK)
+    silent = [found["host"] for each in result.each for found in each.findings("node-silent")]
+    assert (result.status, sorted(silent)) == (1, ["sim1", "sim2"])
 
 
 def test_another_frozen_rank_costs_only_its_own_gpu() -> None:
@@ -63,14 +60,6 @@ def test_a_frozen_node_does_not_hold_up_the_network_test() -> None:
     assert_only_silent(result, "sim3")
 
 
-@pytest.mark.skipif(under_hydra(), reason="the launcher prints after the report")
-@pytest.mark.parametrize("rank", [0, 1])
-def test_a_rank_that_never_enters_mpi_costs_no_report(rank: int) -> None:
-    result = simulate(f"--nodes 1 --gpus-per-node 3 --fault sim1.{rank}:freeze-at-start", *QUICK)
-    assert (result.status, result.verdict) == (3, "incomplete")
-    assert "MPI_Init did not return" in result.report["gaps"][0]["reason"]
-
-
 def test_a_rank_that_freezes_at_the_end_leaves_the_verdict_standing() -> None:
     result = simulate(f"{SMALL} --fault sim1.1:freeze-at-end --fault all:no-nvml", *QUICK)
     assert (result.status, result.verdict) == (3, "incomplete")
@@ -82,7 +71,7 @@ def test_a_tiny_timeout_gives_one_report_and_no_silent_rank() -> None:
 
 
 def test_faults_that_each_cost_a_deadline_are_all_named() -> None:
-    faults = "--fault sim1.0:freeze --fault sim1.1:hang --fault sim2:nvml-hang"
+    faults = "--fault sim1.1:freeze --fault sim1.0:hang --fault sim2:nvml-hang"
     result = simulate(f"--gpus-per-node 2 {faults}", *QUICK)
     assert sorted((found["id"], found["host"]) for found in result.alarms) == [
         ("gpu-hang", "sim1"), ("gpu-hang", "sim2"), ("node-silent", "sim1")]
@@ -201,13 +190,28 @@ def test_a_leader_that_freezes_in_a_burn_leaves_its_findings(tmp_path: Path) -> 
     assert Run(0, report.read_text(), "").causes == {"node-silent", "wrong-result"}
 
 
-def test_the_worker_of_a_frozen_leader_is_no_neighbour(tmp_path: Path) -> None:
-    report = tmp_path / "run.json"
-    cluster = f"{SMALL} --fault sim1.1:hang --fault all:compute-mode=exclusive"
-    with running(report, "inventory", cluster, "--timeout", "5s") as job:
-        os.kill(rank_pid(0, report), signal.SIGSTOP)
-        job.communicate(timeout=TIME_LIMIT)
-    assert Run(0, report.read_text(), "").causes == {"node-silent", "gpu-hang"}
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGUSR1])
+def test_a_signal_to_every_process_ends_a_burn_with_one_report(tmp_path: Path, number: int) -> None:
+    report = tmp_path / "burn.json"
+    with burning(report, "--json", cluster="--gpus-per-node 2") as job:
+        for name in "mgpu-worker", "mgpu-bench-mpi", "mgpu-bench":
+            for pid in processes(name, report):
+                os.kill(pid, number)
+        text, _ = job.communicate(timeout=TIME_LIMIT)
+    result = Run(job.returncode, text, "")
+    assert (result.status, result.verdict, result.causes) == (3, "incomplete", set())
+    assert [signal.strsignal(number) in node["interruption"] for node in result.report["nodes"]] == [
+        True, True]
+
+
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_sigterm_to_a_rank_that_does_not_collect_gives_one_report(
+        tmp_path: Path, rank: int) -> None:
+    report = tmp_path / "burn.json"
+    with burning(report, cluster="--gpus-per-node 2") as job:
+        os.kill(rank_pid(rank, report), signal.SIGTERM)
+        text, _ = job.communicate(timeout=TIME_LIMIT)
+    assert (job.returncode, text.count("INCOMPLETE")) == (3, 1) and "signal" in text
 
 
 @pytest.mark.parametrize("rank", [0, 1])

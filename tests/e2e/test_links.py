@@ -5,7 +5,7 @@ from typing import Optional
 
 import pytest
 
-from harness import Run, simulate, under_hydra
+from harness import Run, simulate
 
 # Eight nodes, kept small: one rank drives both GPUs and both NICs of each.
 EIGHT = "--nodes 8 --gpus-per-node 2 --ranks-per-node 1 --memory 8"
@@ -241,12 +241,8 @@ def test_mpi_is_always_asked_about_device_buffers() -> None:
     assert [found["severity"] for found in done.findings("mpi-not-gpu-aware")] == ["note"]
 
 
-def test_an_aware_mpi_is_timed_within_and_between_nodes(
-    tmp_path: Path, monkeypatch: pytest.MonkeyPatch
-) -> None:
-    monkeypatch.chdir(tmp_path)
+def test_an_aware_mpi_is_timed_within_and_between_nodes() -> None:
     done = simulate(DEVICE_MPI + "works", "--only", "mpi-gpu")
-    assert "mgpu-bench-report-" in done.stderr and not list(tmp_path.iterdir())
     assert done.verdict == "pass" and not done.findings("mpi-not-gpu-aware")
     for node in done.report["nodes"]:
         measured = node["links"]["device_mpi"]
@@ -263,19 +259,21 @@ def test_an_mpi_that_breaks_on_device_buffers_leaves_the_report(behaviour: str, 
     assert all(words in found["evidence"] for found in done.alarms)
 
 
-@pytest.mark.skipif(under_hydra(), reason="needs a launcher that ends the job with a rank")
-@pytest.mark.parametrize("first, second", [("exits", "works"), ("works", "exits")])
-def test_an_mpi_that_ends_the_job_leaves_the_report(
-    first: str, second: str, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+@pytest.mark.parametrize(
+    "first, second",
+    [("crashes", "crashes"), ("works", "crashes"), ("exits", "works"), ("works", "exits")],
+)
+def test_device_buffers_that_cost_a_leader_its_mpi_leave_one_report(
+    first: str, second: str, tmp_path: Path
 ) -> None:
-    monkeypatch.chdir(tmp_path)
     broken = faults(f"sim1:gpu-mpi={first}", f"sim2:gpu-mpi={second}")
-    simulate("--gpus-per-node 1 --memory 64" + broken, "--only", "mpi-gpu", "-o", "saved.json")
-    (left,) = tmp_path.glob("mgpu-bench-report-*")
-    for file in (left, tmp_path / "saved.json"):
-        saved = Run(0, file.read_text(), "")
-        assert saved.causes == {"mpi-not-gpu-aware"}
-        assert all("the job ended" in found["evidence"] for found in saved.alarms)
+    arguments = ("--only", "mpi-gpu", "--timeout", "4s", "-o", tmp_path / "saved.json")
+    done = simulate("--gpus-per-node 1 --memory 64" + broken, *arguments)
+    (printed,) = done.each
+    (file,) = tmp_path.iterdir()
+    for report in printed, Run(0, file.read_text(), ""):
+        assert (report.verdict, report.causes, len(report.gpus)) == (
+            "warn", {"mpi-not-gpu-aware"}, 2)
 
 
 @pytest.mark.parametrize("host", ["sim1", "sim3"])

@@ -3,10 +3,11 @@
  * Like the last line of osu_bw, it is the mean over a fixed number of messages after a warm-up.
  */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/status.h"
 #include "checks/link/exchange.h"
-#include "runtime/mpi/job.h"
+#include "host/affinity.h"
 
 enum {
     DEADLINE_S = 30,
@@ -15,16 +16,22 @@ enum {
 
 int main(void)
 {
-    job_join("");
-    const struct job *job = job_get();
-    struct exchange exchange = {
-        .rank = !job->rank, .leads = !job->rank, .deadline = DEADLINE_S, .mean_of = MESSAGES};
-    struct node_path path = {0};
-    if (job->size == 2)
-        exchange_run(&exchange, &path);
+    struct run_context context;
+    run_context_init(&context, &(struct settings){0});
+    job_start(&context, "../../" MPI_WORKER_PROGRAM, -1, -1);
+    job_join(&context, &(struct join_order){.host = "", .local_rank = LEADER});
+    job_await(&context);
+    if (context.job.layout.size != 2)
+        exit(STATUS_USAGE);
+
+    int rank = context.job.layout.rank;
+    struct bitset cpus = affinity_current();
+    struct exchange_order order = {EXCHANGE_TIMED,     !rank,   1, !rank, DEADLINE_S, false,
+                                   bitset_list(&cpus), MESSAGES};
+    exchange_start(pool_mpi_worker(&context, LEADER), &order);
+    struct node_path path = exchange_finish(pool_mpi_worker(&context, LEADER)).path;
     bool passed = path.result.outcome == OUTCOME_PASSED;
-    if (passed && exchange.leads)
+    if (passed && order.leads)
         printf("%d %.2f\n", EXCHANGE_MESSAGE_BYTES, path.gb_s.value * 1e3);
-    job_leave();
-    return passed ? STATUS_PASS : STATUS_FAIL;
+    exit(job_leave(&context, false, DEADLINE_S) && passed ? STATUS_PASS : STATUS_FAIL);
 }

@@ -5,28 +5,27 @@
  */
 #include <ctype.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "base/status.h"
-#include "checks/check.h"
 #include "checks/node_run.h"
-#include "runtime/channel.h"
-#include "runtime/serve.h"
+#include "checks/worker_main.h"
+#include "runtime/worker_server.h"
 
 /* NCCL refuses two ranks on one GPU unless it takes them to be on different hosts. */
-static struct worker_ref *start_worker(const char *uuid, const char *host)
+static void add_slot(struct node_run *run, struct gpu *gpu, const char *host_variable)
 {
-    return pool_start_worker(0,
-                             json_pack("{ssssssss}", "CUDA_VISIBLE_DEVICES", uuid, "NCCL_HOSTID",
-                                       host, "NCCL_SOCKET_IFNAME", "lo", "NCCL_IB_DISABLE", "1"));
+    const char *const variables[] = {host_variable, "NCCL_SOCKET_IFNAME=lo", "NCCL_IB_DISABLE=1",
+                                     NULL};
+    *LIST_ADD(run->slots) = (struct gpu_slot){
+        .gpu = gpu, .worker = run_start_gpu_worker(run, run->node->gpus.at, variables)};
 }
 
 int main(int argc, char **argv)
 {
+    if (worker_server_wanted(argc, argv))
+        worker_main(argc, argv);
     if (argc != 2)
         return STATUS_USAGE;
-    if (strcmp(argv[1], WORKER_ARGUMENT) == 0)
-        worker_serve();
 
     /* The record tells GPUs apart by the text of their UUIDs, and CUDA by their value. */
     static struct gpu gpus[2];
@@ -37,9 +36,11 @@ int main(int argc, char **argv)
     for (char *letter = gpus[1].uuid; *letter; letter++)
         *letter = (char)toupper(*letter);
 
-    struct gpu_slot slots[] = {{.gpu = &gpus[0], .worker = start_worker(argv[1], "first")},
-                               {.gpu = &gpus[1], .worker = start_worker(argv[1], "second")}};
-    struct node_run run = {.node = &node, .slots = {slots, COUNT_OF(slots)}};
+    static struct run_context context;
+    static struct node_run run = {.context = &context, .node = &node};
+    run_context_init(&context, &node.settings);
+    add_slot(&run, &gpus[0], "NCCL_HOSTID=first");
+    add_slot(&run, &gpus[1], "NCCL_HOSTID=second");
     run_on_all_gpus(&run, CHECK_CONTEXT, NULL);
     checks[CHECK_PEER]->on_leader(&run);
     checks[CHECK_NCCL]->on_leader(&run);

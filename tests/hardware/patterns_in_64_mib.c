@@ -3,30 +3,26 @@
  * compute-sanitizer gets through it in seconds, and prints what was measured.
  */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/status.h"
 #include "checks/gpu/context.h"
-
-static json_t *run(enum check_id check, const char *uuid)
-{
-    struct settings settings = {.memory_limit_bytes = 64 << 20};
-    json_t *order = json_pack("{sisssoso}", "check", check, "uuid", uuid, "settings",
-                              schema_encode(&settings_schema, &settings), "order", json_object());
-    json_t *reply = context_task(order);
-    json_decref(order);
-    return reply;
-}
 
 int main(int argc, char **argv)
 {
     if (argc != 2)
         return STATUS_USAGE;
-    json_t *reply = run(CHECK_CONTEXT, argv[1]);
-    if (!json_is_true(json_object_get(reply, "halt"))) {
-        json_decref(reply);
-        reply = run(CHECK_MEMORY_PATTERNS, argv[1]);
+    struct check_context context = {0};
+    struct check_order order = {
+        .check = CHECK_CONTEXT,
+        .setup = {.uuid = argv[1], .settings.memory_limit_bytes = 64 << 20}};
+    struct measured measured = {0};
+    context_run_check(&context, &order, &measured);
+    if (!measured.halt) {
+        schema_release(&measured_schema, &measured);
+        order.check = CHECK_MEMORY_PATTERNS;
+        context_run_check(&context, &order, &measured);
     }
-    int status = json_dumpf(reply, stdout, JSON_COMPACT) == 0 ? STATUS_PASS : STATUS_FAIL;
-    json_decref(reply);
-    return status;
+    json_t *reply = schema_encode(&measured_schema, &measured);
+    exit(json_dumpf(reply, stdout, JSON_COMPACT) == 0 ? STATUS_PASS : STATUS_FAIL);
 }

@@ -37,7 +37,7 @@ static const double usual_figures[METRIC_COUNT] = {
 static void pass_checks(const struct node *node, bool of_node, struct result *results)
 {
     for (int id = 0; id < CHECK_COUNT; id++) {
-        if (!node->settings.wanted[id] || check_infos[id].of_node != of_node)
+        if (!node->settings.wanted[id] || (check_infos[id].subject == SUBJECT_NODE) != of_node)
             continue;
         double seconds = id == CHECK_BURN ? node->settings.burn_s : 0.125;
         results[id] = passed(id == CHECK_STATE ? node->seconds : seconds);

@@ -35,7 +35,7 @@ START_TEST(no_wanted_check_can_be_missing_from_a_pass)
     for (int id = 0; id < CHECK_COUNT; id++) {
         struct gpu *gpu = healthy_gpu();
         struct node *node = &record.nodes.at[1];
-        bool of_node = check_infos[id].of_node;
+        bool of_node = check_infos[id].subject == SUBJECT_NODE;
         for (size_t i = 0; i < node->gpus.count; i++)
             node->gpus.at[i].checks[id].outcome = OUTCOME_PASSED;
         node->settings.wanted[id] = true;
@@ -49,7 +49,8 @@ START_TEST(a_failure_that_no_rule_knows_still_fails)
 {
     for (int id = 0; id < CHECK_COUNT; id++) {
         struct gpu *gpu = healthy_gpu();
-        struct result *results = check_infos[id].of_node ? record.nodes.at[1].checks : gpu->checks;
+        struct result *results =
+            check_infos[id].subject == SUBJECT_NODE ? record.nodes.at[1].checks : gpu->checks;
         results[id].outcome = OUTCOME_FAILED;
         verdict = diagnose(&record);
         /* Failing on device buffers only warns: MPI's host traffic is sound. */

@@ -46,6 +46,9 @@ static void fill_value(const struct field *field, void *value, uint64_t *seed)
     case VALUE_ENUM:
         *(int *)value = number % count_names(field->names);
         break;
+    case VALUE_JSON:
+        *(json_t **)value = json_integer(number);
+        break;
     case VALUE_STRUCT:
         fill_object(field->schema, value, seed);
         break;

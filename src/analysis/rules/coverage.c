@@ -59,14 +59,15 @@ static enum outcome count_checks(struct verdict *verdict, const struct node *nod
     const char *reason = NULL;
     for (int id = 0; id < CHECK_COUNT; id++) {
         const struct check_info *info = &check_infos[id];
-        enum outcome outcome = outcome_of(node, results, id, info->of_node == !gpu);
-        if (info->of_node == !gpu)
+        enum outcome outcome =
+            outcome_of(node, results, id, (info->subject == SUBJECT_NODE) == !gpu);
+        if ((info->subject == SUBJECT_NODE) == !gpu)
             count(&verdict->checks[id], outcome, history_severity_of(verdict, node, gpu, id));
         worst = outcome > worst ? outcome : worst;
         if (outcome == OUTCOME_FAILED) {
             bool explained =
                 verdict_severity(verdict, node, gpu) == SEVERITY_FAIL ||
-                ((info->of_node || id == CHECK_PEER) && links_explained) ||
+                ((info->subject == SUBJECT_NODE || id == CHECK_PEER) && links_explained) ||
                 (id == CHECK_MPI_GPU && verdict_find(verdict, CAUSE_MPI_NOT_GPU_AWARE, node, NULL));
             require_finding(verdict, node, gpu, info->name, &results[id], explained);
         } else if (outcome == OUTCOME_UNAVAILABLE) {

@@ -61,7 +61,7 @@ static struct failed_call find_failed_call(const struct gpu *gpu)
     struct failed_call refusal = {0};
     for (enum check_id id = CHECK_CONTEXT; id < CHECK_COUNT; id++) {
         const struct failure *failure = &gpu->checks[id].failure;
-        if (check_infos[id].of_node || failure->kind == FAILURE_NONE)
+        if (check_infos[id].subject == SUBJECT_NODE || failure->kind == FAILURE_NONE)
             continue;
         struct failed_call call = {failure, id, cause_of(failure, gpu)};
         if (call.cause == CAUSE_GPU_HANG || call.cause == CAUSE_GPU_CRASH)

@@ -1,4 +1,4 @@
-/* Nodes and ranks that did not report or finish, and two nodes of one name. */
+/* Nodes and ranks that did not report or finish, MPI that failed, and two nodes of one name. */
 #include <stdlib.h>
 
 #include "analysis/rules/groups.h"
@@ -12,19 +12,33 @@ static void name_silent_ranks(struct verdict *verdict, const struct node *node)
     int count = 0;
     LIST_EACH(const struct rank, rank, node->ranks)
         if (rank->silent) {
-            text_append(&ranks, ", ", "%d", rank->rank);
+            if (rank->rank < 0)
+                text_append(&ranks, ", ", "%td of this node", rank - node->ranks.at);
+            else
+                text_append(&ranks, ", ", "%d", rank->rank);
             count++;
         }
     if (count)
         verdict_add(verdict, CAUSE_NODE_SILENT, node, NULL,
                     "Rank%s %s stopped answering for %s; the node's other ranks reported.",
                     count > 1 ? "s" : "", ranks,
-                    duration_format(settings_step_deadline(&node->settings)).text);
+                    duration_format(settings_deadline(&node->settings, DEADLINE_STEP)).text);
     free(ranks);
+}
+
+static void name_mpi_failure(struct verdict *verdict, const struct node *node)
+{
+    if (node->launch.mpi_failure.kind == FAILURE_NONE)
+        return;
+    char *seen = failure_describe(&node->launch.mpi_failure);
+    verdict_add(verdict, CAUSE_MPI_FAILED, node, NULL, "%s: %s.",
+                text_or(node->links.mpi_library, "MPI"), seen);
+    free(seen);
 }
 
 static void account_for(struct verdict *verdict, const struct node *node)
 {
+    name_mpi_failure(verdict, node);
     if (node->silent) {
         verdict_add(verdict, CAUSE_NODE_SILENT, node, NULL, "%s",
                     node->ranks.count ? "The node stopped answering during the run."

@@ -23,7 +23,7 @@ struct errors {
 /* Data that crossed a link is judged by the rule for that link. */
 static bool stays_on_gpu(enum check_id id)
 {
-    return !check_infos[id].of_node && id != CHECK_PEER;
+    return check_infos[id].subject == SUBJECT_GPU && id != CHECK_PEER;
 }
 
 static enum cause_id cause_of(enum check_id id, const struct mismatch *mismatch)

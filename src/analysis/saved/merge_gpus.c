@@ -133,7 +133,7 @@ static void merge_checks(const struct run_verdicts *verdicts, const part_list *p
         if (check_result.from.run) {
             check_data_copy_gpu(check_result.from.gpu, check, gpu);
             history_add_run(merged, result_origin(check_result.from.run, &check_result.result));
-        } else if (merged->settings.wanted[check] && !check_infos[check].of_node &&
+        } else if (merged->settings.wanted[check] && check_infos[check].subject == SUBJECT_GPU &&
                    asked_only_of_others(machine, check)) {
             result_skip(&gpu->checks[check], OUTCOME_NOT_APPLICABLE,
                         "it was asked only of the node's other GPUs");

@@ -85,7 +85,8 @@ static bool clears(const struct attempt *other, const struct attempt *attempt, e
      * node that ran alone.
      */
     return later && other->outcome != OUTCOME_NOT_RUN &&
-           (!check_infos[check].of_node || other->origin.multi_node || !attempt->origin.multi_node);
+           (check_infos[check].subject == SUBJECT_GPU || other->origin.multi_node ||
+            !attempt->origin.multi_node);
 }
 
 /* 0 if the attempt needs no rerun; otherwise higher the graver it is. */
@@ -164,7 +165,8 @@ static enum outcome outcome_of(struct part_in_run from, const struct result *res
     /* The state of a node is that of its ports, and has no result of its own. */
     if (!from.gpu && check == CHECK_STATE && result->outcome == OUTCOME_NONE)
         return from.run->links.ports.count || from.run->finished ? OUTCOME_PASSED : OUTCOME_NONE;
-    bool owed = settings->wanted[check] && check_infos[check].of_node == !from.gpu;
+    bool owed =
+        settings->wanted[check] && (check_infos[check].subject == SUBJECT_NODE) == !from.gpu;
     if ((result->outcome == OUTCOME_NONE && owed) ||
         (result->outcome == OUTCOME_UNAVAILABLE && settings->named[check]))
         return OUTCOME_NOT_RUN;

@@ -48,7 +48,7 @@ const struct node *run_partner(const struct run_verdicts *verdicts, const struct
 
     const struct node *nearest = NULL;
     double started = path->result.started ? path->result.started : run->started;
-    double least = settings_start_deadline(&run->settings);
+    double least = settings_deadline(&run->settings, DEADLINE_START);
     for (; other && other < first + count && text_equal(other->host, path->peer); other++)
         LIST_EACH(const struct past_run, past, other->history.runs)
             if (other != run && past->multi_node && fabs(past->started - started) < least) {

@@ -76,7 +76,8 @@ static bool fills_placeholder(const struct node *node, const struct node *placeh
         node->settings.level != placeholder->settings.level ||
         node->settings.burn_s != placeholder->settings.burn_s)
         return false;
-    return fabs(node->started - placeholder->started) <= settings_start_deadline(&node->settings) &&
+    return fabs(node->started - placeholder->started) <=
+               settings_deadline(&node->settings, DEADLINE_START) &&
            node->started + node->seconds >= placeholder->started;
 }
 

@@ -66,16 +66,15 @@ static int try_everything(struct check_context *context)
         context->measured.coverage.allocated_bytes = fact_of((double)arena.bytes);
     }
     /* The sweep comes next. */
-    if (status == 0 && context->settings.wanted[CHECK_MEMORY_SWEEP])
+    if (status == 0 && context->setup.settings.wanted[CHECK_MEMORY_SWEEP])
         arena_keep(&arena, context);
     else
         arena_release(&arena);
     return status;
 }
 
-static int on_worker(struct check_context *context, const json_t *order, json_t *answer)
+static int on_worker(struct check_context *context)
 {
-    (void)order, (void)answer;
     struct room room;
     if (test_stream_memory(context) < 0 || context_room(context, &room) < 0)
         return -1;
@@ -85,4 +84,4 @@ static int on_worker(struct check_context *context, const json_t *order, json_t 
     return try_everything(context);
 }
 
-const struct check check_allocation = {.on_worker = on_worker, .heavy = true};
+const struct check check_allocation = {.on_worker = on_worker};

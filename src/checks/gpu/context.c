@@ -7,7 +7,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "checks/node_run.h"
 #include "device/gpu.h"
 #include "host/affinity.h"
 
@@ -16,16 +15,6 @@ static const double MIB = 1 << 20, GIB = 1 << 30;
 enum {
     SIZE_ALIGNMENT = 4096
 };
-
-static struct check_context own;
-
-static void configure(struct check_context *context, const json_t *order)
-{
-    context->uuid = xstrdup(json_string_value(json_object_get(order, "uuid")));
-    schema_decode(&settings_schema, json_object_get(order, "settings"), &context->settings,
-                  &(struct error){0});
-    affinity_move_to(json_string_value(json_object_get(order, "cpus")));
-}
 
 /* After a failed call. False if the error is sticky: every later call gives it too. */
 static bool stream_recovers(struct gpu_stream *stream)
@@ -36,45 +25,60 @@ static bool stream_recovers(struct gpu_stream *stream)
     return sound;
 }
 
-/* A node's peer copies take a thousand orders, and unchanged members would fill the replies. */
-static void omit_if_unchanged(json_t *reply, const char *key, json_t **sent)
+/* Gives what the check has to say besides, or NULL. */
+static json_t *run_with_details(struct check_context *context, const struct check_order *order)
 {
-    json_t *now = json_object_get(reply, key);
-    if (json_equal(now, *sent)) {
-        json_object_del(reply, key);
-    } else {
-        json_decref(*sent);
-        *sent = json_incref(now);
-    }
-}
-
-json_t *context_task(const json_t *order)
-{
-    struct check_context *context = &own;
-    if (!context->uuid)
-        configure(context, order);
-    enum check_id id = json_integer_value(json_object_get(order, "check"));
+    const struct check *check = checks[order->check];
     struct measured *measured = &context->measured;
-    measured->result.outcome = OUTCOME_PASSED;
+    void *details = check->order ? xcalloc(1, check->order->size) : NULL;
+    void *answer = check->answer ? xcalloc(1, check->answer->size) : NULL;
+    context->order = details;
+    context->answer = answer;
+    context->again = order->again;
 
-    json_t *answer = json_object();
-    double began = clock_now();
-    int status = checks[id]->on_worker(context, json_object_get(order, "order"), answer);
-    /* The check may have overlooked a failure, in its clean-up say. */
-    struct failure failure = call_take_failure();
+    struct failure failure = {0};
+    int status =
+        order->details ? message_unpack(order->details, check->order, details, &failure) : 0;
+    if (status == 0) {
+        status = check->on_worker(context);
+        /* The check may have overlooked a failure, in its clean-up say. */
+        failure = call_take_failure();
+    }
     if (status < 0 || failure.kind != FAILURE_NONE) {
         result_fail(&measured->result, failure);
-        measured->halt |= id == CHECK_CONTEXT || !stream_recovers(&context->stream);
+        measured->halt |= order->check == CHECK_CONTEXT || !stream_recovers(&context->stream);
     }
-    measured->result.seconds = clock_now() - began;
 
-    json_t *reply = schema_encode(&measured_schema, measured);
-    omit_if_unchanged(reply, "inventory", &context->sent_inventory);
-    omit_if_unchanged(reply, "coverage", &context->sent_coverage);
-    json_object_set_new(reply, "answer", answer);
-    schema_release(&result_schema, &measured->result);
-    memset(measured->metrics, 0, sizeof measured->metrics);
-    return reply;
+    json_t *packed = answer ? message_pack(check->answer, answer) : NULL;
+    if (details)
+        schema_release(check->order, details);
+    if (answer)
+        schema_release(check->answer, answer);
+    free(details);
+    free(answer);
+    return packed;
+}
+
+void context_run_check(void *check_context, const void *check_order, void *measured)
+{
+    struct check_context *context = check_context;
+    const struct check_order *order = check_order;
+    struct measured *own = &context->measured, *reply = measured;
+    if (!context->setup.uuid) {
+        schema_copy(&check_setup_schema, &order->setup, &context->setup);
+        affinity_move_to(context->setup.cpus);
+    }
+    double began = clock_now();
+    own->result.outcome = OUTCOME_PASSED;
+    json_t *details = run_with_details(context, order);
+    own->result.seconds = clock_now() - began;
+
+    schema_copy(&measured_schema, own, reply);
+    reply->details = details;
+    if (order->check != CHECK_CONTEXT)
+        schema_release(&inventory_schema, &reply->inventory);
+    schema_release(&result_schema, &own->result);
+    memset(own->metrics, 0, sizeof own->metrics);
 }
 
 void *context_state(struct check_context *context, enum check_id check, size_t size)
@@ -90,42 +94,23 @@ void context_record(struct check_context *context, enum metric_id metric, double
         context->measured.metrics[metric] = fact_of(value);
 }
 
-json_t *enumerator_task(const json_t *order)
-{
-    struct view view = {0};
-    gpu_ops.enumerate(&view, json_is_true(json_object_get(order, "warm_up")));
-    json_t *answer = schema_encode(&view_schema, &view);
-    schema_release(&view_schema, &view);
-    return answer;
-}
-
 /* The context check: opens the GPU, takes its inventory and loads the kernels. */
-static int open_gpu(struct check_context *context, const json_t *order, json_t *answer)
+static int open_gpu(struct check_context *context)
 {
-    (void)answer;
     struct inventory *inventory = &context->measured.inventory;
-    if (gpu_ops.start() < 0 || gpu_ops.find_device(context->uuid, &context->device) < 0 ||
+    if (gpu_ops.start() < 0 || gpu_ops.find_device(context->setup.uuid, &context->device) < 0 ||
         gpu_ops.take_inventory(context->device, inventory, &context->capability) < 0)
         return -1;
-    inventory->drives_display |= json_is_true(json_object_get(order, "drives_display"));
+    /* CUDA knows of a display only if it puts a time limit on kernels. The monitor knows of all. */
+    inventory->drives_display |= context->setup.drives_display;
     if (gpu_ops.open_context(context->device, &context->device_context) < 0)
         return -1;
-    if (context->settings.wanted[CHECK_GEMM])
+    if (context->setup.settings.wanted[CHECK_GEMM])
         gpu_ops.matmul->load_in_background();
     return stream_open(&context->stream);
 }
 
-/* CUDA knows of a display only if it puts a time limit on kernels. The monitor knows of all. */
-static void on_leader(struct node_run *run)
-{
-    LIST_EACH(struct gpu_slot, slot, run->slots)
-        slot_order(run, slot, CHECK_CONTEXT,
-                   json_pack("{sb}", "drives_display", slot->gpu->state.drives_display));
-    LIST_EACH(struct gpu_slot, slot, run->slots)
-        json_decref(slot_collect(slot));
-}
-
-const struct check check_context = {.on_worker = open_gpu, .on_leader = on_leader};
+const struct check check_open = {.on_worker = open_gpu};
 
 static double host_available_bytes(void)
 {
@@ -161,8 +146,8 @@ int context_room(const struct check_context *context, struct room *room)
         cap(room, free_bytes - fmin(free_bytes / 4, GIB), "the GPU drives a display");
     if (inventory->integrated)
         cap(room, fmin(free_bytes, host_available_bytes()) / 2, "the GPU shares the host's memory");
-    if (context->settings.memory_limit_bytes > 0)
-        cap(room, context->settings.memory_limit_bytes, "the run has a memory limit");
+    if (context->setup.settings.memory_limit_bytes > 0)
+        cap(room, context->setup.settings.memory_limit_bytes, "the run has a memory limit");
     return 0;
 }
 
@@ -174,8 +159,8 @@ size_t size_within(double memory, size_t most, size_t share)
 size_t context_size(const struct check_context *context, size_t most, size_t share)
 {
     double memory = context->measured.inventory.memory_bytes.value;
-    if (context->settings.memory_limit_bytes > 0)
-        memory = fmin(memory, context->settings.memory_limit_bytes);
+    if (context->setup.settings.memory_limit_bytes > 0)
+        memory = fmin(memory, context->setup.settings.memory_limit_bytes);
     return size_within(memory, most, share);
 }
 

@@ -3,27 +3,25 @@
 
 #include "checks/check.h"
 #include "checks/gpu/stream.h"
-#include "checks/measured.h"
-#include "model/settings.h"
 
 struct check_context {
-    char *uuid;
-    struct settings settings;
+    struct check_setup setup;
     struct measured measured;
+
+    /* Of the current order. The two pointers are to the structs that the check names. */
+    bool again;
+    const void *order;
+    void *answer;
     /* Set by the context check. */
     int device;
     int capability; /* 86 for 8.6 */
     struct device_context *device_context;
     struct gpu_stream stream;
     void *states[CHECK_COUNT]; /* see context_state() */
-    json_t *sent_inventory, *sent_coverage;
 };
 
-/* Answers with a struct view. The order may have "warm_up", as for gpu_ops.enumerate(). */
-json_t *enumerator_task(const json_t *order);
-
-/* Task "check": runs one order of one check. */
-json_t *context_task(const json_t *order);
+/* The handler of a struct check_order. */
+void context_run_check(void *check_context, const void *check_order, void *measured);
 
 /* What a check keeps between orders: `size` bytes, zeroed at first, that last until exit. */
 void *context_state(struct check_context *context, enum check_id check, size_t size);

@@ -176,20 +176,19 @@ static int measure(struct check_context *context, enum precision precision, int 
 
 static bool wanted(const struct check_context *context, enum precision precision)
 {
-    return context->settings.level == LEVEL_DEEP ? precision_suits(context, precision)
-                                                 : precision == precision_usual(context);
+    return context->setup.settings.level == LEVEL_DEEP ? precision_suits(context, precision)
+                                                       : precision == precision_usual(context);
 }
 
-static int on_worker(struct check_context *context, const json_t *order, json_t *answer)
+static int on_worker(struct check_context *context)
 {
-    (void)answer;
     struct result *result = &context->measured.result;
     const char *obstacle = gpu_ops.matmul->load();
     if (obstacle) {
         result_skip(result, OUTCOME_UNAVAILABLE, "no cuBLAS: %s", obstacle);
         return 0;
     }
-    int status = 0, repeats = json_object_get(order, "again") ? REPEATS_AGAIN : REPEATS;
+    int status = 0, repeats = context->again ? REPEATS_AGAIN : REPEATS;
     char *declined = NULL;
     for (int precision = 0; precision < PRECISION_COUNT && status >= 0; precision++) {
         status = wanted(context, precision) ? measure(context, precision, repeats) : 0;
@@ -202,4 +201,4 @@ static int on_worker(struct check_context *context, const json_t *order, json_t 
     return status;
 }
 
-const struct check check_gemm = {.on_worker = on_worker, .heavy = true, .timed = true};
+const struct check check_gemm = {.on_worker = on_worker};

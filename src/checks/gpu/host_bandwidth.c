@@ -168,38 +168,51 @@ static int measure_together(struct copies *copies, const struct direction *direc
     return 0;
 }
 
-/*
- * What a program on other CPUs would get. The order is {"from_cpus": "0-7", "home_cpus": "16-31"},
- * and the answer {"h2d_gb_s": rate}.
- */
-static int measure_from(struct copies *copies, const json_t *order, json_t *answer)
+/* With neither, each direction is measured in turn. */
+struct copy_order {
+    bool up, down;   /* measure this direction alone, as the other GPUs do now */
+    char *from_cpus; /* measure what a program on these CPUs would get */
+};
+
+struct copy_answer {
+    struct fact far_h2d_gb_s;
+};
+
+static const struct schema copy_order_schema = MESSAGE_SCHEMA(
+    copy_order, MESSAGE_FIELD(struct copy_order, up), MESSAGE_FIELD(struct copy_order, down),
+    MESSAGE_FIELD(struct copy_order, from_cpus));
+static const struct schema copy_answer_schema =
+    MESSAGE_SCHEMA(copy_answer, MESSAGE_FIELD(struct copy_answer, far_h2d_gb_s));
+
+static int measure_from(struct copies *copies, const char *cpus, struct copy_answer *answer)
 {
     double gb_s;
-    affinity_move_to(json_string_value(json_object_get(order, "from_cpus")));
+    affinity_move_to(cpus);
     copies->host = pin(copies);
     int status = copies->host ? measure(copies, &directions[0], ROUNDS, &gb_s) : -1;
     if (status == 0)
-        json_object_set_new(answer, "h2d_gb_s", json_real(gb_s));
+        answer->far_h2d_gb_s = fact_of(gb_s);
     gpu_ops.unpin(copies->host);
-    affinity_move_to(json_string_value(json_object_get(order, "home_cpus")));
+    affinity_move_to(copies->context->setup.cpus);
     return status;
 }
 
-static int follow_order(struct copies *copies, const json_t *order, json_t *answer)
+static int follow_order(struct copies *copies)
 {
-    if (json_object_get(order, "from_cpus"))
-        return measure_from(copies, order, answer);
+    const struct copy_order *order = copies->context->order;
+    if (order->from_cpus)
+        return measure_from(copies, order->from_cpus, copies->context->answer);
     struct copy_state *state = copies->state;
     if (!state->local_memory && !(state->local_memory = pin(copies)))
         return -1;
     copies->host = state->local_memory;
-    const json_t *together = json_object_get(order, "together");
-    if (together)
-        return measure_together(copies, &directions[json_integer_value(together)]);
-    return measure_alone(copies, json_object_get(order, "again") ? 1 : ROUNDS);
+    for (size_t i = 0; i < COUNT_OF(directions); i++)
+        if (directions[i].up == order->up && directions[i].down == order->down)
+            return measure_together(copies, &directions[i]);
+    return measure_alone(copies, copies->context->again ? 1 : ROUNDS);
 }
 
-static int on_worker(struct check_context *context, const json_t *order, json_t *answer)
+static int on_worker(struct check_context *context)
 {
     struct copies copies = {.context = context,
                             .state =
@@ -210,7 +223,7 @@ static int on_worker(struct check_context *context, const json_t *order, json_t 
     bool failed = stream_open(&copies.down) < 0 ||
                   buffer_allocate(&copies.device, side_bytes(context)) < 0 ||
                   buffer_poison(copies.up, copies.device, side_bytes(context)) < 0 ||
-                  follow_order(&copies, order, answer) < 0;
+                  follow_order(&copies) < 0;
     gpu_ops.release(copies.device);
     stream_close(&copies.down);
     return failed ? -1 : 0;
@@ -220,11 +233,14 @@ static void on_leader(struct node_run *run)
 {
     run_on_each_gpu(run, CHECK_HOST_BANDWIDTH, NULL);
     for (int i = 0; run->slots.count > 1 && i < (int)COUNT_OF(directions); i++)
-        run_on_all_gpus(run, CHECK_HOST_BANDWIDTH, json_pack("{si}", "together", i));
+        run_on_all_gpus(run, CHECK_HOST_BANDWIDTH,
+                        &(struct copy_order){directions[i].up, directions[i].down, NULL});
 }
 
-const struct check check_host_bandwidth = {
-    .on_worker = on_worker, .on_leader = on_leader, .heavy = true, .timed = true};
+const struct check check_host_bandwidth = {.on_worker = on_worker,
+                                           .on_leader = on_leader,
+                                           .order = &copy_order_schema,
+                                           .answer = &copy_answer_schema};
 
 void far_copies_measure(struct node_run *run)
 {
@@ -236,11 +252,10 @@ void far_copies_measure(struct node_run *run)
             gpu->parent_uuid || slot->halted ||
             gpu->checks[CHECK_HOST_BANDWIDTH].outcome != OUTCOME_PASSED)
             continue;
-        slot_order(run, slot, CHECK_HOST_BANDWIDTH,
-                   json_pack("{ssss}", "from_cpus", rank->cpus, "home_cpus", gpu->locality.cpus));
-        json_t *answer = slot_collect(slot), *rate = json_object_get(answer, "h2d_gb_s");
-        if (json_is_number(rate))
-            rank->far_h2d_gb_s = fact_of(json_number_value(rate));
-        json_decref(answer);
+        struct copy_answer answer = {0};
+        slot_order(run, slot, CHECK_HOST_BANDWIDTH, &(struct copy_order){.from_cpus = rank->cpus});
+        slot_collect(slot, &answer);
+        if (fact_known(answer.far_h2d_gb_s))
+            rank->far_h2d_gb_s = answer.far_h2d_gb_s;
     }
 }

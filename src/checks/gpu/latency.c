@@ -51,9 +51,8 @@ static int measure(struct check_context *context, trip_function *trip, const wor
     return 0;
 }
 
-static int on_worker(struct check_context *context, const json_t *order, json_t *answer)
+static int on_worker(struct check_context *context)
 {
-    (void)order, (void)answer;
     word *pinned = gpu_ops.pin(ALL_BYTES);
     if (!pinned)
         return -1;
@@ -65,4 +64,4 @@ static int on_worker(struct check_context *context, const json_t *order, json_t 
     return failed ? -1 : 0;
 }
 
-const struct check check_latency = {.on_worker = on_worker, .timed = true};
+const struct check check_latency = {.on_worker = on_worker};

@@ -13,6 +13,11 @@
 #include "checks/gpu/gemm.h"
 #include "model/terms.h"
 
+const struct schema load_order_schema = MESSAGE_SCHEMA(
+    load_order, MESSAGE_FIELD(struct load_order, seconds), MESSAGE_FIELD(struct load_order, last));
+const struct schema load_answer_schema =
+    MESSAGE_SCHEMA(load_answer, MESSAGE_FIELD(struct load_answer, tflop_s));
+
 static const double BURST_SECONDS = 0.2, SHORTEST_BURST_SECONDS = 0.01;
 
 enum {
@@ -151,20 +156,20 @@ static int run_slice(struct load *load, struct check_context *context, double se
     return -1;
 }
 
-int load_run(struct check_context *context, const json_t *order, json_t *answer)
+int load_run(struct check_context *context)
 {
     struct result *result = &context->measured.result;
     /* The burn check uses the same state. */
     struct load *load = context_state(context, CHECK_SUSTAINED, sizeof *load);
-    bool last = json_is_true(json_object_get(order, "last"));
-    int status =
-        run_slice(load, context, json_number_value(json_object_get(order, "seconds")), last);
+    const struct load_order *order = context->order;
+    struct load_answer *answer = context->answer;
+    int status = run_slice(load, context, order->seconds, order->last);
     if (status == 0 && !load->no_products)
-        json_object_set_new(answer, "tflop_s", json_real(load->tflop_s_sum / load->bursts));
+        answer->tflop_s = fact_of(load->tflop_s_sum / load->bursts);
     else if (status == 0 && result->outcome == OUTCOME_PASSED)
         result_skip(result, OUTCOME_UNAVAILABLE, "only memory was loaded; no cuBLAS: %s",
                     load->no_products);
-    if (status < 0 || last)
+    if (status < 0 || order->last)
         stop(load);
     return status;
 }

@@ -57,9 +57,8 @@ static int sweep(struct check_context *context, const struct arena *arena)
  * one and writes the next. All passes ascend, so every word has left the L2 cache before it is
  * read.
  */
-static int sweep_memory(struct check_context *context, const json_t *order, json_t *answer)
+static int sweep_memory(struct check_context *context)
 {
-    (void)order, (void)answer;
     struct arena arena;
     int status = arena_claim(&arena, context, 0) < 0 ? -1 : sweep(context, &arena);
     if (status == 0)
@@ -68,7 +67,7 @@ static int sweep_memory(struct check_context *context, const json_t *order, json
     return status;
 }
 
-const struct check check_memory_sweep = {.on_worker = sweep_memory, .heavy = true};
+const struct check check_memory_sweep = {.on_worker = sweep_memory};
 
 struct pattern_test {
     struct check_context *context;
@@ -206,9 +205,8 @@ static const struct {
 };
 
 /* The memory-patterns check. */
-static int run_families(struct check_context *context, const json_t *order, json_t *answer)
+static int run_families(struct check_context *context)
 {
-    (void)order, (void)answer;
     struct pattern_test test = {.context = context};
     int status = arena_claim(&test.arena, context, 0);
     for (size_t i = 0; i < COUNT_OF(families) && status == 0; i++)
@@ -221,4 +219,4 @@ static int run_families(struct check_context *context, const json_t *order, json
     return status;
 }
 
-const struct check check_memory_patterns = {.on_worker = run_families, .heavy = true};
+const struct check check_memory_patterns = {.on_worker = run_families};

@@ -71,7 +71,7 @@ static int run_passes(struct check_context *context, device_address device_repor
                       struct sm_report *reports)
 {
     unsigned passes =
-        context_scale(context, context->settings.level == LEVEL_DEEP ? DEEP_PASSES : PASSES);
+        context_scale(context, context->setup.settings.level == LEVEL_DEEP ? DEEP_PASSES : PASSES);
     if (gpu_ops.queue_memset(device_reports, 0, REPORTS_BYTES, context->stream.handle) < 0)
         return -1;
     for (unsigned pass = 1; pass <= passes + EXTRA_PASSES; pass++) {
@@ -105,9 +105,8 @@ static void report_unit(const struct sm_report *reports, enum sm_unit unit, stru
     }
 }
 
-static int on_worker(struct check_context *context, const json_t *order, json_t *answer)
+static int on_worker(struct check_context *context)
 {
-    (void)order, (void)answer;
     device_address device_reports;
     if (buffer_allocate(&device_reports, REPORTS_BYTES) < 0)
         return -1;

@@ -51,9 +51,8 @@ int identity_verify(const struct identity *identity, struct gpu_stream *stream, 
     return 0;
 }
 
-static int identify_device(struct check_context *context, const json_t *order, json_t *answer)
+static int identify_device(struct check_context *context)
 {
-    (void)order, (void)answer;
     struct result *result = &context->measured.result;
     struct identity identity;
     int status = identity_load(&identity);
@@ -71,9 +70,8 @@ static int identify_device(struct check_context *context, const json_t *order, j
 const struct check check_identity = {.on_worker = identify_device};
 
 /* A kernel that silently never ran leaves the host's values in place. */
-static int write_struct(struct check_context *context, const json_t *order, json_t *answer)
+static int write_struct(struct check_context *context)
 {
-    (void)order, (void)answer;
     struct gpu_stream *stream = &context->stream;
     struct point point = {10, 10};
     struct point_arguments in = {stream->scratch};

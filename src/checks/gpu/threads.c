@@ -149,13 +149,27 @@ static void run_way(struct target *targets, size_t target_count, const struct wa
 }
 
 /* The order is {"uuids": [...]}. The answer has a struct result under each of them. */
-static int on_worker(struct check_context *context, const json_t *order, json_t *answer)
+struct threads_order {
+    LIST(char *) uuids;
+};
+
+struct threads_answer {
+    LIST(struct result) results; /* one for each of them */
+};
+
+static const struct schema threads_order_schema =
+    MESSAGE_SCHEMA(threads_order, MESSAGE_VALUES(struct threads_order, uuids));
+static const struct schema threads_answer_schema =
+    MESSAGE_SCHEMA(threads_answer, MESSAGE_LIST(struct threads_answer, results, result_schema));
+
+static int on_worker(struct check_context *context)
 {
-    const json_t *uuids = json_object_get(order, "uuids");
-    size_t count = json_array_size(uuids);
+    const struct threads_order *order = context->order;
+    struct threads_answer *answer = context->answer;
+    size_t count = order->uuids.count;
     struct target *targets = xcalloc(count, sizeof *targets);
     for (size_t i = 0; i < count; i++) {
-        targets[i].uuid = json_string_value(json_array_get(uuids, i));
+        targets[i].uuid = order->uuids.at[i];
         targets[i].result.outcome = OUTCOME_PASSED;
     }
     word *seed = context_state(context, CHECK_THREADS, sizeof *seed);
@@ -166,8 +180,7 @@ static int on_worker(struct check_context *context, const json_t *order, json_t 
         if (target->context && gpu_ops.set_context(target->context) == 0)
             identity_unload(&target->identity);
         keep_failure(&target->result);
-        json_object_set_new(answer, target->uuid, schema_encode(&result_schema, &target->result));
-        schema_release(&result_schema, &target->result);
+        *LIST_ADD(answer->results) = target->result;
     }
     free(targets);
     return gpu_ops.set_context(context->device_context);
@@ -195,32 +208,31 @@ static bool first_of_its_worker(struct worker_ref *const *workers, size_t index)
 
 static void give_order(const struct node_run *run, struct worker_ref *const *workers, size_t first)
 {
-    json_t *uuids = json_array();
+    struct threads_order order = {0};
     for (size_t i = first; i < run->slots.count; i++)
         if (workers[i] == workers[first])
-            json_array_append_new(uuids, json_string(run->slots.at[i].gpu->uuid));
-    run_order_worker(run, workers[first], run->slots.at[first].gpu, CHECK_THREADS,
-                     json_pack("{so}", "uuids", uuids));
+            *LIST_ADD(order.uuids) = run->slots.at[i].gpu->uuid;
+    run_order_worker(run, workers[first], run->slots.at[first].gpu, CHECK_THREADS, &order);
+    free(order.uuids.at);
 }
 
 static void collect(const struct node_run *run, struct worker_ref *const *workers, size_t first)
 {
-    json_t *reply = worker_await(workers[first]);
-    const json_t *answer = json_object_get(reply, "answer");
-    const json_t *seconds = json_object_get(json_object_get(reply, "result"), "seconds");
+    struct threads_answer answer = {0};
+    struct result whole = run_await_worker(workers[first], CHECK_THREADS, &answer);
+    size_t next = 0;
     for (size_t i = first; i < run->slots.count; i++) {
-        struct gpu *gpu = run->slots.at[i].gpu;
-        struct result *result = &gpu->checks[CHECK_THREADS];
+        struct result *result = &run->slots.at[i].gpu->checks[CHECK_THREADS];
         if (workers[i] != workers[first])
             continue;
-        if (reply)
-            schema_decode(&result_schema, json_object_get(answer, gpu->uuid), result,
-                          &(struct error){0});
-        else
-            worker_record_loss(workers[first], result);
-        result->seconds = json_number_value(seconds);
+        if (next < answer.results.count)
+            result_combine(result, &answer.results.at[next++]);
+        else if (whole.outcome != OUTCOME_PASSED)
+            result_combine(result, &whole);
+        result->seconds = whole.seconds;
     }
-    json_decref(reply);
+    schema_release(&threads_answer_schema, &answer);
+    schema_release(&result_schema, &whole);
 }
 
 /*
@@ -239,7 +251,7 @@ static void on_leader(struct node_run *run)
         else if (workers[i] != slot->worker)
             worker_dismiss(slot->worker); /* in exclusive-process mode, there is no room for both */
     }
-    pool_await_exits();
+    pool_await_exits(run->context);
     for (size_t i = 0; i < count; i++)
         if (first_of_its_worker(workers, i))
             give_order(run, workers, i);
@@ -249,4 +261,7 @@ static void on_leader(struct node_run *run)
     free(workers);
 }
 
-const struct check check_threads = {.on_worker = on_worker, .on_leader = on_leader, .heavy = true};
+const struct check check_threads = {.on_worker = on_worker,
+                                    .on_leader = on_leader,
+                                    .order = &threads_order_schema,
+                                    .answer = &threads_answer_schema};

@@ -63,9 +63,8 @@ static int add_small(struct gpu_stream *stream, struct result *result)
 }
 
 /* Five elements that the host verifies, then large arrays. */
-static int add_vectors(struct check_context *context, const json_t *order, json_t *answer)
+static int add_vectors(struct check_context *context)
 {
-    (void)order, (void)answer;
     struct gpu_stream *stream = &context->stream;
     struct vector_arguments vectors = {0};
     bool failed =
@@ -95,9 +94,8 @@ static int time_additions(struct check_context *context, struct vector_arguments
 }
 
 /* The speed of device memory, by vector add on arrays far larger than the L2 cache. */
-static int measure_bandwidth(struct check_context *context, const json_t *order, json_t *answer)
+static int measure_bandwidth(struct check_context *context)
 {
-    (void)order, (void)answer;
     struct vector_arguments vectors;
     size_t bytes = context_size(context, BANDWIDTH_BYTES, BANDWIDTH_SHARE);
     int status = vectors_create(&vectors, &context->stream, bytes, 2);
@@ -107,5 +105,4 @@ static int measure_bandwidth(struct check_context *context, const json_t *order,
     return status;
 }
 
-const struct check check_memory_bandwidth = {
-    .on_worker = measure_bandwidth, .heavy = true, .timed = true};
+const struct check check_memory_bandwidth = {.on_worker = measure_bandwidth};

@@ -1,37 +1,56 @@
-/* Verified, timed MPI traffic between two ranks, from host or device memory. */
+/*
+ * Verified, timed MPI traffic between two ranks, from host or device memory. This is the leader's
+ * side, and exchange_worker.h is the MPI worker's.
+ */
 #pragma once
 
-#include "model/links.h"
+#include "checks/node_run.h"
 
 enum {
-    EXCHANGE_MESSAGE_BYTES = 4 << 20,
-    EXCHANGE_WINDOW = 4, /* the most messages in flight */
-    /* One message to send, then room to receive a window. */
-    EXCHANGE_BYTES = (1 + EXCHANGE_WINDOW) * EXCHANGE_MESSAGE_BYTES,
+    EXCHANGE_MESSAGE_BYTES = 4 << 20
 };
 
-/* EXCHANGE_BYTES of a GPU's memory. The copies give -1 after a failed call. */
-struct device_memory {
-    char *base;
-    int (*upload)(void *device, const void *host, size_t bytes);
-    int (*download)(void *host, const void *device, size_t bytes);
+/* Opens the GPU and takes memory there. The answer is a struct result. */
+struct device_order {
+    char *uuid;
 };
 
-struct exchange {
-    int rank, node; /* the partner's */
-    int number;     /* the same at both ends */
-    bool leads;     /* true at one end */
+enum exchange_kind {
+    EXCHANGE_GREETING, /* one message each way, untimed */
+    EXCHANGE_TIMED,
+    EXCHANGE_WITH_SELF, /* shows whether MPI can reach the memory at all */
+};
+
+struct exchange_order {
+    enum exchange_kind kind;
+    int rank;   /* the partner's */
+    int number; /* the same at both ends */
+    bool leads; /* true at one end */
     double deadline;
-    const struct device_memory *device; /* NULL for host memory */
-    int mean_of;                        /* if set, the figure is the mean of this many messages */
-    double sent_bytes;                  /* so far */
+    bool on_device; /* after a struct device_order */
+    char *cpus;     /* where to run; NULL for anywhere */
+    int mean_of;    /* if set, the figure is the mean of this many messages */
 };
 
-/* One message each way, untimed. Gives -1 if the two cannot go on. */
-int exchange_greet(struct exchange *exchange, struct result *result);
+struct exchange_answer {
+    struct node_path path; /* wrong data is recorded by the end that received it */
+    double sent_bytes;
+    bool completed; /* the two can go on */
+};
 
-/* Sets the path's figures and result. Wrong data is recorded by the end that received it. */
-void exchange_run(struct exchange *exchange, struct node_path *path);
+/* The partner of that exchange will not answer. */
+struct exchange_cancellation {
+    int number;
+};
 
-/* Sends only to this rank itself, which shows whether MPI can reach the memory at all. */
-void exchange_with_self(struct exchange *exchange, struct result *result);
+extern const struct schema device_order_schema, exchange_order_schema, exchange_answer_schema,
+    exchange_cancellation_schema;
+
+void exchange_start(struct worker_ref *worker, const struct exchange_order *order);
+
+/* If the worker is lost, the path's result is that loss. The caller releases the answer. */
+struct exchange_answer exchange_finish(struct worker_ref *worker);
+
+/* Both, on the leader's own MPI worker. It gives up once the node of `order->rank` is absent. */
+struct exchange_answer exchange_with_node(struct run_context *context, int node,
+                                          struct exchange_order order);

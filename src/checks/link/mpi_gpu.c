@@ -2,32 +2,35 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "app/collector.h"
 #include "base/clock.h"
-#include "checks/check.h"
-#include "checks/link/mpi_rank.h"
-#include "checks/link/pair_schedule.h"
-#include "checks/link/pairing.h"
-#include "checks/link/safeguard.h"
-#include "checks/node_run.h"
-#include "runtime/liveness.h"
-#include "runtime/mpi/job.h"
+#include "checks/link/exchange.h"
+#include "checks/link/node_pairs.h"
 
-enum {
-    /* Far from the tournaments' numbers, and all that two ranks of one node need. */
-    IN_NODE_NUMBER = 32000,
-};
+/* A transfer whose partner has crashed must end before this node counts as silent. */
+static const double DEADLINE_SHARE = 0.5;
 
-struct player {
+/* A rank whose MPI worker is given the memory of the rank's own GPU. */
+struct tested_rank {
     int local_rank;
     const struct gpu *gpu;
     struct worker_ref *worker;
+    bool opened;
 };
 
-struct side {
-    struct node *node;
-    LIST(struct player) players; /* the leader is last: an order to it blocks */
+struct device_test {
+    struct node_run *run;
+    LIST(struct tested_rank) ranks; /* in the order of their local ranks */
 };
+
+static struct result *result_of(const struct device_test *test)
+{
+    return &test->run->node->checks[CHECK_MPI_GPU];
+}
+
+static bool sound(const struct device_test *test)
+{
+    return result_of(test)->outcome == OUTCOME_PASSED;
+}
 
 static const struct gpu *working_gpu_of(const struct node_run *run, int local_rank)
 {
@@ -38,163 +41,190 @@ static const struct gpu *working_gpu_of(const struct node_run *run, int local_ra
     return NULL;
 }
 
-static void enlist(const struct node_run *run, struct side *side)
+static void choose_ranks(struct device_test *test)
 {
-    for (int i = (int)run->node->ranks.count - 1; i >= 0; i--) {
+    const struct node_run *run = test->run;
+    /* Where MPI has not joined the tasks, each is a job of its own. */
+    int count = run->context->job.layout.size == 1 ? 1 : (int)run->node->ranks.count;
+    for (int i = 0; i < count; i++) {
         const struct gpu *gpu = run->node->ranks.at[i].silent ? NULL : working_gpu_of(run, i);
         /* In exclusive-process mode only one rank can open a GPU. */
         bool barred = gpu && gpu->state.compute_mode == COMPUTE_EXCLUSIVE && gpu->local_rank != i;
         if (gpu && !barred)
-            *LIST_ADD(side->players) = (struct player){i, gpu, pool_borrow_rank(i)};
+            *LIST_ADD(test->ranks) =
+                (struct tested_rank){i, gpu, pool_mpi_worker(run->context, i), false};
     }
 }
 
-static void give(const struct side *side, const struct player *player, json_t *order)
+/* A GPU that a rank cannot open says nothing about MPI. */
+static void open_gpus(const struct device_test *test)
 {
-    double deadline = settings_step_deadline(&side->node->settings);
-    json_object_set_new(order, "deadline", json_real(deadline));
-    worker_order(player->worker, "links", order, deadline);
+    LIST_EACH(const struct tested_rank, rank, test->ranks)
+        worker_order(rank->worker, &device_order_schema, &(struct device_order){rank->gpu->uuid},
+                     test->run->context->silence_deadline);
+    LIST_EACH(struct tested_rank, rank, test->ranks) {
+        struct result opening = {0};
+        if (!worker_await(rank->worker, &result_schema, &opening))
+            worker_record_loss(rank->worker, &opening);
+        rank->opened = opening.outcome == OUTCOME_PASSED;
+        if (!rank->opened) {
+            char *seen =
+                opening.reason ? xstrdup(opening.reason) : failure_describe(&opening.failure);
+            result_combine(result_of(test), &(struct result){OUTCOME_NOT_RUN, .reason = seen});
+            free(seen);
+        }
+        schema_release(&result_schema, &opening);
+    }
 }
 
-static json_t *exchange_order(int rank, int node, int number, bool leads)
+static struct exchange_order order_of(const struct device_test *test, enum exchange_kind kind,
+                                      int number, bool leads)
 {
-    return json_pack("{sisisisisb}", "step", MPI_RANK_EXCHANGE, "rank", rank, "node", node,
-                     "number", number, "leads", leads);
+    return (struct exchange_order){.kind = kind,
+                                   .number = number,
+                                   .leads = leads,
+                                   .deadline =
+                                       DEADLINE_SHARE * test->run->context->silence_deadline,
+                                   .on_device = true};
 }
 
-static struct node_path collect(const struct side *side, const struct player *player)
+static void start_in_node(const struct device_test *test, const struct tested_rank *rank,
+                          const struct tested_rank *partner, int number)
 {
-    struct node_path path = {0};
-    json_t *answer = worker_await(player->worker);
-    if (answer)
-        schema_decode(&node_path_schema, answer, &path, &(struct error){0});
-    else
-        worker_record_loss(player->worker, &path.result);
-    json_decref(answer);
-    result_combine(&side->node->checks[CHECK_MPI_GPU], &path.result);
-    return path;
+    struct exchange_order order = order_of(
+        test, rank == partner ? EXCHANGE_WITH_SELF : EXCHANGE_TIMED, number, rank < partner);
+    order.rank = test->run->node->ranks.at[partner->local_rank].rank;
+    exchange_start(rank->worker, &order);
 }
 
-static void collect_in_node(const struct side *side, const struct player *player)
+static void finish_in_node(const struct device_test *test, const struct tested_rank *rank)
 {
-    struct device_mpi *record = &side->node->links.device_mpi;
-    struct node_path path = collect(side, player);
-    if (fact_known(path.gb_s) && fact_known(path.latency_us)) {
+    struct device_mpi *record = &test->run->node->links.device_mpi;
+    struct exchange_answer answer = exchange_finish(rank->worker);
+    const struct node_path *path = &answer.path;
+    result_combine(result_of(test), &path->result);
+    if (fact_known(path->gb_s) && fact_known(path->latency_us)) {
         record->in_node_gb_s =
-            fact_of(fmin(path.gb_s.value, fact_or(record->in_node_gb_s, INFINITY)));
+            fact_of(fmin(path->gb_s.value, fact_or(record->in_node_gb_s, INFINITY)));
         record->in_node_latency_us =
-            fact_of(fmax(path.latency_us.value, fact_or(record->in_node_latency_us, 0)));
+            fact_of(fmax(path->latency_us.value, fact_or(record->in_node_latency_us, 0)));
     }
-    schema_release(&node_path_schema, &path);
+    schema_release(&exchange_answer_schema, &answer);
 }
 
-static bool sound(const struct side *side)
+/* The leader's worker comes last, and is spared if another has failed: it carries the results. */
+static void send_to_selves(const struct device_test *test)
 {
-    return side->node->checks[CHECK_MPI_GPU].outcome == OUTCOME_PASSED;
-}
-
-static void open_gpus(const struct side *side)
-{
-    LIST_EACH(const struct player, player, side->players)
-        give(side, player,
-             json_pack("{sisssi}", "step", MPI_RANK_OPEN, "uuid", player->gpu->uuid, "number",
-                       IN_NODE_NUMBER));
-    LIST_EACH(const struct player, player, side->players)
-        collect_in_node(side, player);
-}
-
-static void play_in_node(const struct side *side, int round)
-{
-    const struct job *job = job_get();
-    int count = (int)side->players.count;
-    for (int i = 0; i < count; i++) {
-        int partner = ring_partner(count, round, i);
-        if (partner >= 0)
-            give(side, &side->players.at[i],
-                 exchange_order(job->local_ranks[side->players.at[partner].local_rank], job->node,
-                                IN_NODE_NUMBER + 1 + round, i < partner));
+    for (size_t i = test->ranks.count; i-- > 0 && result_of(test)->outcome != OUTCOME_FAILED;) {
+        const struct tested_rank *rank = &test->ranks.at[i];
+        if (!rank->opened)
+            continue;
+        start_in_node(test, rank, rank, run_next_seed(test->run));
+        finish_in_node(test, rank);
     }
-    for (int i = 0; i < count; i++)
-        if (ring_partner(count, round, i) >= 0)
-            collect_in_node(side, &side->players.at[i]);
 }
 
-static const struct player *first_rank_of(const struct side *side)
+static void measure_in_node(void *context, pair_list pairs)
 {
-    const struct player *last =
-        side->players.count ? &side->players.at[side->players.count - 1] : NULL;
-    return last && last->local_rank == 0 ? last : NULL;
+    const struct device_test *test = context;
+    if (!sound(test))
+        return;
+    LIST_EACH(const struct pair, pair, pairs) {
+        int number = run_next_seed(test->run);
+        start_in_node(test, &test->ranks.at[pair->a], &test->ranks.at[pair->b], number);
+        start_in_node(test, &test->ranks.at[pair->b], &test->ranks.at[pair->a], number);
+    }
+    LIST_EACH(const struct pair, pair, pairs) {
+        finish_in_node(test, &test->ranks.at[pair->a]);
+        finish_in_node(test, &test->ranks.at[pair->b]);
+    }
 }
 
-static json_t *serve(struct meeting *meeting, const json_t *order)
+static void test_in_node(struct device_test *test)
 {
-    const struct side *side = meeting->context;
-    struct match match = match_from(order);
-    give(side, first_rank_of(side),
-         exchange_order(job_get()->nodes[match.partner].first_rank, match.partner, match.number,
-                        match.leads));
-    struct node_path path = collect(side, first_rank_of(side));
-    return match_record(&match, &side->node->links.device_mpi.paths, &path, NULL);
+    choose_ranks(test);
+    if (!test->ranks.count)
+        result_skip(result_of(test), OUTCOME_NOT_RUN, "no rank has a working GPU");
+    open_gpus(test);
+    send_to_selves(test);
+    pair_schedule_run(
+        &(struct pair_schedule){(int)test->ranks.count, PAIRS_RING, 0, measure_in_node, test});
 }
 
-static void chair(struct meeting *meeting)
+static void measure_path(void *device_test, const void *pair_order, void *pair_answer)
 {
-    struct tournament tournament = tournament_of_all(meeting);
-    tournament_play(&tournament);
+    const struct device_test *test = device_test;
+    const struct pair_order *pair = pair_order;
+    struct node_run *run = test->run;
+    struct exchange_answer answer = exchange_with_node(
+        run->context, pair->partner, order_of(test, EXCHANGE_TIMED, pair->number, pair->leads));
+    result_combine(result_of(test), &answer.path.result);
+    *(struct pair_answer *)pair_answer =
+        node_pairs_record(run, pair, &run->node->links.device_mpi.paths, &answer.path, NULL);
 }
 
-static void chair_saving(struct meeting *meeting)
+static void coordinate_paths(struct job_test *job_test)
 {
-    (void)meeting;
-    if (liveness_collecting())
-        safeguard_report();
+    struct node_pairs pairs = node_pairs_of_all(job_test);
+    struct pair_schedule schedule = node_pairs_schedule(&pairs, PAIRS_RING, 0);
+    pair_schedule_run(&schedule);
+    free(pairs.ends.at);
 }
 
-static void test_in_node(struct node_run *run, struct side *side)
+static void test_between_nodes(struct device_test *test)
 {
-    enlist(run, side);
-    if (!side->players.count)
-        result_skip(&run->node->checks[CHECK_MPI_GPU], OUTCOME_NOT_RUN,
-                    "no rank has a working GPU");
-    open_gpus(side);
-    for (int round = 0; sound(side) && round < ring_rounds((int)side->players.count); round++)
-        play_in_node(side, round);
+    const struct message_handler handler = {&pair_order_schema, &pair_answer_schema, measure_path,
+                                            test};
+    job_test_run(
+        &(struct job_test){test->run, CHECK_MPI_GPU, true, coordinate_paths, &handler, 1, {0}},
+        sound(test) && test->ranks.at->local_rank == LEADER, NULL);
 }
 
-static const char *why_not(const struct node *node)
+/* Every node has sent its record before it comes here. */
+static void save_all(struct job_test *job_test)
 {
-    struct fact claimed = node->links.device_mpi.claimed;
-    if (!job_get()->joined)
-        return "MPI was not started";
-    if (!fact_known(claimed))
-        return "MPI does not say whether it takes device buffers";
-    return claimed.value ? NULL : "MPI does not take device buffers";
+    job_test->run->save(job_test->run->save_argument);
+}
+
+/* Gives false, and ends the result, if there is nothing to test. */
+static bool is_due(const struct job *job, struct result *result)
+{
+    struct fact claimed = job->layout.takes_device_buffers;
+    if (job->state == JOB_LOST)
+        result_skip(result, OUTCOME_NOT_RUN, "MPI failed");
+    else if (job->state == JOB_ALONE)
+        result_skip(result, OUTCOME_NOT_APPLICABLE, "MPI was not started");
+    else if (!fact_or(claimed, 0))
+        result_skip(result, OUTCOME_NOT_APPLICABLE, "%s",
+                    fact_known(claimed) ? "MPI does not take device buffers"
+                                        : "MPI does not say whether it takes device buffers");
+    return result->outcome == OUTCOME_NONE;
 }
 
 static void on_leader(struct node_run *run)
 {
-    struct node *node = run->node;
-    struct side side = {.node = node};
+    struct job *job = &run->context->job;
+    struct device_mpi *record = &run->node->links.device_mpi;
+    struct device_test test = {.run = run};
     double began = clock_now();
-    const char *reason = why_not(node);
-    if (reason) {
-        result_skip(&node->checks[CHECK_MPI_GPU], OUTCOME_NOT_APPLICABLE, "%s", reason);
-    } else {
-        /* MPI may end the whole job in a way that no guard can catch. */
-        node->links.device_mpi.under_way = true;
-        collect_save();
-    }
-    /* So the test starts only once every node's results are safe. */
-    meeting_attend(&(struct meeting){.stage = STAGE_SAVED, .chair = reason ? NULL : chair_saving},
-                   json_object());
-    if (!reason)
-        test_in_node(run, &side);
-    meeting_attend(&(struct meeting){STAGE_MPI_GPU, chair, serve, &side, {0}},
-                   sound(&side) && first_rank_of(&side) ? json_object() : NULL);
-    safeguard_withdraw();
-    node->links.device_mpi.under_way = false;
-    node->checks[CHECK_MPI_GPU].seconds = clock_now() - began;
-    free(side.players.at);
+    job_await(run->context);
+
+    /* The test may cost the workers that carry the results, so those are gathered first. */
+    record->under_way = is_due(job, result_of(&test));
+    if (record->under_way)
+        run->save(run->save_argument);
+    job_test_run(&(struct job_test){.run = run,
+                                    .check = CHECK_MPI_GPU,
+                                    .coordinate = record->under_way ? save_all : NULL},
+                 true, NULL);
+    job->under_test = record->under_way && is_due(job, result_of(&test));
+
+    if (job->under_test)
+        test_in_node(&test);
+    test_between_nodes(&test);
+    record->under_way = false;
+    result_of(&test)->seconds = clock_now() - began;
+    free(test.ranks.at);
 }
 
 const struct check check_mpi_gpu = {.on_leader = on_leader};

@@ -4,12 +4,12 @@
  */
 #pragma once
 
-#include "checks/link/phase.h"
+#include "checks/link/job_test.h"
 
-/* For a meeting of the burn: this node's card, the chair's part, and each member's. */
-json_t *nccl_burn_card(void);
-void nccl_burn_chair(struct meeting *meeting);
-json_t *nccl_burn_serve(const json_t *order);
+/* For a job test of the burn: what this node brings, the coordinator's part, and each member's. */
+json_t *nccl_burn_capabilities(struct node_run *run);
+void nccl_burn_coordinate(struct job_test *test);
+struct message_handler nccl_handler(struct node_run *run);
 
 /* Closes the communicator, if it is still open. */
-void nccl_burn_end(void);
+void nccl_burn_end(struct node_run *run);

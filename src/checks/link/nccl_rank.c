@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "checks/gpu/buffer.h"
 #include "checks/gpu/context.h"
-#include "checks/link/note.h"
 #include "checks/link/operation.h"
 
 enum {
@@ -20,6 +19,31 @@ enum {
 /* A wait spins at first, so that a small operation is not timed by our sleeps. */
 static const double SPIN_SECONDS = 2e-3, POLL_SECONDS = 200e-6;
 
+static const char *step_name(int value)
+{
+    static const char *const names[] = {"load", "name", "join", "measure", "leave"};
+    return NAME_AT(names, value);
+}
+
+static const struct field nccl_order_fields[] = {
+    MESSAGE_ENUM(struct nccl_order, step, step_name), MESSAGE_FIELD(struct nccl_order, id),
+    MESSAGE_FIELD(struct nccl_order, rank),           MESSAGE_FIELD(struct nccl_order, ranks),
+    MESSAGE_FIELD(struct nccl_order, kind),           MESSAGE_FIELD(struct nccl_order, share),
+    MESSAGE_FIELD(struct nccl_order, seed),           MESSAGE_FIELD(struct nccl_order, room),
+};
+const struct schema nccl_order_schema = SCHEMA(nccl_order, nccl_order_fields);
+
+static const struct field nccl_answer_fields[] = {
+    MESSAGE_STRUCT(struct nccl_answer, result, result_schema),
+    MESSAGE_FIELD(struct nccl_answer, waited),
+    MESSAGE_FIELD(struct nccl_answer, version),
+    MESSAGE_FIELD(struct nccl_answer, dma_buf),
+    MESSAGE_FIELD(struct nccl_answer, room),
+    MESSAGE_FIELD(struct nccl_answer, id),
+    MESSAGE_FIELD(struct nccl_answer, seconds),
+};
+const struct schema nccl_answer_schema = SCHEMA(nccl_answer, nccl_answer_fields);
+
 /* Kept between orders, of the nic check too. */
 struct nccl_state {
     struct communicator *comm;
@@ -30,28 +54,27 @@ struct nccl_state {
 struct step {
     struct check_context *context;
     struct nccl_state *state;
-    const json_t *order;
-    json_t *answer;
-    struct result result;
+    const struct nccl_order *order;
+    struct nccl_answer *answer;
 };
 
 /* Waits until NCCL has done its part on the host; with a stream, until that is empty too. */
 static int await(struct step *step, const char *call, struct device_stream *stream)
 {
-    const struct settings *settings = &step->context->settings;
-    double deadline = stream ? settings_step_deadline(settings) : settings_nccl_deadline(settings);
+    const struct settings *settings = &step->context->setup.settings;
+    double deadline = settings_deadline(settings, stream ? DEADLINE_STEP : DEADLINE_NCCL);
     double began = clock_attentive();
     while (clock_attentive() - began < deadline) {
         enum poll_result result = gpu_ops.collectives->poll(step->state->comm, call, stream);
         if (result == POLL_FAILED_REMOTELY)
-            json_object_set_new(step->answer, "waited", json_true());
+            step->answer->waited = true;
         if (result != POLL_PENDING)
             return result == POLL_DONE ? 0 : -1;
         if (clock_attentive() - began > SPIN_SECONDS)
             clock_sleep(POLL_SECONDS);
     }
-    json_object_set_new(step->answer, "waited", json_true());
-    result_fail(&step->result, note_hang(call, deadline));
+    step->answer->waited = true;
+    result_fail(&step->answer->result, failure_of_hang(call, deadline));
     return -1;
 }
 
@@ -60,30 +83,30 @@ static void load(struct step *step)
     struct error error;
     char *version = gpu_ops.collectives->load(&error);
     if (!version) {
-        result_skip(&step->result, OUTCOME_UNAVAILABLE, "%s", error.text);
+        result_skip(&step->answer->result, OUTCOME_UNAVAILABLE, "%s", error.text);
         return;
     }
-    bool dma_buf = gpu_ops.supports_dma_buf(step->context->device);
-    size_t room = context_size(step->context, LARGEST_OPERATION, MEMORY_SHARE);
-    json_object_set_new(step->answer, "version", json_string(version));
-    json_object_set_new(step->answer, "dma_buf", json_boolean(dma_buf));
-    json_object_set_new(step->answer, "room", json_integer((json_int_t)room));
-    free(version);
+    step->answer->version = version;
+    step->answer->dma_buf = gpu_ops.supports_dma_buf(step->context->device);
+    step->answer->room = (int)context_size(step->context, LARGEST_OPERATION, MEMORY_SHARE);
 }
 
 static void create_id(struct step *step)
 {
     struct communicator_id id;
     if (gpu_ops.collectives->create_id(&id) == 0)
-        note_set_bytes(step->answer, "id", &id, sizeof id);
+        step->answer->id = message_text_of_bytes(&id, sizeof id);
 }
 
 static void join(struct step *step)
 {
     struct communicator_id id;
-    note_get_bytes(step->order, "id", &id, sizeof id);
-    step->state->rank = note_int(step->order, "rank");
-    step->state->ranks = note_int(step->order, "ranks");
+    if (!message_bytes_of_text(step->order->id, &id, sizeof id)) {
+        result_skip(&step->answer->result, OUTCOME_NOT_RUN, "the communicator has no id");
+        return;
+    }
+    step->state->rank = step->order->rank;
+    step->state->ranks = step->order->ranks;
     if (gpu_ops.collectives->join(&step->state->comm, &id, step->state->rank, step->state->ranks) ==
         0)
         await(step, gpu_ops.collectives->join_call, NULL);
@@ -155,10 +178,10 @@ static int time_repeats(struct step *step, const struct timed_test *test, double
 static int verify(struct step *step, const struct timed_test *test)
 {
     size_t bytes = operation_output_words(&test->operation) * sizeof *test->host;
-    for (size_t i = 0; bytes && i < test->repeats && !step->result.mismatches.count; i++) {
+    for (size_t i = 0; bytes && i < test->repeats && !step->answer->result.mismatches.count; i++) {
         if (gpu_ops.download(test->host, slot(step, test, 2 + i), bytes) < 0)
             return -1;
-        operation_verify(&test->operation, test->host, &step->result);
+        operation_verify(&test->operation, test->host, &step->answer->result);
     }
     return 0;
 }
@@ -171,12 +194,11 @@ static void free_block(struct step *step)
 
 static void measure(struct step *step)
 {
-    const json_t *order = step->order;
-    struct timed_test test = {.operation = {note_int(order, "kind"), step->state->rank,
-                                            step->state->ranks, note_int(order, "share"),
-                                            note_int(order, "seed")}};
+    const struct nccl_order *order = step->order;
+    struct timed_test test = {.operation = {order->kind, step->state->rank, step->state->ranks,
+                                            order->share, order->seed}};
     size_t bytes = test.operation.share * step->state->ranks * sizeof *test.host;
-    double repeated = fmin(REPEATED_BYTES, note_number(order, "room"));
+    double repeated = fmin(REPEATED_BYTES, order->room);
     test.name = text_or(collective_kind_name(test.operation.kind), "a transfer");
     test.slot_bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     test.repeats = (size_t)fmax(1, fmin(MOST_REPEATS, repeated / (double)test.slot_bytes));
@@ -185,7 +207,7 @@ static void measure(struct step *step)
     double seconds;
     if (prepare(step, &test) == 0 && time_repeats(step, &test, &seconds) == 0 &&
         verify(step, &test) == 0) {
-        json_object_set_new(step->answer, "seconds", json_real(seconds / (double)test.repeats));
+        step->answer->seconds = seconds / (double)test.repeats;
         free_block(step);
     }
     free(test.host);
@@ -201,37 +223,37 @@ static void leave(struct step *step)
     step->context->stream.timer_count = 0; /* of an operation that never ended */
 }
 
-int nccl_rank_run(struct check_context *context, const json_t *order, json_t *answer)
+int nccl_rank_run(struct check_context *context)
 {
     static void (*const steps[])(struct step *) = {
         [NCCL_LOAD] = load,       [NCCL_NAME] = create_id, [NCCL_JOIN] = join,
         [NCCL_MEASURE] = measure, [NCCL_LEAVE] = leave,
     };
     struct nccl_state *state = context_state(context, CHECK_NCCL, sizeof *state);
-    struct step step = {context, state, order, answer, {.outcome = OUTCOME_PASSED}};
-    steps[note_int(order, "step")](&step);
+    struct step step = {context, state, context->order, context->answer};
+    step.answer->result.outcome = OUTCOME_PASSED;
+    steps[step.order->step](&step);
     /* A failed check would go on to wait for the stream, which NCCL may block. So give 0. */
-    note_give_result(answer, &step.result);
+    call_fail_result(&step.answer->result);
     return 0;
 }
 
-json_t *nccl_rank_await(struct worker_ref *worker)
+struct nccl_answer nccl_rank_await(struct worker_ref *worker)
 {
-    json_t *reply = worker_await(worker);
-    json_t *answer = json_incref(json_object_get(reply, "answer"));
-    json_decref(reply);
-    if (!answer) {
-        struct result loss = {0};
-        worker_record_loss(worker, &loss);
-        note_give_result(answer = json_object(), &loss);
+    struct nccl_answer answer = {0};
+    struct result whole = run_await_worker(worker, CHECK_NCCL, &answer);
+    if (whole.outcome != OUTCOME_PASSED) {
+        whole.seconds = 0;
+        result_combine(&answer.result, &whole);
     }
+    schema_release(&result_schema, &whole);
     return answer;
 }
 
-void nccl_rank_record_load(const json_t *answer, struct links *links)
+void nccl_rank_record_load(const struct nccl_answer *answer, struct links *links)
 {
-    if (!note_text(answer, "version"))
+    if (!answer->version)
         return;
-    text_set(&links->nccl_version, "%s", note_text(answer, "version"));
-    links->dma_buf = fact_of(note_flag(answer, "dma_buf"));
+    text_set(&links->nccl_version, "%s", answer->version);
+    links->dma_buf = fact_of(answer->dma_buf);
 }

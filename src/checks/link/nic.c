@@ -1,21 +1,64 @@
 /*
  * The nic check: every RDMA port against the ports of the same name on other nodes, as many fabrics
- * join only those. One name at a time, so that each figure and each counter has one cause.
+ * join only those. A worker on the port's nearest GPU drives it through NCCL. One name at a time,
+ * so that each figure and each counter has one cause.
  */
+#include <math.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
 #include "base/clock.h"
+#include "base/string_map.h"
 #include "checks/link/nccl_rank.h"
-#include "checks/link/note.h"
-#include "checks/link/rail.h"
+#include "checks/link/node_pairs.h"
+#include "checks/link/operation.h"
+#include "host/ports.h"
 #include "placement/assign.h"
-#include "runtime/mpi/job.h"
 
 enum {
-    RETESTS_PER_RAIL = 32
+    RETESTS_PER_RAIL = 32,
+    SAMPLES = 2,
 };
 
-struct context {
+/* What a node brings: the ports that it can drive. */
+struct port_names {
+    LIST(char *) names;
+};
+
+/* Closes the last port, and opens this one. */
+struct port_order {
+    char *name;
+};
+
+struct port_answer {
+    bool ready;
+};
+
+/* Between the two ends of a path, after each step. */
+struct handshake {
+    bool passed;
+    char *id; /* of their communicator */
+    int room;
+};
+
+static const struct schema port_names_schema =
+    MESSAGE_SCHEMA(port_names, MESSAGE_VALUES(struct port_names, names));
+static const struct schema port_order_schema =
+    MESSAGE_SCHEMA(port_order, MESSAGE_FIELD(struct port_order, name));
+static const struct schema port_answer_schema =
+    MESSAGE_SCHEMA(port_answer, MESSAGE_FIELD(struct port_answer, ready));
+static const struct schema handshake_schema =
+    MESSAGE_SCHEMA(handshake, MESSAGE_FIELD(struct handshake, passed),
+                   MESSAGE_FIELD(struct handshake, id), MESSAGE_FIELD(struct handshake, room));
+
+/* The port that is being driven. */
+struct rail {
     struct node_run *run;
-    struct rail rail;
+    const struct job_test *test;
+    struct rdma_port *port;
+    struct gpu *gpu;
+    struct worker_ref *worker;
+    int room; /* bytes for one transfer; 0 if the port cannot be driven */
 };
 
 /* No other GPU stands in for the nearest: from farther away a sound port would look slow. */
@@ -28,61 +71,242 @@ static struct gpu *driver_of(const struct node_run *run, const struct rdma_port 
     return NULL;
 }
 
-static json_t *serve(struct meeting *meeting, const json_t *order)
+/* NCCL reads these once, so each port needs a process of its own. */
+static struct worker_ref *start_pinned_worker(const struct rail *rail)
 {
-    struct context *context = meeting->context;
-    if (json_object_get(order, "partner")) {
-        struct match match = match_from(order);
-        return rail_play(&context->rail, &match);
+    char *port = xasprintf("NCCL_IB_HCA==%s", rail->port->name);
+    const char *const variables[] = {
+        port,
+        /* NVLink can join nodes too, and would carry the traffic past the port. */
+        "NCCL_MNNVL_ENABLE=0",
+        /* With its default of two channels, one pair of ranks does not fill a fast port. */
+        "NCCL_NCHANNELS_PER_NET_PEER=8", "NCCL_MIN_NCHANNELS=8", NULL};
+    struct worker_ref *worker = run_start_gpu_worker(rail->run, rail->gpu, variables);
+    free(port);
+    return worker;
+}
+
+static struct nccl_answer ask(const struct rail *rail, struct nccl_order order)
+{
+    run_order_worker(rail->run, rail->worker, rail->gpu, CHECK_NIC, &order);
+    return nccl_rank_await(rail->worker);
+}
+
+/* Adds the step's result to `result`. True if it passed. */
+static bool perform(const struct rail *rail, struct nccl_order order, struct result *result,
+                    double *seconds)
+{
+    struct nccl_answer answer = ask(rail, order);
+    bool passed = answer.result.outcome == OUTCOME_PASSED;
+    result_combine(result, &answer.result);
+    *seconds = answer.seconds;
+    schema_release(&nccl_answer_schema, &answer);
+    return passed;
+}
+
+static void skip_port(struct rdma_port *port, const struct result *cause)
+{
+    if (cause->outcome != OUTCOME_FAILED) {
+        result_combine(&port->result, cause);
+        return;
     }
-    rail_close(&context->rail);
-    struct rdma_port *port = links_find_port(&context->run->node->links, note_text(order, "open"));
-    if (port && port->result.outcome == OUTCOME_NONE)
-        context->rail = rail_open(context->run, port, driver_of(context->run, port));
-    return json_pack("{sb}", "ready", context->rail.room > 0);
+    char *seen = failure_describe(&cause->failure);
+    result_skip(&port->result, OUTCOME_NOT_RUN, "%s", seen);
+    free(seen);
 }
 
-static void play_rail(struct meeting *meeting, const char *name)
+/* If that fails, the port's result says why. */
+static void open_rail(struct rail *rail)
 {
-    struct tournament tournament = {.meeting = meeting, .retest_limit = RETESTS_PER_RAIL};
-    meeting_ask_all(meeting, json_pack("{ss}", "open", name));
-    LIST_EACH(struct member, member, meeting->members)
-        if (note_flag(member->answer, "ready"))
-            *LIST_ADD(tournament.players) = member;
-    tournament_play(&tournament);
+    rail->worker = start_pinned_worker(rail);
+    run_order_worker(rail->run, rail->worker, rail->gpu, CHECK_CONTEXT, NULL);
+    struct nccl_answer start = {.result = run_await_worker(rail->worker, CHECK_CONTEXT, NULL)};
+    if (start.result.outcome == OUTCOME_PASSED) {
+        schema_release(&nccl_answer_schema, &start);
+        start = ask(rail, (struct nccl_order){.step = NCCL_LOAD});
+    }
+    nccl_rank_record_load(&start, &rail->run->node->links);
+    rail->room = start.room;
+    if (rail->room)
+        rail->port->gpu = xstrdup(rail->gpu->uuid);
+    else
+        skip_port(rail->port, &start.result);
+    schema_release(&nccl_answer_schema, &start);
 }
 
-static void chair(struct meeting *meeting)
+static void close_rail(struct rail *rail)
 {
-    json_t *holders = json_object(), *count;
-    const char *name;
-    LIST_EACH(const struct member, member, meeting->members)
-        json_object_foreach(member->card, name, count)
-            json_object_set_new(holders, name, json_integer(note_int(holders, name) + 1));
-    json_object_foreach(holders, name, count)
-        if (json_integer_value(count) > 1)
-            play_rail(meeting, name);
-    json_decref(holders);
+    if (rail->room)
+        node_pairs_conclude(&rail->run->node->links.paths, rail->port->name, &rail->port->result);
+    if (rail->worker)
+        worker_dismiss(rail->worker);
+    pool_await_exits(rail->run->context);
+    *rail = (struct rail){.run = rail->run, .test = rail->test};
+}
+
+static void switch_port(void *context, const void *port_order, void *port_answer)
+{
+    struct rail *rail = context;
+    const struct port_order *order = port_order;
+    close_rail(rail);
+    rail->port = links_find_port(&rail->run->node->links, order->name);
+    if (rail->port && rail->port->result.outcome == OUTCOME_NONE) {
+        rail->gpu = driver_of(rail->run, rail->port);
+        open_rail(rail);
+    }
+    ((struct port_answer *)port_answer)->ready = rail->room > 0;
+}
+
+/* Tells the partner, and gives what it says in turn; all zeros if it is absent. */
+static struct handshake shake_hands(const struct rail *rail, int partner, struct handshake own)
+{
+    struct run_context *context = rail->run->context;
+    struct handshake theirs = {0};
+    job_post(context, partner, message_pack(&handshake_schema, &own));
+    json_t *message = inbox_await(context, partner, &handshake_schema);
+    job_test_read(rail->test, message, &handshake_schema, &theirs);
+    json_decref(message);
+    return theirs;
+}
+
+/* Both ends stop together, so that neither waits out a deadline for one that has given up. */
+static bool both_go_on(const struct rail *rail, const struct pair_order *pair, bool passed)
+{
+    return shake_hands(rail, pair->partner, (struct handshake){.passed = passed}).passed && passed;
+}
+
+/* Gives the bytes for each transfer, or 0. */
+static int connect_ends(const struct rail *rail, const struct pair_order *pair,
+                        struct result *result)
+{
+    struct nccl_answer named =
+        pair->leads ? ask(rail, (struct nccl_order){.step = NCCL_NAME}) : (struct nccl_answer){0};
+    bool ready = !worker_lost(rail->worker) && (!pair->leads || named.id);
+    struct handshake own = {.id = named.id, .room = ready ? rail->room : 0};
+    struct handshake theirs = shake_hands(rail, pair->partner, own);
+    struct nccl_order join = {.step = NCCL_JOIN,
+                              .id = pair->leads ? own.id : theirs.id,
+                              .rank = !pair->leads,
+                              .ranks = 2};
+    int room = MIN(own.room, theirs.room);
+    if (room && !both_go_on(rail, pair, perform(rail, join, result, &(double){0})))
+        room = 0;
+    schema_release(&nccl_answer_schema, &named);
+    schema_release(&handshake_schema, &theirs);
+    return room;
+}
+
+static bool transfer(const struct rail *rail, const struct pair_order *pair, int bytes,
+                     struct node_path *path)
+{
+    for (int turn = 0; turn < 2 * SAMPLES; turn++) {
+        bool first_sends = turn % 2 == 0;
+        double seconds;
+        struct nccl_order order = {.step = NCCL_MEASURE,
+                                   .kind =
+                                       first_sends ? OPERATION_SEND_FIRST : OPERATION_SEND_SECOND,
+                                   .share = bytes / 2 / (int)sizeof(uint32_t),
+                                   .seed = pair->number + turn,
+                                   .room = bytes};
+        if (!both_go_on(rail, pair, perform(rail, order, &path->result, &seconds)))
+            return false;
+        if (first_sends == pair->leads && seconds > 0)
+            metric_keep_best(METRIC_PEER, &path->gb_s, fact_of(bytes / seconds / 1e9));
+    }
+    return true;
+}
+
+/* Ends a path that has not failed as not run. Its figure, if any, is not this port's. */
+static void discard(struct node_path *path, const char *reason)
+{
+    path->gb_s = (struct fact){0};
+    if (path->result.outcome != OUTCOME_FAILED)
+        result_skip(&path->result, OUTCOME_NOT_RUN, "%s", reason);
+}
+
+/* NCCL falls back to sockets without a word, so only the port's counter proves that it was used. */
+static void confirm(const struct rail *rail, struct fact before, int bytes, struct node_path *path)
+{
+    struct rdma_port *port = rail->port;
+    struct fact after = port_sent_bytes(port);
+    if (!fact_known(before) || !fact_known(after)) {
+        discard(path, "it has no byte counter to show that it was used");
+        return;
+    }
+    double sent = fmax(after.value - before.value, 0);
+    port->sent_bytes = fact_of(fact_or(port->sent_bytes, 0) + sent);
+    if (sent < (double)bytes * SAMPLES * NCCL_WARM_UPS) {
+        discard(path, "its byte counter shows that NCCL's traffic went another way");
+        return;
+    }
+    path->transport = TRANSPORT_RDMA;
+    path->carrier = xstrdup(port->name);
+}
+
+static void measure_path(void *context, const void *pair_order, void *pair_answer)
+{
+    const struct rail *rail = context;
+    const struct pair_order *pair = pair_order;
+    struct node_path path = {.nic = xstrdup(rail->port->name)};
+    struct fact before = port_sent_bytes(rail->port);
+    int bytes = connect_ends(rail, pair, &path.result);
+    if (bytes && transfer(rail, pair, bytes, &path))
+        confirm(rail, before, bytes, &path);
+    else
+        discard(&path, "NCCL could not finish at one of the two ends");
+    struct nccl_answer left = ask(rail, (struct nccl_order){.step = NCCL_LEAVE});
+    schema_release(&nccl_answer_schema, &left);
+    *(struct pair_answer *)pair_answer =
+        node_pairs_record(rail->run, pair, &rail->run->node->links.paths, &path, rail->port);
+}
+
+static void test_ports_named(struct job_test *test, char *name)
+{
+    struct node_pairs pairs = {.test = test};
+    job_test_ask_all(test, &port_order_schema, &(struct port_order){name});
+    LIST_EACH(struct member, member, test->members) {
+        struct port_answer answer = {0};
+        job_test_read(test, member->answer, &port_answer_schema, &answer);
+        if (answer.ready)
+            *LIST_ADD(pairs.ends) = member;
+    }
+    struct pair_schedule schedule = node_pairs_schedule(&pairs, PAIRS_RING, RETESTS_PER_RAIL);
+    pair_schedule_run(&schedule);
+    free(pairs.ends.at);
+}
+
+/* A name is tested once a second node turns out to have it. */
+static void coordinate(struct job_test *test)
+{
+    struct string_map holders = {0};
+    LIST_EACH(const struct member, member, test->members) {
+        struct port_names ports = {0};
+        job_test_read(test, member->capabilities, &port_names_schema, &ports);
+        LIST_EACH(char *, name, ports.names)
+            if (string_map_increment(&holders, *name) == 2)
+                test_ports_named(test, *name);
+        schema_release(&port_names_schema, &ports);
+    }
+    string_map_release(&holders);
 }
 
 /* The names of the ports to drive. The others get their result here. */
-static json_t *choose_ports(const struct node_run *run)
+static struct port_names choose_ports(const struct node_run *run)
 {
-    json_t *names = json_object();
+    struct port_names ports = {0};
     LIST_EACH(struct rdma_port, port, run->node->links.ports) {
         if (!port->active)
             result_skip(&port->result, OUTCOME_NOT_APPLICABLE, "the port is down");
-        else if (job_get()->node_count == 1)
+        else if (!job_spans_nodes(run->context))
             result_skip(&port->result, OUTCOME_NOT_APPLICABLE, "one node");
         else if (!driver_of(run, port))
             result_skip(&port->result, OUTCOME_NOT_RUN, "its nearest GPU cannot drive it");
         else
-            json_object_set_new(names, port->name, json_true());
+            *LIST_ADD(ports.names) = port->name;
     }
-    return names;
+    return ports;
 }
 
-/* In exclusive-process mode they would keep the ports' workers off the GPUs. */
 static void conclude(struct node *node)
 {
     struct result *result = &node->checks[CHECK_NIC];
@@ -102,16 +326,25 @@ static void conclude(struct node *node)
 static void on_leader(struct node_run *run)
 {
     double began = clock_now();
-    struct context context = {.run = run};
-    json_t *names = choose_ports(run);
-    if (json_object_size(names)) {
+    struct rail rail = {.run = run};
+    const struct message_handler handlers[] = {
+        {&port_order_schema, &port_answer_schema, switch_port, &rail},
+        {&pair_order_schema, &pair_answer_schema, measure_path, &rail},
+    };
+    struct job_test test = {run, CHECK_NIC, false, coordinate, handlers, COUNT_OF(handlers), {0}};
+    struct port_names ports = choose_ports(run);
+    /* In exclusive-process mode the GPUs' workers would keep the ports' workers out. */
+    if (ports.names.count) {
         run_dismiss_workers(run);
-        pool_await_exits();
+        pool_await_exits(run->context);
     }
-    meeting_attend(&(struct meeting){STAGE_NIC, chair, serve, &context, {0}}, names);
-    rail_close(&context.rail);
+    rail.test = &test;
+    if (job_spans_nodes(run->context))
+        job_test_run(&test, true, message_pack(&port_names_schema, &ports));
+    free(ports.names.at);
+    close_rail(&rail);
     conclude(run->node);
     run->node->checks[CHECK_NIC].seconds = clock_now() - began;
 }
 
-const struct check check_nic = {.on_worker = nccl_rank_run, .on_leader = on_leader, .heavy = true};
+const struct check check_nic = {nccl_rank_run, on_leader, &nccl_order_schema, &nccl_answer_schema};

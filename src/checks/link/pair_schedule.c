@@ -2,184 +2,253 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
-#include "base/text.h"
-#include "checks/link/note.h"
-#include "checks/link/pairing.h"
-#include "checks/link/suspects.h"
-#include "model/checks.h"
-#include "runtime/event_loop.h"
-#include "runtime/mpi/job.h"
+#include "base/statistics.h"
+#include "model/links.h"
 
-/* Sound ports reach more than this share of their rate. */
-static const double FULL_RATE = 0.9;
+/* Stricter than any rule, so that whatever a rule would name has been measured alone. */
+static const double GOOD_SHARE = 0.96;
 
-typedef int partner_function(int count, int round, int player);
+enum {
+    GOOD_PARTNERS = 2 /* that a slow end meets */
+};
 
-struct tournament tournament_of_all(struct meeting *meeting)
+/* The partner of `end` in a round, or -1 if it has none. */
+typedef int partner_function(int count, int round, int end);
+
+static int all_pairs_rounds(int count)
 {
-    struct tournament tournament = {.meeting = meeting};
-    LIST_EACH(struct member, member, meeting->members)
-        *LIST_ADD(tournament.players) = member;
-    return tournament;
+    return count < 2 ? 0 : count - 1 + count % 2;
 }
 
-static void call_pair(const struct tournament *tournament, struct bout pair)
+/* The circle method: the ends face each other across an axis that turns from round to round. */
+static int all_pairs_partner(int count, int round, int end)
 {
-    static int number;
-    struct member *ends[] = {tournament->players.at[pair.a], tournament->players.at[pair.b]};
-    if (team_node_absent(ends[0]->node) || team_node_absent(ends[1]->node))
-        return;
-    number = (number + 1) % (1 << 30);
-    for (int i = 0; i < 2; i++)
-        ends[i]->order = json_pack("{sisisbsbsb}", "partner", ends[!i]->node, "number", number,
-                                   "leads", i == 0, "alone", pair.alone, "cleared", pair.cleared);
+    int circle = (count - 1) | 1;
+    if (end == circle)
+        return round;
+    if (end == round)
+        return circle < count ? circle : -1;
+    return (2 * round - end + circle) % circle;
 }
 
-/* False if the bout did not take place. */
-static bool score(const struct tournament *tournament, struct bout *pair)
+/* Two rounds, and a third for one pair if the count is odd. */
+static int ring_rounds(int count)
 {
-    const json_t *a = tournament->players.at[pair->a]->answer;
-    const json_t *b = tournament->players.at[pair->b]->answer;
-    pair->gb_s = fmin(note_number(a, "gb_s"), note_number(b, "gb_s"));
-    pair->under_rate = note_flag(a, "under_rate") || note_flag(b, "under_rate");
-    return json_object_get(a, "gb_s") && json_object_get(b, "gb_s");
+    return count <= 2 ? all_pairs_rounds(count) : 2 + count % 2;
 }
 
-static void play_round(const struct tournament *tournament, partner_function *partner_of, int round,
-                       bout_list *bouts)
+static int ring_partner(int count, int round, int end)
 {
-    int count = (int)tournament->players.count;
-    bout_list pairs = {0};
-    for (int a = 0; a < count; a++) {
-        int b = partner_of(count, round, a);
-        if (b > a)
-            *LIST_ADD(pairs) = (struct bout){.a = a, .b = b, .alone = count < 4};
+    int last = count - 1;
+    int partner = round == 2 ? -1 : end + (end % 2 == round ? 1 : -1);
+    if (partner >= 0 && partner <= last)
+        return partner;
+    int closing_round = 1 + count % 2;
+    return round == closing_round && (end == 0 || end == last) ? last - end : -1;
+}
+
+static int next_but_one(int count, int round, int end)
+{
+    (void)round;
+    return (end ^ 2) < count ? end ^ 2 : -1;
+}
+
+/* Adds the pairs that were measured to `results`. */
+static void run_round(const struct pair_schedule *schedule, partner_function *partner_of, int round,
+                      bool downward, pair_list *results)
+{
+    pair_list pairs = {0};
+    for (int a = 0; a < schedule->ends; a++) {
+        int b = partner_of(schedule->ends, round, a);
+        if (b >= 0 && (b < a) == downward)
+            *LIST_ADD(pairs) = (struct pair){.a = a, .b = b, .alone = schedule->ends < 4};
     }
-    LIST_EACH(struct bout, pair, pairs)
-        call_pair(tournament, *pair);
-    meeting_round(tournament->meeting);
-    LIST_EACH(struct bout, pair, pairs)
-        if (score(tournament, pair))
-            *LIST_ADD(*bouts) = *pair;
+    schedule->measure(schedule->context, pairs);
+    LIST_EACH(const struct pair, pair, pairs)
+        if (pair->measured)
+            *LIST_ADD(*results) = *pair;
     free(pairs.at);
 }
 
-static void retest(const struct tournament *tournament, bout_list *bouts)
+static int round_count(const struct pair_schedule *schedule)
 {
-    struct bout pair;
-    for (int i = 0; i < tournament->retest_limit &&
-                    suspects_next(bouts, (int)tournament->players.count, &pair);
-         i++) {
-        pair.alone = true;
-        call_pair(tournament, pair);
-        meeting_round(tournament->meeting);
-        score(tournament, &pair);
-        suspects_note_again(bouts, pair);
+    if (schedule->pairing == PAIRS_RING)
+        return ring_rounds(schedule->ends);
+    int rounds = all_pairs_rounds(schedule->ends);
+    return schedule->pairing == PAIRS_ORDERED ? 2 * rounds : MIN(rounds, ALL_PAIRS_ROUND_LIMIT);
+}
+
+static void run_numbered_round(const struct pair_schedule *schedule, int round, pair_list *results)
+{
+    if (schedule->pairing == PAIRS_ORDERED)
+        run_round(schedule, all_pairs_partner, round / 2, round % 2, results);
+    else
+        run_round(schedule, schedule->pairing == PAIRS_RING ? ring_partner : all_pairs_partner,
+                  round, false, results);
+}
+
+static struct pair measure_alone(const struct pair_schedule *schedule, struct pair suspect)
+{
+    struct pair pair = {suspect.a, suspect.b, true, true, suspect.cleared, .measured = false};
+    schedule->measure(schedule->context, (pair_list){&pair, 1});
+    return pair;
+}
+
+/* Where every path has its own figure, each that is slow, or may have been slowed, is repeated. */
+static void retest_paths(const struct pair_schedule *schedule, pair_list results)
+{
+    double best = 0;
+    int left = schedule->retest_limit;
+    LIST_EACH(const struct pair, pair, results)
+        best = fmax(best, pair->gb_s);
+    LIST_EACH(const struct pair, pair, results)
+        if ((pair->gb_s < GOOD_SHARE * best || (pair->contended && !pair->alone)) && left-- > 0)
+            measure_alone(schedule, *pair);
+}
+
+struct end {
+    bool measured;
+    double best;
+    int good_partners; /* that it has met alone */
+};
+
+/* Gives the least figure that counts as good. */
+static double sum_up_ends(pair_list results, struct end *ends, int count)
+{
+    LIST_EACH(const struct pair, pair, results) {
+        ends[pair->a] = (struct end){true, fmax(ends[pair->a].best, pair->gb_s), 0};
+        ends[pair->b] = (struct end){true, fmax(ends[pair->b].best, pair->gb_s), 0};
     }
-}
-
-static bool all_under_rate(const bout_list *bouts)
-{
-    LIST_EACH(const struct bout, bout, *bouts)
-        if (!bout->under_rate)
-            return false;
-    return bouts->count;
-}
-
-void tournament_play(struct tournament *tournament)
-{
-    int count = (int)tournament->players.count;
-    int rounds = tournament->all_pairs ? all_pairs_rounds(count) : 0;
-    bout_list bouts = {0};
-    /* Past the limit a node might otherwise never meet its neighbours, its fastest partners. */
-    if (!rounds || rounds > ALL_PAIRS_ROUND_LIMIT)
-        for (int round = 0; round < ring_rounds(count); round++)
-            play_round(tournament, ring_partner, round, &bouts);
-    /* If every second player is slow, every pair of neighbours is, and none stands out. */
-    if (!rounds && count > 3 && all_under_rate(&bouts))
-        play_round(tournament, skip_partner, 0, &bouts);
-    for (int round = 0; round < rounds && round < ALL_PAIRS_ROUND_LIMIT; round++)
-        play_round(tournament, all_pairs_partner, round, &bouts);
-    retest(tournament, &bouts);
-    free(bouts.at);
-    free(tournament->players.at);
-}
-
-void tournament_play_next_round(struct tournament *tournament)
-{
-    static unsigned calls;
-    unsigned rounds = ring_rounds((int)tournament->players.count);
-    bout_list bouts = {0};
-    if (rounds)
-        play_round(tournament, ring_partner, (int)(calls++ % rounds), &bouts);
-    free(bouts.at);
-    free(tournament->players.at);
-}
-
-struct match match_from(const json_t *order)
-{
-    return (struct match){note_int(order, "partner"), note_int(order, "number"),
-                          note_flag(order, "leads"), note_flag(order, "alone"),
-                          note_flag(order, "cleared")};
-}
-
-static struct node_path *path_to(node_path_list *paths, int node, const char *nic)
-{
-    LIST_EACH(struct node_path, path, *paths)
-        if (path->peer_index == node && text_equal(path->nic, nic))
-            return path;
-    struct node_path *path = LIST_ADD(*paths);
-    path->peer = xstrdup(job_get()->nodes[node].host);
-    path->peer_index = node;
-    path->nic = xstrdup(nic);
-    return path;
-}
-
-json_t *match_record(const struct match *match, node_path_list *paths, struct node_path *measured,
-                     const struct rdma_port *port)
-{
-    struct node_path *path = path_to(paths, match->partner, measured->nic);
-    if (fact_or(measured->gb_s, 0) > fact_or(path->gb_s, 0)) {
-        path->gb_s = measured->gb_s;
-        path->transport = measured->transport;
-        free(path->carrier);
-        path->carrier = xstrdup(measured->carrier);
+    LIST(double) bests = {0};
+    for (int i = 0; i < count; i++)
+        if (ends[i].best > 0)
+            *LIST_ADD(bests) = ends[i].best;
+    double good = bests.count ? GOOD_SHARE * sort_for_median(bests.at, bests.count) : INFINITY;
+    free(bests.at);
+    LIST_EACH(const struct pair, pair, results) {
+        ends[pair->a].good_partners += pair->alone && ends[pair->b].best >= good;
+        ends[pair->b].good_partners += pair->alone && ends[pair->a].best >= good;
     }
-    metric_keep_best(METRIC_COPY_LATENCY, &path->latency_us, measured->latency_us);
-    path->alone |= match->alone && measured->result.outcome != OUTCOME_NOT_RUN;
-    path->cleared |= match->cleared;
-    result_combine(&path->result, &measured->result);
-
-    double rate_gb_s = port ? fact_or(port->rate_gbit_s, 0) / 8 : 0;
-    json_t *answer = json_pack("{sb}", "under_rate", measured->gb_s.value < FULL_RATE * rate_gb_s);
-    if (measured->result.outcome == OUTCOME_PASSED)
-        json_object_set_new(answer, "gb_s", json_real(measured->gb_s.value));
-    else if (measured->result.outcome == OUTCOME_FAILED)
-        json_object_set_new(answer, "gb_s", json_real(0));
-    schema_release(&node_path_schema, measured);
-    return answer;
+    return good;
 }
 
-void paths_conclude(const node_path_list *paths, const char *nic, struct result *result)
+/* The nearest good end, as neighbours tend to share a switch. One that it has not met comes first.
+ */
+static int find_good_partner(pair_list results, const struct end *ends, int count, int suspect,
+                             double good)
 {
-    const struct result *worst = NULL;
-    bool works = false, broken = false;
-    LIST_EACH(const struct node_path, path, *paths) {
-        if (!text_equal(path->nic, nic))
+    int *distance = xcalloc(count, sizeof *distance);
+    LIST_EACH(const struct pair, pair, results)
+        if (pair->a == suspect || pair->b == suspect)
+            distance[pair->a + pair->b - suspect] = pair->alone ? -1 : count;
+    int partner = -1;
+    for (int i = 0; i < count; i++) {
+        if (distance[i] < 0 || ends[i].best < good)
             continue;
-        works |= path->result.outcome == OUTCOME_PASSED;
-        broken |= path->result.outcome == OUTCOME_FAILED && path->cleared;
-        if (!worst || path->result.outcome > worst->outcome)
-            worst = &path->result;
+        distance[i] += abs(i - suspect);
+        if (partner < 0 || distance[i] < distance[partner])
+            partner = i;
     }
-    if (works && !broken) {
-        free(result->reason);
-        result->reason = NULL;
-        result->outcome = OUTCOME_PASSED;
-    } else if (worst) {
-        result_skip(result, worst->outcome, "%s", text_or(worst->reason, "a transfer failed"));
-    } else {
-        result_skip(result, OUTCOME_NOT_RUN, "no other node took part");
+    free(distance);
+    return partner;
+}
+
+static bool next_slow_end(pair_list results, const struct end *ends, int count, double good,
+                          struct pair *next)
+{
+    int good_ends = 0, worst = -1;
+    for (int i = 0; i < count; i++)
+        good_ends += ends[i].best >= good;
+    for (int i = 0; i < count; i++)
+        if (ends[i].measured && ends[i].best < good &&
+            ends[i].good_partners < MIN(good_ends, GOOD_PARTNERS) &&
+            (worst < 0 || ends[i].best < ends[worst].best))
+            worst = i;
+    if (worst >= 0)
+        *next =
+            (struct pair){.a = worst, .b = find_good_partner(results, ends, count, worst, good)};
+    return worst >= 0;
+}
+
+static bool next_slow_link(pair_list results, const struct end *ends, double good,
+                           struct pair *next)
+{
+    const struct pair *worst = NULL;
+    LIST_EACH(const struct pair, pair, results)
+        if (!pair->alone && pair->gb_s < (worst ? worst->gb_s : good) &&
+            ends[pair->a].best >= good && ends[pair->b].best >= good)
+            worst = pair;
+    if (worst)
+        *next = (struct pair){.a = worst->a, .b = worst->b, .cleared = true};
+    return worst;
+}
+
+static void note_retest(pair_list *results, struct pair again)
+{
+    LIST_EACH(struct pair, pair, *results)
+        if ((pair->a == again.a && pair->b == again.b) ||
+            (pair->a == again.b && pair->b == again.a)) {
+            pair->gb_s = fmax(pair->gb_s, again.gb_s);
+            pair->alone = true;
+            return;
+        }
+    *LIST_ADD(*results) = again;
+}
+
+/*
+ * An end that was slow with every partner meets two that are known to be good. Then each slow pair
+ * of two good ends is repeated. The slowest go first.
+ */
+static void retest_ends(const struct pair_schedule *schedule, pair_list *results)
+{
+    bool found = true;
+    for (int i = 0; found && i < schedule->retest_limit; i++) {
+        struct end *ends = xcalloc(schedule->ends, sizeof *ends);
+        struct pair next;
+        double good = sum_up_ends(*results, ends, schedule->ends);
+        found = next_slow_end(*results, ends, schedule->ends, good, &next) ||
+                next_slow_link(*results, ends, good, &next);
+        free(ends);
+        if (found)
+            note_retest(results, measure_alone(schedule, next));
     }
+}
+
+static bool all_under_rate(pair_list results)
+{
+    LIST_EACH(const struct pair, pair, results)
+        if (!pair->under_rate)
+            return false;
+    return results.count;
+}
+
+void pair_schedule_run(const struct pair_schedule *schedule)
+{
+    pair_list results = {0};
+    /* Past the limit an end might otherwise never meet its neighbours, its fastest partners. */
+    if (schedule->pairing == PAIRS_ALL && all_pairs_rounds(schedule->ends) > ALL_PAIRS_ROUND_LIMIT)
+        for (int round = 0; round < ring_rounds(schedule->ends); round++)
+            run_round(schedule, ring_partner, round, false, &results);
+    for (int round = 0; round < round_count(schedule); round++)
+        run_numbered_round(schedule, round, &results);
+    /* If every second end is slow, every pair of neighbours is, and none stands out. */
+    if (schedule->pairing == PAIRS_RING && schedule->ends > 3 && all_under_rate(results))
+        run_round(schedule, next_but_one, 0, false, &results);
+
+    if (schedule->pairing == PAIRS_ORDERED)
+        retest_paths(schedule, results);
+    else
+        retest_ends(schedule, &results);
+    free(results.at);
+}
+
+void pair_schedule_run_round(const struct pair_schedule *schedule, unsigned turn)
+{
+    pair_list results = {0};
+    unsigned rounds = round_count(schedule);
+    if (rounds)
+        run_numbered_round(schedule, (int)(turn % rounds), &results);
+    free(results.at);
 }

@@ -1,44 +1,46 @@
-/* Pairs of nodes measure the path between them, in rounds that the chair of a meeting calls. */
+/*
+ * Which pairs measure the path between them, and when. The ends may be GPUs, ranks, nodes or ports.
+ * Disjoint pairs go together, in rounds; then the suspects go again, one pair at a time. This only
+ * gathers evidence: the rules judge.
+ */
 #pragma once
 
-#include "checks/link/phase.h"
-#include "model/links.h"
+#include <stdbool.h>
 
-struct tournament {
-    struct meeting *meeting;
-    LIST(struct member *) players;
-    bool all_pairs;
-    int retest_limit;
-};
+#include "base/alloc.h"
 
-/* One node's side of a bout. */
-struct match {
-    int partner; /* a node */
-    int number;  /* the same at both ends, and new for each bout */
-    bool leads;  /* true at one end */
-    bool alone;
+struct pair {
+    int a, b;
+    bool alone;   /* no other pair is at work */
+    bool retest;  /* it is measured as a suspect */
     bool cleared; /* both ends have done well with others */
+
+    /* What came of it. */
+    bool measured;
+    double gb_s;     /* the slower direction; 0 after a failure */
+    bool under_rate; /* well under what its hardware carries */
+    bool contended;  /* it may share a link with any other pair */
 };
 
-/* For the chair. Adds every member as a player. */
-struct tournament tournament_of_all(struct meeting *meeting);
+typedef LIST(struct pair) pair_list;
 
-/* Plays the rounds, then measures suspects again, one pair at a time. Releases the players. */
-void tournament_play(struct tournament *tournament);
+enum pairing {
+    PAIRS_RING,    /* each end with its two neighbours */
+    PAIRS_ALL,     /* every pair, up to ALL_PAIRS_ROUND_LIMIT rounds */
+    PAIRS_ORDERED, /* every pair, from a to b and from b to a */
+};
 
-/* Plays only one of the rounds between neighbours: the next at each call. Releases the players. */
-void tournament_play_next_round(struct tournament *tournament);
+struct pair_schedule {
+    int ends;
+    enum pairing pairing;
+    int retest_limit;
 
-/* For a member: what an order of the tournament asks. */
-struct match match_from(const json_t *order);
+    /* Measures the pairs at once, and fills in what came of each. */
+    void (*measure)(void *context, pair_list pairs);
+    void *context;
+};
 
-/* Keeps the best figures and the worst result. Takes `measured`, and gives the answer. `port` is
- * the one that was used most, or NULL. */
-json_t *match_record(const struct match *match, node_path_list *paths, struct node_path *measured,
-                     const struct rdma_port *port);
+void pair_schedule_run(const struct pair_schedule *schedule);
 
-/*
- * Sets the outcome from the paths through that NIC (NULL: those not pinned to one). One good path
- * is enough, unless another failed although its partner was cleared.
- */
-void paths_conclude(const node_path_list *paths, const char *nic, struct result *result);
+/* For a burn: only one of the rounds, the next for each `turn`, and no suspects. */
+void pair_schedule_run_round(const struct pair_schedule *schedule, unsigned turn);

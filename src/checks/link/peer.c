@@ -1,19 +1,16 @@
 /* The peer check: every ordered pair of the node's GPUs, in rounds of disjoint pairs. */
-#include "checks/link/peer.h"
-
-#include <math.h>
+#include <limits.h>
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "checks/link/pairing.h"
+#include "checks/link/burn_rounds.h"
+#include "checks/link/pair_schedule.h"
 #include "checks/link/peer_round.h"
 
-/* A path under this share of the node's best is measured again, alone. */
-static const double SUSPECT_SHARE = 0.96;
-
-struct table {
+struct peer_test {
     struct node_run *run;
     LIST(struct peer_gpu) peers;
+    bool in_burn;
 };
 
 static bool can_pair(const struct gpu_slot *slot)
@@ -21,40 +18,43 @@ static bool can_pair(const struct gpu_slot *slot)
     return !slot->halted && !slot->gpu->parent_uuid;
 }
 
-static struct table open_table(struct node_run *run)
+static void open_blocks(struct peer_test *test)
 {
-    struct table table = {.run = run};
+    struct node_run *run = test->run;
     int able = 0;
     LIST_EACH(struct gpu_slot, slot, run->slots)
         able += can_pair(slot);
     if (able < 2)
-        return table;
+        return;
     LIST_EACH(struct gpu_slot, slot, run->slots)
         if (can_pair(slot))
-            slot_order(run, slot, CHECK_PEER, json_pack("{si}", "step", PEER_OPEN));
+            slot_order(run, slot, CHECK_PEER, &(struct peer_order){.step = PEER_OPEN});
     LIST_EACH(struct gpu_slot, slot, run->slots) {
         struct peer_gpu peer = {.slot = slot};
-        if (can_pair(slot) && (peer.block = peer_collect(&peer)))
-            *LIST_ADD(table.peers) = peer;
+        if (can_pair(slot))
+            slot_collect(slot, &peer.opened);
+        if (peer.opened.done)
+            *LIST_ADD(test->peers) = peer;
+        else
+            schema_release(&peer_answer_schema, &peer.opened);
     }
-    return table;
 }
 
-static void close_table(struct table *table)
+static void close_blocks(struct peer_test *test)
 {
-    LIST_EACH(struct peer_gpu, peer, table->peers)
-        slot_order(table->run, peer->slot, CHECK_PEER, json_pack("{si}", "step", PEER_CLOSE));
-    LIST_EACH(struct peer_gpu, peer, table->peers) {
-        json_decref(peer_collect(peer));
-        json_decref(peer->block);
+    LIST_EACH(struct peer_gpu, peer, test->peers)
+        slot_order(test->run, peer->slot, CHECK_PEER, &(struct peer_order){.step = PEER_CLOSE});
+    LIST_EACH(struct peer_gpu, peer, test->peers) {
+        slot_collect(peer->slot, NULL);
+        schema_release(&peer_answer_schema, &peer->opened);
     }
-    free(table->peers.at);
+    free(test->peers.at);
 }
 
-static struct peer_path *find_path(const struct table *table, const struct peer_gpu *from,
+static struct peer_path *find_path(const struct peer_test *test, const struct peer_gpu *from,
                                    const struct peer_gpu *to)
 {
-    LIST_EACH(struct peer_path, path, table->run->node->links.peers)
+    LIST_EACH(struct peer_path, path, test->run->node->links.peers)
         if (text_equal(path->from, from->slot->gpu->uuid) &&
             text_equal(path->to, to->slot->gpu->uuid))
             return path;
@@ -62,57 +62,49 @@ static struct peer_path *find_path(const struct table *table, const struct peer_
 }
 
 /* All at once, so that pointers to them last. */
-static void add_paths(const struct table *table)
+static void add_paths(const struct peer_test *test)
 {
-    LIST_EACH(struct peer_gpu, from, table->peers)
-        LIST_EACH(struct peer_gpu, to, table->peers)
-            if (from != to && !find_path(table, from, to))
-                *LIST_ADD(table->run->node->links.peers) = (struct peer_path){
+    LIST_EACH(struct peer_gpu, from, test->peers)
+        LIST_EACH(struct peer_gpu, to, test->peers)
+            if (from != to && !find_path(test, from, to))
+                *LIST_ADD(test->run->node->links.peers) = (struct peer_path){
                     .from = xstrdup(from->slot->gpu->uuid),
                     .to = xstrdup(to->slot->gpu->uuid),
                 };
 }
 
-static void play_round(const struct table *table, int round, bool upward,
-                       const enum peer_mode *modes, size_t mode_count)
+static void copy_between(const struct peer_test *test, peer_pair_list pairs, bool retest)
 {
-    int count = (int)table->peers.count;
-    peer_pair_list pairs = {0};
-    for (int i = 0; i < count; i++) {
-        int partner = all_pairs_partner(count, round, i);
-        if (partner < 0 || (partner > i) != upward)
-            continue;
-        struct peer_gpu *from = &table->peers.at[i], *to = &table->peers.at[partner];
-        *LIST_ADD(pairs) = (struct peer_pair){from, to, find_path(table, from, to), false};
+    static const enum peer_mode first[] = {PEER_SMALL, PEER_ONE_WAY, PEER_ONE_WAY, PEER_BOTH_WAYS};
+    static const enum peer_mode again[] = {PEER_ONE_WAY, PEER_ONE_WAY};
+    static const enum peer_mode burn[] = {PEER_BOTH_WAYS, PEER_BOTH_WAYS, PEER_BOTH_WAYS};
+    if (test->in_burn)
+        peer_round_run(test->run, pairs, burn, COUNT_OF(burn));
+    else if (retest)
+        peer_round_run(test->run, pairs, again, COUNT_OF(again));
+    else
+        peer_round_run(test->run, pairs, first, COUNT_OF(first));
+}
+
+static void measure(void *context, pair_list pairs)
+{
+    const struct peer_test *test = context;
+    peer_pair_list round = {0};
+    LIST_EACH(const struct pair, pair, pairs) {
+        struct peer_gpu *from = &test->peers.at[pair->a], *to = &test->peers.at[pair->b];
+        *LIST_ADD(round) = (struct peer_pair){from, to, find_path(test, from, to), false};
     }
-    peer_round_run(table->run, pairs, modes, mode_count);
-    LIST_EACH(struct peer_pair, pair, pairs)
-        pair->path->alone |= pairs.count == 1;
-    free(pairs.at);
-}
-
-/* Without NVSwitch, pairs may share a PCIe link, and all of a round's figures may be low alike. */
-static bool is_suspect(const struct peer_pair *pair, double best)
-{
-    const struct peer_path *path = pair->path;
-    return fact_known(path->gb_s) && (path->gb_s.value < SUSPECT_SHARE * best ||
-                                      !(path->alone || pair->from->slot->gpu->state.on_nvswitch));
-}
-
-static void retest_suspects(const struct table *table)
-{
-    static const enum peer_mode modes[] = {PEER_ONE_WAY, PEER_ONE_WAY};
-    double best = 0;
-    LIST_EACH(struct peer_path, path, table->run->node->links.peers)
-        best = fmax(best, fact_or(path->gb_s, 0));
-    LIST_EACH(struct peer_gpu, from, table->peers)
-        LIST_EACH(struct peer_gpu, to, table->peers) {
-            struct peer_pair pair = {from, to, find_path(table, from, to), false};
-            if (!pair.path || !is_suspect(&pair, best))
-                continue;
-            peer_round_run(table->run, (peer_pair_list){&pair, 1}, modes, COUNT_OF(modes));
-            pair.path->alone = true;
-        }
+    copy_between(test, round, pairs.count && pairs.at->retest);
+    for (size_t i = 0; i < round.count; i++) {
+        struct pair *pair = &pairs.at[i];
+        struct peer_path *path = round.at[i].path;
+        path->alone |= pair->alone;
+        pair->measured = fact_known(path->gb_s);
+        pair->gb_s = fact_or(path->gb_s, 0);
+        /* Without NVSwitch, pairs may share a PCIe link, and a round's figures be low alike. */
+        pair->contended = !round.at[i].from->slot->gpu->state.on_nvswitch;
+    }
+    free(round.at);
 }
 
 static bool works_with_any(const struct links *links, const char *uuid)
@@ -173,31 +165,29 @@ static void conclude(struct node_run *run)
     }
 }
 
+static void run_test(struct node_run *run, bool in_burn)
+{
+    struct peer_test test = {.run = run, .in_burn = in_burn};
+    open_blocks(&test);
+    add_paths(&test);
+    struct pair_schedule schedule = {(int)test.peers.count, PAIRS_ORDERED, INT_MAX, measure, &test};
+    unsigned *turn = run_state(run, CHECK_PEER, sizeof *turn);
+    if (in_burn)
+        pair_schedule_run_round(&schedule, (*turn)++);
+    else
+        pair_schedule_run(&schedule);
+    close_blocks(&test);
+    conclude(run);
+}
+
 static void on_leader(struct node_run *run)
 {
-    static const enum peer_mode modes[] = {PEER_SMALL, PEER_ONE_WAY, PEER_ONE_WAY, PEER_BOTH_WAYS};
-    struct table table = open_table(run);
-    add_paths(&table);
-    for (int turn = 0; turn < 2 * all_pairs_rounds((int)table.peers.count); turn++)
-        play_round(&table, turn / 2, turn % 2 == 0, modes, COUNT_OF(modes));
-    retest_suspects(&table);
-    close_table(&table);
-    conclude(run);
+    run_test(run, false);
 }
 
 void peer_burn_round(struct node_run *run)
 {
-    static const enum peer_mode modes[] = {PEER_BOTH_WAYS, PEER_BOTH_WAYS, PEER_BOTH_WAYS};
-    static unsigned calls;
-    struct table table = open_table(run);
-    add_paths(&table);
-    unsigned turns = 2 * all_pairs_rounds((int)table.peers.count);
-    if (turns) {
-        unsigned turn = calls++ % turns;
-        play_round(&table, (int)turn / 2, turn % 2 == 0, modes, COUNT_OF(modes));
-    }
-    close_table(&table);
-    conclude(run);
+    run_test(run, true);
 }
 
-const struct check check_peer = {.on_worker = peer_copy_run, .on_leader = on_leader};
+const struct check check_peer = {peer_copy_run, on_leader, &peer_order_schema, &peer_answer_schema};

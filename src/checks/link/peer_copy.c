@@ -5,13 +5,38 @@
 
 #include "checks/gpu/buffer.h"
 #include "checks/gpu/context.h"
-#include "checks/link/note.h"
 
 enum {
     LARGEST_COPY = 256 << 20, /* under a millisecond on NVLink, yet far above a launch's cost */
     MEMORY_SHARE = 8,
     GRANULE = 64 << 10,
 };
+
+static const char *step_name(int value)
+{
+    static const char *const names[] = {"open",      "attach",   "prepare", "copy", "verify",
+                                        "stage-out", "stage-in", "detach",  "close"};
+    return NAME_AT(names, value);
+}
+
+static const char *mode_name(int value)
+{
+    static const char *const names[] = {"small", "one-way", "both-ways"};
+    return NAME_AT(names, value);
+}
+
+static const struct schema peer_block_schema = MESSAGE_SCHEMA(
+    peer_block, MESSAGE_FIELD(struct peer_block, handle), MESSAGE_FIELD(struct peer_block, room));
+const struct schema peer_order_schema =
+    MESSAGE_SCHEMA(peer_order, MESSAGE_ENUM(struct peer_order, step, step_name),
+                   MESSAGE_ENUM(struct peer_order, mode, mode_name),
+                   MESSAGE_FIELD(struct peer_order, bytes), MESSAGE_FIELD(struct peer_order, seed),
+                   MESSAGE_STRUCT(struct peer_order, partner, peer_block_schema));
+const struct schema peer_answer_schema =
+    MESSAGE_SCHEMA(peer_answer, MESSAGE_FIELD(struct peer_answer, done),
+                   MESSAGE_STRUCT(struct peer_answer, result, result_schema),
+                   MESSAGE_STRUCT(struct peer_answer, block, peer_block_schema),
+                   MESSAGE_FIELD(struct peer_answer, seconds));
 
 struct block {
     device_address source, inbox;
@@ -26,9 +51,8 @@ struct peer_state {
 struct step {
     struct check_context *context;
     struct peer_state *state;
-    const json_t *order;
-    json_t *answer;
-    struct result result;
+    const struct peer_order *order;
+    struct peer_answer *answer;
     size_t bytes;
     uint64_t seed;
 };
@@ -49,10 +73,9 @@ static int open_block(struct step *step)
 
     struct ipc_handle handle;
     if (gpu_ops.ipc_export(state->own.source, &handle) == 0)
-        note_set_bytes(step->answer, "handle", &handle, sizeof handle);
-    else
-        note_give_result(step->answer, &step->result);
-    json_object_set_new(step->answer, "room", json_integer((json_int_t)room));
+        step->answer->block.handle = message_text_of_bytes(&handle, sizeof handle);
+    call_fail_result(&step->answer->result);
+    step->answer->block.room = (int)room;
     return state->return_stream.handle ? 0 : stream_open(&state->return_stream);
 }
 
@@ -60,12 +83,13 @@ static int open_block(struct step *step)
 static int attach(struct step *step)
 {
     struct peer_state *state = step->state;
-    const json_t *block = json_object_get(step->order, "block");
+    const struct peer_block *block = &step->order->partner;
     struct ipc_handle handle;
-    note_get_bytes(block, "handle", &handle, sizeof handle);
-    gpu_ops.ipc_open(&handle, &state->partner.source);
-    state->partner.inbox = state->partner.source + note_int(block, "room");
-    note_give_result(step->answer, &step->result);
+    /* With no handle, the partner's own refusal is on record already. */
+    if (message_bytes_of_text(block->handle, &handle, sizeof handle))
+        gpu_ops.ipc_open(&handle, &state->partner.source);
+    state->partner.inbox = state->partner.source + block->room;
+    call_fail_result(&step->answer->result);
     return 0;
 }
 
@@ -92,7 +116,7 @@ static int queue_copies(struct gpu_stream *stream, device_address to, device_add
 static int copy(struct step *step)
 {
     struct peer_state *state = step->state;
-    enum peer_mode mode = note_int(step->order, "mode");
+    enum peer_mode mode = step->order->mode;
     struct gpu_stream *stream = &step->context->stream;
     size_t piece = mode == PEER_SMALL ? PEER_SMALL_BYTES : step->bytes;
     double out, back = 0;
@@ -104,24 +128,23 @@ static int copy(struct step *step)
         return -1;
     if (stream_read_timers(stream, &out) < 0)
         return -1;
-    return json_object_set_new(step->answer, "seconds", json_real(fmax(out, back)));
+    step->answer->seconds = fmax(out, back);
+    return 0;
 }
 
 static int verify(struct step *step)
 {
-    if (buffer_verify(&step->context->stream, step->state->own.inbox, step->bytes, step->seed,
-                      "copy", &step->result) < 0)
-        return -1;
-    note_give_result(step->answer, &step->result);
-    return 0;
+    step->answer->result.outcome = OUTCOME_PASSED;
+    return buffer_verify(&step->context->stream, step->state->own.inbox, step->bytes, step->seed,
+                         "copy", &step->answer->result);
 }
 
 static int stage_out(struct step *step, void *host)
 {
     if (gpu_ops.download(host, step->state->own.source, step->bytes) < 0)
         return -1;
-    pattern_verify_host(host, step->bytes, step->seed, "copy", &step->result);
-    note_give_result(step->answer, &step->result);
+    step->answer->result.outcome = OUTCOME_PASSED;
+    pattern_verify_host(host, step->bytes, step->seed, "copy", &step->answer->result);
     return 0;
 }
 
@@ -139,7 +162,7 @@ static int stage(struct step *step)
     if (prepare(step) < 0)
         return -1;
     void *host = xcalloc(step->bytes, 1);
-    int status = note_flag(step->order, "sends") ? stage_out(step, host) : stage_in(step, host);
+    int status = step->order->step == PEER_STAGE_OUT ? stage_out(step, host) : stage_in(step, host);
     free(host);
     return status;
 }
@@ -158,24 +181,23 @@ static int close_block(struct step *step)
     return 0;
 }
 
-int peer_copy_run(struct check_context *context, const json_t *order, json_t *answer)
+int peer_copy_run(struct check_context *context)
 {
     static int (*const steps[])(struct step *) = {
-        [PEER_OPEN] = open_block, [PEER_ATTACH] = attach,     [PEER_PREPARE] = prepare,
-        [PEER_COPY] = copy,       [PEER_VERIFY] = verify,     [PEER_STAGE] = stage,
-        [PEER_DETACH] = detach,   [PEER_CLOSE] = close_block,
+        [PEER_OPEN] = open_block, [PEER_ATTACH] = attach, [PEER_PREPARE] = prepare,
+        [PEER_COPY] = copy,       [PEER_VERIFY] = verify, [PEER_STAGE_OUT] = stage,
+        [PEER_STAGE_IN] = stage,  [PEER_DETACH] = detach, [PEER_CLOSE] = close_block,
     };
+    const struct peer_order *order = context->order;
     struct step step = {
         .context = context,
         .state = context_state(context, CHECK_PEER, sizeof *step.state),
         .order = order,
-        .answer = answer,
-        .result = {.outcome = OUTCOME_PASSED},
-        .bytes = note_int(order, "bytes"),
-        .seed = (uint64_t)note_number(order, "seed"),
+        .answer = context->answer,
+        .bytes = order->bytes,
+        .seed = order->seed,
     };
-    int status = steps[note_int(order, "step")](&step);
-    schema_release(&result_schema, &step.result);
-    json_object_set_new(answer, "done", json_boolean(status == 0));
+    int status = steps[order->step](&step);
+    step.answer->done = status == 0;
     return status;
 }

@@ -6,28 +6,48 @@
 
 #include "checks/check.h"
 
-/* The order's "step". Wrong data goes into the answer's result: it is the path's, not the GPU's. */
 enum peer_step {
-    PEER_OPEN,    /* gives "handle" and "room", the size of each half */
-    PEER_ATTACH,  /* takes the partner's answer to that as "block" */
-    PEER_PREPARE, /* fills the source from "seed", and poisons the inbox */
-    PEER_COPY,    /* gives "seconds" */
-    PEER_VERIFY,  /* checks the inbox against "seed" */
-    PEER_STAGE,   /* copies through host memory: out if "sends", else in */
+    PEER_OPEN,
+    PEER_ATTACH,  /* maps the partner's block */
+    PEER_PREPARE, /* fills the source from the seed, and poisons the inbox */
+    PEER_COPY,
+    PEER_VERIFY,    /* checks the inbox against the seed */
+    PEER_STAGE_OUT, /* copies the source to host memory, and checks it there */
+    PEER_STAGE_IN,  /* copies from host memory to the inbox, and checks that */
     PEER_DETACH,
     PEER_CLOSE,
 };
 
-/* The order's "mode". */
 enum peer_mode {
     PEER_SMALL,
     PEER_ONE_WAY,
     PEER_BOTH_WAYS, /* the copier also reads the partner's source into its own inbox */
 };
 
+struct peer_block {
+    char *handle;
+    int room; /* the size of each half */
+};
+
+struct peer_order {
+    enum peer_step step;
+    enum peer_mode mode;
+    int bytes, seed;
+    struct peer_block partner;
+};
+
+struct peer_answer {
+    bool done;            /* the GPU got through the step */
+    struct result result; /* wrong data or a refusal, which is the path's and not the GPU's */
+    struct peer_block block;
+    double seconds;
+};
+
+extern const struct schema peer_order_schema, peer_answer_schema;
+
 enum {
     PEER_SMALL_COPIES = 32,
     PEER_SMALL_BYTES = 16,
 };
 
-int peer_copy_run(struct check_context *context, const json_t *order, json_t *answer);
+int peer_copy_run(struct check_context *context);

@@ -4,55 +4,41 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "checks/link/note.h"
 #include "model/error_codes.h"
 
 struct transfer {
     const struct node_run *run;
     enum peer_mode mode;
-    json_int_t seed; /* of the sender's source; the receiver's is one more */
+    int seed; /* of the sender's source; the receiver's is one more */
 };
-
-json_t *peer_collect(const struct peer_gpu *peer)
-{
-    json_t *answer = slot_collect(peer->slot);
-    if (note_flag(answer, "done"))
-        return answer;
-    json_decref(answer);
-    return NULL;
-}
 
 static int copy_bytes(const struct peer_pair *pair, enum peer_mode mode)
 {
     if (mode == PEER_SMALL)
         return PEER_SMALL_COPIES * PEER_SMALL_BYTES;
-    return (int)fmin(note_int(pair->from->block, "room"), note_int(pair->to->block, "room"));
+    return (int)fmin(pair->from->opened.block.room, pair->to->opened.block.room);
 }
 
 static void send_order(const struct transfer *transfer, const struct peer_pair *pair,
-                       const struct peer_gpu *peer, enum peer_step step, json_int_t seed)
+                       const struct peer_gpu *peer, enum peer_step step, int seed)
 {
-    json_t *order =
-        json_pack("{sisisisIsb}", "step", step, "mode", transfer->mode, "bytes",
-                  copy_bytes(pair, transfer->mode), "seed", seed, "sends", peer == pair->from);
+    struct peer_order order = {step, transfer->mode, copy_bytes(pair, transfer->mode), seed, {0}};
     if (step == PEER_ATTACH)
-        json_object_set(order, "block", pair->to->block);
-    slot_order(transfer->run, peer->slot, CHECK_PEER, order);
+        order.partner = pair->to->opened.block;
+    slot_order(transfer->run, peer->slot, CHECK_PEER, &order);
 }
 
-static json_t *collect(struct peer_pair *pair, const struct peer_gpu *peer)
+/* Adds the step's result to `result`, unless that is NULL. Gives the seconds of a copy. */
+static double collect(struct peer_pair *pair, const struct peer_gpu *peer, struct result *result)
 {
-    json_t *answer = peer_collect(peer);
-    pair->stopped |= !answer;
-    return answer;
-}
-
-static void collect_result(struct peer_pair *pair, const struct peer_gpu *peer,
-                           struct result *result)
-{
-    json_t *answer = collect(pair, peer);
-    note_add_result(answer, result);
-    json_decref(answer);
+    struct peer_answer answer = {0};
+    slot_collect(peer->slot, &answer);
+    pair->stopped |= !answer.done;
+    if (answer.done && result)
+        result_combine(result, &answer.result);
+    double seconds = answer.seconds;
+    schema_release(&peer_answer_schema, &answer);
+    return seconds;
 }
 
 static bool cgroups_differ(const struct node *node, const struct peer_pair *pair)
@@ -93,8 +79,8 @@ static void attach(const struct transfer *transfer, peer_pair_list pairs)
         send_order(transfer, pair, pair->from, PEER_ATTACH, 0);
     LIST_EACH(struct peer_pair, pair, pairs) {
         struct result mapping = {0};
-        note_add_result(pair->to->block, &mapping);
-        collect_result(pair, pair->from, &mapping);
+        result_combine(&mapping, &pair->to->opened.result);
+        collect(pair, pair->from, &mapping);
         pair->stopped |= mapping.outcome == OUTCOME_FAILED;
         if (mapping.outcome == OUTCOME_FAILED && !pair->to->slot->halted &&
             pair->path->result.outcome != OUTCOME_FAILED)
@@ -127,8 +113,8 @@ static void prepare(const struct transfer *transfer, peer_pair_list pairs)
         }
     LIST_EACH(struct peer_pair, pair, pairs)
         if (!pair->stopped) {
-            json_decref(collect(pair, pair->from));
-            json_decref(collect(pair, pair->to));
+            collect(pair, pair->from, NULL);
+            collect(pair, pair->to, NULL);
         }
 }
 
@@ -137,11 +123,9 @@ static void copy(const struct transfer *transfer, peer_pair_list pairs)
     LIST_EACH(struct peer_pair, pair, pairs)
         if (!pair->stopped)
             send_order(transfer, pair, pair->from, PEER_COPY, 0);
-    LIST_EACH(struct peer_pair, pair, pairs) {
-        json_t *answer = pair->stopped ? NULL : collect(pair, pair->from);
-        record_time(pair, transfer->mode, note_number(answer, "seconds"));
-        json_decref(answer);
-    }
+    LIST_EACH(struct peer_pair, pair, pairs)
+        if (!pair->stopped)
+            record_time(pair, transfer->mode, collect(pair, pair->from, NULL));
 }
 
 static void verify(const struct transfer *transfer, peer_pair_list pairs)
@@ -157,9 +141,9 @@ static void verify(const struct transfer *transfer, peer_pair_list pairs)
     LIST_EACH(struct peer_pair, pair, pairs) {
         if (pair->stopped)
             continue;
-        collect_result(pair, pair->to, &pair->path->result);
+        collect(pair, pair->to, &pair->path->result);
         if (both)
-            collect_result(pair, pair->from, &pair->path->result);
+            collect(pair, pair->from, &pair->path->result);
     }
 }
 
@@ -168,19 +152,19 @@ static void stage_through_host(const struct transfer *transfer, struct peer_pair
 {
     const struct peer_gpu *ends[] = {pair->from, pair->to};
     for (size_t i = 0; i < COUNT_OF(ends); i++) {
-        send_order(transfer, pair, ends[i], PEER_STAGE, transfer->seed);
-        collect_result(pair, ends[i], &pair->path->staged);
+        send_order(transfer, pair, ends[i], i == 0 ? PEER_STAGE_OUT : PEER_STAGE_IN,
+                   transfer->seed);
+        collect(pair, ends[i], &pair->path->staged);
     }
 }
 
-void peer_round_run(const struct node_run *run, peer_pair_list pairs, const enum peer_mode *modes,
+void peer_round_run(struct node_run *run, peer_pair_list pairs, const enum peer_mode *modes,
                     size_t mode_count)
 {
-    static json_int_t seed;
     struct transfer transfer = {.run = run};
     attach(&transfer, pairs);
     for (size_t i = 0; i < mode_count; i++) {
-        transfer = (struct transfer){run, modes[i], seed += 2};
+        transfer = (struct transfer){run, modes[i], 2 * run_next_seed(run)};
         prepare(&transfer, pairs);
         copy(&transfer, pairs);
         verify(&transfer, pairs);
@@ -192,5 +176,5 @@ void peer_round_run(const struct node_run *run, peer_pair_list pairs, const enum
         send_order(&transfer, pair, pair->from, PEER_DETACH, 0);
     }
     LIST_EACH(struct peer_pair, pair, pairs)
-        json_decref(collect(pair, pair->from));
+        collect(pair, pair->from, NULL);
 }

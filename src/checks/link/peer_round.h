@@ -7,7 +7,7 @@
 /* A GPU whose worker has opened its block. */
 struct peer_gpu {
     struct gpu_slot *slot;
-    json_t *block;
+    struct peer_answer opened; /* its answer to PEER_OPEN */
 };
 
 /* One direction between two GPUs. */
@@ -18,9 +18,6 @@ struct peer_pair {
 };
 typedef LIST(struct peer_pair) peer_pair_list;
 
-/* The worker's answer to an order of the peer check; NULL if it did not get through the step. */
-json_t *peer_collect(const struct peer_gpu *peer);
-
 /* Maps each partner, runs a copy of each mode, and unmaps. No GPU may be in two pairs. */
-void peer_round_run(const struct node_run *run, peer_pair_list pairs, const enum peer_mode *modes,
+void peer_round_run(struct node_run *run, peer_pair_list pairs, const enum peer_mode *modes,
                     size_t mode_count);

@@ -9,10 +9,8 @@
 #include "checks/monitor/readers.h"
 #include "host/process.h"
 #include "host/system.h"
-#include "runtime/event_loop.h"
-#include "runtime/mpi/job.h"
 
-/* The other ranks wait in MPI_Init meanwhile, so a slow survey is not waited for. */
+/* A slow survey is not waited for: opening the GPU early only saves time. */
 static const double LONGEST_EARLY_WAIT = 0.25;
 /* How long the last program's processes get to leave: the driver takes its time over them. */
 static const double LEAVING_SECONDS = 1, EXITING_SECONDS = 10, LOOK_GAP = 0.05;
@@ -48,13 +46,10 @@ void monitor_begin(struct node_run *run)
 {
     struct node *node = run->node;
     run->monitor = xcalloc(1, sizeof *run->monitor);
-    run->monitor->readers.node = node;
+    run->monitor->readers = (struct monitor_readers){.context = run->context, .node = node};
     run->monitor->began = clock_now();
-    LIST_EACH(struct gpu, gpu, node->other_gpus)
-        schema_release(&gpu_schema, gpu);
-    node->other_gpus.count = 0;
     system_read(node);
-    readers_survey(&run->monitor->readers, job_get()->local_rank);
+    readers_survey(&run->monitor->readers, LEADER);
 }
 
 /* Why the GPU must get no load, whoever uses it; or NULL. */
@@ -67,14 +62,17 @@ static const char *unfit(const struct gpu *gpu)
     return gpu->state.recovery ? "the driver asks for a reset" : NULL;
 }
 
+static bool survey_is_in(void *readers)
+{
+    return readers_ready(readers);
+}
+
 bool monitor_may_open_early(struct node_run *run)
 {
     struct monitor *monitor = run->monitor;
-    while (!readers_ready(&monitor->readers)) {
-        if (clock_now() - monitor->began > LONGEST_EARLY_WAIT)
-            return false;
-        team_wait();
-    }
+    if (!wait_until(run->context, survey_is_in, &monitor->readers,
+                    monitor->began + LONGEST_EARLY_WAIT - clock_now()))
+        return false;
     collect(run);
     /* The GPU that CUDA shows may not be among those that Slurm granted. */
     if (fact_or(run->node->launch.gpus_granted, INFINITY) < (double)run->node->other_gpus.count)
@@ -95,7 +93,7 @@ static bool any_hidden(const struct system *system)
 
 static bool opens_other_files(const struct node *node, const struct rank *rank)
 {
-    const struct rank *leader = &node->ranks.at[job_get()->local_rank];
+    const struct rank *leader = &node->ranks.at[LEADER];
     for (const struct rank *earlier = node->ranks.at; earlier < rank; earlier++)
         if (text_equal(earlier->device_files, rank->device_files))
             return false;
@@ -154,8 +152,7 @@ static void outwait_predecessors(struct node_run *run)
         double now = clock_now();
         if (now - began > (any_exiting(run->node) ? EXITING_SECONDS : LEAVING_SECONDS))
             return;
-        while (clock_now() - now < LOOK_GAP)
-            team_wait();
+        wait_for(run->context, LOOK_GAP);
     }
 }
 
@@ -164,16 +161,12 @@ static void leave_to_neighbours(struct node_run *run, size_t late_workers)
     if (!any_in_use(run, late_workers))
         return;
     /* It may be a worker of ours on its way out. */
-    pool_await_exits();
+    pool_await_exits(run->context);
     take_step(run, STEP_LOOK);
     LIST_EACH(struct gpu_slot, slot, run->slots) {
         struct occupancy *occupancy = &slot->gpu->state.occupancy;
         if (!in_use(run, slot, late_workers))
             continue;
-        if (job_get()->local_rank > 0) {
-            slot_halt(slot, "the rank that stopped answering may still hold the GPU");
-            continue;
-        }
         occupancy->busy = true;
         LIST_EACH(struct gpu_process, process, occupancy->processes)
             process_name_user(process);
@@ -235,3 +228,6 @@ void monitor_end(struct node_run *run)
         if (!node->system.libcuda_version)
             node->system.libcuda_version = library_version(rank->view.library);
 }
+
+/* It has no turn in the schedule: it runs beside all the others. */
+const struct check check_state = {0};

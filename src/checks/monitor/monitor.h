@@ -4,7 +4,7 @@
 #include "checks/node_run.h"
 
 /*
- * Before the first CUDA call, and perhaps before MPI_Init: fills node->system and node->simulated,
+ * Before the first CUDA call: fills node->system and node->simulated,
  * and starts a survey of the GPUs. It does not wait for that.
  */
 void monitor_begin(struct node_run *run);
@@ -33,6 +33,3 @@ void monitor_sample(struct node_run *run, struct state_sample *samples);
 
 /* The last reading, with the workers still there. Ends each GPU's state check. */
 void monitor_end(struct node_run *run);
-
-/* Task "watch": the worker's side of the above. */
-json_t *monitor_task(const json_t *order);

@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "host/process.h"
-#include "runtime/mpi/job.h"
 
 /* Shares of a GPU's memory that may be in use with nobody computing. */
 static const double IDLE_SHARE = 0.1, DISPLAY_SHARE = 0.5;
@@ -27,19 +26,13 @@ static void locate_worker(const struct node_run *run, const struct gpu_slot *slo
             text_set(&slot->gpu->state.occupancy.worker_seen_on, "%s", other->uuid);
 }
 
-/* Some MPI libraries open a GPU in the rank itself. A node's ranks have one parent. */
-static bool is_rank(int pid)
-{
-    return pid == getpid() || (job_get()->local_size > 1 && process_parent(pid) == getppid());
-}
-
-static bool is_ours(const struct node *node, int pid)
+static bool is_ours(const struct node_run *run, int pid)
 {
     /* mpirun looks at the GPUs through hwloc. */
-    bool launcher = pid == getppid() && text_equal(node->launch.launcher, "mpirun");
-    /* A frozen rank's worker may never have told us its pid. A former leader's are not ours. */
-    bool worker = pool_has_pid(pid) || (job_get()->local_rank == 0 && is_rank(process_parent(pid)));
-    return launcher || worker || is_rank(pid);
+    bool launcher = pid == getppid() && text_equal(run->node->launch.launcher, "mpirun");
+    /* An MPI worker may open a GPU unasked, and a frozen rank's worker never tells us its pid. */
+    return launcher || pool_has_pid(run->context, pid) || node_ranks_have_pid(run->context, pid) ||
+           node_ranks_have_pid(run->context, process_parent(pid));
 }
 
 static void remove_process(struct occupancy *occupancy, size_t index)
@@ -48,11 +41,11 @@ static void remove_process(struct occupancy *occupancy, size_t index)
     occupancy->processes.at[index] = occupancy->processes.at[--occupancy->processes.count];
 }
 
-static bool sift(const struct node *node, struct occupancy *occupancy)
+static bool sift(const struct node_run *run, struct occupancy *occupancy)
 {
     size_t before = occupancy->processes.count;
     for (size_t i = before; i-- > 0;)
-        if (is_ours(node, occupancy->processes.at[i].pid))
+        if (is_ours(run, occupancy->processes.at[i].pid))
             remove_process(occupancy, i);
         else
             process_describe(&occupancy->processes.at[i]);
@@ -65,9 +58,9 @@ bool neighbours_sift(struct node_run *run)
         locate_worker(run, slot);
     bool recognised = false;
     LIST_EACH(struct gpu, gpu, run->node->gpus)
-        recognised |= sift(run->node, &gpu->state.occupancy);
+        recognised |= sift(run, &gpu->state.occupancy);
     LIST_EACH(struct gpu, gpu, run->node->other_gpus)
-        recognised |= sift(run->node, &gpu->state.occupancy);
+        recognised |= sift(run, &gpu->state.occupancy);
     return recognised;
 }
 

@@ -10,10 +10,10 @@
 #include "host/process.h"
 #include "host/system.h"
 
-void passive_read(struct node *node)
+void passive_read(struct run_context *context, struct node *node)
 {
     double began = clock_now();
-    struct monitor_readers readers = {.node = node};
+    struct monitor_readers readers = {.context = context, .node = node};
     system_read(node);
     readers_survey(&readers, 0);
     ports_read(&node->links);

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "model/record.h"
+#include "runtime/context.h"
 
 /* Fills the node's system, GPUs and RDMA ports. */
-void passive_read(struct node *node);
+void passive_read(struct run_context *context, struct node *node);
 
 /* For an epilog: marks the processes that outlived the job named in the environment. */
 void passive_mark_leftovers(struct node *node);

@@ -18,27 +18,26 @@ static void ask(const struct monitor_readers *readers, struct monitor_reader *re
 {
     const struct node *node = readers->node;
     bool survey = readers->step == STEP_SURVEY;
-    json_t *cards = json_array();
+    struct monitor_order order = {.step = readers->step};
     LIST_EACH(const pci_address, bus_id, reader->cards) {
         const struct gpu *gpu = granted_gpu_at(node, *bus_id);
         if (!gpu && !survey)
             continue;
-        json_t *card = json_pack("{sI}", "address", (json_int_t)*bus_id);
+        struct card_order *card = LIST_ADD(order.cards);
+        card->bus_id = *bus_id;
         if (gpu && reader->replacement)
-            json_object_set_new(card, "state", schema_encode(&device_state_schema, &gpu->state));
-        json_array_append_new(cards, card);
+            card->state = gpu->state;
     }
-    double deadline =
-        survey ? settings_start_deadline(&node->settings) : settings_step_deadline(&node->settings);
-    worker_order(reader->worker, "watch",
-                 json_pack("{siso}", "step", readers->step, "cards", cards), deadline);
+    worker_order(reader->worker, &monitor_order_schema, &order,
+                 settings_deadline(&node->settings, survey ? DEADLINE_START : DEADLINE_STEP));
+    free(order.cards.at);
     reader->asked = true;
 }
 
 static struct monitor_reader *start_reader(struct monitor_readers *readers, int local_rank)
 {
     struct monitor_reader *reader = LIST_ADD(readers->all);
-    reader->worker = pool_start_worker(local_rank, NULL);
+    reader->worker = pool_start_worker(readers->context, local_rank, NULL);
     reader->local_rank = local_rank;
     return reader;
 }
@@ -71,34 +70,26 @@ bool readers_ready(const struct monitor_readers *readers)
 }
 
 /* From now on the reader serves only the GPUs that no other reader had found. */
-static void take_survey(struct node *node, struct monitor_reader *reader, const json_t *answer)
+static void take_survey(struct node *node, struct monitor_reader *reader, struct system *found)
 {
-    struct system found = {0};
-    schema_decode(&system_schema, json_object_get(answer, "system"), &found, &(struct error){0});
     reader->cards.count = 0;
-    LIST_EACH(const struct bus_gpu, gpu, found.bus_gpus) {
+    LIST_EACH(const struct bus_gpu, gpu, found->bus_gpus) {
         const struct bus_gpu *known = system_find_gpu(&node->system, gpu->bus_id);
         if (gpu->reach == REACH_SHOWN && (!known || known->reach != REACH_SHOWN))
             *LIST_ADD(reader->cards) = gpu->bus_id;
     }
-    merge_system(&node->system, &found);
-    schema_release(&system_schema, &found);
+    merge_system(&node->system, found);
 }
 
 static void take_answer(struct monitor_readers *readers, struct monitor_reader *reader,
-                        const json_t *answer)
+                        struct monitor_answer *answer)
 {
     if (readers->step == STEP_SURVEY)
-        take_survey(readers->node, reader, answer);
-    size_t i;
-    const json_t *json;
-    json_array_foreach(json_object_get(answer, "gpus"), i, json) {
-        struct gpu gpu = {0};
-        schema_decode(&gpu_schema, json, &gpu, &(struct error){0});
-        if (gpu.series.count)
-            *LIST_ADD(readers->samples) = (struct card_sample){gpu.bus_id, gpu.series.at[0]};
-        merge_gpu(readers->node, &gpu);
-        schema_release(&gpu_schema, &gpu);
+        take_survey(readers->node, reader, &answer->system);
+    LIST_EACH(struct gpu, gpu, answer->gpus) {
+        if (gpu->series.count)
+            *LIST_ADD(readers->samples) = (struct card_sample){gpu->bus_id, gpu->series.at[0]};
+        merge_gpu(readers->node, gpu);
     }
     if (!reader->cards.count)
         worker_dismiss(reader->worker);
@@ -155,12 +146,12 @@ void readers_collect(struct monitor_readers *readers)
         if (!reader->asked)
             continue;
         reader->asked = false;
-        json_t *answer = worker_await(reader->worker);
-        if (answer)
-            take_answer(readers, reader, answer);
+        struct monitor_answer answer = {0};
+        if (worker_await(reader->worker, &monitor_answer_schema, &answer))
+            take_answer(readers, reader, &answer);
         else
             recover(readers, i);
-        json_decref(answer);
+        schema_release(&monitor_answer_schema, &answer);
     }
 }
 
@@ -172,5 +163,5 @@ void readers_dismiss(struct monitor_readers *readers)
     }
     free(readers->all.at);
     free(readers->samples.at);
-    *readers = (struct monitor_readers){.node = readers->node};
+    *readers = (struct monitor_readers){.context = readers->context, .node = readers->node};
 }

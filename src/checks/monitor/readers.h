@@ -5,14 +5,8 @@
  */
 #pragma once
 
-#include "model/record.h"
+#include "checks/monitor/worker.h"
 #include "runtime/worker_pool.h"
-
-enum monitor_step {
-    STEP_SURVEY, /* which GPUs there are, and who uses them */
-    STEP_LOOK,   /* who uses them, and a sample */
-    STEP_READ,   /* everything; leaves the mean of the samples so far in `samples` */
-};
 
 struct monitor_reader {
     struct worker_ref *worker;
@@ -28,6 +22,7 @@ struct card_sample {
 };
 
 struct monitor_readers {
+    struct run_context *context;
     struct node *node;
     LIST(struct monitor_reader) all;
     enum monitor_step step;

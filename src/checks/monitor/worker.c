@@ -1,14 +1,25 @@
-/*
- * The monitor's worker. An order has a "step" (readers.h) and "cards", each with its "address" and,
- * for a worker that takes over from another, the "state" so far. The answer has the "gpus" and
- * slices as they now stand; a survey's also has what it learnt of the "system".
- */
+#include "checks/monitor/worker.h"
+
+#include <math.h>
 #include <stdlib.h>
 
-#include "checks/monitor/monitor.h"
-#include "checks/monitor/readers.h"
 #include "device/gpu.h"
-#include "runtime/serve.h"
+
+static const char *step_name(int value)
+{
+    static const char *const names[] = {"survey", "look", "read"};
+    return NAME_AT(names, value);
+}
+
+static const struct schema card_order_schema =
+    MESSAGE_SCHEMA(card_order, MESSAGE_FIELD(struct card_order, bus_id),
+                   MESSAGE_STRUCT(struct card_order, state, device_state_schema));
+const struct schema monitor_order_schema =
+    MESSAGE_SCHEMA(monitor_order, MESSAGE_ENUM(struct monitor_order, step, step_name),
+                   MESSAGE_LIST(struct monitor_order, cards, card_order_schema));
+const struct schema monitor_answer_schema =
+    MESSAGE_SCHEMA(monitor_answer, MESSAGE_LIST(struct monitor_answer, gpus, gpu_schema),
+                   MESSAGE_STRUCT(struct monitor_answer, system, system_schema));
 
 static const double SAMPLING_PERIOD = 0.1;
 
@@ -17,19 +28,9 @@ struct card {
     struct probe *probe;
     bool read_before, sampled;
 };
-typedef LIST(struct card *) card_list;
-
-struct monitor_worker {
-    struct probe_set *probes; /* NULL before the first order */
-    struct system found;
-    card_list cards;
-};
-
-static struct monitor_worker own;
-
 /* Opens it the first time. NULL if the GPU cannot be reached. */
 static struct card *find_card(struct monitor_worker *worker, pci_address bus_id,
-                              const json_t *state_so_far)
+                              const struct device_state *state_so_far)
 {
     LIST_EACH(struct card *, card, worker->cards)
         if ((*card)->bus_id == bus_id)
@@ -41,9 +42,10 @@ static struct card *find_card(struct monitor_worker *worker, pci_address bus_id,
     struct probe *probe = gpu_ops.state->open(worker->probes, on_bus);
     if (!probe)
         return NULL;
-    if (state_so_far)
-        schema_decode(&device_state_schema, state_so_far, gpu_ops.state->state(probe),
-                      &(struct error){0});
+    if (state_so_far && !schema_all_zero((const char *)state_so_far, sizeof *state_so_far)) {
+        schema_release(&device_state_schema, gpu_ops.state->state(probe));
+        schema_copy(&device_state_schema, state_so_far, gpu_ops.state->state(probe));
+    }
     struct card *card = xcalloc(1, sizeof *card);
     *card = (struct card){.bus_id = bus_id, .probe = probe};
     *LIST_ADD(worker->cards) = card;
@@ -66,25 +68,29 @@ static void read_card(struct monitor_worker *worker, struct card *card)
     card->read_before = true;
 }
 
-static void sample_all(void)
+double monitor_worker_rest_seconds(const struct monitor_worker *worker)
 {
-    struct monitor_worker *worker = &own;
-    LIST_EACH(struct card *, card, worker->cards)
-        if ((*card)->sampled)
-            gpu_ops.state->sample((*card)->probe);
-    gpu_ops.state->collect_xids(worker->probes);
-    call_begin("");
+    if (worker->last_step != STEP_SURVEY)
+        return SAMPLING_PERIOD;
+    return worker->probes && !worker->has_read_ahead ? 0 : INFINITY;
 }
 
-/* The survey is answered first, so that this runs while CUDA and MPI start. */
-static void read_ahead(void)
+/* A survey is answered before the first full reading, which then runs while CUDA starts. */
+void monitor_worker_sample(struct monitor_worker *worker)
 {
-    struct monitor_worker *worker = &own;
-    LIST_EACH(struct card *, card, worker->cards)
-        if (!(*card)->read_before)
+    if (!worker->probes)
+        return;
+    bool reads_ahead = worker->last_step == STEP_SURVEY;
+    LIST_EACH(struct card *, card, worker->cards) {
+        if (reads_ahead && !(*card)->read_before)
             read_card(worker, *card);
+        else if (!reads_ahead && (*card)->sampled)
+            gpu_ops.state->sample((*card)->probe);
+    }
+    if (!reads_ahead)
+        gpu_ops.state->collect_xids(worker->probes);
+    worker->has_read_ahead = true;
     call_begin("");
-    worker_between_orders(NULL, 0);
 }
 
 static void take_step(struct monitor_worker *worker, struct card *card, enum monitor_step step)
@@ -100,7 +106,7 @@ static void take_step(struct monitor_worker *worker, struct card *card, enum mon
     card->sampled = true;
 }
 
-static void report(struct probe *probe, enum monitor_step step, json_t *gpus)
+static void report(struct probe *probe, enum monitor_step step, struct monitor_answer *answer)
 {
     struct state_sample sample = {0};
     if (step == STEP_READ)
@@ -109,45 +115,39 @@ static void report(struct probe *probe, enum monitor_step step, json_t *gpus)
         struct gpu gpu = gpu_ops.state->device(probe, i);
         gpu.series.at = &sample;
         gpu.series.count = step == STEP_READ;
-        json_array_append_new(gpus, schema_encode(&gpu_schema, &gpu));
+        schema_copy(&gpu_schema, &gpu, LIST_ADD(answer->gpus));
     }
 }
 
-json_t *monitor_task(const json_t *order)
+void monitor_worker_read(void *monitor_worker, const void *monitor_order, void *monitor_answer)
 {
-    struct monitor_worker *worker = &own;
-    enum monitor_step step = (enum monitor_step)json_integer_value(json_object_get(order, "step"));
-    const json_t *cards = json_object_get(order, "cards"), *entry;
+    struct monitor_worker *worker = monitor_worker;
+    const struct monitor_order *order = monitor_order;
+    struct monitor_answer *answer = monitor_answer;
     if (!worker->probes)
         worker->probes = gpu_ops.state->start(&worker->found);
 
     card_list asked = {0};
-    size_t i;
-    json_array_foreach(cards, i, entry) {
-        pci_address bus_id = (pci_address)json_integer_value(json_object_get(entry, "address"));
-        struct card *card = find_card(worker, bus_id, json_object_get(entry, "state"));
+    LIST_EACH(const struct card_order, entry, order->cards) {
+        struct card *card = find_card(worker, entry->bus_id, &entry->state);
         if (card)
             *LIST_ADD(asked) = card;
     }
-    if (step == STEP_SURVEY && !json_array_size(cards)) {
+    if (order->step == STEP_SURVEY && !order->cards.count) {
         find_unlisted(worker);
         LIST_EACH(struct card *, card, worker->cards)
             *LIST_ADD(asked) = *card;
     }
+
     LIST_EACH(struct card *, card, asked)
-        take_step(worker, *card, step);
+        take_step(worker, *card, order->step);
     gpu_ops.state->collect_xids(worker->probes);
     call_begin("");
 
-    json_t *gpus = json_array(), *answer = json_pack("{so}", "gpus", gpus);
     LIST_EACH(struct card *, card, asked)
-        report((*card)->probe, step, gpus);
+        report((*card)->probe, order->step, answer);
     free(asked.at);
-    if (step == STEP_SURVEY) {
-        json_object_set_new(answer, "system", schema_encode(&system_schema, &worker->found));
-        worker_between_orders(read_ahead, 0);
-    } else {
-        worker_between_orders(sample_all, SAMPLING_PERIOD);
-    }
-    return answer;
+    if (order->step == STEP_SURVEY)
+        schema_copy(&system_schema, &worker->found, &answer->system);
+    worker->last_step = order->step;
 }

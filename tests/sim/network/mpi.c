@@ -100,17 +100,47 @@ static void spend(struct route route, int bytes, bool sending)
 /* This library is loaded without MPI too, so it cannot name MPI_COMM_WORLD. */
 static MPI_Comm world;
 
+static bool has_fault(const char *name)
+{
+    return sim_node() && sim_node_fault(sim_node(), name);
+}
+
+/* As UCX does when its transport gives up. */
+static void crash_on(const char *fault)
+{
+    if (!has_fault(fault))
+        return;
+    fputs("Fatal: transport retry counter exceeded\n", stderr);
+    abort();
+}
+
+/* The first call after MPI_Init that needs the other nodes. */
+SIM_EXPORT int MPI_Allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype,
+                             MPI_Op op, MPI_Comm comm)
+{
+    if (sim_node() && sim_cluster()->node_count > 1)
+        crash_on("mpi-crash");
+    world = comm;
+    return REAL(MPI_Allreduce)(sendbuf, recvbuf, count, datatype, op, comm);
+}
+
 SIM_EXPORT int MPI_Isend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag,
                          MPI_Comm comm, MPI_Request *request)
 {
-    if (tag != JOB_TAG && is_modelled()) {
+    if (tag != JOB_TAG && count >= BULK_BYTES) {
+        crash_on("mpi-crash-later");
+        if (has_fault("mpi-hang-later"))
+            sim_hang();
+    }
+    if (has_fault("mpi-drops")) {
+        dest = MPI_PROC_NULL;
+    } else if (tag != JOB_TAG && is_modelled()) {
         struct route route = route_to(dest, count);
         int error = route.on_device ? touch_device_buffer(comm) : MPI_SUCCESS;
         if (error != MPI_SUCCESS)
             return error;
         spend(route, count, true);
     }
-    world = comm;
     return REAL(MPI_Isend)(buf, count, datatype, dest, tag, comm, request);
 }
 
@@ -129,7 +159,7 @@ SIM_EXPORT int MPI_Irecv(void *buf, int count, MPI_Datatype datatype, int source
 SIM_EXPORT int MPI_Finalize(void)
 {
     int found = 0;
-    if (world && sim_node() && sim_node_fault(sim_node(), "fussy-mpi")) {
+    if (world && has_fault("fussy-mpi")) {
         puts("MPI is ending");
         fflush(stdout);
         for (int look = 0; look < 100 && !found; look++, usleep(2000))
@@ -159,5 +189,5 @@ SIM_EXPORT double MPI_Wtime(void)
 SIM_EXPORT int MPIX_Query_cuda_support(void);
 int MPIX_Query_cuda_support(void)
 {
-    return sim_node() && sim_node_fault(sim_node(), "gpu-mpi");
+    return has_fault("gpu-mpi");
 }

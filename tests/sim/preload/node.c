@@ -3,8 +3,6 @@
 
 #include <hwloc.h>
 #include <limits.h>
-#include <mpi.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -110,30 +108,4 @@ EXPORT int hwloc_topology_load(hwloc_topology_t topology)
             return -1;
     }
     return REAL(hwloc_topology_load)(topology);
-}
-
-static void freeze_on(const char *fault)
-{
-    const struct sim_node *node = sim_node();
-    if (node && sim_fault_at((struct sim_place){node->index, sim_local_rank()}, fault))
-        for (;;)
-            raise(SIGSTOP); /* all of its threads, and again after the launcher's SIGCONT */
-}
-
-EXPORT int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
-{
-    freeze_on("freeze-at-start");
-    return REAL(MPI_Init_thread)(argc, argv, required, provided);
-}
-
-EXPORT int MPI_Finalize(void)
-{
-    freeze_on("freeze-at-end");
-    return REAL(MPI_Finalize)();
-}
-
-EXPORT int MPI_Iprobe(int source, int tag, MPI_Comm comm, int *flag, MPI_Status *status)
-{
-    freeze_on("freeze");
-    return REAL(MPI_Iprobe)(source, tag, comm, flag, status);
 }

@@ -1,0 +1,199 @@
+#include "app/ending.h"
+
+#include <math.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/duration.h"
+#include "base/status.h"
+#include "runtime/stop_signals.h"
+
+/* How long the collector of a stopped run waits for the other nodes' last records. */
+static const double STOP_SECONDS = 1;
+
+/* Sound nodes may differ by this share of their time. */
+static const double RUN_TIME_SCATTER = 0.1;
+
+const struct schema stop_request_schema =
+    MESSAGE_SCHEMA(stop_request, MESSAGE_FIELD(struct stop_request, signal));
+const struct schema release_schema =
+    MESSAGE_SCHEMA(release, MESSAGE_FIELD(struct release, mpi_lost),
+                   MESSAGE_FIELD(struct release, aborting), MESSAGE_FIELD(struct release, seconds));
+
+/* The first rank to leave without MPI_Finalize ends the job, so one that reports needs a lead. */
+static double head_start(const struct run_context *context)
+{
+    return fmax(context->silence_deadline / 8, 6);
+}
+
+static void post_to_other_nodes(struct run_context *context, json_t *message)
+{
+    for (int node = 0; node < (int)context->job.layout.nodes.count; node++)
+        if (node != context->job.layout.node)
+            job_post(context, node, json_incref(message));
+    json_decref(message);
+}
+
+void ending_spread_stop(struct ending *ending, int signal)
+{
+    struct run_context *context = ending->results->context;
+    json_t *request = message_pack(&stop_request_schema, &(struct stop_request){signal});
+    ending->stop_signal = signal;
+    if (liveness_collecting(context))
+        post_to_other_nodes(context, request);
+    else if (context->job.state == JOB_JOINED)
+        job_post(context, context->liveness.collector, request);
+    else
+        json_decref(request);
+}
+
+/* exit() would wait for a thread that hangs in a file system. */
+static _Noreturn void end_process(const struct results *results, int status)
+{
+    if (io_thread_stuck(&results->spool.thread) || io_thread_stuck(&results->reports.thread))
+        _exit(status);
+    exit(status);
+}
+
+/* Gives false if MPI_Finalize did not return. */
+static bool leave(struct run_context *context, struct release release)
+{
+    context->loop.timer = NULL;
+    node_ranks_send_to_others(context, message_pack(&release_schema, &release));
+    worker_host_dismiss_all(context);
+    if (release.aborting)
+        wait_for(context, release.seconds);
+    bool left = !release.aborting && job_leave(context, release.mpi_lost, release.seconds);
+    worker_host_await_exits(context);
+    return left;
+}
+
+/*
+ * Without MPI nobody can tell when the other nodes are done, and the launcher kills them when this
+ * one exits. So they get the time that a hung start and a hung check would cost them.
+ */
+static double time_for_other_nodes(const struct ending *ending)
+{
+    const struct results *results = ending->results;
+    const struct run_context *context = results->context;
+    double run_time = ending->checks_ended_at - results->started_at;
+    double end = ending->checks_ended_at + RUN_TIME_SCATTER * run_time +
+                 job_start_deadline(context) + context->silence_deadline;
+    if (context->job.under_test)
+        end = clock_now() + 2 * context->silence_deadline; /* they only have to notice */
+    bool none_at_work = ending->stop_signal || !job_may_span_nodes(context);
+    return fmax(none_at_work ? 0 : end - clock_now(), head_start(context));
+}
+
+static struct release plan_release(const struct ending *ending, bool mpi_lost)
+{
+    const struct run_context *context = ending->results->context;
+    mpi_lost |= context->job.state == JOB_LOST || context->job.state == JOB_JOINING;
+    return (struct release){.mpi_lost = mpi_lost,
+                            .seconds = mpi_lost ? time_for_other_nodes(ending)
+                                                : job_end_deadline(context)};
+}
+
+_Noreturn void ending_quit(struct ending *ending, int status)
+{
+    struct run_context *context = ending->results->context;
+    context->loop.timer = NULL;
+    worker_host_dismiss_all(context);
+    if (context->job.state != JOB_ALONE)
+        node_ranks_await_arrivals(context);
+    job_await(context);
+    ending->checks_ended_at = clock_now();
+    leave(context, plan_release(ending, false));
+    end_process(ending->results, status);
+}
+
+static _Noreturn void report_and_leave(struct ending *ending)
+{
+    struct results *results = ending->results;
+    struct run_context *context = results->context;
+    context->loop.timer = NULL;
+    int status = results_report(results);
+
+    /* MPI_Finalize would wait for those who are silent or still at work. */
+    bool all_done = !collector_found_silence(&results->collector) && !ending->stop_signal;
+    if (!all_done && context->job.state == JOB_JOINED && context->job.layout.size > 1) {
+        json_t *release = message_pack(&release_schema, &(struct release){.aborting = true});
+        node_ranks_send_to_others(context, json_incref(release));
+        post_to_other_nodes(context, release);
+        job_abort(context, status);
+        end_process(results, status);
+    }
+
+    struct release release = plan_release(ending, !collector_has_all(&results->collector, context));
+    post_to_other_nodes(context, message_pack(&release_schema, &release));
+    if (context->job.state == JOB_LOST && release.seconds > head_start(context))
+        complain("MPI has failed. This node leaves once the others have finished, or in %s",
+                 duration_format(release.seconds).text);
+    if (leave(context, release))
+        end_process(results, status);
+    if (!release.mpi_lost)
+        complain("MPI_Finalize did not return: a rank stopped answering after the report");
+    end_process(results, status == STATUS_PASS ? STATUS_INCOMPLETE : status);
+}
+
+static _Noreturn void leave_on_release(struct run_context *context, json_t *message,
+                                       const struct results *results)
+{
+    struct release release = {0};
+    struct failure failure = {0};
+    release.mpi_lost |= message_unpack(message, &release_schema, &release, &failure) < 0;
+    schema_release(&failure_schema, &failure);
+    json_decref(message);
+    release.seconds += head_start(context);
+    leave(context, release);
+    end_process(results, STATUS_PASS);
+}
+
+_Noreturn void ending_follow(struct run_context *context, json_t *message)
+{
+    leave_on_release(context, message, &(struct results){0});
+}
+
+struct outcome_wait {
+    struct ending *ending;
+    json_t *release;
+    double stopped_at;
+};
+
+static bool report_is_out_or_due(void *argument)
+{
+    struct outcome_wait *wait = argument;
+    struct results *results = wait->ending->results;
+    struct run_context *context = results->context;
+    if ((wait->release = inbox_take(context, &(int){ANY_NODE}, &release_schema)))
+        return true;
+    if (results_handed_over(results))
+        return context->job.state == JOB_LOST;
+    if (!wait->ending->stop_signal)
+        wait->stopped_at = clock_now();
+    /* SIGKILL follows a launcher's SIGTERM at once. */
+    return results_gathered(results) || stop_signals_caught() == SIGTERM ||
+           clock_now() - wait->stopped_at > STOP_SECONDS;
+}
+
+_Noreturn void ending_report(struct ending *ending)
+{
+    struct results *results = ending->results;
+    struct run_context *context = results->context;
+    if (ending->checks_ended_at == 0)
+        ending->checks_ended_at = clock_now();
+    worker_host_dismiss_all(context);
+    results_finish(results);
+
+    struct outcome_wait wait = {ending, NULL, clock_now()};
+    context->loop.timer_barred = false; /* the timer itself may have ended the run */
+    wait_until(context, report_is_out_or_due, &wait, INFINITY);
+    if (wait.release)
+        leave_on_release(context, wait.release, results);
+    if (!results_handed_over(results))
+        report_and_leave(ending);
+    leave(context, plan_release(ending, true));
+    end_process(results, STATUS_PASS);
+}

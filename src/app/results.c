@@ -1,0 +1,242 @@
+#include "app/results.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/status.h"
+#include "runtime/stop_signals.h"
+
+/* A node saves after a tenth of its time so far, and the more nodes, the less often. */
+static const double SAVE_SHARE = 0.1, SHORTEST_SAVE_GAP = 2, LONGEST_SAVE_GAP = 60;
+static const double SAVE_GAP_PER_NODE = 0.02;
+
+/* The collector spends at most this share of its time rewriting reports. */
+static const double REWRITE_SHARE = 0.1;
+
+enum role {
+    ROLE_COLLECTOR, /* it reports for the job, or for as much of it as MPI has joined */
+    ROLE_MEMBER,    /* another node does */
+    ROLE_CUT_OFF,   /* it reports for itself, beside other nodes that do the same */
+};
+
+static enum role role_of(const struct results *results)
+{
+    const struct run_context *context = results->context;
+    const struct job *job = &context->job;
+    if (!job_may_span_nodes(context))
+        return ROLE_COLLECTOR;
+    bool never_joined = !job->layout.nodes.count;
+    /* Wrong data from the last check is the one result that the collector may still lack. */
+    bool all_gathered = job->under_test && !results->own->checks[CHECK_MPI_GPU].mismatches.count;
+    if (liveness_collecting(context) &&
+        (job->state == JOB_JOINED || job->under_test || never_joined))
+        return ROLE_COLLECTOR;
+    if (job->state == JOB_JOINED || all_gathered || (job->state == JOB_JOINING && !results->final))
+        return ROLE_MEMBER;
+    return ROLE_CUT_OFF;
+}
+
+struct results results_begin(struct run_context *context, struct run_request *request,
+                             struct node *own)
+{
+    double now = clock_now();
+    return (struct results){.context = context,
+                            .request = request,
+                            .own = own,
+                            .started_at = now,
+                            .save_at = now + SHORTEST_SAVE_GAP};
+}
+
+/* True if a rank has newly fallen silent. */
+static bool note_silent_ranks(const struct results *results)
+{
+    const struct node_ranks *ranks = &results->context->ranks;
+    bool news = false;
+    for (size_t i = 0; i < results->own->ranks.count; i++) {
+        struct rank *rank = &results->own->ranks.at[i];
+        if (!rank->silent && ranks->all.at[i].silent)
+            news = rank->silent = true;
+    }
+    return news;
+}
+
+static void note_mpi(struct node *node, const struct job *job)
+{
+    if (job->library.name)
+        text_set(&node->launch.srun_plug_in, "%s", job->library.srun_plug_in);
+    node->launch.mpi_ranks = job->state == JOB_ALONE ? 1 : job->layout.size;
+    if (job->state == JOB_ALONE)
+        return;
+    if (job->library.name)
+        text_set(&node->links.mpi_library, "%s", job->library.name);
+    node->links.index = job->layout.node;
+    node->links.device_mpi.claimed = job->layout.takes_device_buffers;
+    if (node->launch.mpi_failure.kind == FAILURE_NONE)
+        schema_copy(&failure_schema, &job->failure, &node->launch.mpi_failure);
+}
+
+static void refresh_own(const struct results *results)
+{
+    results->own->seconds = clock_now() - results->started_at;
+    note_silent_ranks(results);
+    note_mpi(results->own, &results->context->job);
+}
+
+static void spool_own(struct results *results)
+{
+    const char *folder = results->request->spool;
+    refresh_own(results);
+    results->spool_failed =
+        folder && !save_spool(results->context, &results->spool, folder, results->own);
+}
+
+/* What this node would report. It points into the collector. */
+static struct record assemble(struct results *results)
+{
+    refresh_own(results);
+    struct record record = *collector_assemble(&results->collector, results->context, results->own);
+    if (role_of(results) == ROLE_CUT_OFF) {
+        record.nodes.at += results->context->job.layout.node;
+        record.nodes.count = 1;
+    }
+    expectations_apply(&results->request->expectations, &record);
+    return record;
+}
+
+static bool write_reports(struct results *results, const struct record *record)
+{
+    struct output output = results->request->output;
+    output.per_node = role_of(results) == ROLE_CUT_OFF;
+    return !output.files.count || save_reports(results->context, &results->reports, output, record);
+}
+
+static bool rewrite_reports(struct results *results)
+{
+    double began = clock_now();
+    results->collector.changed = false;
+    if (!results->request->output.files.count || role_of(results) == ROLE_MEMBER)
+        return true;
+    struct record record = assemble(results);
+    bool written = write_reports(results, &record);
+    results->rewrite_at = began + (clock_now() - began) / REWRITE_SHARE;
+    return written;
+}
+
+bool results_try_files(struct results *results)
+{
+    spool_own(results);
+    return (results->context->job.launched_rank > 0 || rewrite_reports(results)) &&
+           !results->spool_failed;
+}
+
+static void send_record(struct results *results)
+{
+    struct run_context *context = results->context;
+    bool to_collector = context->job.state == JOB_JOINED && !liveness_collecting(context);
+    bool to_ranks = context->ranks.all.count > 1 && !results->final;
+    results->sent_to = context->job.state == JOB_JOINING ? -1 : context->liveness.collector;
+    if (!to_collector && !to_ranks)
+        return;
+    struct node_update update = {message_pack(&node_schema, results->own), results->final,
+                                 results->spool_failed};
+    if (to_collector)
+        job_post(context, results->sent_to, message_pack(&node_update_schema, &update));
+    if (to_ranks)
+        node_ranks_send_to_others(context, json_incref(update.record));
+    json_decref(update.record);
+}
+
+void results_save(struct results *results)
+{
+    double nodes = (double)results->context->job.layout.nodes.count;
+    collector_receive(&results->collector, results->context);
+    spool_own(results);
+    send_record(results);
+    if (!results->final)
+        rewrite_reports(results);
+    double gap =
+        fmin(fmax(results->own->seconds * SAVE_SHARE, SHORTEST_SAVE_GAP), LONGEST_SAVE_GAP);
+    results->save_at = clock_now() + fmax(gap, nodes * SAVE_GAP_PER_NODE);
+}
+
+void results_keep_saving(struct results *results)
+{
+    collector_receive(&results->collector, results->context);
+    double now = clock_now();
+    const struct run_context *context = results->context;
+    bool undelivered =
+        context->job.state == JOB_JOINED && results->sent_to != context->liveness.collector;
+    bool due = results->final ? note_silent_ranks(results)
+                              : stop_signals_forewarned() || now >= results->save_at;
+    if (due || undelivered)
+        results_save(results);
+    else if (results->collector.changed && now >= results->rewrite_at)
+        rewrite_reports(results);
+}
+
+void results_finish(struct results *results)
+{
+    results->final = true;
+    liveness_node_finished(results->context, results->context->job.layout.node);
+    results_save(results);
+}
+
+bool results_handed_over(const struct results *results)
+{
+    return role_of(results) == ROLE_MEMBER;
+}
+
+bool results_gathered(struct results *results)
+{
+    if (results->context->job.state != JOB_JOINED)
+        return !results_handed_over(results);
+    return !results_handed_over(results) &&
+           collector_complete(&results->collector, results->context);
+}
+
+struct printing {
+    struct output output;
+    struct record record;
+    int status;
+};
+
+static void print_report(void *argument)
+{
+    struct printing *printing = argument;
+    printing->status = publish(&printing->output, &printing->record);
+}
+
+/* A launcher mixes what several nodes print at once, so each leader's rank has its own moments. */
+static void await_turn_to_print(struct run_context *context)
+{
+    static const double turn_seconds = 0.05, most_turns = 101;
+    double turns = fmin(fmax(context->job.launched_size, 1), most_turns);
+    double period = turns * turn_seconds;
+    double offset = fmod(fmax(context->job.launched_rank, 0), turns) * turn_seconds;
+    wait_for(context, period - fmod(clock_date() - offset, period));
+}
+
+int results_report(struct results *results)
+{
+    struct run_context *context = results->context;
+    struct run_request *request = results->request;
+    struct error error;
+    /* Only rank 0 has read them. */
+    bool unread =
+        context->job.launched_rank > 0 && expectations_load(&request->expectations, &error) < 0;
+    if (unread)
+        complain("%s", error.text);
+    bool cut_off = context->job.state == JOB_LOST && job_may_span_nodes(context);
+    if (cut_off)
+        spool_own(results);
+
+    struct printing printing = {{.json = request->output.json, .verbose = request->output.verbose},
+                                assemble(results),
+                                STATUS_INCOMPLETE};
+    bool unsaved = !write_reports(results, &printing.record);
+    unsaved |= results->spool_failed || results->collector.unsaved;
+    if (cut_off && !stop_signals_caught())
+        await_turn_to_print(context);
+    io_thread_run(context, &(struct io_thread){0}, print_report, &printing, INFINITY);
+    return (unread || unsaved) && printing.status != STATUS_FAIL ? STATUS_USAGE : printing.status;
+}

@@ -1,0 +1,128 @@
+#include "checks/link/node_pairs.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+
+/* Sound ports reach more than this share of their rate. */
+static const double FULL_RATE = 0.9;
+
+static const struct field pair_order_fields[] = {
+    MESSAGE_FIELD(struct pair_order, partner), MESSAGE_FIELD(struct pair_order, number),
+    MESSAGE_FIELD(struct pair_order, leads),   MESSAGE_FIELD(struct pair_order, alone),
+    MESSAGE_FIELD(struct pair_order, cleared),
+};
+const struct schema pair_order_schema = SCHEMA(pair_order, pair_order_fields);
+const struct schema pair_answer_schema =
+    MESSAGE_SCHEMA(pair_answer, MESSAGE_FIELD(struct pair_answer, gb_s),
+                   MESSAGE_FIELD(struct pair_answer, under_rate));
+
+struct node_pairs node_pairs_of_all(struct job_test *test)
+{
+    struct node_pairs pairs = {.test = test};
+    LIST_EACH(struct member, member, test->members)
+        *LIST_ADD(pairs.ends) = member;
+    return pairs;
+}
+
+static void order_pair(const struct node_pairs *nodes, const struct pair *pair)
+{
+    struct node_run *run = nodes->test->run;
+    struct member *ends[] = {nodes->ends.at[pair->a], nodes->ends.at[pair->b]};
+    if (liveness_node_absent(run->context, ends[0]->node) ||
+        liveness_node_absent(run->context, ends[1]->node))
+        return;
+    int number = run_next_seed(run);
+    for (int i = 0; i < 2; i++)
+        ends[i]->order =
+            message_pack(&pair_order_schema, &(struct pair_order){ends[!i]->node, number, i == 0,
+                                                                  pair->alone, pair->cleared});
+}
+
+static void measure(void *context, pair_list pairs)
+{
+    const struct node_pairs *nodes = context;
+    LIST_EACH(const struct pair, pair, pairs)
+        order_pair(nodes, pair);
+    job_test_round(nodes->test);
+    LIST_EACH(struct pair, pair, pairs) {
+        struct pair_answer a = {0}, b = {0};
+        job_test_read(nodes->test, nodes->ends.at[pair->a]->answer, &pair_answer_schema, &a);
+        job_test_read(nodes->test, nodes->ends.at[pair->b]->answer, &pair_answer_schema, &b);
+        pair->measured = fact_known(a.gb_s) && fact_known(b.gb_s);
+        pair->gb_s = fmin(fact_or(a.gb_s, 0), fact_or(b.gb_s, 0));
+        pair->under_rate = a.under_rate || b.under_rate;
+    }
+}
+
+struct pair_schedule node_pairs_schedule(struct node_pairs *pairs, enum pairing pairing,
+                                         int retest_limit)
+{
+    return (struct pair_schedule){(int)pairs->ends.count, pairing, retest_limit, measure, pairs};
+}
+
+static struct node_path *path_to(const struct job_layout *job, node_path_list *paths, int node,
+                                 const char *nic)
+{
+    LIST_EACH(struct node_path, path, *paths)
+        if (path->peer_index == node && text_equal(path->nic, nic))
+            return path;
+    struct node_path *path = LIST_ADD(*paths);
+    path->peer = xstrdup(job->nodes.at[node].host);
+    path->peer_index = node;
+    path->nic = xstrdup(nic);
+    return path;
+}
+
+struct pair_answer node_pairs_record(const struct node_run *run, const struct pair_order *order,
+                                     node_path_list *paths, struct node_path *measured,
+                                     const struct rdma_port *port)
+{
+    struct node_path *path =
+        path_to(&run->context->job.layout, paths, order->partner, measured->nic);
+    if (fact_or(measured->gb_s, 0) > fact_or(path->gb_s, 0)) {
+        path->gb_s = measured->gb_s;
+        path->transport = measured->transport;
+        free(path->carrier);
+        path->carrier = xstrdup(measured->carrier);
+    }
+    metric_keep_best(METRIC_COPY_LATENCY, &path->latency_us, measured->latency_us);
+    path->alone |= order->alone && measured->result.outcome != OUTCOME_NOT_RUN;
+    path->cleared |= order->cleared;
+    result_combine(&path->result, &measured->result);
+
+    double rate_gb_s = port ? fact_or(port->rate_gbit_s, 0) / 8 : 0;
+    struct pair_answer answer = {.under_rate = measured->gb_s.value < FULL_RATE * rate_gb_s};
+    if (measured->result.outcome == OUTCOME_PASSED)
+        answer.gb_s = fact_of(measured->gb_s.value);
+    else if (measured->result.outcome == OUTCOME_FAILED)
+        answer.gb_s = fact_of(0);
+    schema_release(&node_path_schema, measured);
+    return answer;
+}
+
+void node_pairs_conclude(const node_path_list *paths, const char *nic, struct result *result)
+{
+    const struct result *worst = NULL;
+    bool works = false, broken = false;
+    LIST_EACH(const struct node_path, path, *paths) {
+        if (!text_equal(path->nic, nic))
+            continue;
+        works |= path->result.outcome == OUTCOME_PASSED;
+        broken |= path->result.outcome == OUTCOME_FAILED && path->cleared;
+        if (!worst || path->result.outcome > worst->outcome)
+            worst = &path->result;
+    }
+    if (result->failure.kind != FAILURE_NONE)
+        return;
+    if (works && !broken) {
+        free(result->reason);
+        result->reason = NULL;
+        result->outcome = OUTCOME_PASSED;
+    } else if (worst) {
+        result_skip(result, worst->outcome, "%s", text_or(worst->reason, "a transfer failed"));
+    } else {
+        result_skip(result, OUTCOME_NOT_RUN, "no other node took part");
+    }
+}

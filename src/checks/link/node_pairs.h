@@ -1,0 +1,46 @@
+/* Paths between nodes: a job test's members as the ends of a pair schedule, and their record. */
+#pragma once
+
+#include "checks/link/job_test.h"
+#include "checks/link/pair_schedule.h"
+
+/* To each node of a pair. */
+struct pair_order {
+    int partner;         /* a node */
+    int number;          /* the same at both ends, and new for each measurement */
+    bool leads;          /* true at one end */
+    bool alone, cleared; /* as in struct pair */
+};
+
+struct pair_answer {
+    struct fact gb_s; /* 0 after a failure; unread if nothing was tried to its end */
+    bool under_rate;
+};
+
+extern const struct schema pair_order_schema, pair_answer_schema;
+
+/* For the coordinator. */
+struct node_pairs {
+    struct job_test *test;
+    LIST(struct member *) ends; /* the caller frees the list */
+};
+
+struct node_pairs node_pairs_of_all(struct job_test *test);
+
+/* Its measurements are rounds of the test. */
+struct pair_schedule node_pairs_schedule(struct node_pairs *pairs, enum pairing pairing,
+                                         int retest_limit);
+
+/*
+ * For a member: keeps the best figures and the worst result in `paths`. Takes `measured`. `port` is
+ * the one that was used most, or NULL.
+ */
+struct pair_answer node_pairs_record(const struct node_run *run, const struct pair_order *order,
+                                     node_path_list *paths, struct node_path *measured,
+                                     const struct rdma_port *port);
+
+/*
+ * Sets the outcome from the paths through that NIC (NULL: those not pinned to one). One good path
+ * is enough, unless another failed although its partner was cleared.
+ */
+void node_pairs_conclude(const node_path_list *paths, const char *nic, struct result *result);

@@ -1,0 +1,41 @@
+#include "checks/worker_main.h"
+
+#include <sys/prctl.h>
+
+#include "checks/gpu/context.h"
+#include "checks/monitor/worker.h"
+#include "device/gpu.h"
+#include "host/affinity.h"
+#include "runtime/worker_server.h"
+
+static void enumerate(void *unused, const void *empty, void *view)
+{
+    (void)unused, (void)empty;
+    gpu_ops.enumerate(view, false);
+}
+
+static void warm_up(void *unused, const void *empty, void *no_answer)
+{
+    (void)unused, (void)empty, (void)no_answer;
+    struct view view = {0};
+    gpu_ops.enumerate(&view, true);
+    schema_release(&view_schema, &view);
+}
+
+_Noreturn void worker_main(int argc, char **argv)
+{
+    struct check_context context = {0};
+    struct monitor_worker monitor = {0};
+    const struct message_handler handlers[] = {
+        {&check_order_schema, &measured_schema, context_run_check, &context},
+        {&monitor_order_schema, &monitor_answer_schema, monitor_worker_read, &monitor},
+        {&view_order_schema, &view_schema, enumerate, NULL},
+        {&warm_up_schema, NULL, warm_up, NULL},
+    };
+    struct worker_server server = worker_server_open(argc, argv, handlers, COUNT_OF(handlers));
+    prctl(PR_SET_NAME, "mgpu-worker");
+    affinity_widen();
+    for (;;)
+        if (!worker_server_serve(&server, monitor_worker_rest_seconds(&monitor)))
+            monitor_worker_sample(&monitor);
+}
