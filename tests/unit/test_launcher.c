@@ -1,6 +1,9 @@
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "placement/launcher.h"
 #include "placement/slurm.h"
 #include "unit.h"
@@ -57,6 +60,89 @@ START_TEST(starts_mpi_only_where_it_can)
     ck_assert(launcher_detect().starts_mpi);
     set_variables(STEP "PMIX_RANK=0 SLURM_STEP_NUM_TASKS=1 SLURM_PTY_PORT=4000");
     ck_assert(!launcher_detect().starts_mpi);
+}
+END_TEST
+
+static char *node_key(const char *variables)
+{
+    set_variables(variables);
+    struct launcher launcher = launcher_detect();
+    return launcher_node_key(&launcher);
+}
+
+static bool share_node_key(const char *one, const char *other)
+{
+    char *first = node_key(one), *second = node_key(other);
+    ck_assert_msg(first && second, "no key for %s or for %s", one, other);
+    bool same = text_equal(first, second);
+    free(first);
+    free(second);
+    return same;
+}
+
+#define SRUN STEP "SLURM_NODEID=0 "
+#define MPIRUN "OMPI_COMM_WORLD_LOCAL_RANK=0 OMPI_COMM_WORLD_LOCAL_SIZE=2 "
+#define HYDRA "MPI_LOCALRANKID=0 MPI_LOCALNRANKS=2 "
+#define PALS "PALS_LOCAL_RANKID=0 PALS_LOCAL_SIZE=2 "
+
+START_TEST(a_node_key_belongs_to_one_launch_on_one_node)
+{
+    /* The last two columns each change the first. */
+    static const struct {
+        const char *launch, *other_rank, *other_launch;
+    } cases[] = {
+        {SRUN, "SLURM_PROCID=1 SLURM_LOCALID=1", "SLURM_STEP_ID=1"},
+        {SRUN, "SLURM_PROCID=1 SLURM_LOCALID=1", "SLURM_JOB_ID=8"},
+        {SRUN MPIRUN "PMIX_NAMESPACE=a ", "OMPI_COMM_WORLD_LOCAL_RANK=1", "PMIX_NAMESPACE=b"},
+        {HYDRA "PMI_PORT=n1:40 ", "MPI_LOCALRANKID=1 PMI_RANK=1", "PMI_PORT=n1:41"},
+        {PALS "PALS_APID=a ", "PALS_LOCAL_RANKID=1", "PALS_APID=b"},
+    };
+    char *changed = NULL;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *launch = cases[i].launch;
+        text_set(&changed, "%s%s", launch, cases[i].other_rank);
+        ck_assert(share_node_key(launch, changed));
+        text_set(&changed, "%s%s", launch, cases[i].other_launch);
+        ck_assert(!share_node_key(launch, changed));
+        text_set(&changed, "%sSLURMD_NODENAME=n3", launch);
+        ck_assert(!share_node_key(launch, changed));
+    }
+    free(changed);
+}
+END_TEST
+
+START_TEST(ranks_of_one_pmi_server_share_a_node_key)
+{
+    int first[2], second[2];
+    ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, first), 0);
+    ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, second), 0);
+    char *one = xasprintf(HYDRA "PMI_FD=%d", first[0]);
+    char *other = xasprintf(HYDRA "PMI_FD=%d MPI_LOCALRANKID=1", second[0]);
+    ck_assert(share_node_key(one, other));
+
+    /* In another process, sockets of the same numbers are another server's. */
+    char *key = node_key(one);
+    pid_t pid = fork();
+    if (pid == 0) {
+        socketpair(AF_UNIX, SOCK_STREAM, 0, second);
+        dup2(second[0], first[0]);
+        _exit(text_equal(node_key(one), key));
+    }
+    int status = -1;
+    waitpid(pid, &status, 0);
+    ck_assert_int_eq(status, 0);
+    free(key);
+    free(one);
+    free(other);
+}
+END_TEST
+
+START_TEST(there_is_no_node_key_unless_the_launch_and_its_ranks_are_known)
+{
+    ck_assert_ptr_null(node_key(""));
+    ck_assert_ptr_null(node_key(SRUN MPIRUN));
+    ck_assert_ptr_null(node_key("PMIX_NAMESPACE=a PMIX_RANK=0"));
+    ck_assert_ptr_null(node_key("PMIX_NAMESPACE=a OMPI_COMM_WORLD_LOCAL_RANK=0"));
 }
 END_TEST
 
@@ -133,5 +219,7 @@ START_TEST(finds_a_nodes_gpus_in_slurm_conf)
 END_TEST
 
 UNIT_SUITE(launcher, knows_which_variables_win, starts_mpi_only_where_it_can,
-           reads_run_length_counts, a_copied_node_name_yields_to_the_host_name,
-           a_login_node_has_slurm_and_no_job, finds_a_nodes_gpus_in_slurm_conf)
+           a_node_key_belongs_to_one_launch_on_one_node, ranks_of_one_pmi_server_share_a_node_key,
+           there_is_no_node_key_unless_the_launch_and_its_ranks_are_known, reads_run_length_counts,
+           a_copied_node_name_yields_to_the_host_name, a_login_node_has_slurm_and_no_job,
+           finds_a_nodes_gpus_in_slurm_conf)

@@ -3,6 +3,9 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
+#include "runtime/worker_server.h"
+#include "stub_worker.h"
+
 enum {
     TIMEOUT_SECONDS = 120
 };
@@ -35,8 +38,10 @@ int unit_random_below(uint64_t *state, int limit)
     return (int)(unit_random(state) % (uint64_t)limit);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (worker_server_wanted(argc, argv))
+        stub_worker_main(argc, argv);
     srunner_run_all(runner, CK_ENV);
     bool passed = srunner_ntests_run(runner) > 0 && srunner_ntests_failed(runner) == 0;
     srunner_free(runner);
