@@ -56,33 +56,14 @@ void collector_receive(struct collector *collector, struct run_context *context)
     }
 }
 
-static bool awaits(const struct collector *collector, const struct run_context *context, int index)
-{
-    return index != context->job.layout.node && !collector->is_final[index];
-}
-
 bool collector_complete(struct collector *collector, const struct run_context *context)
 {
     make_room(collector, context);
     for (int i = 0; i < (int)collector->all.nodes.count; i++)
-        if (awaits(collector, context, i) && !liveness_node_silent(context, i))
+        if (i != context->job.layout.node && !collector->is_final[i] &&
+            !liveness_node_silent(context, i))
             return false;
     return true;
-}
-
-bool collector_has_all(const struct collector *collector, const struct run_context *context)
-{
-    for (int i = 0; i < (int)collector->all.nodes.count; i++)
-        if (awaits(collector, context, i))
-            return false;
-    return true;
-}
-
-/* The rules read `under_way` as MPI's failure on device buffers. */
-static void conclude_device_test(struct node *node)
-{
-    node->checks[CHECK_MPI_GPU].outcome = OUTCOME_FAILED;
-    node->finished = true;
 }
 
 static void fill_in(struct node *node, const struct run_context *context, int index,
@@ -94,12 +75,7 @@ static void fill_in(struct node *node, const struct run_context *context, int in
         node->settings = own->settings;
         node->launch.job_id = xstrdup(own->launch.job_id);
     }
-    /* Device buffers can cost a sound node its MPI worker. All its other results are here. */
-    bool silent = liveness_node_silent(context, index);
-    if (!node->links.device_mpi.under_way || !context->job.under_test)
-        node->silent = silent;
-    else if (silent || context->job.state == JOB_LOST)
-        conclude_device_test(node);
+    node->silent = liveness_node_silent(context, index);
 }
 
 struct record *collector_assemble(struct collector *collector, const struct run_context *context,

@@ -33,6 +33,3 @@ struct record *collector_assemble(struct collector *collector, const struct run_
 
 /* Whether a node or a rank in that record is silent. */
 bool collector_found_silence(const struct collector *collector);
-
-/* Whether every other node's final record has come. */
-bool collector_has_all(const struct collector *collector, const struct run_context *context);

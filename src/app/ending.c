@@ -16,6 +16,9 @@ static const double STOP_SECONDS = 1;
 /* Sound nodes may differ by this share of their time. */
 static const double RUN_TIME_SCATTER = 0.1;
 
+/* More than that level takes on a sound node. */
+static const double DEEP_LEVEL_SECONDS = 120;
+
 const struct schema stop_request_schema =
     MESSAGE_SCHEMA(stop_request, MESSAGE_FIELD(struct stop_request, signal));
 const struct schema release_schema =
@@ -23,10 +26,7 @@ const struct schema release_schema =
                    MESSAGE_FIELD(struct release, aborting), MESSAGE_FIELD(struct release, seconds));
 
 /* The first rank to leave without MPI_Finalize ends the job, so one that reports needs a lead. */
-static double head_start(const struct run_context *context)
-{
-    return fmax(context->silence_deadline / 8, 6);
-}
+static const double HEAD_START_SECONDS = 6;
 
 static void post_to_other_nodes(struct run_context *context, json_t *message)
 {
@@ -72,28 +72,32 @@ static bool leave(struct run_context *context, struct release release)
 
 /*
  * Without MPI nobody can tell when the other nodes are done, and the launcher kills them when this
- * one exits. So they get the time that a hung start and a hung check would cost them.
+ * one exits. This one may have had little to do, with no working GPU say. So they get the time that
+ * the run needs, and what a hung start and a hung check would add.
  */
 static double time_for_other_nodes(const struct ending *ending)
 {
     const struct results *results = ending->results;
     const struct run_context *context = results->context;
-    double run_time = ending->checks_ended_at - results->started_at;
-    double end = ending->checks_ended_at + RUN_TIME_SCATTER * run_time +
-                 job_start_deadline(context) + context->silence_deadline;
-    if (context->job.under_test)
-        end = clock_now() + 2 * context->silence_deadline; /* they only have to notice */
-    bool none_at_work = ending->stop_signal || !job_may_span_nodes(context);
-    return fmax(none_at_work ? 0 : end - clock_now(), head_start(context));
+    const struct settings *settings = &results->request->settings;
+    double needed = settings->burn_s + (settings->level == LEVEL_DEEP ? DEEP_LEVEL_SECONDS : 0);
+    double run_time = fmax(ending->checks_ended_at - results->started_at, needed);
+    double hung_check = settings->wanted[CHECK_NCCL] ? settings_deadline(settings, DEADLINE_NCCL)
+                                                     : context->silence_deadline;
+    double end = results->started_at + (1 + RUN_TIME_SCATTER) * run_time +
+                 job_start_deadline(context) + hung_check;
+    return end - clock_now();
 }
 
-static struct release plan_release(const struct ending *ending, bool mpi_lost)
+static struct release plan_release(const struct ending *ending)
 {
     const struct run_context *context = ending->results->context;
-    mpi_lost |= context->job.state == JOB_LOST || context->job.state == JOB_JOINING;
-    return (struct release){.mpi_lost = mpi_lost,
-                            .seconds = mpi_lost ? time_for_other_nodes(ending)
-                                                : job_end_deadline(context)};
+    if (context->job.state != JOB_LOST && context->job.state != JOB_JOINING)
+        return (struct release){.seconds = job_end_deadline(context)};
+    bool others_at_work = job_may_span_nodes(context) && !ending->stop_signal && !ending->refused;
+    return (struct release){
+        .mpi_lost = true,
+        .seconds = fmax(others_at_work ? time_for_other_nodes(ending) : 0, HEAD_START_SECONDS)};
 }
 
 _Noreturn void ending_quit(struct ending *ending, int status)
@@ -103,9 +107,10 @@ _Noreturn void ending_quit(struct ending *ending, int status)
     worker_host_dismiss_all(context);
     if (context->job.state != JOB_ALONE)
         node_ranks_await_arrivals(context);
-    job_await(context);
-    ending->checks_ended_at = clock_now();
-    leave(context, plan_release(ending, false));
+    job_await_unless_stopped(context);
+    ending->stop_signal = stop_signals_caught();
+    ending->refused = status == STATUS_USAGE;
+    leave(context, plan_release(ending));
     end_process(ending->results, status);
 }
 
@@ -126,9 +131,9 @@ static _Noreturn void report_and_leave(struct ending *ending)
         end_process(results, status);
     }
 
-    struct release release = plan_release(ending, !collector_has_all(&results->collector, context));
+    struct release release = plan_release(ending);
     post_to_other_nodes(context, message_pack(&release_schema, &release));
-    if (context->job.state == JOB_LOST && release.seconds > head_start(context))
+    if (release.mpi_lost && release.seconds > HEAD_START_SECONDS)
         complain("MPI has failed. This node leaves once the others have finished, or in %s",
                  duration_format(release.seconds).text);
     if (leave(context, release))
@@ -146,7 +151,7 @@ static _Noreturn void leave_on_release(struct run_context *context, json_t *mess
     release.mpi_lost |= message_unpack(message, &release_schema, &release, &failure) < 0;
     schema_release(&failure_schema, &failure);
     json_decref(message);
-    release.seconds += head_start(context);
+    release.seconds += HEAD_START_SECONDS;
     leave(context, release);
     end_process(results, STATUS_PASS);
 }
@@ -156,7 +161,7 @@ _Noreturn void ending_follow(struct run_context *context, json_t *message)
     leave_on_release(context, message, &(struct results){0});
 }
 
-struct outcome_wait {
+struct report_wait {
     struct ending *ending;
     json_t *release;
     double stopped_at;
@@ -164,17 +169,17 @@ struct outcome_wait {
 
 static bool report_is_out_or_due(void *argument)
 {
-    struct outcome_wait *wait = argument;
+    struct report_wait *wait = argument;
     struct results *results = wait->ending->results;
     struct run_context *context = results->context;
     if ((wait->release = inbox_take(context, &(int){ANY_NODE}, &release_schema)))
         return true;
     if (results_handed_over(results))
-        return context->job.state == JOB_LOST;
+        return false;
     if (!wait->ending->stop_signal)
         wait->stopped_at = clock_now();
     /* SIGKILL follows a launcher's SIGTERM at once. */
-    return results_gathered(results) || stop_signals_caught() == SIGTERM ||
+    return results_complete(results) || stop_signals_caught() == SIGTERM ||
            clock_now() - wait->stopped_at > STOP_SECONDS;
 }
 
@@ -187,13 +192,10 @@ _Noreturn void ending_report(struct ending *ending)
     worker_host_dismiss_all(context);
     results_finish(results);
 
-    struct outcome_wait wait = {ending, NULL, clock_now()};
+    struct report_wait wait = {ending, NULL, clock_now()};
     context->loop.timer_barred = false; /* the timer itself may have ended the run */
     wait_until(context, report_is_out_or_due, &wait, INFINITY);
     if (wait.release)
         leave_on_release(context, wait.release, results);
-    if (!results_handed_over(results))
-        report_and_leave(ending);
-    leave(context, plan_release(ending, true));
-    end_process(results, STATUS_PASS);
+    report_and_leave(ending);
 }

@@ -10,7 +10,7 @@ struct stop_request {
 
 /* From the collector to the other leaders, and from each leader to its ranks: the report is out. */
 struct release {
-    bool mpi_lost;  /* somewhere in the job, so no message can be waited for */
+    bool mpi_lost;  /* so no message can be waited for */
     bool aborting;  /* the collector ends the job itself, as some ranks cannot be waited for */
     double seconds; /* to wait for that, or for MPI_Finalize */
 };
@@ -20,6 +20,7 @@ extern const struct schema stop_request_schema, release_schema;
 struct ending {
     struct results *results;
     int stop_signal; /* the one that stopped the run, here or elsewhere; or 0 */
+    bool refused;    /* over bad input */
     double checks_ended_at;
 };
 

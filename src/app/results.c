@@ -26,14 +26,11 @@ static enum role role_of(const struct results *results)
     if (!job_may_span_nodes(context))
         return ROLE_COLLECTOR;
     bool never_joined = !job->layout.nodes.count;
-    /* Wrong data from the last check is the one result that the collector may still lack. */
-    bool all_gathered = job->under_test && !results->own->checks[CHECK_MPI_GPU].mismatches.count;
-    if (liveness_collecting(context) &&
-        (job->state == JOB_JOINED || job->under_test || never_joined))
+    if (liveness_collecting(context) && (job->state == JOB_JOINED || never_joined))
         return ROLE_COLLECTOR;
-    if (job->state == JOB_JOINED || all_gathered || (job->state == JOB_JOINING && !results->final))
-        return ROLE_MEMBER;
-    return ROLE_CUT_OFF;
+    bool may_be_gathered =
+        job->state == JOB_JOINED || (job->state == JOB_JOINING && !results->final);
+    return may_be_gathered ? ROLE_MEMBER : ROLE_CUT_OFF;
 }
 
 struct results results_begin(struct run_context *context, struct run_request *request,
@@ -132,15 +129,18 @@ bool results_try_files(struct results *results)
 static void send_record(struct results *results)
 {
     struct run_context *context = results->context;
-    bool to_collector = context->job.state == JOB_JOINED && !liveness_collecting(context);
-    bool to_ranks = context->ranks.all.count > 1 && !results->final;
+    /* The collector's own goes to its successor, who would otherwise report without it. */
+    int to_node = context->liveness.collector + liveness_collecting(context);
+    bool spans_nodes = context->job.state == JOB_JOINED && job_may_span_nodes(context);
+    bool to_collector = spans_nodes && to_node < (int)context->job.layout.nodes.count;
+    bool to_ranks = context->ranks.all.count > 1 && (spans_nodes || !results->final);
     results->sent_to = context->job.state == JOB_JOINING ? -1 : context->liveness.collector;
     if (!to_collector && !to_ranks)
         return;
     struct node_update update = {message_pack(&node_schema, results->own), results->final,
                                  results->spool_failed};
     if (to_collector)
-        job_post(context, results->sent_to, message_pack(&node_update_schema, &update));
+        job_post(context, to_node, message_pack(&node_update_schema, &update));
     if (to_ranks)
         node_ranks_send_to_others(context, json_incref(update.record));
     json_decref(update.record);
@@ -186,11 +186,9 @@ bool results_handed_over(const struct results *results)
     return role_of(results) == ROLE_MEMBER;
 }
 
-bool results_gathered(struct results *results)
+bool results_complete(struct results *results)
 {
-    if (results->context->job.state != JOB_JOINED)
-        return !results_handed_over(results);
-    return !results_handed_over(results) &&
+    return results->context->job.state != JOB_JOINED ||
            collector_complete(&results->collector, results->context);
 }
 

@@ -45,8 +45,8 @@ void results_finish(struct results *results);
 /* Whether the collector, on another node, has our record and will report it. */
 bool results_handed_over(const struct results *results);
 
-/* Whether this node would report, and no record is still to come. */
-bool results_gathered(struct results *results);
+/* If not: whether no record is still to come. */
+bool results_complete(struct results *results);
 
 /* Writes the -o files and prints the report. Gives the exit status. */
 int results_report(struct results *results);

@@ -82,7 +82,7 @@ static void join(struct run *run)
                  &(struct join_order){run->node.host, key ? local_rank : -1, run->objection});
     struct rank self = {.rank = launcher->rank > 0 ? launcher->rank : 0};
     if (!key) {
-        job_await(context);
+        job_await_unless_stopped(context);
         bool joined = job->state == JOB_JOINED;
         if (is_surplus(run) || (!joined && launcher->rank > 0 && local_rank != LEADER))
             ending_quit(&run->ending, STATUS_PASS);
@@ -100,8 +100,10 @@ static void join(struct run *run)
 static bool job_has_ended(void *argument)
 {
     const struct node_ranks *ranks = argument;
-    return stop_signals_caught() ||
-           (ranks->self != LEADER && !channel_live(&ranks->all.at[LEADER].channel));
+    bool connected = false;
+    LIST_EACH(const struct local_rank, rank, ranks->all)
+        connected |= channel_live(&rank->channel);
+    return stop_signals_caught() || !connected;
 }
 
 /* Others report for this rank, and will end the job. An exit now would end it for them. */
@@ -143,7 +145,7 @@ static void heed_objections(struct run *run)
     enum objection objection = run->context.job.layout.objection;
     objection = objection > run->objection ? objection : run->objection;
     if (is_surplus(run) || objection == OBJECTION_BAD_INPUT)
-        ending_quit(&run->ending, run->launcher.rank > 0 ? STATUS_PASS : STATUS_USAGE);
+        ending_quit(&run->ending, STATUS_PASS);
     if (objection == OBJECTION_CANNOT_SAVE) {
         schema_release(&node_schema, &run->node);
         describe_node(run);
@@ -190,6 +192,8 @@ static void save_now(void *results)
 static _Noreturn void lead(struct run *run)
 {
     struct run_context *context = &run->context;
+    if (run->objection == OBJECTION_BAD_INPUT)
+        ending_quit(&run->ending, STATUS_USAGE);
     speak_for_node(run);
     if (run->objection == OBJECTION_NONE) {
         run->node_run = (struct node_run){.context = context,
@@ -219,9 +223,9 @@ static _Noreturn void deputise(struct run *run, const json_t *saved)
         *node = last;
     }
     schema_release(&failure_schema, &failure);
-    node->finished = false;
     node->silent = !node->ranks.count;
-    text_set(&node->interruption, "the rank that led it stopped answering");
+    if (!node->finished)
+        text_set(&node->interruption, "the rank that led it stopped answering");
 
     run->context.liveness.deputy = true;
     run->results.final = true;

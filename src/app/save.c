@@ -17,6 +17,10 @@ static bool write_copy(struct run_context *context, struct writer *writer, void 
 {
     double deadline = fmax(context->silence_deadline, SHORTEST_DEADLINE) +
                       SECONDS_PER_NODE * (double)record->nodes.count;
+    /* The other ranks wait for this one's start, which includes the first write of both writers. */
+    if (!writer->used)
+        deadline = fmin(deadline, context->start_deadline / 3);
+    writer->used = true;
     schema_copy(&record_schema, record, &writer->record);
     if (io_thread_run(context, &writer->thread, write, writer, deadline))
         return !writer->failed;

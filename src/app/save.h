@@ -12,7 +12,7 @@ struct writer {
     struct output output;
     const char *folder;
     char *path; /* in that folder */
-    bool failed;
+    bool used, failed;
 };
 
 /*

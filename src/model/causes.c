@@ -125,9 +125,9 @@ const struct cause causes[CAUSE_COUNT] = {
                                "Give each node its own name."},
     [CAUSE_MPI_FAILED] =
         {"mpi-failed", OWNER_SITE, SEVERITY_FAIL, false,
-         "MPI hung or crashed. Where that kept the results apart, each node gave its own report.",
+         "MPI hung or crashed. A node that this cuts off gives its own report.",
          "Look for a node whose driver hangs, and check the fabric and MPI's settings. "
-         "mgpu-bench report merges the nodes' reports."},
+         "A node that is cut off writes -o NAME.EXT as NAME.HOST.EXT."},
     [CAUSE_MPI_NOT_GPU_AWARE] =
         {"mpi-not-gpu-aware", OWNER_SITE, SEVERITY_NOTE, false,
          "MPI cannot take device buffers. It warns if MPI says that it can, and fails.",

@@ -18,7 +18,8 @@ struct post {
 };
 
 struct event_loop {
-    /* Called in each turn of the loop, and at least ten times a second. It may itself wait. */
+    /* Called in each turn of the loop, and at least ten times a second. It may itself wait, and it
+     * may end the run, in which case the wait that it interrupted never returns. */
     void (*timer)(void *argument);
     void *timer_argument;
     bool timer_barred; /* it is running, or a thread has the state that it would change */

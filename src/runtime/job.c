@@ -32,7 +32,7 @@ void job_start(struct run_context *context, const char *program, int launched_ra
 
 static bool is_described(void *job)
 {
-    return ((struct job *)job)->described;
+    return ((struct job *)job)->described || stop_signals_caught();
 }
 
 void job_await_library(struct run_context *context)
@@ -68,6 +68,16 @@ static bool is_settled(void *job)
 void job_await(struct run_context *context)
 {
     wait_until(context, is_settled, &context->job, INFINITY);
+}
+
+static bool is_settled_or_stopped(void *job)
+{
+    return is_settled(job) || stop_signals_caught();
+}
+
+void job_await_unless_stopped(struct run_context *context)
+{
+    wait_until(context, is_settled_or_stopped, &context->job, INFINITY);
 }
 
 bool job_may_span_nodes(const struct run_context *context)
@@ -120,6 +130,7 @@ void job_lose(struct run_context *context, struct failure failure)
 {
     struct job *job = &context->job;
     job->described = true;
+    job->under_test &= !job_may_span_nodes(context);
     job_note_failure(context, &failure);
     if (job->state == JOB_JOINED)
         stop_using_worker(job);

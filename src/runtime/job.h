@@ -25,10 +25,7 @@ struct job {
     struct job_layout layout; /* with no nodes until the job is joined */
     struct failure failure;   /* the first of an MPI worker; on the leader, of any of the node's */
 
-    /*
-     * MPI is being given device buffers, and the collector has all other results. A failure from
-     * here on is that check's, and no other node takes over the report.
-     */
+    /* MPI is being given device buffers. A failure is that check's, unless it cuts the node off. */
     bool under_test;
 };
 
@@ -42,6 +39,9 @@ void job_join(struct run_context *context, const struct join_order *order);
 
 /* Waits until the job is joined or lost. */
 void job_await(struct run_context *context);
+
+/* The same for a rank whose timer does not act on stop signals. */
+void job_await_unless_stopped(struct run_context *context);
 
 /* For a leader: whether other nodes belong to the job, as far as is known so far. */
 bool job_may_span_nodes(const struct run_context *context);

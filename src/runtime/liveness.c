@@ -65,8 +65,10 @@ void liveness_node_finished(struct run_context *context, int node)
 static void reply_to(struct run_context *context, int node)
 {
     struct heartbeat_reply reply = {context->job.layout.node, context->liveness.collector, {0}};
+    const struct node_contact *nodes = context->liveness.nodes;
+    /* An absent node waits for no other. Near the end of a large job, most are absent. */
     for (int i = 0; liveness_collecting(context) && i < node_count(context); i++)
-        if (context->liveness.nodes[i].absent)
+        if (nodes[i].absent && (i == node || !nodes[node].absent))
             *LIST_ADD(reply.absent) = i;
     job_post(context, node, message_pack(&heartbeat_reply_schema, &reply));
     free(reply.absent.at);
@@ -104,7 +106,7 @@ void liveness_take_reply(void *run_context, const void *message, void *unused)
         return;
     contact->heard_at = contact->replied_at = clock_attentive();
     if (reply->collector > context->liveness.collector &&
-        reply->collector < candidate_count(context) && !context->job.under_test)
+        reply->collector < candidate_count(context))
         pass_collecting_to(context, reply->collector);
     LIST_EACH(const int, node, reply->absent)
         liveness_node_finished(context, *node);
@@ -150,7 +152,7 @@ static void watch_collector(struct run_context *context, double now)
         successor++;
     if (successor == collector)
         return;
-    if (successor == candidate_count(context) || context->job.under_test)
+    if (successor == candidate_count(context))
         lose_job(context, successor, context->silence_deadline);
     else
         pass_collecting_to(context, successor);
@@ -167,7 +169,7 @@ static void watch_nodes(struct run_context *context, double now)
         silent += node->silent;
     }
     /* That says more about our own link than about each of them. */
-    if (others > 1 && silent == others && !context->job.under_test)
+    if (others > 1 && silent == others)
         lose_job(context, node_count(context), deadline);
 }
 

@@ -14,6 +14,9 @@
 
 static const double CONNECT_GAP = 5e-3;
 
+/* For a rank that has just bound a socket to begin listening on it. */
+static const double LISTEN_SECONDS = 0.2;
+
 const struct schema rank_arrival_schema =
     MESSAGE_SCHEMA(rank_arrival, MESSAGE_FIELD(struct rank_arrival, local_rank),
                    MESSAGE_FIELD(struct rank_arrival, pid),
@@ -137,7 +140,7 @@ void node_ranks_take_heartbeat(void *run_context, const void *message, void *unu
     else if (ranks->self != LEADER)
         node_ranks_send(context, LEADER, heartbeat_of(ranks, false));
     else if ((size_t)heartbeat->local_rank < ranks->all.count)
-        ranks->all.at[heartbeat->local_rank].asked = false;
+        ranks->all.at[heartbeat->local_rank].unanswered--;
 }
 
 static void send_heartbeats(struct run_context *context)
@@ -145,7 +148,7 @@ static void send_heartbeats(struct run_context *context)
     struct node_ranks *ranks = &context->ranks;
     ranks->next_beat_at = clock_attentive() + context->silence_deadline / BEATS_PER_DEADLINE;
     LIST_EACH(struct local_rank, rank, ranks->all)
-        rank->asked = rank->channel.open;
+        rank->unanswered += rank->channel.open;
     node_ranks_send_to_others(context, heartbeat_of(ranks, false));
 }
 
@@ -165,7 +168,12 @@ static void admit(struct node_ranks *ranks, struct channel channel, const json_t
     }
     schema_release(&rank_arrival_schema, &arrival);
     channel_send(&channel, heartbeat_of(ranks, true));
-    channel_close(&channel);
+    /* A rank that is merely late stays for as long as its channel does. Its exit would end the job.
+     */
+    if (rank && !rank->channel.open && rank->silent)
+        rank->channel = channel;
+    else
+        channel_close(&channel);
 }
 
 static bool admit_newcomers(struct node_ranks *ranks)
@@ -255,7 +263,7 @@ void node_ranks_await_arrivals(struct run_context *context)
 static bool all_answered(void *ranks)
 {
     LIST_EACH(const struct local_rank, rank, ((struct node_ranks *)ranks)->all)
-        if (rank->asked && !rank->silent)
+        if (rank->unanswered > 0 && !rank->silent)
             return false;
     return true;
 }
@@ -272,6 +280,7 @@ bool node_ranks_become_deputy(struct run_context *context)
     ranks->listener = listen_at(address_of(ranks, "deputy"));
     if (ranks->listener >= 0)
         return true;
+    wait_for(context, LISTEN_SECONDS);
     channel_close(&ranks->all.at[LEADER].channel);
     ranks->all.at[LEADER].channel = connect_to(address_of(ranks, "deputy"));
     return false;

@@ -32,7 +32,7 @@ struct local_rank {
     struct channel channel;
     struct rank_arrival arrival;
     bool arrived, silent;
-    bool asked; /* it has yet to answer the latest heartbeat */
+    int unanswered; /* heartbeats */
     double heard_at;
 };
 

@@ -259,21 +259,23 @@ def test_an_mpi_that_breaks_on_device_buffers_leaves_the_report(behaviour: str, 
     assert all(words in found["evidence"] for found in done.alarms)
 
 
-@pytest.mark.parametrize(
-    "first, second",
-    [("crashes", "crashes"), ("works", "crashes"), ("exits", "works"), ("works", "exits")],
-)
-def test_device_buffers_that_cost_a_leader_its_mpi_leave_one_report(
+def test_device_buffers_that_cost_each_leader_its_mpi_still_only_warn() -> None:
+    done = simulate("--gpus-per-node 1 --memory 64 --fault all:gpu-mpi=crashes", "--only",
+                    "mpi-gpu", "--timeout", "10s")
+    assert [(report.verdict, report.causes, len(report.gpus)) for report in done.each] == [
+        ("warn", {"mpi-not-gpu-aware", "mpi-failed"}, 1)] * 2
+
+
+@pytest.mark.parametrize("first, second", [("exits", "works"), ("works", "exits")])
+def test_an_mpi_that_exits_on_device_buffers_leaves_every_result(
     first: str, second: str, tmp_path: Path
 ) -> None:
     broken = faults(f"sim1:gpu-mpi={first}", f"sim2:gpu-mpi={second}")
     arguments = ("--only", "mpi-gpu", "--timeout", "4s", "-o", tmp_path / "saved.json")
     done = simulate("--gpus-per-node 1 --memory 64" + broken, *arguments)
-    (printed,) = done.each
-    (file,) = tmp_path.iterdir()
-    for report in printed, Run(0, file.read_text(), ""):
-        assert (report.verdict, report.causes, len(report.gpus)) == (
-            "warn", {"mpi-not-gpu-aware"}, 2)
+    saved = Run(0, (tmp_path / "saved.json").read_text(), "")
+    assert done.status != 0 and len(done.each) == 2
+    assert "mpi-not-gpu-aware" in saved.causes and len(saved.gpus) == 2
 
 
 @pytest.mark.parametrize("host", ["sim1", "sim3"])

@@ -85,6 +85,35 @@ def test_a_node_that_fails_late_is_not_killed_by_one_that_is_done() -> None:
     assert done.each[2].causes == {"mpi-failed", "gpu-hang"}
 
 
+@pytest.mark.parametrize("unset", ["NOTHING", "OMPI_COMM_WORLD_LOCAL_SIZE"])
+def test_a_node_with_nothing_to_burn_does_not_end_the_burn_of_another(unset: str) -> None:
+    faults = "--fault sim2.1:freeze-at-start --fault sim2:no-driver"
+    done = run([SIMULATE, "--gpus-per-node", "2", *faults.split(), "--command", "--", "env",
+                f"--unset={unset}", BINARY, "--json", "--level", "quick", "--burn", "20s",
+                "--timeout", "3s"])
+    assert_each_node_reports(done, ["sim1", "sim2"], "MPI_Init did not return")
+    assert passed(done.each[0], "burn") == 2
+
+
+def delayed(rank: int, seconds: int) -> list[str]:
+    """A wrapper under which that rank starts late."""
+    script = f'[ "${{OMPI_COMM_WORLD_RANK:-$PMI_RANK}}" != {rank} ] || sleep {seconds}; exec "$@"'
+    return [str(SIMULATE), "--gpus-per-node", "2", "--command", "--", "sh", "-c", script, "sh"]
+
+
+def test_a_rank_that_starts_too_late_ends_no_burn() -> None:
+    done = run([*delayed(3, 13), BINARY, "--json", "--level", "quick", "--burn", "10s",
+                "--timeout", "3s"])
+    assert_each_node_reports(done, ["sim1", "sim2"], "MPI_Init did not return")
+    assert done.each[1].causes == {"mpi-failed", "node-silent"}
+
+
+def test_a_bad_profile_replaces_no_file_while_mpi_starts(tmp_path: Path) -> None:
+    (tmp_path / "out.json").write_text("earlier")
+    done = run([*delayed(1, 4), BINARY, "--profile", "/nope", "-o", tmp_path / "out.json"])
+    assert (done.status, done.stdout, (tmp_path / "out.json").read_text()) == (2, "", "earlier")
+
+
 @pytest.mark.parametrize("fault, words", [("mpi-crash-later", "Aborted"),
                                           ("mpi-hang-later", "MPI_Isend did not return")])
 @pytest.mark.parametrize("host", ["sim1", "sim3"])
@@ -96,7 +125,7 @@ def test_the_others_report_together_without_a_node_that_lost_mpi(
     assert (hosts(own), own.causes) == ([host], {"mpi-failed"})
     assert words in own.alarms[0]["evidence"]
     assert [(found["id"], found["host"]) for found in joint.alarms] == [("node-silent", host)]
-    assert len(joint.gpus) == (4 if host == "sim1" else 6), "others send theirs before the test"
+    assert len(joint.gpus) == 6
     assert hosts(Run(0, (tmp_path / "out.json").read_text(), "")) == HOSTS
     assert Run(0, (tmp_path / f"out.{host}.json").read_text(), "").causes == {"mpi-failed"}
 

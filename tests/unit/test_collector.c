@@ -65,10 +65,10 @@ START_TEST(the_job_is_complete_with_the_last_final_record)
     ck_assert(!collector_complete(&collector, context));
     hear_final(2);
     hear_interim(1);
-    ck_assert(!collector_complete(&collector, context) && !collector_has_all(&collector, context));
+    ck_assert(!collector_complete(&collector, context));
     ck_assert(liveness_node_absent(context, 2) && !liveness_node_absent(context, 1));
     hear_final(1);
-    ck_assert(collector_complete(&collector, context) && collector_has_all(&collector, context));
+    ck_assert(collector_complete(&collector, context));
 
     ck_assert_str_eq(judged(assemble()), "pass");
     ck_assert(!collector_found_silence(&collector));
@@ -165,7 +165,7 @@ START_TEST(a_node_that_never_reported_is_filled_in)
     ck_assert(!collector_found_silence(&collector));
 
     stub_silence(context, 2, 2);
-    ck_assert(collector_complete(&collector, context) && !collector_has_all(&collector, context));
+    ck_assert(collector_complete(&collector, context));
     ck_assert_contains(judged(assemble()), "node-silent n2");
     ck_assert_contains(judged_evidence(assemble()), "The node never reported.");
     ck_assert(collector_found_silence(&collector));
@@ -201,64 +201,15 @@ START_TEST(a_silent_rank_counts_as_silence)
 END_TEST
 
 /* What a node sends just before it gives MPI device buffers. */
-static void hear_device_test_begin(int node)
-{
-    nodes[node].finished = false;
-    nodes[node].links.device_mpi.under_way = true;
-    hear_interim(node);
-}
-
-static bool failed_device_test(int node)
-{
-    const struct node *record = assembled(node);
-    return record->finished && !record->silent &&
-           record->checks[CHECK_MPI_GPU].outcome == OUTCOME_FAILED;
-}
-
-START_TEST(silence_during_the_device_test_fails_that_check_alone)
+START_TEST(a_node_that_falls_silent_on_device_buffers_is_silent_too)
 {
     begin_job();
-    hear_device_test_begin(1);
-    hear_device_test_begin(2);
-    context->job.under_test = true;
-    stub_silence(context, 1, 2);
-    ck_assert(failed_device_test(1));
-    ck_assert(!assembled(2)->finished);
-    stub_silence(context, 2, 2);
-    ck_assert(failed_device_test(2));
-    ck_assert(!collector_found_silence(&collector));
-    ck_assert_int_eq(context->job.state, JOB_JOINED);
-}
-END_TEST
-
-START_TEST(losing_mpi_during_the_device_test_fails_it_where_it_was_under_way)
-{
-    begin_job();
-    hear_device_test_begin(1);
-    hear_final(2);
-    context->job.under_test = true;
-    job_lose(context, failure_of_hang("MPI_Test", 1));
-    ck_assert(failed_device_test(1));
-    ck_assert(!failed_device_test(2));
-}
-END_TEST
-
-START_TEST(silence_before_the_device_test_is_the_nodes_own)
-{
-    begin_job();
-    hear_device_test_begin(1);
-    stub_silence(context, 1, 2);
-    ck_assert(assembled(1)->silent && !assembled(1)->finished);
-}
-END_TEST
-
-START_TEST(silence_of_a_node_outside_the_device_test_is_its_own)
-{
-    begin_job();
+    nodes[1].finished = false;
+    nodes[1].links.device_mpi.under_way = true;
     hear_interim(1);
     context->job.under_test = true;
-    stub_silence(context, 1, 2);
-    ck_assert(assembled(1)->silent);
+    context->liveness.nodes[1].silent = true;
+    ck_assert(assembled(1)->silent && !assembled(1)->finished);
 }
 END_TEST
 
@@ -269,7 +220,4 @@ UNIT_SUITE(collector, the_job_is_complete_with_the_last_final_record,
            a_node_with_no_readable_record_is_named_and_cannot_pass,
            an_unreadable_update_is_taken_as_the_last, a_node_that_never_reported_is_filled_in,
            a_silent_node_keeps_its_results_and_may_return, a_silent_rank_counts_as_silence,
-           silence_during_the_device_test_fails_that_check_alone,
-           losing_mpi_during_the_device_test_fails_it_where_it_was_under_way,
-           silence_before_the_device_test_is_the_nodes_own,
-           silence_of_a_node_outside_the_device_test_is_its_own)
+           a_node_that_falls_silent_on_device_buffers_is_silent_too)

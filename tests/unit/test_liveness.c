@@ -186,18 +186,6 @@ START_TEST(a_collector_that_misses_its_only_partner_blames_that)
 }
 END_TEST
 
-START_TEST(nobody_takes_over_during_the_test_of_device_buffers)
-{
-    context = stub_context_in_job(1, 3);
-    context->job.under_test = true;
-    hear_reply(2, 2);
-    stub_silence(context, 0, 2);
-    ck_assert_int_eq(context->liveness.collector, 0);
-    ck_assert_int_eq(context->job.state, JOB_LOST);
-    ck_assert_int_eq(context->job.failure.kind, FAILURE_NONE);
-}
-END_TEST
-
 UNIT_SUITE(liveness, heartbeats_go_to_the_candidates_alone, the_collectors_reply_names_the_absent,
            nobody_waits_for_a_node_that_the_collector_calls_absent,
            a_node_has_longer_than_a_rank_so_that_its_deputy_can_speak,
@@ -207,5 +195,4 @@ UNIT_SUITE(liveness, heartbeats_go_to_the_candidates_alone, the_collectors_reply
            a_collector_that_was_passed_over_yields_for_good,
            a_deputy_leaves_collecting_to_another_node, the_job_is_lost_when_no_candidate_replies,
            a_collector_that_hears_none_of_several_nodes_has_lost_the_job,
-           a_collector_that_misses_its_only_partner_blames_that,
-           nobody_takes_over_during_the_test_of_device_buffers)
+           a_collector_that_misses_its_only_partner_blames_that)

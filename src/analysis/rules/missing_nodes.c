@@ -28,12 +28,20 @@ static void name_silent_ranks(struct verdict *verdict, const struct node *node)
 
 static void name_mpi_failure(struct verdict *verdict, const struct node *node)
 {
-    if (node->launch.mpi_failure.kind == FAILURE_NONE)
+    const struct failure *failure = &node->launch.mpi_failure;
+    const struct failure *on_device = &node->checks[CHECK_MPI_GPU].failure;
+    if (failure->kind == FAILURE_NONE)
         return;
-    char *seen = failure_describe(&node->launch.mpi_failure);
-    verdict_add(verdict, CAUSE_MPI_FAILED, node, NULL, "%s: %s.",
-                text_or(node->links.mpi_library, "MPI"), seen);
+    char *seen = failure_describe(failure);
+    struct finding *finding = verdict_add(verdict, CAUSE_MPI_FAILED, node, NULL, "%s: %s.",
+                                          text_or(node->links.mpi_library, "MPI"), seen);
     free(seen);
+    /* MPI worked until it was given device buffers, and that only warns. */
+    if (on_device->kind == failure->kind && text_equal(on_device->call, failure->call))
+        finding->severity = SEVERITY_WARN;
+    if (!node->links.mpi_library)
+        text_set(&finding->fix, "Keep mgpu-bench-mpi in the folder of mgpu-bench, and load the MPI "
+                                "that they were built with.");
 }
 
 static void account_for(struct verdict *verdict, const struct node *node)

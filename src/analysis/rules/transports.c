@@ -78,9 +78,8 @@ static void judge_device_mpi(struct verdict *verdict, const struct node *node)
     const struct result *result = &node->checks[CHECK_MPI_GPU];
     const char *library = text_or(node->links.mpi_library, "MPI");
     if (result->outcome == OUTCOME_FAILED || mpi->under_way) {
-        bool unknown = mpi->under_way && !result->failure.kind && !result->mismatches.count;
-        char *seen = unknown ? xstrdup("MPI was lost, or the job ended, during the test")
-                             : path_describe_failure(result);
+        char *seen = result->outcome == OUTCOME_FAILED ? path_describe_failure(result)
+                                                       : xstrdup("the job ended during the test");
         struct finding *finding = verdict_add(
             verdict, CAUSE_MPI_NOT_GPU_AWARE, node, NULL,
             "%s says that it takes device buffers, and fails on them (%s).", library, seen);

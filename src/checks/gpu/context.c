@@ -37,8 +37,9 @@ static json_t *run_with_details(struct check_context *context, const struct chec
     context->again = order->again;
 
     struct failure failure = {0};
-    int status =
-        order->details ? message_unpack(order->details, check->order, details, &failure) : 0;
+    int status = order->details && details
+                     ? message_unpack(order->details, check->order, details, &failure)
+                     : 0;
     if (status == 0) {
         status = check->on_worker(context);
         /* The check may have overlooked a failure, in its clean-up say. */

@@ -236,12 +236,14 @@ static void pass_on(struct mpi_world *world, struct transfer receive)
 
 void world_poll(struct mpi_world *world)
 {
-    for (struct transfer receive; world->joined && (receive = next_message(world)).bytes;) {
-        pass_on(world, receive);
-        world->active_at = clock_now();
+    for (bool active = true; active;) {
+        struct transfer receive = world->joined ? next_message(world) : (struct transfer){0};
+        if (receive.bytes)
+            pass_on(world, receive);
+        active = worker_server_serve(world->server, 0) || receive.bytes;
+        if (active)
+            world->active_at = clock_now();
     }
-    while (worker_server_serve(world->server, 0))
-        world->active_at = clock_now();
 }
 
 static bool in_transit(const struct mpi_world *world)
