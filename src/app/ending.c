@@ -119,6 +119,12 @@ static _Noreturn void report_and_leave(struct ending *ending)
     struct results *results = ending->results;
     struct run_context *context = results->context;
     context->loop.timer = NULL;
+    /* Not after the report: Open MPI 5 would splice its last lines into this one. */
+    double longest_wait = plan_release(ending).seconds;
+    if (context->job.state == JOB_LOST && longest_wait > HEAD_START_SECONDS)
+        complain("MPI has failed, so this node reports for itself. It leaves once the other nodes "
+                 "have finished, or in %s",
+                 duration_format(longest_wait).text);
     int status = results_report(results);
 
     /* MPI_Finalize would wait for those who are silent or still at work. */
@@ -133,9 +139,6 @@ static _Noreturn void report_and_leave(struct ending *ending)
 
     struct release release = plan_release(ending);
     post_to_other_nodes(context, message_pack(&release_schema, &release));
-    if (release.mpi_lost && release.seconds > HEAD_START_SECONDS)
-        complain("MPI has failed. This node leaves once the others have finished, or in %s",
-                 duration_format(release.seconds).text);
     if (leave(context, release))
         end_process(results, status);
     if (!release.mpi_lost)
