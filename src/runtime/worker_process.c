@@ -1,6 +1,5 @@
 #include "runtime/worker_process.h"
 
-#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -173,9 +172,8 @@ static void pass_on_log(struct worker_process *worker)
            (count = recv(worker->log, text, sizeof text - 1, MSG_DONTWAIT)) > 0) {
         fwrite(text, 1, count, stderr);
         text[count] = '\0';
-        const char *words = text;
-        while (*words && !isalpha((unsigned char)*words))
-            words++;
+        /* Open MPI begins with a line of dashes. */
+        const char *words = text + strspn(text, "-*= \n");
         if (*words && !worker->first_words)
             worker->first_words = xasprintf("%.*s", (int)strcspn(words, "\n"), words);
     }

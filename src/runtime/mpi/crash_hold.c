@@ -1,5 +1,6 @@
 #include "runtime/mpi/crash_hold.h"
 
+#include <fcntl.h>
 #include <mpi.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -41,6 +42,13 @@ static void *finalize_when_told(void *unused)
         continue;
     while (poll(&(struct pollfd){hold.socket, POLLRDHUP, 0}, 1, -1) <= 0)
         continue;
+    /* A second stack trace, after the report, would only mislead. The rank watches the old stderr.
+     */
+    int nowhere = open("/dev/null", O_WRONLY);
+    if (nowhere >= 0 && dup(STDERR_FILENO) >= 0) {
+        dup2(nowhere, STDOUT_FILENO);
+        dup2(nowhere, STDERR_FILENO);
+    }
     if (hold.initialised && MPI_Finalize() == MPI_SUCCESS)
         _exit(STATUS_PASS);
     return unused;
