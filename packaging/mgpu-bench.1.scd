@@ -168,6 +168,11 @@ Says what the finding named means and what to do. With none, lists them all.
 
 0 pass or warn, 1 fail, 2 bad usage or input, 3 incomplete.
 
+# FILES
+
+_mgpu-bench-mpi_
+	The worker that makes all MPI calls. It must lie in the folder of *mgpu-bench*.
+
 # EXAMPLES
 
 ```
