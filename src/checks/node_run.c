@@ -142,14 +142,6 @@ void run_on_all_gpus(struct node_run *run, enum check_id check, const void *orde
         slot_collect(slot, NULL);
 }
 
-void run_on_each_gpu(struct node_run *run, enum check_id check, const void *order)
-{
-    LIST_EACH(struct gpu_slot, slot, run->slots) {
-        slot_order(run, slot, check, order);
-        slot_collect(slot, NULL);
-    }
-}
-
 void run_dismiss_workers(const struct node_run *run)
 {
     LIST_EACH(struct gpu_slot, slot, run->slots)

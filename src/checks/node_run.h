@@ -59,7 +59,6 @@ void slot_run_again(const struct node_run *run, struct gpu_slot *slot, enum chec
 void slot_halt(struct gpu_slot *slot, const char *format, ...) PRINTF_LIKE(2, 3);
 
 void run_on_all_gpus(struct node_run *run, enum check_id check, const void *order);
-void run_on_each_gpu(struct node_run *run, enum check_id check, const void *order);
 
 /* Ends every GPU's worker and every enumerator. */
 void run_dismiss_workers(const struct node_run *run);

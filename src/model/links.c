@@ -69,7 +69,7 @@ static const struct field collective_fields[] = {
     FIELD(struct collective, time_us, "Of one operation, on this node's slowest GPU"),
     FIELD(struct collective, bus_gb_s, "Bus bandwidth, as nccl-tests defines it"),
 };
-const struct schema collective_schema = SCHEMA(collective, collective_fields);
+static const struct schema collective_schema = SCHEMA(collective, collective_fields);
 
 static const struct field collective_rank_fields[] = {
     FIELD(struct collective_rank, rank, "Its NCCL rank"),

@@ -1,4 +1,4 @@
-/* Brings what the watch's workers have read into the node's record. */
+/* Brings what the monitor's readers have read into the node's record. */
 #pragma once
 
 #include "model/record.h"

@@ -45,7 +45,7 @@ static const struct field mismatch_fields[] = {
     FIELD(struct mismatch, bits, "Every bit position that was wrong in any of them"),
     FIELD_LIST(struct mismatch, samples, wrong_word_schema, "The first few"),
 };
-const struct schema mismatch_schema = SCHEMA(mismatch, mismatch_fields);
+static const struct schema mismatch_schema = SCHEMA(mismatch, mismatch_fields);
 
 static const struct field result_fields[] = {
     FIELD_ENUM(struct result, outcome, outcome_name, "How the check ended"),

@@ -57,7 +57,7 @@ struct result {
     LIST(struct mismatch) mismatches;
 };
 
-extern const struct schema failure_schema, mismatch_schema, result_schema;
+extern const struct schema failure_schema, result_schema;
 name_function outcome_name;
 
 /* Ends the result without a pass or a failure. */

@@ -13,7 +13,8 @@
 #include "base/text.h"
 #include "base/variables.h"
 
-bool slurm_list_has(const char *list, const char *host)
+/* Whether a host list, which may be NULL, names that host. */
+static bool list_has(const char *list, const char *host)
 {
     host_list hosts = {0};
     bool found = false;
@@ -45,10 +46,10 @@ static char *listed_host_name(void)
 {
     const char *nodes = getenv("SLURM_JOB_NODELIST");
     char *host = host_name();
-    if (slurm_list_has(nodes, host))
+    if (list_has(nodes, host))
         return host;
     host[strcspn(host, ".")] = '\0';
-    if (slurm_list_has(nodes, host))
+    if (list_has(nodes, host))
         return host;
     free(host);
     return NULL;
@@ -163,7 +164,7 @@ static void read_node_line(struct search *search, const char *names, char **rest
             gpus = count_gpus(gres);
     if (strcasecmp(names, "DEFAULT") == 0) {
         search->by_default = gpus;
-    } else if (gpus > 0 && slurm_list_has(names, search->node)) {
+    } else if (gpus > 0 && list_has(names, search->node)) {
         search->gpus = gpus;
         search->found = true;
     }

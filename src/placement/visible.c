@@ -90,13 +90,14 @@ static const char *untagged(const char *uuid)
     return uuid && strlen(uuid) > UUID_TAG_LENGTH ? uuid + UUID_TAG_LENGTH : NULL;
 }
 
-const struct gpu *visible_find(const struct node *node, const struct cuda_device *device)
+/* The GPU that CUDA means by that device, or NULL. CUDA spells a slice's UUID as a GPU's. */
+static struct gpu *find_device(const struct node *node, const struct cuda_device *device)
 {
-    LIST_EACH(const struct gpu, gpu, node->other_gpus)
+    LIST_EACH(struct gpu, gpu, node->other_gpus)
         if (gpu->uuid && text_equal(untagged(gpu->uuid), untagged(device->uuid)))
             return gpu;
     /* A GPU that NVML could not open has no UUID, and CUDA may give a slice its parent's. */
-    LIST_EACH(const struct gpu, gpu, node->other_gpus)
+    LIST_EACH(struct gpu, gpu, node->other_gpus)
         if (gpu->bus_id == device->bus_id &&
             (!gpu->uuid || text_equal(gpu->parent_uuid, device->uuid)))
             return gpu;
@@ -115,7 +116,7 @@ static struct gpu *insert_gpu(struct node *node, pci_address bus_id)
 void visible_learn(struct node *node, const struct view *view)
 {
     LIST_EACH(const struct cuda_device, device, view->devices) {
-        struct gpu *gpu = (struct gpu *)visible_find(node, device);
+        struct gpu *gpu = find_device(node, device);
         if (!gpu)
             gpu = insert_gpu(node, device->bus_id);
         if (!gpu->uuid)
@@ -129,7 +130,7 @@ gpu_order visible_gpus(const struct node *node, const struct rank *rank)
 {
     gpu_order order = {0}, predicted = visible_predict(node, rank);
     LIST_EACH(const struct cuda_device, device, rank->view.devices) {
-        const struct gpu *gpu = visible_find(node, device);
+        const struct gpu *gpu = find_device(node, device);
         if (gpu)
             *LIST_ADD(order) = (size_t)(gpu - node->other_gpus.at);
     }

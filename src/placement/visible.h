@@ -17,9 +17,6 @@ bool visible_may_open(const struct rank *rank, const struct gpu *gpu);
  */
 gpu_order visible_predict(const struct node *node, const struct rank *rank);
 
-/* The GPU that CUDA means by that device, or NULL. CUDA spells a slice's UUID as a GPU's. */
-const struct gpu *visible_find(const struct node *node, const struct cuda_device *device);
-
 /* Adds each device of the view that the node's list lacks, and keeps the list in PCI order. */
 void visible_learn(struct node *node, const struct view *view);
 

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "report/places.h"
 
 /* NOLINTBEGIN(misc-no-recursion): as deep as the structs nest. */
 

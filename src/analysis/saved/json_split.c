@@ -1,7 +1,6 @@
 /* Scans the brackets and quotes of a report, without parsing it. */
 #include "analysis/saved/json_split.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 

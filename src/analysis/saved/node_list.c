@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/rules/verdict.h"
 #include "analysis/saved/runs.h"
 #include "base/string_map.h"
 #include "base/text.h"

@@ -7,7 +7,6 @@
 
 #include "checks/gpu/buffer.h"
 #include "checks/gpu/context.h"
-#include "checks/node_run.h"
 #include "host/affinity.h"
 #include "model/distance.h"
 
@@ -231,7 +230,10 @@ static int on_worker(struct check_context *context)
 
 static void on_leader(struct node_run *run)
 {
-    run_on_each_gpu(run, CHECK_HOST_BANDWIDTH, NULL);
+    LIST_EACH(struct gpu_slot, slot, run->slots) {
+        slot_order(run, slot, CHECK_HOST_BANDWIDTH, NULL);
+        slot_collect(slot, NULL);
+    }
     for (int i = 0; run->slots.count > 1 && i < (int)COUNT_OF(directions); i++)
         run_on_all_gpus(run, CHECK_HOST_BANDWIDTH,
                         &(struct copy_order){directions[i].up, directions[i].down, NULL});

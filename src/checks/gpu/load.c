@@ -7,7 +7,6 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "checks/gpu/arena.h"
 #include "checks/gpu/buffer.h"
 #include "checks/gpu/gemm.h"

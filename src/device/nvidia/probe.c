@@ -2,9 +2,7 @@
 #include "device/nvidia/probe.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#include "base/text.h"
 #include "host/driver.h"
 
 enum {
