@@ -33,15 +33,6 @@ void merge_system(struct system *system, const struct system *found)
         schema_copy(&failure_schema, &found->nvml_failure, &system->nvml_failure);
 }
 
-static struct gpu *add_gpu(struct node *node, pci_address bus_id)
-{
-    struct gpu *gpu = LIST_ADD(node->other_gpus);
-    for (; gpu > node->other_gpus.at && gpu[-1].bus_id > bus_id; gpu--)
-        gpu[0] = gpu[-1];
-    *gpu = (struct gpu){.bus_id = bus_id};
-    return gpu;
-}
-
 /* Gives how many GPUs or slices are at that address. */
 static int combine_at(struct node *node, pci_address bus_id, const struct result *result)
 {
@@ -59,7 +50,7 @@ void merge_state_result(struct node *node, pci_address bus_id, const struct resu
 {
     if (combine_at(node, bus_id, result) || result->outcome != OUTCOME_FAILED)
         return;
-    result_combine(&add_gpu(node, bus_id)->checks[CHECK_STATE], result);
+    result_combine(&node_add_other_gpu(node, bus_id)->checks[CHECK_STATE], result);
     struct bus_gpu *on_bus = system_find_gpu(&node->system, bus_id);
     if (on_bus)
         on_bus->reach = REACH_SHOWN;
@@ -73,7 +64,7 @@ void merge_gpu(struct node *node, const struct gpu *read)
     }
     struct gpu *gpu = node_find_gpu(node, read->uuid);
     if (!gpu)
-        gpu = add_gpu(node, read->bus_id);
+        gpu = node_add_other_gpu(node, read->bus_id);
     fill(&gpu->uuid, read->uuid);
     fill(&gpu->parent_uuid, read->parent_uuid);
     fill(&gpu->name, read->name);

@@ -69,6 +69,23 @@ struct gpu *node_find_gpu(const struct node *node, const char *uuid)
     return NULL;
 }
 
+const struct gpu *node_granted_gpu(const struct node *node, pci_address bus_id)
+{
+    LIST_EACH(const struct gpu, gpu, node->gpus)
+        if (gpu->bus_id == bus_id)
+            return gpu;
+    return NULL;
+}
+
+struct gpu *node_add_other_gpu(struct node *node, pci_address bus_id)
+{
+    struct gpu *gpu = LIST_ADD(node->other_gpus);
+    for (; gpu > node->other_gpus.at && gpu[-1].bus_id > bus_id; gpu--)
+        gpu[0] = gpu[-1];
+    *gpu = (struct gpu){.bus_id = bus_id};
+    return gpu;
+}
+
 bool node_is_shared(const struct node *node)
 {
     return !node->launch.whole_node || node->system.virtual_machine;

@@ -65,5 +65,11 @@ enum {
 /* NULL if the node has no such GPU, granted or not. */
 struct gpu *node_find_gpu(const struct node *node, const char *uuid);
 
+/* The granted GPU at that address, or its first slice; NULL if there is none. */
+const struct gpu *node_granted_gpu(const struct node *node, pci_address bus_id);
+
+/* Adds to node->other_gpus, in PCI order. */
+struct gpu *node_add_other_gpu(struct node *node, pci_address bus_id);
+
 /* Whether other jobs or virtual machines may load the node's PCIe links and ports. */
 bool node_is_shared(const struct node *node);

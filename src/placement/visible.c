@@ -104,21 +104,12 @@ static struct gpu *find_device(const struct node *node, const struct cuda_device
     return NULL;
 }
 
-static struct gpu *insert_gpu(struct node *node, pci_address bus_id)
-{
-    struct gpu *gpu = LIST_ADD(node->other_gpus);
-    for (; gpu > node->other_gpus.at && gpu[-1].bus_id > bus_id; gpu--)
-        *gpu = gpu[-1];
-    *gpu = (struct gpu){.bus_id = bus_id};
-    return gpu;
-}
-
 void visible_learn(struct node *node, const struct view *view)
 {
     LIST_EACH(const struct cuda_device, device, view->devices) {
         struct gpu *gpu = find_device(node, device);
         if (!gpu)
-            gpu = insert_gpu(node, device->bus_id);
+            gpu = node_add_other_gpu(node, device->bus_id);
         if (!gpu->uuid)
             gpu->uuid = xstrdup(device->uuid);
         if (!gpu->name)

@@ -2,15 +2,14 @@
 #include "analysis/rules/cards.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "analysis/rules/rules.h"
 #include "base/text.h"
 
 static char *model_of(const struct gpu *gpu)
 {
-    const char *name = text_or(gpu->name, ""), *slice = strstr(name, " MIG ");
-    return xasprintf("%.*s", (int)(slice ? (size_t)(slice - name) : strlen(name)), name);
+    const char *name = text_or(gpu->name, "");
+    return xasprintf("%.*s", (int)contract_model_length(name), name);
 }
 
 static struct card describe(const struct node *node, const struct gpu *gpu)
@@ -31,6 +30,14 @@ static struct card describe(const struct node *node, const struct gpu *gpu)
 bool card_begins(const struct gpu *gpu, const struct gpu *first)
 {
     return gpu == first || !gpu->parent_uuid || gpu[-1].bus_id != gpu->bus_id;
+}
+
+int cards_granted(const struct node *node)
+{
+    int count = 0;
+    LIST_EACH(const struct gpu, gpu, node->gpus)
+        count += card_begins(gpu, node->gpus.at);
+    return count;
 }
 
 card_list cards_list(const struct record *record)

@@ -17,6 +17,9 @@ void cards_release(card_list *cards);
 /* Whether the GPU is a whole card or the first slice of one. `first` is the start of its list. */
 bool card_begins(const struct gpu *gpu, const struct gpu *first);
 
+/* How many of the node's cards were granted to the run, whole or in slices. */
+int cards_granted(const struct node *node);
+
 /* Whether NVML lost the GPU or hung on it. */
 bool card_unreadable(const struct gpu *gpu);
 

@@ -20,10 +20,7 @@ struct fleet {
 
 static size_t cards_on_bus(const struct node *node)
 {
-    size_t known = 0;
-    LIST_EACH(const struct gpu, gpu, node->gpus)
-        known += card_begins(gpu, node->gpus.at);
-    return node->system.bus_gpus.count ? node->system.bus_gpus.count : known;
+    return node->system.bus_gpus.count ? node->system.bus_gpus.count : (size_t)cards_granted(node);
 }
 
 static bool has_mig(const struct node *node)

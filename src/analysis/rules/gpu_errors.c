@@ -162,14 +162,6 @@ static bool judge_hung_driver(struct verdict *verdict, const struct node *node)
     return all;
 }
 
-static bool is_granted(const struct node *node, pci_address bus_id)
-{
-    LIST_EACH(const struct gpu, gpu, node->gpus)
-        if (gpu->bus_id == bus_id)
-            return true;
-    return false;
-}
-
 static void judge_node(struct verdict *verdict, const struct node *node)
 {
     if (judge_hung_driver(verdict, node))
@@ -182,7 +174,7 @@ static void judge_node(struct verdict *verdict, const struct node *node)
      */
     LIST_EACH(const struct gpu, gpu, node->other_gpus)
         if ((card_unreadable(gpu) || gpu->state.recovery) &&
-            card_begins(gpu, node->other_gpus.at) && !is_granted(node, gpu->bus_id))
+            card_begins(gpu, node->other_gpus.at) && !node_granted_gpu(node, gpu->bus_id))
             judge_errors(verdict, node, gpu);
 }
 

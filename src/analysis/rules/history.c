@@ -80,12 +80,12 @@ static void name_removed_gpu(struct verdict *verdict, const struct node *node,
     const char *uuid = text_or(past->uuid, "another GPU");
     if (already_named(verdict, node, past->bus_id))
         return;
-    LIST_EACH(const struct gpu, gpu, node->gpus)
-        if (gpu->bus_id == past->bus_id) {
-            verdict_add(verdict, CAUSE_GPU_REPLACED, node, gpu, "%s this slot held %s; now %s.",
-                        when, uuid, text_or(gpu->parent_uuid, text_or(gpu->uuid, "another")));
-            return;
-        }
+    const struct gpu *gpu = node_granted_gpu(node, past->bus_id);
+    if (gpu) {
+        verdict_add(verdict, CAUSE_GPU_REPLACED, node, gpu, "%s this slot held %s; now %s.", when,
+                    uuid, text_or(gpu->parent_uuid, text_or(gpu->uuid, "another")));
+        return;
+    }
     /* gpu_count.c has already compared the node with a stated count, or with like nodes. */
     struct finding *counted = verdict_find(verdict, CAUSE_GPU_MISSING, node, NULL);
     if (node->settings.expect_gpus || fact_known(node->contract.gpus) ||

@@ -59,9 +59,7 @@ static void compare_node(struct verdict *verdict, const struct node *node)
     char *evidence = NULL;
     compare_version(verdict, &evidence, "driver", node->system.driver_version, contract->driver);
     compare_version(verdict, &evidence, "kernel", node->system.kernel, contract->kernel);
-    if (evidence)
-        verdict_add(verdict, CAUSE_PROFILE_MISMATCH, node, NULL, "%s", evidence);
-    free(evidence);
+    add_mismatch(verdict, node, NULL, evidence);
     LIST_EACH(const struct gpu, gpu, node->gpus)
         if (contract->name && card_begins(gpu, node->gpus.at))
             compare_gpu(verdict, node, gpu);

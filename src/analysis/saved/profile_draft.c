@@ -55,14 +55,6 @@ static void add_fact(struct kind *kind, const char *key, struct fact fact)
         groups_add(kind->values, key, fact.value);
 }
 
-static int count_cards(const struct node *node)
-{
-    int count = 0;
-    LIST_EACH(const struct gpu, gpu, node->gpus)
-        count += card_begins(gpu, node->gpus.at);
-    return count;
-}
-
 static void add_gpu(struct kind *kind, const struct node *node, const struct gpu *gpu)
 {
     const struct device_state *state = &gpu->state;
@@ -87,7 +79,7 @@ static void add_node(struct kind *kind, const struct node *node)
     add_version(&kind->drivers, node->system.driver_version);
     add_version(&kind->kernels, node->system.kernel);
     if (node->launch.whole_node)
-        groups_add(kind->values, "gpus", count_cards(node));
+        groups_add(kind->values, "gpus", cards_granted(node));
     groups_add(kind->values, "nics", links_active_ports(&node->links));
     LIST_EACH(const struct gpu, gpu, node->gpus)
         add_gpu(kind, node, gpu);

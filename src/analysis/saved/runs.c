@@ -300,9 +300,9 @@ bool card_is_gone(const struct node *run, const struct gpu *gpu)
 {
     if (!card_of(gpu) || node_has_card(run, gpu))
         return false;
-    LIST_EACH(const struct gpu, other, run->gpus)
-        if (other->bus_id == gpu->bus_id)
-            return card_of(other);
+    const struct gpu *other = node_granted_gpu(run, gpu->bus_id);
+    if (other)
+        return card_of(other);
     /* A grant hides GPUs from the driver, but not from the bus. */
     bool sees_all = run->launch.whole_node || run->system.bus_gpus.count;
     return run->gpus.count && sees_all && !system_find_gpu(&run->system, gpu->bus_id);

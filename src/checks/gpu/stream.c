@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/statistics.h"
 #include "checks/gpu/buffer.h"
 #include "kernels/images.h"
 #include "model/terms.h"
@@ -121,12 +122,6 @@ int stream_stop_timer(struct gpu_stream *stream)
                                 stream->handle);
 }
 
-static int compare_spans(const void *left, const void *right)
-{
-    float a = *(const float *)left, b = *(const float *)right;
-    return (a > b) - (a < b);
-}
-
 int stream_read_timers(struct gpu_stream *stream, double *seconds)
 {
     size_t count = MIN(stream->timer_count, STREAM_TIMERS);
@@ -134,12 +129,15 @@ int stream_read_timers(struct gpu_stream *stream, double *seconds)
     stream->timer_count = 0;
     if (stream_wait(stream) < 0)
         return -1;
-    float spans[STREAM_TIMERS];
-    for (size_t i = 0; i < count; i++)
-        if (gpu_ops.elapsed_ms(stream->timers[i][0], stream->timers[i][1], &spans[i]) < 0)
+    double spans[STREAM_TIMERS];
+    for (size_t i = 0; i < count; i++) {
+        float ms;
+        if (gpu_ops.elapsed_ms(stream->timers[i][0], stream->timers[i][1], &ms) < 0)
             return -1;
-    qsort(spans, count, sizeof *spans, compare_spans);
-    *seconds = spans[(count - 1) / 2] / 1e3;
+        spans[i] = ms / 1e3;
+    }
+    sort_for_median(spans, count);
+    *seconds = spans[(count - 1) / 2]; /* of two middle spans, the faster */
     return 0;
 }
 

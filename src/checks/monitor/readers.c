@@ -6,21 +6,13 @@
 #include "device/gpu.h"
 #include "model/readings.h"
 
-static const struct gpu *granted_gpu_at(const struct node *node, pci_address bus_id)
-{
-    LIST_EACH(const struct gpu, gpu, node->gpus)
-        if (gpu->bus_id == bus_id)
-            return gpu;
-    return NULL;
-}
-
 static void ask(const struct monitor_readers *readers, struct monitor_reader *reader)
 {
     const struct node *node = readers->node;
     bool survey = readers->step == STEP_SURVEY;
     struct monitor_order order = {.step = readers->step};
     LIST_EACH(const pci_address, bus_id, reader->cards) {
-        const struct gpu *gpu = granted_gpu_at(node, *bus_id);
+        const struct gpu *gpu = node_granted_gpu(node, *bus_id);
         if (!gpu && !survey)
             continue;
         struct card_order *card = LIST_ADD(order.cards);
