@@ -86,6 +86,17 @@ struct gpu *node_add_other_gpu(struct node *node, pci_address bus_id)
     return gpu;
 }
 
+enum outcome node_check_outcome(const struct node *node, const struct gpu *gpu, enum check_id check)
+{
+    enum outcome outcome = (gpu ? gpu->checks : node->checks)[check].outcome;
+    bool owed =
+        node->settings.wanted[check] && (check_infos[check].subject == SUBJECT_NODE) == !gpu;
+    if ((outcome == OUTCOME_NONE && owed) ||
+        (outcome == OUTCOME_UNAVAILABLE && node->settings.named[check]))
+        return OUTCOME_NOT_RUN;
+    return outcome;
+}
+
 bool node_is_shared(const struct node *node)
 {
     return !node->launch.whole_node || node->system.virtual_machine;

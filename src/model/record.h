@@ -71,5 +71,9 @@ const struct gpu *node_granted_gpu(const struct node *node, pci_address bus_id);
 /* Adds to node->other_gpus, in PCI order. */
 struct gpu *node_add_other_gpu(struct node *node, pci_address bus_id);
 
+/* Of the GPU, or with NULL of the node. A wanted check with no result was not run. */
+enum outcome node_check_outcome(const struct node *node, const struct gpu *gpu,
+                                enum check_id check);
+
 /* Whether other jobs or virtual machines may load the node's PCIe links and ports. */
 bool node_is_shared(const struct node *node);

@@ -5,16 +5,6 @@
 #include "analysis/rules/rules.h"
 #include "base/text.h"
 
-/* A wanted check with no result was not run, whatever kept it from running. */
-static enum outcome outcome_of(const struct node *node, const struct result *results,
-                               enum check_id id, bool expected_here)
-{
-    enum outcome outcome = results[id].outcome;
-    if (outcome == OUTCOME_NONE && expected_here && node->settings.wanted[id])
-        return OUTCOME_NOT_RUN;
-    return outcome == OUTCOME_UNAVAILABLE && node->settings.named[id] ? OUTCOME_NOT_RUN : outcome;
-}
-
 /* A check that passed still counts as failed or warned if a rule judged its figures so. */
 static void count(struct tally *tally, enum outcome outcome, enum severity judged)
 {
@@ -59,8 +49,7 @@ static enum outcome count_checks(struct verdict *verdict, const struct node *nod
     const char *reason = NULL;
     for (int id = 0; id < CHECK_COUNT; id++) {
         const struct check_info *info = &check_infos[id];
-        enum outcome outcome =
-            outcome_of(node, results, id, (info->subject == SUBJECT_NODE) == !gpu);
+        enum outcome outcome = node_check_outcome(node, gpu, id);
         if ((info->subject == SUBJECT_NODE) == !gpu)
             count(&verdict->checks[id], outcome, history_severity_of(verdict, node, gpu, id));
         worst = outcome > worst ? outcome : worst;

@@ -161,16 +161,10 @@ static int compare_attempts(const void *left, const void *right)
 static enum outcome outcome_of(struct part_in_run from, const struct result *result,
                                enum check_id check)
 {
-    const struct settings *settings = &from.run->settings;
     /* The state of a node is that of its ports, and has no result of its own. */
     if (!from.gpu && check == CHECK_STATE && result->outcome == OUTCOME_NONE)
         return from.run->links.ports.count || from.run->finished ? OUTCOME_PASSED : OUTCOME_NONE;
-    bool owed =
-        settings->wanted[check] && (check_infos[check].subject == SUBJECT_NODE) == !from.gpu;
-    if ((result->outcome == OUTCOME_NONE && owed) ||
-        (result->outcome == OUTCOME_UNAVAILABLE && settings->named[check]))
-        return OUTCOME_NOT_RUN;
-    return result->outcome;
+    return node_check_outcome(from.run, from.gpu, check);
 }
 
 static void count_runs(struct result *total, const struct attempt *first, const struct attempt *end)
