@@ -144,3 +144,13 @@ void system_read(struct node *node)
     system->rdma_devices = ports_count_devices();
     node->simulated = driver_is_simulated() || strstr(text_or(system->product, ""), "SIMULATED");
 }
+
+struct fact meminfo_bytes(const char *path, const char *label)
+{
+    char *text = file_read_text("%s", path);
+    char *kib = labelled_value(text, label);
+    struct fact bytes = kib ? fact_of(1024 * strtod(kib, NULL)) : (struct fact){0};
+    free(kib);
+    free(text);
+    return bytes;
+}

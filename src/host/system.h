@@ -11,3 +11,6 @@ char *system_driver_version(void);
 
 /* A driver library's version, from the file that `path` links to, or NULL. The caller frees it. */
 char *library_version(const char *path);
+
+/* One line, such as "MemAvailable:", of /proc/meminfo or of a NUMA node's meminfo. */
+struct fact meminfo_bytes(const char *path, const char *label);

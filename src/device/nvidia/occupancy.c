@@ -1,9 +1,8 @@
 /* Who is on a GPU, by NVML's account. */
 #include <stdlib.h>
 
-#include "base/file.h"
-#include "base/text.h"
 #include "device/nvidia/probe.h"
+#include "host/system.h"
 
 enum {
     PROCESS_LIMIT = 1024
@@ -51,11 +50,9 @@ static struct fact read_file_cache(struct probe *probe)
     unsigned node = 0;
     if (ASK(probe, nvmlDeviceGetNumaNodeId, probe->handle, &node) != NVML_SUCCESS)
         return (struct fact){0};
-    char *text = file_read_text("/sys/devices/system/node/node%u/meminfo", node);
-    char *kib = labelled_value(text, "FilePages:");
-    struct fact bytes = kib ? fact_of(1024 * strtod(kib, NULL)) : (struct fact){0};
-    free(kib);
-    free(text);
+    char *path = xasprintf("/sys/devices/system/node/node%u/meminfo", node);
+    struct fact bytes = meminfo_bytes(path, "FilePages:");
+    free(path);
     return bytes;
 }
 
