@@ -118,7 +118,6 @@ sources = files(
   'checks/monitor/readers.c',
   'checks/monitor/worker.c',
   'checks/node_run.c',
-  'checks/progress.c',
   'checks/series.c',
   'checks/worker_main.c',
   'host/affinity.c',

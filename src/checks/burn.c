@@ -1,14 +1,21 @@
 /* The sustained and burn checks: all GPUs under load together, slice after slice. */
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/duration.h"
 #include "checks/gpu/load.h"
 #include "checks/link/burn_rounds.h"
 #include "checks/monitor/monitor.h"
-#include "checks/progress.h"
 #include "checks/series.h"
 #include "host/ports.h"
+
+#define CLEAR_LINE "\r\033[K"
+
+/* A log gets a line of progress for each tenth of the time, within these bounds. */
+static const double SHORTEST_LINE_GAP = 5, LONGEST_LINE_GAP = 1800;
 
 static const double SLICE_SECONDS = 1, SHORTEST_SLICE = 0.05;
 enum {
@@ -24,8 +31,8 @@ struct node_load {
     struct node_run *run;
     enum check_id check;
     enum metric_id metric;
-    double began_at;
-    struct progress progress;
+    double began_at, seconds;
+    double next_line_s;           /* when a log gets its next line of progress */
     struct gpu_load *gpus;        /* for each slot */
     struct state_sample *samples; /* likewise; of the latest slice */
 };
@@ -41,7 +48,7 @@ static struct node_load begin(struct node_run *run, enum check_id check, enum me
         .check = check,
         .metric = metric,
         .began_at = clock_now(),
-        .progress = {check_name(check), seconds, 0},
+        .seconds = seconds,
         .gpus = xcalloc(run->slots.count, sizeof(struct gpu_load)),
         .samples = xcalloc(run->slots.count, sizeof(struct state_sample)),
     };
@@ -49,8 +56,8 @@ static struct node_load begin(struct node_run *run, enum check_id check, enum me
 
 static void end(struct node_load *load)
 {
-    if (liveness_collecting(load->run->context))
-        progress_end();
+    if (liveness_collecting(load->run->context) && isatty(STDERR_FILENO))
+        fputs(CLEAR_LINE, stderr);
     free(load->gpus);
     free(load->samples);
 }
@@ -61,6 +68,25 @@ static bool any_at_work(const struct node_run *run)
         if (!slot->halted)
             return true;
     return false;
+}
+
+/* A bar on a terminal, sparse lines in a log. */
+static void print_progress(struct node_load *load, const char *status)
+{
+    static const char full[] = "############";
+    const char *name = check_name(load->check);
+    double done = clock_now() - load->began_at;
+    if (isatty(STDERR_FILENO)) {
+        int width = sizeof full - 1;
+        int filled = (int)lround(width * fmin(done / load->seconds, 1));
+        fprintf(stderr, CLEAR_LINE "%s [%-*.*s] %s left  %s", name, width, filled, full,
+                duration_format(load->seconds - done).text, status);
+    } else if (done >= load->next_line_s) {
+        fprintf(stderr, "%s: %s of %s, %s\n", name, duration_format(done).text,
+                duration_format(load->seconds).text, status);
+        load->next_line_s =
+            done + fmin(fmax(load->seconds / 10, SHORTEST_LINE_GAP), LONGEST_LINE_GAP);
+    }
 }
 
 static void show_progress(struct node_load *load)
@@ -81,7 +107,7 @@ static void show_progress(struct node_load *load)
     if (!isnan(hottest))
         text_append(&status, ", ", "%.0f C", hottest);
     text_append(&status, ", ", "%d failed here", failed);
-    progress_show(&load->progress, clock_now() - load->began_at, status);
+    print_progress(load, status);
     free(status);
 }
 
