@@ -26,7 +26,7 @@ static bool asks_for_all(const struct settings *later, const struct settings *ea
 }
 
 /* A GPU's state is monitored under load, so a rerun must apply as much load. */
-static bool watches_as_long(const struct past_run *later, const struct past_run *earlier)
+static bool monitors_as_long(const struct past_run *later, const struct past_run *earlier)
 {
     if (earlier->passive)
         return later->finished;
@@ -43,7 +43,7 @@ bool rerun_covers(const struct past_run *later, const struct past_run *earlier, 
         return false;
     switch (check) {
     case CHECK_STATE:
-        return watches_as_long(later, earlier);
+        return monitors_as_long(later, earlier);
     case CHECK_BURN:
         return now->burn_s >= then->burn_s;
     case CHECK_GEMM:
