@@ -21,9 +21,9 @@ static const double DEEP_LEVEL_SECONDS = 120;
 
 const struct schema stop_request_schema =
     MESSAGE_SCHEMA(stop_request, MESSAGE_FIELD(struct stop_request, signal));
-const struct schema release_schema =
-    MESSAGE_SCHEMA(release, MESSAGE_FIELD(struct release, mpi_lost),
-                   MESSAGE_FIELD(struct release, aborting), MESSAGE_FIELD(struct release, seconds));
+const struct schema release_schema = MESSAGE_SCHEMA(
+    release, MESSAGE_FIELD(struct release, mpi_lost), MESSAGE_FIELD(struct release, aborting),
+    MESSAGE_FIELD(struct release, seconds), MESSAGE_FIELD(struct release, status));
 
 /* The first rank to leave without MPI_Finalize ends the job, so one that reports needs a lead. */
 static const double HEAD_START_SECONDS = 6;
@@ -55,6 +55,12 @@ static _Noreturn void end_process(const struct results *results, int status)
     if (io_thread_stuck(&results->spool.thread) || io_thread_stuck(&results->reports.thread))
         _exit(status);
     exit(status);
+}
+
+/* A launcher may take the status of any rank that skips MPI_Finalize for the whole job's. */
+static int status_without_finalize(const struct release *release)
+{
+    return release->status == STATUS_PASS ? STATUS_INCOMPLETE : release->status;
 }
 
 /* Gives false if MPI_Finalize did not return. */
@@ -89,14 +95,15 @@ static double time_for_other_nodes(const struct ending *ending)
     return end - clock_now();
 }
 
-static struct release plan_release(const struct ending *ending)
+static struct release plan_release(const struct ending *ending, int status)
 {
     const struct run_context *context = ending->results->context;
     if (context->job.state != JOB_LOST && context->job.state != JOB_JOINING)
-        return (struct release){.seconds = job_end_deadline(context)};
+        return (struct release){.seconds = job_end_deadline(context), .status = status};
     bool others_at_work = job_may_span_nodes(context) && !ending->stop_signal && !ending->refused;
     return (struct release){
         .mpi_lost = true,
+        .status = status,
         .seconds = fmax(others_at_work ? time_for_other_nodes(ending) : 0, HEAD_START_SECONDS)};
 }
 
@@ -110,7 +117,7 @@ _Noreturn void ending_quit(struct ending *ending, int status)
     job_await_unless_stopped(context);
     ending->stop_signal = stop_signals_caught();
     ending->refused = status == STATUS_USAGE;
-    leave(context, plan_release(ending));
+    leave(context, plan_release(ending, status));
     end_process(ending->results, status);
 }
 
@@ -120,7 +127,7 @@ static _Noreturn void report_and_leave(struct ending *ending)
     struct run_context *context = results->context;
     context->loop.timer = NULL;
     /* Not after the report: Open MPI 5 would splice its last lines into this one. */
-    double longest_wait = plan_release(ending).seconds;
+    double longest_wait = plan_release(ending, STATUS_PASS).seconds;
     if (context->job.state == JOB_LOST && longest_wait > HEAD_START_SECONDS)
         complain("MPI has failed, so this node reports for itself. It leaves once the other nodes "
                  "have finished, or in %s",
@@ -130,20 +137,21 @@ static _Noreturn void report_and_leave(struct ending *ending)
     /* MPI_Finalize would wait for those who are silent or still at work. */
     bool all_done = !collector_found_silence(&results->collector) && !ending->stop_signal;
     if (!all_done && context->job.state == JOB_JOINED && context->job.layout.size > 1) {
-        json_t *release = message_pack(&release_schema, &(struct release){.aborting = true});
+        json_t *release =
+            message_pack(&release_schema, &(struct release){.aborting = true, .status = status});
         node_ranks_send_to_others(context, json_incref(release));
         post_to_other_nodes(context, release);
         job_abort(context, status);
         end_process(results, status);
     }
 
-    struct release release = plan_release(ending);
+    struct release release = plan_release(ending, status);
     post_to_other_nodes(context, message_pack(&release_schema, &release));
     if (leave(context, release))
         end_process(results, status);
     if (!release.mpi_lost)
         complain("MPI_Finalize did not return: a rank stopped answering after the report");
-    end_process(results, status == STATUS_PASS ? STATUS_INCOMPLETE : status);
+    end_process(results, status_without_finalize(&release));
 }
 
 static _Noreturn void leave_on_release(struct run_context *context, json_t *message,
@@ -155,8 +163,7 @@ static _Noreturn void leave_on_release(struct run_context *context, json_t *mess
     schema_release(&failure_schema, &failure);
     json_decref(message);
     release.seconds += HEAD_START_SECONDS;
-    leave(context, release);
-    end_process(results, STATUS_PASS);
+    end_process(results, leave(context, release) ? STATUS_PASS : status_without_finalize(&release));
 }
 
 _Noreturn void ending_follow(struct run_context *context, json_t *message)

@@ -13,6 +13,7 @@ struct release {
     bool mpi_lost;  /* so no message can be waited for */
     bool aborting;  /* the collector ends the job itself, as some ranks cannot be waited for */
     double seconds; /* to wait for that, or for MPI_Finalize */
+    int status;     /* of the report */
 };
 
 extern const struct schema stop_request_schema, release_schema;

@@ -1,4 +1,4 @@
-/* From a node's ranks to a rig: who is here, what each sees, and which worker takes which GPU. */
+/* Sets a node up from its ranks: who is here, what each sees, and which worker takes which GPU. */
 #pragma once
 
 #include "checks/node_run.h"

@@ -28,7 +28,7 @@ static int candidate_count(const struct run_context *context)
     return MIN(node_count(context), COLLECTOR_CANDIDATES);
 }
 
-/* NULL while this rank keeps no watch, and for a node that is not in the job. */
+/* NULL while this rank is not watching, and for a node that is not in the job. */
 static struct node_contact *contact_of(const struct run_context *context, int node)
 {
     const struct liveness *liveness = &context->liveness;

@@ -17,7 +17,7 @@ static const double CONNECT_GAP = 5e-3;
 /* For a rank that has just bound a socket to begin listening on it. */
 static const double LISTEN_SECONDS = 0.2;
 
-const struct schema rank_arrival_schema =
+static const struct schema rank_arrival_schema =
     MESSAGE_SCHEMA(rank_arrival, MESSAGE_FIELD(struct rank_arrival, local_rank),
                    MESSAGE_FIELD(struct rank_arrival, pid),
                    MESSAGE_STRUCT(struct rank_arrival, description, rank_schema));

@@ -26,7 +26,7 @@ struct rank_heartbeat {
     bool retire;    /* the sender has given up on the receiver, which must take no further part */
 };
 
-extern const struct schema rank_arrival_schema, rank_heartbeat_schema;
+extern const struct schema rank_heartbeat_schema;
 
 struct local_rank {
     struct channel channel;

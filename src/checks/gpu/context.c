@@ -6,9 +6,9 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "device/gpu.h"
 #include "host/affinity.h"
+#include "host/system.h"
 
 static const double MIB = 1 << 20, GIB = 1 << 30;
 
@@ -113,16 +113,6 @@ static int open_gpu(struct check_context *context)
 
 const struct check check_open = {.on_worker = open_gpu};
 
-static double host_available_bytes(void)
-{
-    static const char key[] = "MemAvailable:";
-    char *text = file_read_text("/proc/meminfo");
-    const char *line = text ? strstr(text, key) : NULL;
-    double bytes = line ? strtod(line + strlen(key), NULL) * 1024 : INFINITY;
-    free(text);
-    return bytes;
-}
-
 static void cap(struct room *room, double bytes, const char *reason)
 {
     if (bytes >= (double)room->bytes)
@@ -145,8 +135,10 @@ int context_room(const struct check_context *context, struct room *room)
         cap(room, 0.95 * free_bytes, "the operating system manages this GPU's memory");
     if (inventory->drives_display)
         cap(room, free_bytes - fmin(free_bytes / 4, GIB), "the GPU drives a display");
-    if (inventory->integrated)
-        cap(room, fmin(free_bytes, host_available_bytes()) / 2, "the GPU shares the host's memory");
+    if (inventory->integrated) {
+        double available = fact_or(meminfo_bytes("/proc/meminfo", "MemAvailable:"), INFINITY);
+        cap(room, fmin(free_bytes, available) / 2, "the GPU shares the host's memory");
+    }
     if (context->setup.settings.memory_limit_bytes > 0)
         cap(room, context->setup.settings.memory_limit_bytes, "the run has a memory limit");
     return 0;

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/status.h"
@@ -50,7 +51,7 @@ static void *finalize_when_told(void *unused)
         dup2(nowhere, STDERR_FILENO);
     }
     if (hold.initialised && MPI_Finalize() == MPI_SUCCESS)
-        _exit(STATUS_PASS);
+        exit(STATUS_PASS); /* MPICH tells the launcher only in an exit handler */
     return unused;
 }
 

@@ -281,7 +281,7 @@ void world_leave(void *mpi_world, const void *order, void *unused)
     struct mpi_world *world = mpi_world;
     if (((const struct leave_order *)order)->drain && world->leaders != MPI_COMM_NULL)
         drain(world);
-    /* Some launchers' libraries say goodbye only in an exit handler. */
+    /* Not _exit(): MPICH tells the launcher only in an exit handler. */
     exit(MPI_Finalize() == MPI_SUCCESS ? STATUS_PASS : STATUS_FAIL);
 }
 
