@@ -210,11 +210,9 @@ static bool left_or_stopped(void *argument)
            stop_signals_caught() != leaving->earlier_signal;
 }
 
-bool job_leave(struct run_context *context, bool mpi_lost, double seconds)
+static void order_finalize(struct run_context *context, bool mpi_lost)
 {
     struct job *job = &context->job;
-    if (job->state == JOB_ALONE)
-        return true;
     if (mpi_lost && job->state == JOB_JOINING)
         stop_using_worker(job);
     if (job->state == JOB_LOST) {
@@ -222,6 +220,16 @@ bool job_leave(struct run_context *context, bool mpi_lost, double seconds)
         worker_process_hang_up(job->worker);
     }
     job_order_worker(context, message_pack(&leave_order_schema, &(struct leave_order){!mpi_lost}));
+}
+
+bool job_leave(struct run_context *context, bool mpi_lost, double seconds)
+{
+    struct job *job = &context->job;
+    if (job->state == JOB_ALONE)
+        return true;
+    /* MPICH may finalize without a frozen rank, and its launcher would then wait for that one. */
+    if (!mpi_lost || !node_ranks_any_silent(context))
+        order_finalize(context, mpi_lost);
     worker_process_set_deadline(job->worker, 0);
     context->liveness.watching = false;
     wait_until(context, left_or_stopped, &(struct leaving){job->worker, stop_signals_caught()},
