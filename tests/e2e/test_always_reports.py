@@ -210,8 +210,8 @@ def test_a_signal_to_every_process_ends_a_burn_with_one_report(tmp_path: Path, n
         text, _ = job.communicate(timeout=TIME_LIMIT)
     result = Run(job.returncode, text, "")
     assert (result.status, result.verdict, result.causes) == (3, "incomplete", set())
-    assert [signal.strsignal(number) in node["interruption"] for node in result.report["nodes"]] == [
-        True, True]
+    reasons = [node["interruption"] for node in result.report["nodes"]]
+    assert [signal.strsignal(number) in reason for reason in reasons] == [True, True]
 
 
 @pytest.mark.parametrize("rank", [1, 2, 3])

@@ -14,6 +14,6 @@ struct exchange_worker {
 };
 
 /* The handlers of struct device_order, exchange_order and exchange_cancellation. */
-void exchange_open_device(void *exchange_worker, const void *order, void *result);
+void exchange_open_device(void *exchange_worker, const void *order, void *answer);
 void exchange_run(void *exchange_worker, const void *order, void *answer);
 void exchange_cancel(void *exchange_worker, const void *cancellation, void *unused);

@@ -177,7 +177,7 @@ static void test_between_nodes(struct device_test *test)
                                             test};
     job_test_run(
         &(struct job_test){test->run, CHECK_MPI_GPU, true, coordinate_paths, &handler, 1, {0}},
-        sound(test) && test->ranks.at->local_rank == LEADER, NULL);
+        sound(test) && test->ranks.count && test->ranks.at[0].local_rank == LEADER, NULL);
 }
 
 /* Every node has sent its record before it comes here. */
