@@ -131,7 +131,7 @@ def build_for_a_newer_gpu(folder: Path) -> Path:
         pytest.skip("the toolkit knows no newer GPU")
     for step in (
         ["meson", "setup", folder, ROOT, f"-Dgpu_archs={newest}", "-Dtests=disabled"],
-        ["meson", "compile", "-C", folder, "mgpu-bench:executable"],
+        ["meson", "compile", "-C", folder, "mgpu-bench:executable", "mgpu-bench-mpi"],
     ):
         subprocess.run([str(word) for word in step], check=True)
     return folder / "mgpu-bench"
