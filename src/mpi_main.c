@@ -8,7 +8,7 @@
 int main(int argc, char **argv)
 {
     struct worker_server server;
-    struct exchange_worker exchange = {.world = world_create(&server), .cancelled_number = -1};
+    struct exchange_worker exchange = {.world = world_create(&server)};
     const struct message_handler handlers[] = {
         {&join_order_schema, &job_layout_schema, world_join, exchange.world},
         {&job_message_schema, NULL, world_send, exchange.world},

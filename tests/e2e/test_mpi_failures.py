@@ -119,7 +119,8 @@ def test_a_bad_profile_replaces_no_file_while_mpi_starts(tmp_path: Path) -> None
 @pytest.mark.parametrize("host", ["sim1", "sim3"])
 def test_the_others_report_together_without_a_node_that_lost_mpi(
         fault: str, words: str, host: str, tmp_path: Path) -> None:
-    done = simulate(f"{THREE} --fault {host}:{fault}", "--only", "network", "--timeout", "4s",
+    faults = f"--fault {host}:{fault} --fault all:mpi-pauses"
+    done = simulate(f"{THREE} {faults}", "--only", "network", "--timeout", "4s",
                     "-o", tmp_path / "out.json")
     own, joint = sorted(done.each, key=lambda report: len(hosts(report)))
     assert (hosts(own), own.causes) == ([host], {"mpi-failed"})

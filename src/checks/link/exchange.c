@@ -23,8 +23,7 @@ const struct schema exchange_answer_schema =
     MESSAGE_SCHEMA(exchange_answer, MESSAGE_STRUCT(struct exchange_answer, path, node_path_schema),
                    MESSAGE_FIELD(struct exchange_answer, sent_bytes),
                    MESSAGE_FIELD(struct exchange_answer, completed));
-const struct schema exchange_cancellation_schema =
-    MESSAGE_SCHEMA(exchange_cancellation, MESSAGE_FIELD(struct exchange_cancellation, number));
+const struct schema exchange_cancellation_schema = MESSAGE_EMPTY(exchange_cancellation);
 const struct schema device_order_schema =
     MESSAGE_SCHEMA(device_order, MESSAGE_FIELD(struct device_order, uuid));
 
@@ -62,7 +61,6 @@ struct exchange_answer exchange_with_node(struct run_context *context, int node,
     wait_until(context, answered_or_absent, &(struct exchange_wait){context, worker, node},
                INFINITY);
     if (!worker_ready(worker))
-        worker_notify(worker, &exchange_cancellation_schema,
-                      &(struct exchange_cancellation){order.number});
+        worker_notify(worker, &exchange_cancellation_schema, NULL);
     return exchange_finish(worker);
 }

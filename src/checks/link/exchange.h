@@ -38,13 +38,10 @@ struct exchange_answer {
     bool completed; /* the two can go on */
 };
 
-/* The partner of that exchange will not answer. */
-struct exchange_cancellation {
-    int number;
-};
+extern const struct schema device_order_schema, exchange_order_schema, exchange_answer_schema;
 
-extern const struct schema device_order_schema, exchange_order_schema, exchange_answer_schema,
-    exchange_cancellation_schema;
+/* An empty message: the partner of the exchange under way will not answer. */
+extern const struct schema exchange_cancellation_schema;
 
 void exchange_start(struct worker_ref *worker, const struct exchange_order *order);
 

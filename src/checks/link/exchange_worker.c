@@ -61,7 +61,7 @@ static int finish_transfers(struct exchange *exchange)
             continue;
         polled_at = now;
         world_poll(exchange->worker->world);
-        if (exchange->worker->cancelled_number == order->number) {
+        if (exchange->worker->cancelled) {
             result_combine(exchange->result,
                            &(struct result){.outcome = OUTCOME_NOT_RUN,
                                             .reason = "the partner stopped answering"});
@@ -308,6 +308,7 @@ void exchange_run(void *exchange_worker, const void *exchange_order, void *excha
     struct exchange_worker *worker = exchange_worker;
     const struct exchange_order *order = exchange_order;
     struct exchange_answer *answer = exchange_answer;
+    worker->cancelled = false;
     /* A launcher may have pinned this rank to a core that others share. */
     struct bitset launched_on = affinity_current();
     if (!order->on_device)
@@ -334,9 +335,8 @@ void exchange_run(void *exchange_worker, const void *exchange_order, void *excha
 
 void exchange_cancel(void *exchange_worker, const void *cancellation, void *unused)
 {
-    (void)unused;
-    struct exchange_worker *worker = exchange_worker;
-    worker->cancelled_number = ((const struct exchange_cancellation *)cancellation)->number;
+    (void)cancellation, (void)unused;
+    ((struct exchange_worker *)exchange_worker)->cancelled = true;
 }
 
 void exchange_open_device(void *exchange_worker, const void *device_order, void *answer)

@@ -8,7 +8,7 @@
 struct exchange_worker {
     struct mpi_world *world;
     char *device_memory;
-    int cancelled_number;
+    bool cancelled; /* the exchange under way */
     int announced_messages;
     char token;
 };

@@ -131,6 +131,10 @@ SIM_EXPORT int MPI_Isend(const void *buf, int count, MPI_Datatype datatype, int 
         crash_on("mpi-crash-later");
         if (has_fault("mpi-hang-later"))
             sim_hang();
+        static bool paused;
+        if (has_fault("mpi-pauses") && !paused)
+            usleep(200000);
+        paused = true;
     }
     if (has_fault("mpi-drops")) {
         dest = MPI_PROC_NULL;

@@ -21,6 +21,7 @@ static const struct sim_fault_kind faults[] = {
      "MPI aborts the process at its first message to another node"},
     {"mpi-crash-later", SIM_ON_NODE, NULL, 0, 0, "it does so at its first large one"},
     {"mpi-hang-later", SIM_ON_NODE, NULL, 0, 0, "MPI never returns from sending that"},
+    {"mpi-pauses", SIM_ON_NODE, NULL, 0, 0, "MPI takes 0.2 s to send that"},
     {"mpi-drops", SIM_ON_NODE, NULL, 0, 0, "once the job has formed, MPI's messages are lost"},
     {"fussy-mpi", SIM_ON_NODE, NULL, 0, 0,
      "MPI prints on stdout, and fails over unreceived messages"},
