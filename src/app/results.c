@@ -26,7 +26,9 @@ static enum role role_of(const struct results *results)
     if (!job_may_span_nodes(context))
         return ROLE_COLLECTOR;
     bool never_joined = !job->layout.nodes.count;
-    if (liveness_collecting(context) && (job->state == JOB_JOINED || never_joined))
+    /* That check starts only once every node's record has been gathered. */
+    bool gathered = results->own->checks[CHECK_MPI_GPU].failure.kind != FAILURE_NONE;
+    if (liveness_collecting(context) && (job->state == JOB_JOINED || never_joined || gathered))
         return ROLE_COLLECTOR;
     bool may_be_gathered =
         job->state == JOB_JOINED || (job->state == JOB_JOINING && !results->final);

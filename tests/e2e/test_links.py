@@ -259,11 +259,20 @@ def test_an_mpi_that_breaks_on_device_buffers_leaves_the_report(behaviour: str, 
     assert all(words in found["evidence"] for found in done.alarms)
 
 
-def test_device_buffers_that_cost_each_leader_its_mpi_still_only_warn() -> None:
+def test_device_buffers_that_cost_each_leader_its_mpi_neither_fail_nor_pass() -> None:
     done = simulate("--gpus-per-node 1 --memory 64 --fault all:gpu-mpi=crashes", "--only",
                     "mpi-gpu", "--timeout", "10s")
-    assert [(report.verdict, report.causes, len(report.gpus)) for report in done.each] == [
-        ("warn", {"mpi-not-gpu-aware", "mpi-failed"}, 1)] * 2
+    assert done.status == 3 and sorted(len(report.gpus) for report in done.each) == [1, 2]
+    assert [(report.verdict, report.causes) for report in done.each] == [
+        ("incomplete", {"mpi-not-gpu-aware", "mpi-failed"})] * 2
+
+
+def test_a_slow_node_is_named_though_device_buffers_cost_each_leader_its_mpi() -> None:
+    broken = faults("all:gpu-mpi=crashes", "sim3:network-speed=0.3")
+    done = simulate("--nodes 4 --gpus-per-node 1 --memory 64" + broken, "--only",
+                    "network,mpi-gpu", "--timeout", "10s")
+    slow = [found["host"] for report in done.each for found in report.findings("network-slow")]
+    assert done.status != 0 and slow == ["sim3"]
 
 
 @pytest.mark.parametrize("first, second", [("exits", "works"), ("works", "exits")])

@@ -37,8 +37,11 @@ static void name_mpi_failure(struct verdict *verdict, const struct node *node)
                                           text_or(node->links.mpi_library, "MPI"), seen);
     free(seen);
     /* MPI worked until it was given device buffers, and that only warns. */
-    if (on_device->kind == failure->kind && text_equal(on_device->call, failure->call))
+    if (on_device->kind == failure->kind && text_equal(on_device->call, failure->call)) {
         finding->severity = SEVERITY_WARN;
+        if (verdict->record->nodes.count == 1)
+            verdict_add_gap(verdict, node, NULL, "it was not compared with the job's other nodes");
+    }
     if (!node->links.mpi_library)
         text_set(&finding->fix, "Keep mgpu-bench-mpi in the folder of mgpu-bench, and load the MPI "
                                 "that they were built with.");
