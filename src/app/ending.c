@@ -58,9 +58,11 @@ static _Noreturn void end_process(const struct results *results, int status)
 }
 
 /* A launcher may take the status of any rank that skips MPI_Finalize for the whole job's. */
-static int status_without_finalize(const struct release *release)
+static _Noreturn void end_without_finalize(const struct results *results, struct release release)
 {
-    return release->status == STATUS_PASS ? STATUS_INCOMPLETE : release->status;
+    if (release.mpi_lost)
+        job_abandon(results->context);
+    end_process(results, release.status == STATUS_PASS ? STATUS_INCOMPLETE : release.status);
 }
 
 /* Gives false if MPI_Finalize did not return. */
@@ -117,8 +119,10 @@ _Noreturn void ending_quit(struct ending *ending, int status)
     job_await_unless_stopped(context);
     ending->stop_signal = stop_signals_caught();
     ending->refused = status == STATUS_USAGE;
-    leave(context, plan_release(ending, status));
-    end_process(ending->results, status);
+    struct release release = plan_release(ending, status);
+    if (leave(context, release))
+        end_process(ending->results, status);
+    end_without_finalize(ending->results, release);
 }
 
 static _Noreturn void report_and_leave(struct ending *ending)
@@ -151,11 +155,10 @@ static _Noreturn void report_and_leave(struct ending *ending)
         end_process(results, status);
     if (!release.mpi_lost)
         complain("MPI_Finalize did not return: a rank stopped answering after the report");
-    end_process(results, status_without_finalize(&release));
+    end_without_finalize(results, release);
 }
 
-static _Noreturn void leave_on_release(struct run_context *context, json_t *message,
-                                       const struct results *results)
+static _Noreturn void leave_on_release(const struct results *results, json_t *message)
 {
     struct release release = {0};
     struct failure failure = {0};
@@ -163,12 +166,14 @@ static _Noreturn void leave_on_release(struct run_context *context, json_t *mess
     schema_release(&failure_schema, &failure);
     json_decref(message);
     release.seconds += HEAD_START_SECONDS;
-    end_process(results, leave(context, release) ? STATUS_PASS : status_without_finalize(&release));
+    if (leave(results->context, release))
+        end_process(results, STATUS_PASS);
+    end_without_finalize(results, release);
 }
 
 _Noreturn void ending_follow(struct run_context *context, json_t *message)
 {
-    leave_on_release(context, message, &(struct results){0});
+    leave_on_release(&(struct results){.context = context}, message);
 }
 
 struct report_wait {
@@ -206,6 +211,6 @@ _Noreturn void ending_report(struct ending *ending)
     context->loop.timer_barred = false; /* the timer itself may have ended the run */
     wait_until(context, report_is_out_or_due, &wait, INFINITY);
     if (wait.release)
-        leave_on_release(context, wait.release, results);
+        leave_on_release(results, wait.release);
     report_and_leave(ending);
 }

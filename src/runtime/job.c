@@ -1,7 +1,9 @@
 #include "runtime/job.h"
 
 #include <math.h>
+#include <sys/socket.h>
 
+#include "base/variables.h"
 #include "runtime/context.h"
 #include "runtime/stop_signals.h"
 
@@ -210,9 +212,11 @@ static bool left_or_stopped(void *argument)
            stop_signals_caught() != leaving->earlier_signal;
 }
 
-static void order_finalize(struct run_context *context, bool mpi_lost)
+bool job_leave(struct run_context *context, bool mpi_lost, double seconds)
 {
     struct job *job = &context->job;
+    if (job->state == JOB_ALONE)
+        return true;
     if (mpi_lost && job->state == JOB_JOINING)
         stop_using_worker(job);
     if (job->state == JOB_LOST) {
@@ -220,22 +224,23 @@ static void order_finalize(struct run_context *context, bool mpi_lost)
         worker_process_hang_up(job->worker);
     }
     job_order_worker(context, message_pack(&leave_order_schema, &(struct leave_order){!mpi_lost}));
-}
-
-bool job_leave(struct run_context *context, bool mpi_lost, double seconds)
-{
-    struct job *job = &context->job;
-    if (job->state == JOB_ALONE)
-        return true;
-    /* MPICH may finalize without a frozen rank, and its launcher would then wait for that one. */
-    if (!mpi_lost || !node_ranks_any_silent(context))
-        order_finalize(context, mpi_lost);
     worker_process_set_deadline(job->worker, 0);
     context->liveness.watching = false;
     wait_until(context, left_or_stopped, &(struct leaving){job->worker, stop_signals_caught()},
                seconds);
     job_poll(context); /* for what it printed last */
     return worker_process_succeeded(job->worker);
+}
+
+/* Hydra ends a job when a live rank's PMI socket closes, but not always when that rank exits. */
+void job_abandon(struct run_context *context)
+{
+    int pmi_socket = variable_number("PMI_FD");
+    if (pmi_socket < 0)
+        return;
+    wait_for(context, FORWARDING_SECONDS);
+    shutdown(pmi_socket, SHUT_RDWR);
+    wait_for(context, FORWARDING_SECONDS);
 }
 
 static bool is_gone(void *worker)

@@ -67,6 +67,9 @@ double job_end_deadline(const struct run_context *context);
  */
 bool job_leave(struct run_context *context, bool mpi_lost, double seconds);
 
+/* For a lost job that cannot be finalized, just before the exit: has the launcher end it. */
+void job_abandon(struct run_context *context);
+
 /* Ends every rank with this exit status. It may return before that is done. */
 void job_abort(struct run_context *context, int status);
 

@@ -286,14 +286,6 @@ bool node_ranks_become_deputy(struct run_context *context)
     return false;
 }
 
-bool node_ranks_any_silent(const struct run_context *context)
-{
-    LIST_EACH(const struct local_rank, rank, context->ranks.all)
-        if (rank->silent)
-            return true;
-    return false;
-}
-
 bool node_ranks_have_pid(const struct run_context *context, int pid)
 {
     LIST_EACH(const struct local_rank, rank, context->ranks.all)

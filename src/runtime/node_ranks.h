@@ -68,7 +68,6 @@ void node_ranks_check(struct run_context *context);
  */
 bool node_ranks_become_deputy(struct run_context *context);
 
-bool node_ranks_any_silent(const struct run_context *context);
 bool node_ranks_have_pid(const struct run_context *context, int pid);
 
 /* For the event loop. */

@@ -49,6 +49,13 @@ def test_each_node_is_named_when_every_leader_is_frozen() -> None:
     assert result.status != 0 and sorted(silent) == ["sim1", "sim2"]
 
 
+def test_the_job_ends_when_every_other_node_is_frozen() -> None:
+    frozen = "--fault sim2:freeze --fault sim3:freeze"
+    result = simulate(f"--nodes 3 --gpus-per-node 1 {frozen}", *QUICK)
+    (own,) = result.each
+    assert result.status != 0 and "sim[2-3]" in own.findings("mpi-failed")[0]["evidence"]
+
+
 def test_another_frozen_rank_costs_only_its_own_gpu() -> None:
     result = simulate("--nodes 1 --fault sim1.2:freeze", *QUICK)
     assert_only_silent(result, "sim1")
