@@ -161,9 +161,8 @@ static _Noreturn void report_and_leave(struct ending *ending)
 static _Noreturn void leave_on_release(const struct results *results, json_t *message)
 {
     struct release release = {0};
-    struct failure failure = {0};
-    release.mpi_lost |= message_unpack(message, &release_schema, &release, &failure) < 0;
-    schema_release(&failure_schema, &failure);
+    if (message_unpack(message, &release_schema, &release, NULL) < 0)
+        release.mpi_lost = true;
     json_decref(message);
     release.seconds += HEAD_START_SECONDS;
     if (leave(results->context, release))

@@ -131,10 +131,8 @@ static int find_stop_signal(struct run_context *context)
 {
     struct stop_request request = {stop_signals_caught()};
     json_t *message = inbox_take(context, &(int){ANY_NODE}, &stop_request_schema);
-    struct failure failure = {0};
     if (message)
-        message_unpack(message, &stop_request_schema, &request, &failure);
-    schema_release(&failure_schema, &failure);
+        message_unpack(message, &stop_request_schema, &request, NULL);
     json_decref(message);
     return request.signal;
 }
@@ -217,12 +215,10 @@ static _Noreturn void lead(struct run *run)
 static _Noreturn void deputise(struct run *run, const json_t *saved)
 {
     struct node *node = &run->node, last = {0};
-    struct failure failure = {0};
-    if (message_unpack(saved, &node_schema, &last, &failure) == 0) {
+    if (message_unpack(saved, &node_schema, &last, NULL) == 0) {
         schema_release(&node_schema, node);
         *node = last;
     }
-    schema_release(&failure_schema, &failure);
     node->silent = !node->ranks.count;
     if (!node->finished)
         text_set(&node->interruption, "the rank that led it stopped answering");

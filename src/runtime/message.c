@@ -47,6 +47,8 @@ int message_unpack(const json_t *message, const struct schema *schema, void *obj
     struct error error;
     if (decode(message, schema, object, &error) == 0)
         return 0;
+    if (!failure)
+        return -1;
     if (failure->kind == FAILURE_NONE && message_is(message, &failure_schema))
         decode(message, &failure_schema, failure, &error);
     return refuse(error.text, failure);

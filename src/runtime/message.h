@@ -28,7 +28,7 @@ bool message_is(const json_t *message, const struct schema *schema);
 /*
  * Fills `object`, which must be all zeros. Gives -1 and leaves it so if the message is of another
  * type or does not decode, or if it is the failure that the other side sent for that reason.
- * *failure, unless it is set already, then says which.
+ * *failure, unless it is set already, then says which. `failure` may be NULL.
  */
 int message_unpack(const json_t *message, const struct schema *schema, void *object,
                    struct failure *failure);

@@ -156,11 +156,9 @@ static void send_heartbeats(struct run_context *context)
 static void admit(struct node_ranks *ranks, struct channel channel, const json_t *message)
 {
     struct rank_arrival arrival = {0};
-    struct failure failure = {0};
-    bool named = message_unpack(message, &rank_arrival_schema, &arrival, &failure) == 0 &&
+    bool named = message_unpack(message, &rank_arrival_schema, &arrival, NULL) == 0 &&
                  (size_t)arrival.local_rank < ranks->all.count;
     struct local_rank *rank = named ? &ranks->all.at[arrival.local_rank] : NULL;
-    schema_release(&failure_schema, &failure);
     if (rank && !rank->arrived && !rank->silent) {
         *rank =
             (struct local_rank){channel, arrival, .arrived = true, .heard_at = clock_attentive()};
