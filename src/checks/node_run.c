@@ -72,6 +72,11 @@ struct result run_await_worker(struct worker_ref *worker, enum check_id check, v
     return result;
 }
 
+bool slot_has_whole_gpu_at_work(const struct gpu_slot *slot)
+{
+    return !slot->halted && !slot->gpu->parent_uuid;
+}
+
 void slot_halt(struct gpu_slot *slot, const char *format, ...)
 {
     if (slot->halted)

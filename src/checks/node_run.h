@@ -41,6 +41,9 @@ void *run_state(struct node_run *run, enum check_id check, size_t size);
 /* A number that this leader has not given lately, to tell one transfer's data from another's. */
 int run_next_seed(struct node_run *run);
 
+/* Only such a GPU joins a link check: a MIG slice has no peers, and NCCL does not run on one. */
+bool slot_has_whole_gpu_at_work(const struct gpu_slot *slot);
+
 /* Starts the check on this GPU, unless it is halted. `order` is the check's own, or NULL. */
 void slot_order(const struct node_run *run, struct gpu_slot *slot, enum check_id check,
                 const void *order);

@@ -165,10 +165,7 @@ static void measure_path(void *device_test, const void *pair_order, void *pair_a
 
 static void coordinate_paths(struct job_test *job_test)
 {
-    struct node_pairs pairs = node_pairs_of_all(job_test);
-    struct pair_schedule schedule = node_pairs_schedule(&pairs, PAIRS_RING, 0);
-    pair_schedule_run(&schedule);
-    free(pairs.ends.at);
+    node_pairs_run(node_pairs_of_all(job_test), PAIRS_RING, 0);
 }
 
 static void test_between_nodes(struct device_test *test)

@@ -58,22 +58,16 @@ static struct nccl_answer collect(struct gpu_slot *slot)
     return answer;
 }
 
-/* NCCL does not run on MIG slices. */
-static bool can_join(const struct gpu_slot *slot)
-{
-    return !slot->halted && !slot->gpu->parent_uuid;
-}
-
 /* A GPU that cannot load NCCL gives its reason to the node's check. */
 static void load_on_all(struct nccl_comm *comm)
 {
     struct node_run *run = comm->run;
     LIST_EACH(struct gpu_slot, slot, run->slots)
-        if (can_join(slot))
+        if (slot_has_whole_gpu_at_work(slot))
             run_order_worker(run, slot->worker, slot->gpu, CHECK_NCCL,
                              &(struct nccl_order){.step = NCCL_LOAD});
     LIST_EACH(struct gpu_slot, slot, run->slots) {
-        if (!can_join(slot))
+        if (!slot_has_whole_gpu_at_work(slot))
             continue;
         struct nccl_answer answer = collect(slot);
         if (answer.room) {

@@ -64,11 +64,8 @@ static void measure_path(void *node_run, const void *pair_order, void *pair_answ
 static void coordinate_check(struct job_test *test)
 {
     bool deep = test->run->node->settings.level == LEVEL_DEEP;
-    struct node_pairs pairs = node_pairs_of_all(test);
-    struct pair_schedule schedule = node_pairs_schedule(&pairs, deep ? PAIRS_ALL : PAIRS_RING,
-                                                        deep ? DEEP_RETESTS : STANDARD_RETESTS);
-    pair_schedule_run(&schedule);
-    free(pairs.ends.at);
+    node_pairs_run(node_pairs_of_all(test), deep ? PAIRS_ALL : PAIRS_RING,
+                   deep ? DEEP_RETESTS : STANDARD_RETESTS);
 }
 
 static void coordinate_burn(struct job_test *test)

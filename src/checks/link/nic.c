@@ -66,7 +66,7 @@ static struct gpu *driver_of(const struct node_run *run, const struct rdma_port 
 {
     struct gpu *gpu = assign_gpu_to_nic(run->node, port->bus_id);
     LIST_EACH(const struct gpu_slot, slot, run->slots)
-        if (slot->gpu == gpu && !slot->halted && !gpu->parent_uuid)
+        if (slot->gpu == gpu && slot_has_whole_gpu_at_work(slot))
             return gpu;
     return NULL;
 }
@@ -270,9 +270,7 @@ static void test_ports_named(struct job_test *test, char *name)
         if (answer.ready)
             *LIST_ADD(pairs.ends) = member;
     }
-    struct pair_schedule schedule = node_pairs_schedule(&pairs, PAIRS_RING, RETESTS_PER_RAIL);
-    pair_schedule_run(&schedule);
-    free(pairs.ends.at);
+    node_pairs_run(pairs, PAIRS_RING, RETESTS_PER_RAIL);
 }
 
 /* A name is tested once a second node turns out to have it. */

@@ -62,6 +62,13 @@ struct pair_schedule node_pairs_schedule(struct node_pairs *pairs, enum pairing 
     return (struct pair_schedule){(int)pairs->ends.count, pairing, retest_limit, measure, pairs};
 }
 
+void node_pairs_run(struct node_pairs pairs, enum pairing pairing, int retest_limit)
+{
+    struct pair_schedule schedule = node_pairs_schedule(&pairs, pairing, retest_limit);
+    pair_schedule_run(&schedule);
+    free(pairs.ends.at);
+}
+
 static struct node_path *path_to(const struct job_layout *job, node_path_list *paths, int node,
                                  const char *nic)
 {

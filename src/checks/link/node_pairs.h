@@ -31,6 +31,9 @@ struct node_pairs node_pairs_of_all(struct job_test *test);
 struct pair_schedule node_pairs_schedule(struct node_pairs *pairs, enum pairing pairing,
                                          int retest_limit);
 
+/* Runs that schedule whole, and frees the list of ends. */
+void node_pairs_run(struct node_pairs pairs, enum pairing pairing, int retest_limit);
+
 /*
  * For a member: keeps the best figures and the worst result in `paths`. Takes `measured`. `port` is
  * the one that was used most, or NULL.

@@ -13,25 +13,20 @@ struct peer_test {
     bool in_burn;
 };
 
-static bool can_pair(const struct gpu_slot *slot)
-{
-    return !slot->halted && !slot->gpu->parent_uuid;
-}
-
 static void open_blocks(struct peer_test *test)
 {
     struct node_run *run = test->run;
     int able = 0;
     LIST_EACH(struct gpu_slot, slot, run->slots)
-        able += can_pair(slot);
+        able += slot_has_whole_gpu_at_work(slot);
     if (able < 2)
         return;
     LIST_EACH(struct gpu_slot, slot, run->slots)
-        if (can_pair(slot))
+        if (slot_has_whole_gpu_at_work(slot))
             slot_order(run, slot, CHECK_PEER, &(struct peer_order){.step = PEER_OPEN});
     LIST_EACH(struct gpu_slot, slot, run->slots) {
         struct peer_gpu peer = {.slot = slot};
-        if (can_pair(slot))
+        if (slot_has_whole_gpu_at_work(slot))
             slot_collect(slot, &peer.opened);
         if (peer.opened.done)
             *LIST_ADD(test->peers) = peer;
