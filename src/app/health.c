@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "analysis/rules/verdict.h"
+#include "analysis/engine/verdict.h"
 #include "analysis/saved/expectations.h"
 #include "app/commands.h"
 #include "app/health_state.h"

@@ -29,7 +29,7 @@ const struct schema check_order_schema = SCHEMA(check_order, check_order_fields)
 static const struct field measured_fields[] = {
     MESSAGE_STRUCT(struct measured, result, result_schema),
     FIELD_AT(struct measured, metrics, NULL, .kind = VALUE_FACT, .shape = SHAPE_KEYED,
-             .names = metric_name),
+             .names = gpu_metric_name),
     MESSAGE_STRUCT(struct measured, inventory, inventory_schema),
     MESSAGE_STRUCT(struct measured, coverage, coverage_schema),
     MESSAGE_FIELD(struct measured, halt),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/inventory.h"
+#include "model/metrics.h"
 #include "model/settings.h"
 #include "runtime/message.h"
 
@@ -38,12 +39,12 @@ struct check_order {
 
 /* The answer to that. */
 struct measured {
-    struct result result;              /* of this order; it starts as passed */
-    struct fact metrics[METRIC_COUNT]; /* of this order; the record keeps the best */
-    struct inventory inventory;        /* sent by the context check alone */
-    struct coverage coverage;          /* of all orders so far */
-    bool halt;                         /* the GPU can do no more in this process */
-    json_t *details;                   /* the check's own answer */
+    struct result result;                  /* of this order; it starts as passed */
+    struct fact metrics[GPU_METRIC_COUNT]; /* of this order; the record keeps the best */
+    struct inventory inventory;            /* sent by the context check alone */
+    struct coverage coverage;              /* of all orders so far */
+    bool halt;                             /* the GPU can do no more in this process */
+    json_t *details;                       /* the check's own answer */
 };
 
 extern const struct schema check_setup_schema, check_order_schema, measured_schema;

@@ -126,7 +126,7 @@ void slot_collect(struct gpu_slot *slot, void *answer)
         slot_halt(slot, "the %s check failed", name);
     }
     result_combine(&gpu->checks[slot->ordered], &measured.result);
-    for (int metric = 0; metric < METRIC_COUNT; metric++)
+    for (int metric = 0; metric < GPU_METRIC_COUNT; metric++)
         metric_keep_best(metric, &gpu->metrics[metric], measured.metrics[metric]);
     replace_if_sent(&inventory_schema, &measured.inventory, &gpu->inventory);
     replace_if_sent(&coverage_schema, &measured.coverage, &gpu->coverage);

@@ -1,7 +1,7 @@
 /* Every finding that mgpu-bench can make. `explain` and the manual's list come from this table. */
 #pragma once
 
-#include "model/schema.h"
+#include "model/checks.h"
 
 enum severity {
     SEVERITY_NONE,
@@ -50,6 +50,7 @@ enum cause_id {
     CAUSE_CONFIG_DRIFT,
     CAUSE_PROFILE_MISMATCH,
     CAUSE_POWER_LIMIT_LOW,
+    CAUSE_CLOCK_LOCKED,
     CAUSE_HOST_NAME_CLASH,
     CAUSE_MPI_FAILED,
     CAUSE_MPI_NOT_GPU_AWARE,
@@ -66,6 +67,7 @@ enum cause_id {
     CAUSE_WRONG_RESULT,
     CAUSE_MEMORY_CORRUPT,
     CAUSE_ECC_ERRORS,
+    CAUSE_ECC_HISTORY,
     CAUSE_ROW_REMAP,
     CAUSE_XID,
     CAUSE_PCIE_DEGRADED,
@@ -87,11 +89,18 @@ enum cause_id {
     CAUSE_COUNT,
 };
 
+enum {
+    FAULT_DRAINS = 1 << 0, /* as a failure, it may drain its node and enters the --exclude list */
+    FAULT_WRONG_DATA = 1 << 1,
+    FAULT_SPARES_GPUS = 1 << 2, /* on a whole node, it says nothing about any one of its GPUs */
+};
+
 struct cause {
     const char *id;
     enum owner owner;
     enum severity severity; /* the usual one */
-    bool drains;            /* as a failure, it may drain its node and enters the --exclude list */
+    unsigned traits;        /* FAULT_... */
+    check_set checks;       /* that show it, where that is always the same */
     const char *meaning;
     const char *fix; /* where a rule knows nothing more exact */
 };

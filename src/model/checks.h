@@ -1,4 +1,4 @@
-/* The checks and the figures that they measure, by name. The checks' rows are in check_table.h. */
+/* The checks, by name. Their rows are in check_table.h. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,10 +12,11 @@ enum level {
     LEVEL_ON_REQUEST, /* of a check that no level includes */
 };
 
-/* Whose result it is. */
-enum check_subject {
+/* Whose result or figure it is. */
+enum subject_kind {
     SUBJECT_GPU,
     SUBJECT_NODE,
+    SUBJECT_PATH,
 };
 
 /* The schedule. Within a phase, checks run in the order of their rows. */
@@ -51,9 +52,16 @@ enum check_id {
     CHECK_COUNT,
 };
 
+/* A set of checks. */
+typedef unsigned check_set;
+
+#define CHECK_BIT(id) (1U << (id))
+
+_Static_assert(CHECK_COUNT <= 32, "a check_set has a bit for each check");
+
 struct check_info {
     const char *name;
-    enum check_subject subject;
+    enum subject_kind subject;
     enum level level; /* the first that includes it */
     enum phase phase;
     enum deadline deadline;
@@ -63,40 +71,4 @@ struct check_info {
 
 extern const struct check_info check_infos[CHECK_COUNT];
 
-enum metric_id {
-    METRIC_MEMORY,
-    METRIC_SWEEP,
-    METRIC_H2D,
-    METRIC_D2H,
-    METRIC_BIDIRECTIONAL,
-    METRIC_H2D_TOGETHER,
-    METRIC_D2H_TOGETHER,
-    METRIC_BIDIRECTIONAL_TOGETHER,
-    METRIC_LAUNCH_LATENCY,
-    METRIC_COPY_LATENCY,
-    METRIC_GEMM_FP64,
-    METRIC_GEMM_FP32,
-    METRIC_GEMM_TF32,
-    METRIC_GEMM_FP16,
-    METRIC_GEMM_BF16,
-    METRIC_GEMM_FP8,
-    METRIC_SUSTAINED,
-    METRIC_BURN,
-    METRIC_PEER,
-    METRIC_COUNT,
-};
-
-struct metric_info {
-    const char *name; /* in JSON, ending in its unit */
-    const char *label;
-    const char *unit;
-    enum check_id check;
-    bool lower_is_better;
-};
-
-extern const struct metric_info metric_infos[METRIC_COUNT];
-
-name_function level_name, check_name, metric_name;
-
-/* Keeps the better of the two in *kept. */
-void metric_keep_best(enum metric_id metric, struct fact *kept, struct fact measured);
+name_function level_name, check_name;

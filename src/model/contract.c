@@ -6,6 +6,13 @@
 
 #include "model/shelved.h"
 
+/* Schema 1 has two of the limits as fields of their own, too. They follow `limits`, which resets
+ * all. */
+#define LIMIT_FIELD(key, metric, text)                                           \
+    {                                                                            \
+        key, text, offsetof(struct contract, limits[metric]), .kind = VALUE_FACT \
+    }
+
 static const struct field contract_fields[] = {
     FIELD(struct contract, name, "The profile's node type"),
     FIELD_SPARSE(struct contract, unmatched, "The profile has no type for this node"),
@@ -19,10 +26,10 @@ static const struct field contract_fields[] = {
     FIELD(struct contract, nvlinks, "Active on each GPU"),
     FIELD(struct contract, nics, "Active RDMA ports"),
     FIELD(struct contract, nic_gbit_s, "The rate of each"),
-    FIELD(struct contract, peer_gb_s, "The least for a copy between two GPUs"),
-    FIELD(struct contract, network_gb_s, "The least between two nodes"),
     FIELD_AT(struct contract, limits, "The least for each rate and the most for each latency",
              .shape = SHAPE_KEYED, .names = metric_name, .kind = VALUE_FACT),
+    LIMIT_FIELD("peer_gb_s", METRIC_PEER, "The least for a copy between two GPUs"),
+    LIMIT_FIELD("network_gb_s", METRIC_NETWORK, "The least between two nodes"),
 };
 const struct schema contract_schema = SCHEMA(contract, contract_fields);
 
@@ -33,7 +40,7 @@ static const struct field baseline_fields[] = {
     FIELD(struct baseline, kernel, "The Linux release"),
     FIELD(struct baseline, power_limit_w, "The enforced power limit"),
     FIELD_AT(struct baseline, metrics, "This GPU's figures in the earlier run",
-             .shape = SHAPE_KEYED, .names = metric_name, .kind = VALUE_FACT),
+             .shape = SHAPE_KEYED, .names = gpu_metric_name, .kind = VALUE_FACT),
     FIELD_AT(struct baseline, counters, "Its lifetime error counters", .shape = SHAPE_KEYED,
              .names = counter_name, .kind = VALUE_FACT),
 };

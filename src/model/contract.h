@@ -1,6 +1,7 @@
 /* What a profile, a baseline and earlier runs expect, kept beside the measurements. */
 #pragma once
 
+#include "model/metrics.h"
 #include "model/settings.h"
 #include "model/state.h"
 
@@ -18,8 +19,6 @@ struct contract {
     struct fact nvlinks;
     struct fact nics;
     struct fact nic_gbit_s;
-    struct fact peer_gb_s;
-    struct fact network_gb_s;
     struct fact limits[METRIC_COUNT];
 };
 
@@ -30,7 +29,7 @@ struct baseline {
     char *vbios;
     char *kernel;
     struct fact power_limit_w;
-    struct fact metrics[METRIC_COUNT];
+    struct fact metrics[GPU_METRIC_COUNT];
     struct fact counters[COUNTER_COUNT];
 };
 

@@ -10,7 +10,7 @@ static const struct field gpu_fields[] = {
     FIELD(struct gpu, serial, "The board's serial number"),
     FIELD(struct gpu, local_rank, "The rank that tested it, as an index into ranks"),
     FIELD_AT(struct gpu, metrics, "The better of the measurements of each figure",
-             .shape = SHAPE_KEYED, .names = metric_name, .kind = VALUE_FACT),
+             .shape = SHAPE_KEYED, .names = gpu_metric_name, .kind = VALUE_FACT),
     FIELD_AT(struct gpu, checks, "How each check ended", .shape = SHAPE_KEYED, .names = check_name,
              .kind = VALUE_STRUCT, .schema = &result_schema),
     FIELD_STRUCT(struct gpu, inventory, inventory_schema, "As CUDA describes it"),

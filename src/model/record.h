@@ -6,6 +6,7 @@
 #include "model/inventory.h"
 #include "model/launch.h"
 #include "model/links.h"
+#include "model/metrics.h"
 #include "model/result.h"
 #include "model/settings.h"
 #include "model/state.h"
@@ -19,7 +20,7 @@ struct gpu {
     char *name;
     char *serial;
     int local_rank;
-    struct fact metrics[METRIC_COUNT];
+    struct fact metrics[GPU_METRIC_COUNT];
     struct result checks[CHECK_COUNT];
     struct inventory inventory;
     struct coverage coverage;

@@ -60,6 +60,7 @@ struct xid {
 /* The driver's bits for why clocks are held down. */
 enum {
     CLOCKS_IDLE = 0x1,
+    CLOCKS_SET_BY_SITE = 0x2,
     CLOCKS_POWER_CAP = 0x4,
     CLOCKS_HARDWARE_SLOWDOWN = 0x8,
     CLOCKS_SOFTWARE_THERMAL = 0x20,
@@ -132,6 +133,7 @@ struct device_state {
     char *vbios;
     char *part_number;
     struct fact ecc_enabled;
+    struct fact default_ecc_enabled;
     struct fact mig_enabled;
     enum compute_mode compute_mode;
     bool drives_display;
@@ -153,8 +155,10 @@ struct device_state {
     struct clock_events clocks;
 
     bool coherent_host_link;
+    struct fact coherent_link_gb_s;
     struct pcie_link pcie;
     struct fact nvlinks_active;
+    LIST(pci_address) nvlink_peers;
     struct fact nvlink_gb_s;
     struct fact nvlink_errors;
     struct fact nvlink_errors_grown;

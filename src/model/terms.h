@@ -4,6 +4,9 @@
 /* The name of a failure: the launch succeeded, and the kernel left no trace. */
 #define FAILURE_KERNEL_DID_NOT_RUN "the kernel did not run"
 
+/* The name of a hang whose worker a signal had stopped, so that the driver is not to blame. */
+#define FAILURE_WORKER_STOPPED "the worker was stopped by a signal"
+
 /* A mismatch between ordinals: the one that the host chose, and the one that the kernel saw. */
 #define MISMATCH_DEVICE "device"
 

@@ -33,9 +33,10 @@ void catalogue_write_cause(FILE *out, enum cause_id id)
     table_add_pair(&table, "Owner", "%s: %s", owner_name(cause->owner),
                    owner_meanings[cause->owner]);
     table_add_pair(&table, "Drains", "%s",
-                   cause->drains ? "as a failure, it puts the node in the --exclude list and may "
-                                   "drain it on request"
-                                 : "never");
+                   (cause->traits & FAULT_DRAINS)
+                       ? "as a failure, it puts the node in the --exclude list and may "
+                         "drain it on request"
+                       : "never");
     struct text_writer writer = writer_for(out);
     writer_put(&writer, SEVERITY_NOTE, cause->id);
     writer_end_line(&writer);
@@ -74,7 +75,7 @@ static void write_markdown_row(FILE *out, const struct cause *cause)
 {
     const char *command = fix_command(cause->fix);
     fprintf(out, "| `%s` | %s%s | ", cause->id, severity_name(cause->severity),
-            cause->drains ? ", drains" : "");
+            (cause->traits & FAULT_DRAINS) ? ", drains" : "");
     write_markdown_text(out, cause->meaning, strlen(cause->meaning));
     fputs(" | ", out);
     write_markdown_text(out, cause->fix,

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/rules/verdict.h"
+#include "analysis/engine/verdict.h"
 #include "base/text.h"
 #include "report/formats.h"
 #include "report/places.h"
@@ -32,7 +32,7 @@ static char *list_causes(const struct verdict *verdict, const struct node *node,
     char *text = NULL;
     LIST_EACH(struct finding *, each, verdict_on(verdict, node)->all) {
         const struct finding *finding = *each;
-        if (finding->severity < SEVERITY_WARN || if_granted(node, finding->gpu) != gpu ||
+        if (finding->severity < SEVERITY_WARN || if_granted(node, finding->on.gpu) != gpu ||
             listed[finding->cause])
             continue;
         listed[finding->cause] = true;
@@ -69,7 +69,7 @@ static void write_row(FILE *out, const struct verdict *verdict, const struct nod
         fputs(",,", out);
     write_status(out, verdict, node, NULL);
     fprintf(out, "%s,%s", verdict_kind_name(verdict->kind), node->simulated ? "true" : "false");
-    for (int metric = 0; metric < METRIC_COUNT; metric++) {
+    for (int metric = 0; metric < GPU_METRIC_COUNT; metric++) {
         double value = fact_or(gpu->metrics[metric], NAN);
         fprintf(out, isfinite(value) ? ",%.6g" : ",", value);
     }
@@ -81,7 +81,7 @@ void render_csv(FILE *out, const struct verdict *verdict)
     fputs("host,gpu,bus_id,uuid,serial,name,vbios,driver,status,findings,node_status,"
           "node_findings,verdict,simulated",
           out);
-    for (int metric = 0; metric < METRIC_COUNT; metric++)
+    for (int metric = 0; metric < GPU_METRIC_COUNT; metric++)
         fprintf(out, ",%s", metric_name(metric));
     fputc('\n', out);
 

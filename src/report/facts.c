@@ -156,7 +156,7 @@ static void visit_field(const struct found_struct *holder, const struct field *f
 static void visit_struct(struct found_struct found, struct_visitor *visit, void *context)
 {
     if (found.schema == &gpu_schema)
-        found.place = place_of(found.place.node, found.object);
+        found.place = subject_of(found.place.node, found.object);
     visit(&found, context);
     for (size_t i = 0; i < found.schema->field_count; i++)
         if (found.schema->fields[i].kind == VALUE_STRUCT &&
@@ -166,7 +166,7 @@ static void visit_struct(struct found_struct found, struct_visitor *visit, void 
 
 void facts_visit(const struct node *node, struct_visitor *visit, void *context)
 {
-    visit_struct((struct found_struct){place_of(node, NULL), "node", &node_schema, node}, visit,
+    visit_struct((struct found_struct){subject_of(node, NULL), "node", &node_schema, node}, visit,
                  context);
 }
 /* NOLINTEND(misc-no-recursion) */

@@ -13,7 +13,7 @@ struct table facts_table(const struct schema *schema, const void *object,
 
 /* A struct, wherever in a node it lies. */
 struct found_struct {
-    struct place place;
+    struct subject place;
     const char *name; /* its key or field; for a result or failure, that of its holder */
     const struct schema *schema;
     const void *object;

@@ -111,8 +111,8 @@ static void add_figure(struct table *table, const struct figure *figure, const c
     row_add(row, "%s", number_words(figure->median).text);
     row_add(row, "%s", number_words(figure->best).text);
     add_limit(row, figure);
-    struct place worst = place_of(figure->worst_node, figure->worst_gpu);
-    char *where = places_describe(&(place_list){&worst, figure->count > 1}, UNLIMITED);
+    struct subject worst = subject_of(figure->worst_node, figure->worst_gpu);
+    char *where = places_describe(&(subject_list){&worst, figure->count > 1}, UNLIMITED);
     row_add(row, "%s", where);
     free(where);
 }

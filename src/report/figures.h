@@ -1,7 +1,7 @@
 /* The table of figures: each metric over each group of like hardware. */
 #pragma once
 
-#include "analysis/rules/verdict.h"
+#include "analysis/engine/verdict.h"
 #include "report/table.h"
 
 /*

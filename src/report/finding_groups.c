@@ -6,12 +6,6 @@
 
 #include "base/text.h"
 
-struct place finding_place(const struct finding *finding)
-{
-    return (struct place){finding->node, finding->gpu, finding->bus_id, finding->nic,
-                          finding->peer};
-}
-
 finding_group_list finding_groups_gather(const struct verdict *verdict)
 {
     finding_group_list groups = {0};
@@ -23,7 +17,7 @@ finding_group_list finding_groups_gather(const struct verdict *verdict)
             group->cause = finding->cause;
             group->severity = finding->severity;
         }
-        struct place place = finding_place(finding);
+        struct subject place = finding->on;
         *LIST_ADD(group->places) = place;
         place_groups_add(&group->evidence, text_or(finding->evidence, ""), place);
         place_groups_add(&group->fixes, text_or(finding->fix, ""), place);
@@ -42,7 +36,7 @@ void finding_groups_release(finding_group_list *groups)
     *groups = (finding_group_list){0};
 }
 
-char *places_identify(const place_list *places, size_t room)
+char *places_identify(const subject_list *places, size_t room)
 {
     return places->count == 1 ? place_identify(places->at) : places_describe(places, room);
 }

@@ -6,7 +6,7 @@
 struct finding_group {
     enum cause_id cause;
     enum severity severity;
-    place_list places;
+    subject_list places;
     struct place_groups evidence, fixes;
 };
 
@@ -16,10 +16,8 @@ typedef LIST(struct finding_group) finding_group_list;
 finding_group_list finding_groups_gather(const struct verdict *verdict);
 void finding_groups_release(finding_group_list *groups);
 
-struct place finding_place(const struct finding *finding);
-
 /* As places_describe(), and a single place with its address and serial number. */
-char *places_identify(const place_list *places, size_t room);
+char *places_identify(const subject_list *places, size_t room);
 
 /* The command that ends a fix, or NULL: a fix that ends in a full stop is all prose. */
 const char *fix_command(const char *fix);

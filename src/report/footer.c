@@ -61,7 +61,7 @@ static void add_incidents(struct table *table, const struct verdict *verdict, si
         facts_visit(node, note_incident, &incidents);
     struct place_groups gaps = {0};
     LIST_EACH(const struct gap, gap, verdict->gaps)
-        place_groups_add(&gaps, text_or(gap->reason, ""), place_of(gap->node, gap->gpu));
+        place_groups_add(&gaps, text_or(gap->reason, ""), subject_of(gap->node, gap->gpu));
     add_groups(table, "Failed calls", &incidents.calls, limit);
     add_groups(table, "Reruns", &incidents.reruns, limit);
     add_groups(table, "Gaps", &gaps, limit);

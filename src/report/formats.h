@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "analysis/rules/verdict.h"
+#include "analysis/engine/verdict.h"
 
 typedef void renderer(FILE *out, const struct verdict *verdict);
 

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/rules/verdict.h"
+#include "analysis/engine/verdict.h"
 #include "base/text.h"
 #include "report/finding_groups.h"
 #include "report/formats.h"
@@ -33,13 +33,13 @@ struct totals {
 static void add_finding(struct test_case *test, const struct finding *finding)
 {
     const char *id = causes[finding->cause].id;
-    struct place place = finding_place(finding);
+    struct subject place = finding->on;
     char *where = place_identify(&place);
     *LIST_ADD(test->lines) = xasprintf("%s %s: %s", severity_name(finding->severity), id, where);
     *LIST_ADD(test->lines) = xasprintf("Seen: %s", finding->evidence);
     *LIST_ADD(test->lines) = xasprintf("Do: %s", finding->fix);
     free(where);
-    if (!severity_fails(finding->severity, finding->node) || test->cause)
+    if (!severity_fails(finding->severity, finding->on.node) || test->cause)
         return;
     test->kind = VERDICT_FAIL;
     test->cause = id;
@@ -63,7 +63,7 @@ static void add_case(struct suite *suite, const struct verdict *verdict, const s
                      : xstrdup(node ? "node" : "run");
     test->kind = gpu ? verdict_status(verdict, node, gpu) : VERDICT_PASS;
     LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
-        if (if_granted(node, (*finding)->gpu) == gpu)
+        if (if_granted(node, (*finding)->on.gpu) == gpu)
             add_finding(test, *finding);
     LIST_EACH(const struct gap, gap, verdict_on(verdict, node)->gaps)
         if (!node || if_granted(node, gap->gpu) == gpu)

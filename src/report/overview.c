@@ -145,7 +145,7 @@ static void append_time_and_job(char **text, const struct record *record)
     LIST_EACH(const struct node, node, record->nodes) {
         seconds = fmax(seconds, node->seconds);
         if (node->launch.job_id)
-            place_groups_add(&jobs, node->launch.job_id, place_of(node, NULL));
+            place_groups_add(&jobs, node->launch.job_id, subject_of(node, NULL));
     }
     if (seconds > 0)
         text_append(text, ", ", "%s", duration_format(seconds).text);
@@ -171,7 +171,7 @@ static char *describe_gpus(const struct node *node)
 {
     struct place_groups models = {0};
     LIST_EACH(const struct gpu, gpu, node->gpus)
-        place_groups_add(&models, model_name(gpu->name), place_of(node, gpu));
+        place_groups_add(&models, model_name(gpu->name), subject_of(node, gpu));
     char *text = NULL;
     for (size_t i = 0; i < models.all.count && i < KINDS_SHOWN; i++)
         text_append(&text, " + ", "%zu %.60s", models.all.at[i].places.count,
@@ -204,7 +204,7 @@ static void append_node_kinds(char **text, const struct record *record)
     LIST_EACH(const struct node, node, record->nodes) {
         char *gpus = describe_gpus(node);
         if (gpus)
-            place_groups_add(&kinds, gpus, place_of(node, NULL));
+            place_groups_add(&kinds, gpus, subject_of(node, NULL));
         free(gpus);
     }
     size_t shown = rank_kinds(&kinds);
@@ -226,7 +226,7 @@ static void append_drivers(char **text, const struct record *record)
     struct place_groups drivers = {0};
     LIST_EACH(const struct node, node, record->nodes)
         if (node->system.driver_version)
-            place_groups_add(&drivers, node->system.driver_version, place_of(node, NULL));
+            place_groups_add(&drivers, node->system.driver_version, subject_of(node, NULL));
     size_t shown = rank_kinds(&drivers);
     for (size_t i = 0; i < shown; i++)
         text_append(text, i ? " and " : ", driver ", "%.32s", drivers.all.at[i].text);

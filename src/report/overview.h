@@ -1,7 +1,7 @@
 /* What every report says about the run as a whole. The caller frees each text. */
 #pragma once
 
-#include "analysis/rules/verdict.h"
+#include "analysis/engine/verdict.h"
 #include "report/table.h"
 
 bool overview_simulated(const struct record *record);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/rules/cards.h"
+#include "analysis/engine/cards.h"
 #include "base/hostlist.h"
 #include "base/text.h"
 
@@ -60,12 +60,7 @@ const char *host_of(const struct node *node)
     return text_or(node->host, "(unnamed)");
 }
 
-struct place place_of(const struct node *node, const struct gpu *gpu)
-{
-    return (struct place){.node = node, .gpu = gpu, .bus_id = gpu ? gpu->bus_id : 0};
-}
-
-void place_groups_add(struct place_groups *groups, const char *text, struct place place)
+void place_groups_add(struct place_groups *groups, const char *text, struct subject place)
 {
     size_t position = string_map_intern(&groups->positions, text);
     if (position == groups->all.count)
@@ -85,7 +80,7 @@ void place_groups_release(struct place_groups *groups)
     *groups = (struct place_groups){0};
 }
 
-static void append_gpu(char **text, const struct place *place)
+static void append_gpu(char **text, const struct subject *place)
 {
     if (place->gpu)
         text_append(text, "", " %s", gpu_words(place->node, place->gpu).text);
@@ -93,18 +88,16 @@ static void append_gpu(char **text, const struct place *place)
         text_append(text, "", " %s", address_words(place->node, place->bus_id).text);
 }
 
-static void append_link(char **text, const struct place *place)
+static void append_link(char **text, const struct subject *place)
 {
     if (place->nic)
         text_append(text, "", " %s", place->nic);
-    if (!place->peer)
-        return;
-    pci_address other_gpu = pci_parse(place->peer);
-    text_append(text, "", " to %s",
-                other_gpu ? address_words(place->node, other_gpu).text : place->peer);
+    if (subject_is_path(place))
+        text_append(text, "", " to %s",
+                    place->peer ? place->peer : address_words(place->node, place->peer_gpu).text);
 }
 
-char *place_identify(const struct place *place)
+char *place_identify(const struct subject *place)
 {
     char *text = xstrdup(host_of(place->node));
     append_gpu(&text, place);
@@ -117,24 +110,18 @@ char *place_identify(const struct place *place)
     return text;
 }
 
-static bool same_part(const struct place *a, const struct place *b)
+static bool is_whole_gpu(const struct subject *place)
 {
-    return a->node == b->node && a->gpu == b->gpu && a->bus_id == b->bus_id &&
-           text_equal(a->nic, b->nic) && text_equal(a->peer, b->peer);
-}
-
-static bool is_whole_gpu(const struct place *place)
-{
-    return place->gpu && !place->gpu->parent_uuid && !place->nic && !place->peer;
+    return place->gpu && !place->gpu->parent_uuid && !place->nic && !subject_is_path(place);
 }
 
 /* What follows the host's name, for places on one node: " GPUs 0,2", " mlx5_0:1" or nothing. */
-static char *describe_parts(const struct place *places, size_t count)
+static char *describe_parts(const struct subject *places, size_t count)
 {
     char *numbers = NULL, *others = NULL;
     size_t gpus = 0;
-    for (const struct place *place = places; place < places + count; place++) {
-        if (place > places && same_part(place, place - 1))
+    for (const struct subject *place = places; place < places + count; place++) {
+        if (place > places && subject_equal(place, place - 1))
             continue;
         if (is_whole_gpu(place)) {
             text_append(&numbers, ",", "%d", gpu_number(place->node, place->bus_id));
@@ -161,7 +148,7 @@ static char *describe_parts(const struct place *places, size_t count)
 }
 
 /* Groups the nodes by the text that names their parts. */
-static struct place_groups group_nodes(const place_list *places)
+static struct place_groups group_nodes(const subject_list *places)
 {
     struct place_groups nodes = {0};
     for (size_t first = 0, end; first < places->count; first = end) {
@@ -171,16 +158,16 @@ static struct place_groups group_nodes(const place_list *places)
         if (!node)
             continue;
         char *parts = describe_parts(&places->at[first], end - first);
-        place_groups_add(&nodes, parts, place_of(node, NULL));
+        place_groups_add(&nodes, parts, subject_of(node, NULL));
         free(parts);
     }
     return nodes;
 }
 
-static char *list_hosts(const place_list *places, size_t *node_count)
+static char *list_hosts(const subject_list *places, size_t *node_count)
 {
     LIST(const char *) hosts = {0};
-    LIST_EACH(const struct place, place, *places)
+    LIST_EACH(const struct subject, place, *places)
         if (place->node && (place == places->at || place->node != place[-1].node))
             *LIST_ADD(hosts) = host_of(place->node);
     char *list = hostlist_compress(hosts.at, hosts.count);
@@ -189,7 +176,7 @@ static char *list_hosts(const place_list *places, size_t *node_count)
     return list;
 }
 
-static char *describe_fully(const place_list *places)
+static char *describe_fully(const subject_list *places)
 {
     struct place_groups nodes = group_nodes(places);
     char *text = NULL;
@@ -202,7 +189,7 @@ static char *describe_fully(const place_list *places)
         if (strcmp(group->text, ALL_GPUS) != 0)
             continue;
         size_t gpus = 0;
-        LIST_EACH(const struct place, place, group->places)
+        LIST_EACH(const struct subject, place, group->places)
             gpus += place->node->gpus.count;
         fprintf(out, " %s", counted(gpus, "GPU").text);
     }
@@ -223,14 +210,13 @@ static void shorten_hosts(char **hosts, size_t room)
 }
 
 /* "3 GPUs and 1 link"; NULL if all are whole nodes. */
-static char *count_parts(const place_list *places)
+static char *count_parts(const subject_list *places)
 {
     static const char *const nouns[] = {"GPU", "port", "link"};
     size_t counts[COUNT_OF(nouns)] = {0};
-    LIST_EACH(const struct place, place, *places)
-        if ((place->bus_id || place->nic || place->peer) &&
-            (place == places->at || !same_part(place, place - 1)))
-            counts[place->peer ? 2 : place->nic != NULL]++;
+    LIST_EACH(const struct subject, place, *places)
+        if (!subject_is_node(place) && (place == places->at || !subject_equal(place, place - 1)))
+            counts[subject_is_path(place) ? 2 : place->nic != NULL]++;
     char *text = NULL;
     for (size_t i = 0; i < COUNT_OF(nouns); i++)
         if (counts[i])
@@ -238,7 +224,7 @@ static char *count_parts(const place_list *places)
     return text;
 }
 
-static char *describe_briefly(const place_list *places, size_t room)
+static char *describe_briefly(const subject_list *places, size_t room)
 {
     size_t node_count;
     char *hosts = list_hosts(places, &node_count), *text = count_parts(places);
@@ -256,7 +242,7 @@ static char *describe_briefly(const place_list *places, size_t room)
     return text;
 }
 
-char *places_describe(const place_list *places, size_t room)
+char *places_describe(const subject_list *places, size_t room)
 {
     char *text = describe_fully(places);
     if (strlen(text) <= room)

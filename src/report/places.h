@@ -3,23 +3,16 @@
 
 #include <stdint.h>
 
-#include "analysis/rules/verdict.h"
+#include "analysis/engine/verdict.h"
 #include "base/string_map.h"
 #include "base/words.h"
 
-struct place {
-    const struct node *node; /* NULL for the run as a whole */
-    const struct gpu *gpu;
-    pci_address bus_id; /* also of a GPU that is missing */
-    const char *nic, *peer;
-};
-
-typedef LIST(struct place) place_list;
+typedef LIST(struct subject) subject_list;
 
 /* One text, and the places that it applies to. */
 struct place_group {
     char *text;
-    place_list places;
+    subject_list places;
 };
 
 /* All zeros is empty. They stay in the order in which their texts first came. */
@@ -44,17 +37,15 @@ const char *model_name(const char *name);
 
 const char *host_of(const struct node *node);
 
-struct place place_of(const struct node *node, const struct gpu *gpu);
-
 /* "n017 GPU 3 (0000:5d:00.0, serial 1652923001234)". The caller frees it. */
-char *place_identify(const struct place *place);
+char *place_identify(const struct subject *place);
 
 /*
  * "n017 GPU 3; n[057-058], all 16 GPUs", or counts and the first hosts where that takes more than
  * about `room` characters. The caller frees it.
  */
-char *places_describe(const place_list *places, size_t room);
+char *places_describe(const subject_list *places, size_t room);
 
-void place_groups_add(struct place_groups *groups, const char *text, struct place place);
+void place_groups_add(struct place_groups *groups, const char *text, struct subject place);
 
 void place_groups_release(struct place_groups *groups);

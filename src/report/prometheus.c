@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/rules/verdict.h"
+#include "analysis/engine/verdict.h"
 #include "base/text.h"
 #include "report/formats.h"
 #include "report/overview.h"
@@ -12,8 +12,8 @@
 #define STATUS_KEY "0 pass, 1 warn, 2 incomplete, 3 fail"
 
 /* A node or GPU, with the labels that tell its series from all others. */
-struct subject {
-    struct place place;
+struct series {
+    struct subject place;
     char *labels;
 };
 
@@ -21,7 +21,7 @@ struct exporter {
     FILE *out;
     const struct verdict *verdict;
     char *run_labels;
-    LIST(struct subject) nodes, gpus;
+    LIST(struct series) nodes, gpus;
     const char *family, *help; /* help is NULL once the family's head is written */
 };
 
@@ -48,12 +48,12 @@ static void append_label(char **labels, const char *name, const char *value)
 }
 
 /* Two nodes may have one name, and two equal series would spoil the whole file. */
-static struct subject unique_subject(struct string_map *seen, struct place place, char *labels)
+static struct series unique_subject(struct string_map *seen, struct subject place, char *labels)
 {
     size_t copy = string_map_increment(seen, labels);
     if (copy > 1)
         text_append(&labels, ",", "%s_copy=\"%zu\"", place.gpu ? "gpu" : "host", copy);
-    return (struct subject){place, labels};
+    return (struct series){place, labels};
 }
 
 static void add_subjects(struct exporter *exporter, const struct record *record)
@@ -62,12 +62,12 @@ static void add_subjects(struct exporter *exporter, const struct record *record)
     LIST_EACH(const struct node, node, record->nodes) {
         char *labels = xstrdup(exporter->run_labels);
         append_label(&labels, "host", node->host);
-        struct subject host = unique_subject(&seen, place_of(node, NULL), labels);
+        struct series host = unique_subject(&seen, subject_of(node, NULL), labels);
         *LIST_ADD(exporter->nodes) = host;
         LIST_EACH(const struct gpu, gpu, node->gpus) {
             labels = xasprintf("%s,gpu=\"%s\"", host.labels, pci_format(gpu->bus_id).text);
             append_label(&labels, "uuid", gpu->uuid);
-            *LIST_ADD(exporter->gpus) = unique_subject(&seen, place_of(node, gpu), labels);
+            *LIST_ADD(exporter->gpus) = unique_subject(&seen, subject_of(node, gpu), labels);
         }
     }
     string_map_release(&seen);
@@ -105,32 +105,33 @@ static void write_run(struct exporter *exporter, const struct verdict *verdict)
 static void write_nodes(struct exporter *exporter, const struct verdict *verdict)
 {
     begin_family(exporter, "node_status", "The node and all in it: " STATUS_KEY);
-    LIST_EACH(const struct subject, node, exporter->nodes)
+    LIST_EACH(const struct series, node, exporter->nodes)
         write_sample(exporter, node->labels, NULL,
                      verdict_status(exporter->verdict, node->place.node, NULL));
     begin_family(exporter, "node_avoid", "1 if the node has a failure that may drain it");
-    LIST_EACH(const struct subject, node, exporter->nodes)
+    LIST_EACH(const struct series, node, exporter->nodes)
         write_sample(exporter, node->labels, NULL, verdict_drains(verdict, node->place.node));
     begin_family(exporter, "node_gpus", "GPUs and MIG slices in the run");
-    LIST_EACH(const struct subject, node, exporter->nodes)
+    LIST_EACH(const struct series, node, exporter->nodes)
         write_sample(exporter, node->labels, NULL, (double)node->place.node->gpus.count);
     begin_family(exporter, "node_start_time_seconds", "When the run began, since 1970");
-    LIST_EACH(const struct subject, node, exporter->nodes)
+    LIST_EACH(const struct series, node, exporter->nodes)
         write_sample(exporter, node->labels, NULL, node->place.node->started);
     begin_family(exporter, "node_duration_seconds", "How long the run took");
-    LIST_EACH(const struct subject, node, exporter->nodes)
+    LIST_EACH(const struct series, node, exporter->nodes)
         write_sample(exporter, node->labels, NULL, node->place.node->seconds);
 }
 
-static void write_findings(struct exporter *exporter, const struct subject *node)
+static void write_findings(struct exporter *exporter, const struct series *node)
 {
     struct place_groups kinds = {0};
     LIST_EACH(struct finding *, each, verdict_on(exporter->verdict, node->place.node)->all) {
         const struct finding *finding = *each;
         const struct cause *cause = &causes[finding->cause];
-        char *labels = xasprintf("gpu=\"%s\",id=\"%s\",severity=\"%s\",owner=\"%s\"",
-                                 finding->bus_id ? pci_format(finding->bus_id).text : "", cause->id,
-                                 severity_name(finding->severity), owner_name(cause->owner));
+        char *labels =
+            xasprintf("gpu=\"%s\",id=\"%s\",severity=\"%s\",owner=\"%s\"",
+                      finding->on.bus_id ? pci_format(finding->on.bus_id).text : "", cause->id,
+                      severity_name(finding->severity), owner_name(cause->owner));
         place_groups_add(&kinds, labels, node->place);
         free(labels);
     }
@@ -142,7 +143,7 @@ static void write_findings(struct exporter *exporter, const struct subject *node
 static void write_gpus(struct exporter *exporter)
 {
     begin_family(exporter, "gpu_info", "The GPU's model and versions");
-    LIST_EACH(const struct subject, gpu, exporter->gpus) {
+    LIST_EACH(const struct series, gpu, exporter->gpus) {
         char *labels = NULL;
         append_label(&labels, "model", gpu->place.gpu->name);
         append_label(&labels, "serial", gpu->place.gpu->serial);
@@ -152,7 +153,7 @@ static void write_gpus(struct exporter *exporter)
         free(labels);
     }
     begin_family(exporter, "gpu_status", "The GPU: " STATUS_KEY);
-    LIST_EACH(const struct subject, gpu, exporter->gpus)
+    LIST_EACH(const struct series, gpu, exporter->gpus)
         write_sample(exporter, gpu->labels, NULL,
                      verdict_status(exporter->verdict, gpu->place.node, gpu->place.gpu));
 }
@@ -160,13 +161,13 @@ static void write_gpus(struct exporter *exporter)
 static void write_quantity(struct exporter *exporter, const struct quantity *quantity)
 {
     begin_family(exporter, quantity->family, quantity->help);
-    for (int metric = 0; metric < METRIC_COUNT; metric++) {
+    for (int metric = 0; metric < GPU_METRIC_COUNT; metric++) {
         const struct metric_info *info = &metric_infos[metric];
         if (strcmp(info->unit, quantity->unit) != 0)
             continue;
         int stem = (int)(strlen(info->name) - strlen(quantity->suffix));
         char *label = xasprintf("figure=\"%.*s\"", stem, info->name);
-        LIST_EACH(const struct subject, gpu, exporter->gpus)
+        LIST_EACH(const struct series, gpu, exporter->gpus)
             write_sample(exporter, gpu->labels, label,
                          quantity->scale * fact_or(gpu->place.gpu->metrics[metric], NAN));
         free(label);
@@ -191,15 +192,15 @@ void render_prometheus(FILE *out, const struct verdict *verdict)
     write_run(&exporter, verdict);
     write_nodes(&exporter, verdict);
     begin_family(&exporter, "findings", "Findings of one cause in one place");
-    LIST_EACH(const struct subject, node, exporter.nodes)
+    LIST_EACH(const struct series, node, exporter.nodes)
         write_findings(&exporter, node);
     write_gpus(&exporter);
     for (size_t i = 0; i < COUNT_OF(quantities); i++)
         write_quantity(&exporter, &quantities[i]);
 
-    LIST_EACH(struct subject, node, exporter.nodes)
+    LIST_EACH(struct series, node, exporter.nodes)
         free(node->labels);
-    LIST_EACH(struct subject, gpu, exporter.gpus)
+    LIST_EACH(struct series, gpu, exporter.gpus)
         free(gpu->labels);
     free(exporter.nodes.at);
     free(exporter.gpus.at);

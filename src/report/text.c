@@ -75,7 +75,7 @@ static void start_variant(struct text_writer *writer, const char *label,
     writer_pad(writer, TEXT_COLUMN);
     if (variants->all.count == 1)
         return;
-    const place_list *places = &variants->all.at[index].places;
+    const subject_list *places = &variants->all.at[index].places;
     char *where = places_identify(places, bounds->variant_room);
     text_append(&where, "", ":");
     writer_wrap(writer, TEXT_COLUMN, where);

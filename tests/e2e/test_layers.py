@@ -122,7 +122,7 @@ def test_a_sound_tree_passes() -> None:
     tree = made_up(
         'main.c "app/run.h"',
         'app/run.c "report/text.h" "checks/table.h" <stdio.h>',
-        'report/text.c "analysis/rules/verdict.h" "base/text.h"',
+        'report/text.c "analysis/engine/verdict.h" "base/text.h"',
         'checks/table.c "checks/gpu/sm.h" "checks/link/nccl.h"',
         'checks/gpu/sm.c "checks/table.h" "device/ops.h"',
         'checks/link/nccl.c "checks/gpu/sm.h" "nccl.h"',

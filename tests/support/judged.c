@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "analysis/rules/verdict.h"
+#include "analysis/engine/verdict.h"
 
 const char *judged(const struct record *record)
 {
@@ -14,9 +14,9 @@ const char *judged(const struct record *record)
         if (finding->severity < SEVERITY_WARN)
             continue;
         text_append(&text, "; ", "%s %s %s", severity_name(finding->severity),
-                    cause_name(finding->cause), finding->node->host);
-        if (finding->gpu)
-            text_append(&text, ".", "%td", finding->gpu - finding->node->gpus.at);
+                    cause_name(finding->cause), finding->on.node->host);
+        if (finding->on.gpu)
+            text_append(&text, ".", "%td", finding->on.gpu - finding->on.node->gpus.at);
     }
     verdict_destroy(verdict);
     return text;

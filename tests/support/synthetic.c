@@ -12,7 +12,7 @@ enum {
 static const double FIXED_DAY = 1800000000;
 static const char MODEL[] = "NVIDIA H100 80GB HBM3";
 
-static const double usual_figures[METRIC_COUNT] = {
+static const double usual_figures[GPU_METRIC_COUNT] = {
     [METRIC_MEMORY] = 3060,
     [METRIC_SWEEP] = 3036,
     [METRIC_H2D] = 55,
@@ -32,6 +32,8 @@ static const double usual_figures[METRIC_COUNT] = {
     [METRIC_SUSTAINED] = 680,
     [METRIC_BURN] = 680,
     [METRIC_PEER] = 370,
+    [METRIC_GEMM_PER_CYCLE] = 3890,
+    [METRIC_GEMM_CLOCK] = 1540,
 };
 
 static void pass_checks(const struct node *node, bool of_node, struct result *results)
@@ -108,9 +110,9 @@ static struct device_state make_state(int slot)
 
 static void measure(struct builder *builder, const struct node *node, struct gpu *gpu)
 {
-    for (int id = 0; id < METRIC_COUNT; id++) {
+    for (int id = 0; id < GPU_METRIC_COUNT; id++) {
         enum check_id check = metric_infos[id].check;
-        bool deep_only = check == CHECK_GEMM && id != METRIC_GEMM_BF16;
+        bool deep_only = id >= METRIC_GEMM_FP64 && id <= METRIC_GEMM_FP8 && id != METRIC_GEMM_BF16;
         bool alone = check == CHECK_PEER && builder->plan.gpus == 1;
         if (node->settings.wanted[check] && (builder->plan.deep || !deep_only) && !alone)
             gpu->metrics[id] = noisy(builder, usual_figures[id]);
@@ -240,7 +242,7 @@ struct record synthetic_record(struct synthetic plan)
 
 void synthetic_scale(struct gpu *gpu, enum check_id check, double factor)
 {
-    for (int id = 0; id < METRIC_COUNT; id++)
+    for (int id = 0; id < GPU_METRIC_COUNT; id++)
         if (metric_infos[id].check == check)
             gpu->metrics[id].value *= factor;
 }

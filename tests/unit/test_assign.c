@@ -1,7 +1,7 @@
 /* From what the ranks saw, through the assignment, to the launch findings. */
 #include <stdlib.h>
 
-#include "analysis/rules/verdict.h"
+#include "analysis/engine/verdict.h"
 #include "host/machine.h"
 #include "placement/assign.h"
 #include "unit.h"

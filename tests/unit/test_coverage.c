@@ -1,4 +1,4 @@
-#include "analysis/rules/verdict.h"
+#include "analysis/engine/verdict.h"
 #include "support/judged.h"
 #include "support/synthetic.h"
 #include "unit.h"

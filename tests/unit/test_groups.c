@@ -1,4 +1,4 @@
-#include "analysis/rules/groups.h"
+#include "analysis/engine/groups.h"
 #include "unit.h"
 
 static struct groups *gather(const double *values, size_t count)

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "analysis/rules/verdict.h"
+#include "analysis/engine/verdict.h"
 #include "base/text.h"
 #include "support/synthetic.h"
 #include "unit.h"
@@ -41,7 +41,7 @@ static const struct finding *only_alarm(enum cause_id cause, const struct node *
     ck_assert_int_eq(judge(), 1);
     const struct finding *finding = verdict->findings.at[0];
     ck_assert_str_eq(cause_name(finding->cause), cause_name(cause));
-    ck_assert_ptr_eq(finding->node, node);
+    ck_assert_ptr_eq(finding->on.node, node);
     ck_assert_int_eq(finding->severity, severity);
     return finding;
 }
@@ -87,7 +87,7 @@ START_TEST(a_node_slow_in_either_direction_is_named_alone)
             scale(NULL, slow, 0.7, true);
         ck_assert_int_ge(judge(), 1);
         LIST_EACH(struct finding *, finding, verdict->findings)
-            ck_assert((*finding)->node == slow && !(*finding)->peer);
+            ck_assert((*finding)->on.node == slow && !(*finding)->on.peer);
         ck_assert(verdict_drains(verdict, slow));
     }
     release();
@@ -109,14 +109,15 @@ START_TEST(a_slow_link_fails_only_against_its_rate_or_a_profile)
 {
     struct node *nodes = cluster((struct synthetic){.nodes = 8, .gpus = 2});
     scale(&nodes[2], &nodes[3], 0.93, true);
-    ck_assert_str_eq(only_alarm(CAUSE_NETWORK_SLOW, &nodes[2], SEVERITY_WARN)->peer, nodes[3].host);
+    ck_assert_str_eq(only_alarm(CAUSE_NETWORK_SLOW, &nodes[2], SEVERITY_WARN)->on.peer,
+                     nodes[3].host);
     scale(&nodes[2], &nodes[3], 0.5, true);
     only_alarm(CAUSE_NETWORK_SLOW, &nodes[2], SEVERITY_WARN);
     scale(&nodes[2], &nodes[3], 0.5, true);
     ck_assert(!only_alarm(CAUSE_NETWORK_SLOW, &nodes[2], SEVERITY_FAIL)->drains);
     scale(&nodes[2], &nodes[3], 2, true);
     LIST_EACH(struct node, node, record.nodes)
-        node->contract.network_gb_s = fact_of(40);
+        node->contract.limits[METRIC_NETWORK] = fact_of(40);
     ck_assert(!only_alarm(CAUSE_NETWORK_SLOW, &nodes[2], SEVERITY_FAIL)->drains);
     release();
 }
@@ -163,7 +164,7 @@ START_TEST(without_a_switch_a_pair_is_held_against_the_same_pair_elsewhere)
     ck_assert_int_eq(judge(), 0);
     scale_peers(&nodes[1], 0, 3, 0.5);
     const struct finding *finding = only_alarm(CAUSE_PEER_SLOW, &nodes[1], SEVERITY_FAIL);
-    ck_assert_str_eq(finding->peer, pci_format(nodes[1].gpus.at[3].bus_id).text);
+    ck_assert(finding->on.peer_gpu == nodes[1].gpus.at[3].bus_id);
     release();
 }
 END_TEST
@@ -179,15 +180,15 @@ START_TEST(the_profile_catches_what_every_node_lacks)
 
     node = cluster((struct synthetic){.gpus = 1});
     node->contract.nic_gbit_s = fact_of(800);
-    ck_assert_str_eq(only_alarm(CAUSE_NIC_DOWN, node, SEVERITY_FAIL)->nic, "mlx5_0:1");
+    ck_assert_str_eq(only_alarm(CAUSE_NIC_DOWN, node, SEVERITY_FAIL)->on.nic, "mlx5_0:1");
 
     node = cluster((struct synthetic){.gpus = 1});
     node->contract.nvlinks = fact_of(20);
     only_alarm(CAUSE_NVLINK_DOWN, node, SEVERITY_FAIL);
 
     node = cluster((struct synthetic){.gpus = 4});
-    node->contract.peer_gb_s = fact_of(400);
-    ck_assert_ptr_null(only_alarm(CAUSE_PEER_SLOW, node, SEVERITY_FAIL)->gpu);
+    node->contract.limits[METRIC_PEER] = fact_of(400);
+    ck_assert_ptr_null(only_alarm(CAUSE_PEER_SLOW, node, SEVERITY_FAIL)->on.gpu);
     release();
 }
 END_TEST
@@ -337,7 +338,7 @@ START_TEST(without_a_switch_a_slow_gpu_is_named)
         for (size_t other = 1; other < node->gpus.count; other++)
             scale_peers(node, 0, other, 0.5);
         const struct finding *finding = only_alarm(CAUSE_PEER_SLOW, node, SEVERITY_FAIL);
-        ck_assert(finding->gpu == node->gpus.at && !finding->peer);
+        ck_assert(finding->on.gpu == node->gpus.at && !finding->on.peer_gpu);
         node->system.virtual_machine = true;
         only_alarm(CAUSE_PEER_SLOW, node, SEVERITY_WARN);
     }
@@ -352,9 +353,8 @@ START_TEST(a_slow_bridge_or_direct_link_is_one_finding_even_on_one_node)
             struct node *node = switchless(nodes, wiring);
             scale_peers(node, 0, 1, 0.5);
             ck_assert_int_eq(judge(), 1);
-            ck_assert_ptr_eq(verdict->findings.at[0]->gpu, node->gpus.at);
-            ck_assert_pstr_eq(verdict->findings.at[0]->peer,
-                              pci_format(node->gpus.at[1].bus_id).text);
+            ck_assert_ptr_eq(verdict->findings.at[0]->on.gpu, node->gpus.at);
+            ck_assert(verdict->findings.at[0]->on.peer_gpu == node->gpus.at[1].bus_id);
         }
     release();
 }

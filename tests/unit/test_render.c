@@ -79,14 +79,14 @@ END_TEST
 START_TEST(names_places_over_host_ranges)
 {
     struct record record = synthetic_record((struct synthetic){.nodes = 40, .gpus = 2});
-    place_list places = {0};
+    subject_list places = {0};
     for (size_t i = 0; i < 40; i += i < 4 ? 1 : 2) {
         const struct node *node = &record.nodes.at[i];
         if (i < 2)
-            *LIST_ADD(places) = place_of(node, &node->gpus.at[0]);
-        *LIST_ADD(places) = place_of(node, &node->gpus.at[1]);
+            *LIST_ADD(places) = subject_of(node, &node->gpus.at[0]);
+        *LIST_ADD(places) = subject_of(node, &node->gpus.at[1]);
     }
-    char *few = places_describe(&(place_list){places.at, 6}, 100);
+    char *few = places_describe(&(subject_list){places.at, 6}, 100);
     ck_assert_str_eq(few, "n[00001-00002], all 4 GPUs; n[00003-00004] GPU 1");
     char *many = places_describe(&places, 50);
     ck_assert_str_eq(many, "24 GPUs on 22 nodes (n[00001-00005,00007,00009,...])");

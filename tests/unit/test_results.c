@@ -1,6 +1,6 @@
 #include <signal.h>
 
-#include "analysis/rules/verdict.h"
+#include "analysis/engine/verdict.h"
 #include "model/terms.h"
 #include "support/synthetic.h"
 #include "unit.h"
@@ -35,7 +35,7 @@ START_TEST(a_stall_of_all_workers_is_the_nodes)
     struct gpu *gpus = healthy_gpus(4);
     for (int i = 0; i < 4; i++)
         fail_call(&gpus[i], CHECK_SM + i % 2, FAILURE_HANG, NULL, 0);
-    ck_assert_ptr_null(only_failure(CAUSE_GPU_HANG)->gpu);
+    ck_assert_ptr_null(only_failure(CAUSE_GPU_HANG)->on.gpu);
 }
 END_TEST
 
@@ -45,7 +45,7 @@ START_TEST(a_lost_worker_of_several_gpus_blames_none_of_them)
     gpus[1].local_rank = gpus[0].local_rank;
     for (int i = 0; i < 2; i++)
         fail_call(&gpus[i], CHECK_THREADS, FAILURE_CRASH, "Segmentation fault", SIGSEGV);
-    ck_assert_ptr_null(only_failure(CAUSE_GPU_CRASH)->gpu);
+    ck_assert_ptr_null(only_failure(CAUSE_GPU_CRASH)->on.gpu);
 }
 END_TEST
 
@@ -69,7 +69,7 @@ START_TEST(lost_enumerators_give_one_finding_and_yield_to_a_gpus_own)
     ck_assert_contains(only_failure(CAUSE_GPU_HANG)->evidence, "cuInit did not return");
     verdict_destroy(verdict);
     fail_call(&gpus[2], CHECK_CONTEXT, FAILURE_HANG, NULL, 0);
-    ck_assert_ptr_eq(only_failure(CAUSE_GPU_HANG)->gpu, &gpus[2]);
+    ck_assert_ptr_eq(only_failure(CAUSE_GPU_HANG)->on.gpu, &gpus[2]);
 }
 END_TEST
 
@@ -84,7 +84,7 @@ START_TEST(a_hang_in_a_peer_copy_is_the_gpus)
 {
     struct gpu *gpus = healthy_gpus(4);
     fail_call(&gpus[1], CHECK_PEER, FAILURE_HANG, NULL, 0);
-    ck_assert_ptr_eq(only_failure(CAUSE_GPU_HANG)->gpu, &gpus[1]);
+    ck_assert_ptr_eq(only_failure(CAUSE_GPU_HANG)->on.gpu, &gpus[1]);
 }
 END_TEST
 

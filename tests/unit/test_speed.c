@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "analysis/rules/verdict.h"
+#include "analysis/engine/verdict.h"
 #include "support/judged.h"
 #include "support/synthetic.h"
 #include "unit.h"

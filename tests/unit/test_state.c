@@ -1,7 +1,7 @@
 /* The finer points of the rules on drivers, counts and device state. */
 #include <stdlib.h>
 
-#include "analysis/rules/verdict.h"
+#include "analysis/engine/verdict.h"
 #include "host/kernel_log.h"
 #include "support/judged.h"
 #include "support/synthetic.h"

@@ -196,10 +196,10 @@ static void add_cost(struct finding *finding, const struct rank *rank, const str
 
 static void advise_on_distance(struct finding *finding, const char *pairing, bool near_cores)
 {
-    const struct node *node = finding->node;
+    const struct node *node = finding->on.node;
     if (near_cores && exec_keeps_cpus(node))
         text_set(&finding->fix, "Start it next to its GPU: taskset -c %.200s",
-                 text_or(finding->gpu->locality.cpus, "?"));
+                 text_or(finding->on.gpu->locality.cpus, "?"));
     else if (pairing && text_equal(node->launch.launcher, "srun"))
         text_set(&finding->fix,
                  "Launch through mgpu-bench exec, or pair them better: srun --gpu-bind=map_gpu:%s",

@@ -78,7 +78,8 @@ static enum outcome count_checks(struct verdict *verdict, const struct node *nod
 /* A card's fault is one finding on its address, and holds for each of its MIG slices. */
 static bool is_about(const struct finding *finding, const struct gpu *gpu)
 {
-    return finding->gpu ? finding->gpu == gpu : gpu->bus_id && finding->bus_id == gpu->bus_id;
+    return finding->on.gpu ? finding->on.gpu == gpu
+                           : gpu->bus_id && finding->on.bus_id == gpu->bus_id;
 }
 
 static void count_gpu(struct verdict *verdict, const struct node *node, const struct gpu *gpu,
@@ -95,7 +96,7 @@ static void count_gpu(struct verdict *verdict, const struct node *node, const st
         const struct finding *finding = *each;
         enum owner owner = causes[finding->cause].owner;
         bool far_end = gpu->checks[CHECK_PEER].outcome == OUTCOME_FAILED &&
-                       text_equal(finding->peer, pci_format(gpu->bus_id).text);
+                       finding->on.peer_gpu == gpu->bus_id;
         if (owner == OWNER_LAUNCH || !(far_end || is_about(finding, gpu)))
             continue;
         judged = finding->severity > judged ? finding->severity : judged;
@@ -113,7 +114,7 @@ static enum severity port_severity(const struct verdict *verdict, const struct n
 {
     enum severity gravest = SEVERITY_NONE;
     LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
-        if (text_equal((*finding)->nic, name) && (*finding)->severity > gravest)
+        if (text_equal((*finding)->on.nic, name) && (*finding)->severity > gravest)
             gravest = (*finding)->severity;
     return gravest;
 }

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/rules/cards.h"
+#include "analysis/engine/cards.h"
 #include "analysis/rules/rules.h"
 #include "base/string_map.h"
 #include "base/text.h"

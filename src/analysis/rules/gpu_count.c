@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "analysis/rules/cards.h"
-#include "analysis/rules/groups.h"
+#include "analysis/engine/cards.h"
+#include "analysis/engine/groups.h"
 #include "analysis/rules/rules.h"
 #include "base/string_map.h"
 #include "base/text.h"
@@ -159,7 +159,7 @@ static void count_on_bus(struct verdict *verdict, struct fleet *fleet, const str
             struct finding *finding = verdict_add(
                 verdict, CAUSE_GPU_MISSING, node, NULL, "The PCI bus has %zu GPU%s; %s %.0f.",
                 found, found == 1 ? "" : "s", expected.source, expected.count);
-            finding->bus_id = empty.count ? empty.at[i] : 0;
+            finding->on.bus_id = empty.count ? empty.at[i] : 0;
             if (!may_be_by_design(node, found, by_comparison))
                 continue;
             finding->drains = false;
@@ -176,7 +176,7 @@ static void name_missing(struct verdict *verdict, const struct node *node, pci_a
                          const char *evidence)
 {
     struct finding *finding = verdict_add(verdict, CAUSE_GPU_MISSING, node, NULL, "%s", evidence);
-    finding->bus_id = bus_id;
+    finding->on.bus_id = bus_id;
     text_set(&finding->fix, "Look for NVRM lines in the kernel log, save nvidia-bug-report.sh "
                             "output, then power-cycle the node.");
 }

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/rules/cards.h"
+#include "analysis/engine/cards.h"
 #include "analysis/rules/rules.h"
 #include "base/text.h"
 #include "model/error_codes.h"

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "analysis/rules/cards.h"
-#include "analysis/rules/groups.h"
+#include "analysis/engine/cards.h"
+#include "analysis/engine/groups.h"
 #include "analysis/rules/rules.h"
 #include "base/duration.h"
 

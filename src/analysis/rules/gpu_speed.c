@@ -46,7 +46,7 @@ enum severity speed_explained(const struct verdict *verdict, const struct node *
     enum severity gravest = SEVERITY_NONE;
     LIST_EACH(struct finding *, each, verdict_on(verdict, node)->all) {
         const struct finding *finding = *each;
-        bool here = finding->bus_id ? finding->bus_id == gpu->bus_id : !finding->nic;
+        bool here = finding->on.bus_id ? finding->on.bus_id == gpu->bus_id : !finding->on.nic;
         if (here && finding->severity > gravest && accounts_for(finding, slowness))
             gravest = finding->severity;
     }
@@ -87,7 +87,7 @@ static void name_slowness(struct verdict *verdict, const struct node *node, cons
     int slow = 0;
     bool softened = false;
     for (enum severity severity = SEVERITY_FAIL; severity >= SEVERITY_WARN; severity--)
-        for (int metric = 0; metric < METRIC_COUNT; metric++) {
+        for (int metric = 0; metric < GPU_METRIC_COUNT; metric++) {
             const struct assessment *assessment = &assessments[metric];
             if (assessment->severity != severity || speed_cause(metric) != cause ||
                 excused(assessment, explained))
@@ -159,10 +159,10 @@ static void judge_gpu(struct verdict *verdict, const struct gpu_thresholds *thre
 {
     static const enum cause_id kinds[] = {CAUSE_MEMORY_SLOW, CAUSE_HOST_COPY_SLOW,
                                           CAUSE_COMPUTE_SLOW, CAUSE_LATENCY_HIGH};
-    struct assessment assessments[METRIC_COUNT] = {0};
+    struct assessment assessments[GPU_METRIC_COUNT] = {0};
     struct node_findings *here = verdict_on(verdict, node);
     bool measured = false;
-    for (int metric = 0; metric < METRIC_COUNT; metric++) {
+    for (int metric = 0; metric < GPU_METRIC_COUNT; metric++) {
         /* peer_copies.c judges these, path by path. */
         if (metric == METRIC_PEER || !fact_known(gpu->metrics[metric]))
             continue;
@@ -215,7 +215,7 @@ void rules_gpu_speed(struct verdict *verdict)
     LIST_EACH(const struct node, node, verdict->record->nodes)
         LIST_EACH(const struct gpu, gpu, node->gpus)
             judge_gpu(verdict, thresholds, entries, node, gpu);
-    for (int metric = 0; metric < METRIC_COUNT; metric++)
+    for (int metric = 0; metric < GPU_METRIC_COUNT; metric++)
         add_figures(verdict, entries, gpu_thresholds_group_count(thresholds), metric);
     free(entries);
     gpu_thresholds_destroy(thresholds);

@@ -13,7 +13,7 @@ struct like_gpus {
     const char *model;
     char *traits;
     struct groups *values; /* by the metric's name */
-    struct like_group groups[METRIC_COUNT];
+    struct like_group groups[GPU_METRIC_COUNT];
 };
 
 struct member {
@@ -50,7 +50,7 @@ static struct like_gpus *find_like_gpus(struct gpu_thresholds *thresholds, enum 
 static void add_to_groups(struct gpu_thresholds *thresholds, const struct node *node,
                           const struct gpu *gpu, struct member *member)
 {
-    for (int metric = 0; metric < METRIC_COUNT; metric++) {
+    for (int metric = 0; metric < GPU_METRIC_COUNT; metric++) {
         if (!fact_known(gpu->metrics[metric]))
             continue;
         struct like_gpus **like = &member->likes[trait_set_of(metric)];
@@ -62,7 +62,7 @@ static void add_to_groups(struct gpu_thresholds *thresholds, const struct node *
 
 static void form_groups(struct gpu_thresholds *thresholds, struct like_gpus *like)
 {
-    for (int metric = 0; metric < METRIC_COUNT; metric++) {
+    for (int metric = 0; metric < GPU_METRIC_COUNT; metric++) {
         const struct group *all = groups_find(like->values, metric_name(metric));
         if (!all)
             continue;

@@ -1,7 +1,7 @@
 /* How each figure of a GPU compares with like hardware, with physics and with the profile. */
 #pragma once
 
-#include "analysis/rules/groups.h"
+#include "analysis/engine/groups.h"
 #include "model/record.h"
 
 enum basis {

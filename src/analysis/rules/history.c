@@ -28,8 +28,8 @@ enum check_id history_check_of(const struct finding *finding)
     case CAUSE_NETWORK_SLOW:
     case CAUSE_NETWORK_CORRUPT:
     case CAUSE_NETWORK_ON_TCP:
-        return finding->nic && finding->node->settings.wanted[CHECK_NIC] ? CHECK_NIC
-                                                                         : CHECK_NETWORK;
+        return finding->on.nic && finding->on.node->settings.wanted[CHECK_NIC] ? CHECK_NIC
+                                                                               : CHECK_NETWORK;
     case CAUSE_COLLECTIVE_FAILED:
         return CHECK_NCCL;
     case CAUSE_GPUDIRECT_OFF:
@@ -52,8 +52,8 @@ enum severity history_severity_of(const struct verdict *verdict, const struct no
             gravest = slow->severity;
     LIST_EACH(struct finding *, each, here->all) {
         const struct finding *finding = *each;
-        bool same_part =
-            gpu ? !finding->nic && finding->bus_id == gpu->bus_id : finding->nic || !finding->gpu;
+        bool same_part = gpu ? !finding->on.nic && finding->on.bus_id == gpu->bus_id
+                             : finding->on.nic || !finding->on.gpu;
         if (same_part && finding->severity >= SEVERITY_WARN && finding->severity > gravest &&
             history_check_of(finding) == check)
             gravest = finding->severity;
@@ -68,7 +68,7 @@ static bool already_named(const struct verdict *verdict, const struct node *node
         const struct finding *finding = *each;
         bool about_slot = finding->cause == CAUSE_GPU_REPLACED ||
                           finding->cause == CAUSE_GPU_LOST || finding->cause == CAUSE_GPU_MISSING;
-        if (about_slot && finding->bus_id == bus_id)
+        if (about_slot && finding->on.bus_id == bus_id)
             return true;
     }
     return false;
@@ -89,11 +89,11 @@ static void name_removed_gpu(struct verdict *verdict, const struct node *node,
     /* gpu_count.c has already compared the node with a stated count, or with like nodes. */
     struct finding *counted = verdict_find(verdict, CAUSE_GPU_MISSING, node, NULL);
     if (node->settings.expect_gpus || fact_known(node->contract.gpus) ||
-        (counted && !counted->bus_id))
+        (counted && !counted->on.bus_id))
         return;
     verdict_add(verdict, CAUSE_GPU_MISSING, node, NULL, "%s this slot held %s; now it is empty.",
                 when, uuid)
-        ->bus_id = past->bus_id;
+        ->on.bus_id = past->bus_id;
 }
 
 /* New MIG slices have new UUIDs, but the card is the same, and so is its fault. */
@@ -130,7 +130,7 @@ static bool is_about(const struct finding *finding, const struct result *result,
         return false;
     if (history_check_of(finding) == check)
         return true;
-    for (int metric = 0; finding->gpu && metric < METRIC_COUNT; metric++)
+    for (int metric = 0; finding->on.gpu && metric < GPU_METRIC_COUNT; metric++)
         if (metric_infos[metric].check == check && speed_cause(metric) == finding->cause)
             return true;
     return finding->severity == SEVERITY_FAIL && result->outcome == OUTCOME_FAILED;
@@ -144,11 +144,12 @@ static struct finding *finding_for_check(const struct verdict *verdict, const st
     struct finding *found = NULL;
     LIST_EACH(struct finding *, each, verdict_on(verdict, node)->all) {
         struct finding *finding = *each;
-        if (finding->gpu == gpu && is_about(finding, result, check))
+        if (finding->on.gpu == gpu && is_about(finding, result, check))
             return finding;
-        bool covers = gpu && !finding->gpu && !finding->nic && is_about(finding, result, check);
+        bool covers =
+            gpu && !finding->on.gpu && !finding->on.nic && is_about(finding, result, check);
         /* A slow figure gets no finding of its own where another finding explains it. */
-        bool explains = gpu && finding->gpu == gpu && finding->severity == SEVERITY_FAIL;
+        bool explains = gpu && finding->on.gpu == gpu && finding->severity == SEVERITY_FAIL;
         found = covers || explains ? finding : found;
     }
     return found;
@@ -163,7 +164,7 @@ static void count_runs_of(struct verdict *verdict, const struct node *node, cons
         if (result->failed_runs < 1 || result->runs < 2)
             continue;
         struct finding *finding = finding_for_check(verdict, node, gpu, check);
-        bool own = finding && finding->gpu == gpu && is_about(finding, result, check);
+        bool own = finding && finding->on.gpu == gpu && is_about(finding, result, check);
         if (own && finding != last_extended)
             text_append(&finding->evidence, " ", "The %s check failed %d of %d runs.",
                         check_name(check), result->failed_runs, result->runs);

@@ -1,7 +1,7 @@
 /* Ties findings to checks, so that a rerun of a check can clear them. */
 #pragma once
 
-#include "analysis/rules/verdict.h"
+#include "analysis/engine/verdict.h"
 
 /* The check whose rerun can clear this finding; CHECK_COUNT if it is tied to no one check. */
 enum check_id history_check_of(const struct finding *finding);

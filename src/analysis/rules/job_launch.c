@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "analysis/rules/cards.h"
+#include "analysis/engine/cards.h"
 #include "analysis/rules/rules.h"
 #include "base/matching.h"
 #include "base/text.h"

@@ -1,7 +1,7 @@
 /* What job_launch.c, visibility.c and binding.c share. */
 #pragma once
 
-#include "analysis/rules/verdict.h"
+#include "analysis/engine/verdict.h"
 #include "base/bitset.h"
 
 /* Which GPUs the ranks can reach, and how they share them. */

@@ -1,7 +1,7 @@
 /* Nodes and ranks that did not report or finish, MPI that failed, and two nodes of one name. */
 #include <stdlib.h>
 
-#include "analysis/rules/groups.h"
+#include "analysis/engine/groups.h"
 #include "analysis/rules/rules.h"
 #include "base/duration.h"
 #include "base/text.h"

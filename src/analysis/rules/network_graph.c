@@ -246,8 +246,8 @@ struct threshold network_threshold(const struct network_thresholds *thresholds,
     if (rdma && can_fill_port(&ends[edge->from]) && can_fill_port(&ends[edge->to]))
         threshold.peak = edge_peak(thresholds, edge);
     if (!path->nic)
-        threshold.profile = fmin(fact_or(ends[edge->from].node->contract.network_gb_s, 0),
-                                 fact_or(ends[edge->to].node->contract.network_gb_s, 0));
+        threshold.profile = fmin(fact_or(ends[edge->from].node->contract.limits[METRIC_NETWORK], 0),
+                                 fact_or(ends[edge->to].node->contract.limits[METRIC_NETWORK], 0));
     threshold_set_group(&threshold, groups_find(thresholds->typical, key_of(thresholds, edge).text),
                         tolerance_of(edge));
     return threshold;

@@ -1,7 +1,7 @@
 /* The paths between the nodes of a record as a graph, and the threshold for the speed of each. */
 #pragma once
 
-#include "analysis/rules/blame.h"
+#include "analysis/engine/blame.h"
 #include "analysis/rules/path_thresholds.h"
 
 /* A node as MPI uses it, or (pinned) one of its ports, when NCCL was made to use only that one. */

@@ -43,7 +43,7 @@ static bool node_blamed(const struct search *search, const struct node *node)
 {
     const struct verdict *verdict = search->verdict;
     LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
-        if ((*finding)->cause == search->cause && !(*finding)->nic && !(*finding)->peer)
+        if ((*finding)->cause == search->cause && !(*finding)->on.nic && !(*finding)->on.peer)
             return true;
     return false;
 }
@@ -52,8 +52,8 @@ static bool node_blamed(const struct search *search, const struct node *node)
 static bool port_blamed(const struct verdict *verdict, const struct node *node, const char *port)
 {
     LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
-        if ((*finding)->severity > SEVERITY_NOTE && (*finding)->nic && !(*finding)->peer &&
-            (!port || text_equal((*finding)->nic, port)))
+        if ((*finding)->severity > SEVERITY_NOTE && (*finding)->on.nic && !(*finding)->on.peer &&
+            (!port || text_equal((*finding)->on.nic, port)))
             return true;
     return false;
 }
@@ -172,7 +172,7 @@ static struct finding *add_finding(const struct search *search, const struct bla
                     NULL, "%s", evidence);
     free(evidence);
     finding->severity = severity;
-    finding->nic = end->pinned ? xstrdup(text_or(end->port->name, "")) : NULL;
+    finding->on.nic = end->pinned ? text_or(end->port->name, "") : NULL;
     return finding;
 }
 
@@ -180,8 +180,8 @@ static bool pair_named(const struct search *search, const struct node *node, con
 {
     const struct verdict *verdict = search->verdict;
     LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
-        if ((*finding)->cause == search->cause && !(*finding)->nic &&
-            text_equal((*finding)->peer, peer))
+        if ((*finding)->cause == search->cause && !(*finding)->on.nic &&
+            text_equal((*finding)->on.peer, peer))
             return true;
     return false;
 }
@@ -198,7 +198,7 @@ static void name_pair(const struct search *search, const struct blame *blame)
     struct finding *finding = add_finding(search, blame, blame_pair_words(blame->kind));
     if (!finding)
         return;
-    finding->peer = xstrdup(peer);
+    finding->on.peer = peer;
     finding->drains = false;
     if (finding->cause == search->cause)
         text_set(&finding->fix, "%s",
@@ -222,8 +222,8 @@ static size_t name_ports(const struct search *search, const struct blame *first,
                                               whole_node ? "Through every port, with every partner"
                                                          : "With every partner");
         if (whole_node) {
-            free(finding->nic);
-            finding->nic = NULL;
+
+            finding->on.nic = NULL;
         }
     }
     return count;

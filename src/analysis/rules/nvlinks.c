@@ -1,8 +1,8 @@
 /* GPUs with fewer active NVLinks than they should have, or with NVLink errors. */
 #include <stdlib.h>
 
-#include "analysis/rules/cards.h"
-#include "analysis/rules/groups.h"
+#include "analysis/engine/cards.h"
+#include "analysis/engine/groups.h"
 #include "analysis/rules/path_thresholds.h"
 #include "analysis/rules/rules.h"
 #include "base/text.h"

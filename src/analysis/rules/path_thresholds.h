@@ -1,8 +1,8 @@
 /* What the rules for paths share, between GPUs and between nodes: thresholds and figures. */
 #pragma once
 
-#include "analysis/rules/groups.h"
-#include "analysis/rules/verdict.h"
+#include "analysis/engine/groups.h"
+#include "analysis/engine/verdict.h"
 
 /* What a path's speed is compared with. A member that is 0 does not apply. */
 struct threshold {

@@ -1,8 +1,8 @@
 /* The rule for a PCIe link, which rdma_ports.c also applies to NICs. */
 #pragma once
 
-#include "analysis/rules/cards.h"
-#include "analysis/rules/groups.h"
+#include "analysis/engine/cards.h"
+#include "analysis/engine/groups.h"
 
 /* What a link carries one way, in GB/s, before packet overhead; 0 if that is not known. */
 double pcie_gb_s(struct fact generation, struct fact width);

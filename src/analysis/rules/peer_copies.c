@@ -32,7 +32,7 @@ static struct finding *add_finding(const struct search *search, enum cause_id ca
         search->verdict, cause, node, &node->gpus.at[blame->end], "%s: %s.",
         blame->kind == BLAME_END ? "With every other GPU" : blame_pair_words(blame->kind), seen);
     if (blame->kind != BLAME_END)
-        finding->peer = xstrdup(pci_format(node->gpus.at[blame->other].bus_id).text);
+        finding->on.peer_gpu = node->gpus.at[blame->other].bus_id;
     return finding;
 }
 

@@ -179,7 +179,7 @@ struct threshold peer_threshold(const struct peer_graphs *graphs, const struct p
                                 const struct edge *edge)
 {
     const struct gpu *sender = &graph->node->gpus.at[edge->from];
-    struct threshold threshold = {.profile = fact_or(graph->node->contract.peer_gb_s, 0)};
+    struct threshold threshold = {.profile = fact_or(graph->node->contract.limits[METRIC_PEER], 0)};
     if (peer_edge_is_switched(graph, edge))
         threshold.peak = nvlinks_of(sender) * fact_or(sender->state.nvlink_gb_s, 0);
     char *pair = should_match_best(graph, edge) ? NULL : pair_key(graph->node, edge);

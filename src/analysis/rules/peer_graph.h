@@ -1,7 +1,7 @@
 /* The paths between a node's GPUs as a graph, and the threshold for the speed of each. */
 #pragma once
 
-#include "analysis/rules/blame.h"
+#include "analysis/engine/blame.h"
 #include "analysis/rules/path_thresholds.h"
 
 struct peer_end {

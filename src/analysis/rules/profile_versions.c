@@ -1,7 +1,7 @@
 /* The profile's models and versions. Its counts and floors are judged by the rule for each part. */
 #include <stdlib.h>
 
-#include "analysis/rules/cards.h"
+#include "analysis/engine/cards.h"
 #include "analysis/rules/rules.h"
 #include "base/text.h"
 
@@ -36,7 +36,7 @@ static void compare_gpu(struct verdict *verdict, const struct node *node, const 
                  contract_allows_model(contract, gpu->name));
     compare_version(verdict, &evidence, "VBIOS", gpu->state.vbios, contract->vbios);
     add_mismatch(verdict, node, gpu, evidence);
-    for (int metric = 0; metric < METRIC_COUNT && !node->passive; metric++)
+    for (int metric = 0; metric < GPU_METRIC_COUNT && !node->passive; metric++)
         if (fact_known(contract->limits[metric]) && !fact_known(gpu->metrics[metric])) {
             verdict_add_untested(verdict, "the profile's limits on figures that were not measured");
             break;

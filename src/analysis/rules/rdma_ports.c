@@ -128,7 +128,7 @@ static void judge_slot(const struct fleet *fleet, const struct node *node,
     struct finding *finding = pcie_judge(fleet->verdict, node, NULL, &facts);
     if (!finding)
         return;
-    finding->nic = xstrdup(text_or(port->name, ""));
+    finding->on.nic = text_or(port->name, "");
     text_set(&finding->fix, "Reseat the NIC at %s, or its riser.", pci_format(port->bus_id).text);
 }
 
@@ -143,7 +143,7 @@ static bool judge_port(const struct fleet *fleet, const struct node *node,
         struct finding *finding =
             verdict_add(fleet->verdict, CAUSE_NIC_DOWN, node, NULL, "%s", evidence);
         finding->severity = link > errors ? link : errors;
-        finding->nic = xstrdup(text_or(port->name, ""));
+        finding->on.nic = text_or(port->name, "");
     }
     judge_slot(fleet, node, port, key);
     free(evidence);

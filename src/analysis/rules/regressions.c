@@ -2,9 +2,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/rules/cards.h"
+#include "analysis/engine/cards.h"
+#include "analysis/engine/groups.h"
 #include "analysis/rules/gpu_metrics.h"
-#include "analysis/rules/groups.h"
 #include "analysis/rules/rules.h"
 #include "base/text.h"
 #include "base/words.h"
@@ -27,10 +27,10 @@ static void find_limits(const struct record *record, double *limits)
     struct groups *shares = groups_create();
     LIST_EACH(const struct node, node, record->nodes)
         LIST_EACH(const struct gpu, gpu, node->gpus)
-            for (int metric = 0; gpu->baseline.found && metric < METRIC_COUNT; metric++)
+            for (int metric = 0; gpu->baseline.found && metric < GPU_METRIC_COUNT; metric++)
                 if (share_kept(node, gpu, metric) > 0)
                     groups_add(shares, metric_name(metric), share_kept(node, gpu, metric));
-    for (int metric = 0; metric < METRIC_COUNT; metric++) {
+    for (int metric = 0; metric < GPU_METRIC_COUNT; metric++) {
         const struct group *all = groups_find(shares, metric_name(metric));
         struct group unchanged = all ? *all : (struct group){0};
         unchanged.median = 1;
@@ -96,7 +96,7 @@ static void compare(struct verdict *verdict, const struct node *node, const stru
 {
     char *evidence = NULL;
     const struct finding *last_extended = NULL;
-    for (int metric = 0; metric < METRIC_COUNT; metric++) {
+    for (int metric = 0; metric < GPU_METRIC_COUNT; metric++) {
         double share = share_kept(node, gpu, metric);
         if (share == 0 || share >= limits[metric] ||
             speed_explained(verdict, node, gpu, speed_cause(metric)) >= SEVERITY_WARN ||
@@ -123,7 +123,7 @@ static void compare(struct verdict *verdict, const struct node *node, const stru
 
 void rules_regressions(struct verdict *verdict)
 {
-    double limits[METRIC_COUNT];
+    double limits[GPU_METRIC_COUNT];
     find_limits(verdict->record, limits);
     size_t known = 0, unknown = 0;
     LIST_EACH(const struct node, node, verdict->record->nodes)

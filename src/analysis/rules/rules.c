@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/rules/cards.h"
+#include "analysis/engine/cards.h"
 #include "base/statistics.h"
 #include "base/text.h"
 
@@ -28,10 +28,10 @@ struct finding *verdict_add(struct verdict *verdict, enum cause_id cause, const 
     *finding = (struct finding){
         .cause = cause,
         .severity = causes[cause].severity,
-        .drains = causes[cause].drains,
-        .node = node,
-        .gpu = gpu,
-        .bus_id = gpu ? gpu->bus_id : 0,
+        .drains = causes[cause].traits & FAULT_DRAINS,
+        .lasts = causes[cause].traits & FAULT_WRONG_DATA,
+        .on = subject_of(node, gpu),
+        .checks = causes[cause].checks,
         .evidence = xvasprintf(evidence, args),
         .fix = xstrdup(causes[cause].fix),
     };
@@ -81,11 +81,11 @@ static int compare_findings(const void *left, const void *right)
         return a->severity > b->severity ? -1 : 1;
     if (a->cause != b->cause)
         return a->cause < b->cause ? -1 : 1;
-    if (a->node != b->node)
-        return a->node < b->node ? -1 : 1;
-    if (a->bus_id != b->bus_id)
-        return a->bus_id < b->bus_id ? -1 : 1;
-    int by_nic = strcmp(text_or(a->nic, ""), text_or(b->nic, ""));
+    if (a->on.node != b->on.node)
+        return a->on.node < b->on.node ? -1 : 1;
+    if (a->on.bus_id != b->on.bus_id)
+        return a->on.bus_id < b->on.bus_id ? -1 : 1;
+    int by_nic = strcmp(text_or(a->on.nic, ""), text_or(b->on.nic, ""));
     return by_nic ? by_nic : strcmp(a->evidence, b->evidence);
 }
 

@@ -1,7 +1,7 @@
 /* The rules that diagnose() runs, and how they add to the verdict. */
 #pragma once
 
-#include "analysis/rules/verdict.h"
+#include "analysis/engine/verdict.h"
 
 /*
  * Each is in the file of its name, and they run in this order. One cause should give one finding,

@@ -108,7 +108,7 @@ static void judge_lists(struct verdict *verdict, const struct node *node, bool g
 
 static void advise_on_sharing(struct finding *finding, const struct rank *rank, double granted)
 {
-    const struct launch *launch = &finding->node->launch;
+    const struct launch *launch = &finding->on.node->launch;
     bool set_by_slurm = text_equal(rank->visible_devices, rank->step_gpus);
     if (launch->gpus_per_task && rank->step_gpus && !text_equal(launch->launcher, "srun")) {
         text_append(&finding->evidence, " ",

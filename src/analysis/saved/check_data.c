@@ -25,7 +25,7 @@ static void take_free_memory(const struct coverage *from, struct coverage *to)
 
 void check_data_copy_gpu(const struct gpu *from, enum check_id check, struct gpu *to)
 {
-    for (int metric = 0; metric < METRIC_COUNT; metric++)
+    for (int metric = 0; metric < GPU_METRIC_COUNT; metric++)
         if (metric_infos[metric].check == check)
             to->metrics[metric] = from->metrics[metric];
     if (check == CHECK_STATE) {

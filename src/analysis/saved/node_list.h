@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "analysis/rules/verdict.h"
+#include "analysis/engine/verdict.h"
 #include "base/hostlist.h"
 #include "base/options.h"
 

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/rules/cards.h"
+#include "analysis/engine/cards.h"
+#include "analysis/engine/groups.h"
 #include "analysis/rules/gpu_metrics.h"
-#include "analysis/rules/groups.h"
 #include "analysis/saved/profile.h"
 #include "base/string_map.h"
 #include "base/text.h"
@@ -65,7 +65,7 @@ static void add_gpu(struct kind *kind, const struct node *node, const struct gpu
         add_fact(kind, "pcie_width", state->pcie.width);
         add_fact(kind, "pcie_generation", state->pcie.generation);
     }
-    for (int metric = 0; metric < METRIC_COUNT && !gpu_speed_exempt(gpu); metric++) {
+    for (int metric = 0; metric < GPU_METRIC_COUNT && !gpu_speed_exempt(gpu); metric++) {
         bool typical = node->launch.whole_node || trait_set_of(metric) != TRAITS_HOST_UPLINK;
         if (typical && !measured_from_far_cpus(metric, node, gpu) && metric != METRIC_SWEEP &&
             metric != METRIC_PEER)
@@ -169,7 +169,7 @@ static void write_kind(FILE *out, struct kind *kind, size_t number, bool with_ho
     write_set(out, "# kernel", &kind->kernels);
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         write_least(out, kind, counts[i]);
-    for (int metric = 0; metric < METRIC_COUNT; metric++)
+    for (int metric = 0; metric < GPU_METRIC_COUNT; metric++)
         write_limit(out, kind, metric_name(metric), metric_tolerance(metric));
     write_limit(out, kind, "network_gb_s", metric_tolerance(METRIC_PEER));
 }

@@ -123,7 +123,7 @@ enum severity run_check_severity(const struct run_verdicts *verdicts, const stru
 bool run_node_failed(const struct run_verdicts *verdicts, const struct node *run)
 {
     LIST_EACH(struct finding *, finding, findings_of(verdicts, run)->all)
-        if ((*finding)->severity == SEVERITY_FAIL && !(*finding)->gpu &&
+        if ((*finding)->severity == SEVERITY_FAIL && !(*finding)->on.gpu &&
             causes[(*finding)->cause].owner != OWNER_LAUNCH &&
             history_check_of(*finding) == CHECK_COUNT)
             return true;
@@ -141,8 +141,8 @@ bool run_blamed_for_traffic(const struct run_verdicts *verdicts, const struct no
                             enum check_id check)
 {
     LIST_EACH(struct finding *, finding, findings_of(verdicts, run)->all)
-        if (is_about_traffic(*finding) && !(*finding)->peer &&
-            (check == CHECK_NIC || !(*finding)->nic || !run->settings.wanted[CHECK_NIC]))
+        if (is_about_traffic(*finding) && !(*finding)->on.peer &&
+            (check == CHECK_NIC || !(*finding)->on.nic || !run->settings.wanted[CHECK_NIC]))
             return true;
     return false;
 }
@@ -152,7 +152,7 @@ static bool names_peer(const struct run_verdicts *verdicts, const struct node *r
 {
     LIST_EACH(struct finding *, finding, findings_of(verdicts, run)->all)
         if (is_about_traffic(*finding) &&
-            text_equal((*finding)->peer, renamed_run(verdicts, partner)->host))
+            text_equal((*finding)->on.peer, renamed_run(verdicts, partner)->host))
             return true;
     return false;
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/rules/verdict.h"
+#include "analysis/engine/verdict.h"
 #include "analysis/saved/runs.h"
 
 struct run_verdicts;

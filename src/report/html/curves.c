@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/rules/groups.h"
+#include "analysis/engine/groups.h"
 #include "base/duration.h"
 #include "report/html/page.h"
 #include "report/places.h"
@@ -84,9 +84,9 @@ static double mean_of_gpu(const struct chart *chart, const struct gpu *gpu)
 }
 
 /* False if nothing of the kind was sampled. */
-static bool survey(struct chart *chart, const place_list *gpus)
+static bool survey(struct chart *chart, const subject_list *gpus)
 {
-    LIST_EACH(const struct place, place, *gpus) {
+    LIST_EACH(const struct subject, place, *gpus) {
         add_samples(chart, place->gpu, chart->bins, chart->bin_count);
         double mean = mean_of_gpu(chart, place->gpu);
         if (isfinite(mean))
@@ -151,11 +151,11 @@ static double deviation(const struct chart *chart, const struct gpu *gpu)
 
 /* Labels the suspect furthest from the rest. A printed page has no tooltips, and one label fits. */
 static void label_farthest(const struct page *page, const struct chart *chart,
-                           const place_list *gpus)
+                           const subject_list *gpus)
 {
-    const struct place *place = NULL;
+    const struct subject *place = NULL;
     double farthest = STRAY;
-    LIST_EACH(const struct place, at, *gpus)
+    LIST_EACH(const struct subject, at, *gpus)
         if (verdict_severity(page->verdict, at->node, at->gpu) >= SEVERITY_WARN &&
             deviation(chart, at->gpu) > farthest) {
             farthest = deviation(chart, at->gpu);
@@ -172,10 +172,10 @@ static void label_farthest(const struct page *page, const struct chart *chart,
 }
 
 static void write_gpu_lines(const struct page *page, const struct chart *chart,
-                            const place_list *gpus, enum severity wanted)
+                            const subject_list *gpus, enum severity wanted)
 {
     size_t lines = 0;
-    for (const struct place *at = gpus->at; at < gpus->at + gpus->count && lines < LINE_LIMIT;
+    for (const struct subject *at = gpus->at; at < gpus->at + gpus->count && lines < LINE_LIMIT;
          at++) {
         enum severity severity = verdict_severity(page->verdict, at->node, at->gpu);
         if ((severity == SEVERITY_NOTE ? SEVERITY_NONE : severity) != wanted)
@@ -206,7 +206,8 @@ static void write_axes(FILE *out, const struct chart *chart)
     }
 }
 
-static void write_chart(const struct page *page, const struct chart *chart, const place_list *gpus)
+static void write_chart(const struct page *page, const struct chart *chart,
+                        const subject_list *gpus)
 {
     const struct quantity *quantity = chart->quantity;
     markup(page->out, "<figure><figcaption>%s <span>%s</span></figcaption>", quantity->label,
@@ -228,12 +229,12 @@ static void write_chart(const struct page *page, const struct chart *chart, cons
 
 void write_curves(const struct page *page)
 {
-    place_list gpus = {0};
+    subject_list gpus = {0};
     double seconds = 1e-3, samples = 0;
     LIST_EACH(const struct node, node, page->record->nodes)
         LIST_EACH(const struct gpu, gpu, node->gpus)
             if (gpu->series.count) {
-                *LIST_ADD(gpus) = place_of(node, gpu);
+                *LIST_ADD(gpus) = subject_of(node, gpu);
                 seconds = fmax(seconds, gpu->series.at[gpu->series.count - 1].at_s);
                 samples = fmax(samples, (double)gpu->series.count);
             }

@@ -55,7 +55,7 @@ void write_findings(const struct page *page)
 
 static bool blames_gpu(const struct finding *finding)
 {
-    return finding->severity == SEVERITY_FAIL && finding->bus_id && !finding->nic &&
+    return finding->severity == SEVERITY_FAIL && finding->on.bus_id && !finding->on.nic &&
            causes[finding->cause].owner == OWNER_HARDWARE;
 }
 
@@ -69,7 +69,7 @@ static finding_list list_failed_gpus(const struct page *page)
         LIST_EACH(struct finding *, finding, findings) {
             bool known = false;
             for (size_t i = first; i < failed.count; i++)
-                known |= failed.at[i]->bus_id == (*finding)->bus_id;
+                known |= failed.at[i]->on.bus_id == (*finding)->on.bus_id;
             if (!known && blames_gpu(*finding))
                 *LIST_ADD(failed) = *finding;
         }
@@ -85,17 +85,17 @@ static void add_known(struct table *table, const char *label, const char *text)
 
 static struct table describe_case(const struct page *page, const struct finding *first)
 {
-    const struct node *node = first->node;
+    const struct node *node = first->on.node;
     struct table table = {0};
     LIST_EACH(struct finding *, finding, verdict_on(page->verdict, node)->all)
-        if ((*finding)->bus_id == first->bus_id && (*finding)->severity >= SEVERITY_WARN)
+        if ((*finding)->on.bus_id == first->on.bus_id && (*finding)->severity >= SEVERITY_WARN)
             table_add_pair(&table, causes[(*finding)->cause].id, "%s", (*finding)->evidence);
-    if (first->gpu) {
-        add_known(&table, "Model", first->gpu->name);
-        add_known(&table, "Serial number", first->gpu->serial);
-        add_known(&table, "Part number", first->gpu->state.part_number);
-        add_known(&table, "UUID", text_or(first->gpu->parent_uuid, first->gpu->uuid));
-        add_known(&table, "VBIOS", first->gpu->state.vbios);
+    if (first->on.gpu) {
+        add_known(&table, "Model", first->on.gpu->name);
+        add_known(&table, "Serial number", first->on.gpu->serial);
+        add_known(&table, "Part number", first->on.gpu->state.part_number);
+        add_known(&table, "UUID", text_or(first->on.gpu->parent_uuid, first->on.gpu->uuid));
+        add_known(&table, "VBIOS", first->on.gpu->state.vbios);
     }
     add_known(&table, "Server", node->system.product);
     add_known(&table, "Driver", node->system.driver_version);
@@ -108,14 +108,14 @@ static void write_failed_gpu(const struct page *page, const struct finding *firs
 {
     static const char *const shown_above[] = {"bus_id", "uuid",       "parent_uuid", "name",
                                               "serial", "local_rank", "series",      NULL};
-    struct place place = finding_place(first);
-    place.peer = NULL;
+    struct subject place = first->on;
+    place.peer_gpu = 0;
     char *where = place_identify(&place);
     markup(page->out, "<article class=\"fail\"><h3>%s</h3>\n", where);
     free(where);
     write_table(page->out, "pairs", describe_case(page, first));
-    if (first->gpu)
-        write_table(page->out, "pairs facts", facts_table(&gpu_schema, first->gpu, shown_above));
+    if (first->on.gpu)
+        write_table(page->out, "pairs facts", facts_table(&gpu_schema, first->on.gpu, shown_above));
     markup(page->out, "</article>\n");
 }
 
@@ -125,9 +125,10 @@ static void write_remaining(const struct page *page, const finding_list *failed)
            counted(failed->count - DETAILED_GPU_LIMIT, "more failed GPU").text);
     for (size_t i = DETAILED_GPU_LIMIT; i < failed->count; i++) {
         const struct finding *finding = failed->at[i];
-        struct place place = finding_place(finding);
+        struct subject place = finding->on;
         char *where = place_identify(&place);
-        markup(page->out, "%s %s %s\n", where, finding->gpu ? text_or(finding->gpu->uuid, "") : "",
+        markup(page->out, "%s %s %s\n", where,
+               finding->on.gpu ? text_or(finding->on.gpu->uuid, "") : "",
                causes[finding->cause].id);
         free(where);
     }

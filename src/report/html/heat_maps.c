@@ -1,8 +1,8 @@
 /* Grids of nodes by GPUs: one of each GPU's status, and one for each metric. */
 #include <stdlib.h>
 
+#include "analysis/engine/groups.h"
 #include "analysis/rules/gpu_metrics.h"
-#include "analysis/rules/groups.h"
 #include "report/html/grid.h"
 #include "report/html/page.h"
 #include "report/places.h"
@@ -161,7 +161,7 @@ void write_heat_maps(const struct page *page)
 {
     struct axes axes = axes_create(page->record);
     bool begun = false;
-    for (enum metric_id metric = 0; metric < METRIC_COUNT; metric++) {
+    for (enum metric_id metric = 0; metric < GPU_METRIC_COUNT; metric++) {
         if (!was_measured(page->record, metric))
             continue;
         if (!begun) {

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/rules/groups.h"
+#include "analysis/engine/groups.h"
 #include "base/text.h"
 #include "report/html/grid.h"
 #include "report/html/page.h"
@@ -25,21 +25,21 @@ static struct cell path_cell(struct fact gb_s, const struct result *result, enum
 }
 
 /* The gravest finding of that cause on this end, alone or toward that peer. */
-static enum severity blame_on(const struct page *page, enum cause_id cause, struct place end)
+static enum severity blame_on(const struct page *page, enum cause_id cause, struct subject end)
 {
     enum severity gravest = SEVERITY_NONE;
     LIST_EACH(struct finding *, each, verdict_on(page->verdict, end.node)->all) {
         const struct finding *finding = *each;
-        if (finding->cause == cause && finding->severity > gravest && !finding->nic &&
-            (!finding->bus_id || finding->bus_id == end.bus_id) &&
-            (!finding->peer || text_equal(finding->peer, end.peer)))
+        if (finding->cause == cause && finding->severity > gravest && !finding->on.nic &&
+            (!finding->on.bus_id || finding->on.bus_id == end.bus_id) &&
+            (!finding->on.peer || text_equal(finding->on.peer, end.peer)))
             gravest = finding->severity;
     }
     return gravest;
 }
 
-static enum severity blame_between(const struct page *page, enum cause_id cause, struct place a,
-                                   struct place b)
+static enum severity blame_between(const struct page *page, enum cause_id cause, struct subject a,
+                                   struct subject b)
 {
     struct pci_text a_address = pci_format(a.bus_id), b_address = pci_format(b.bus_id);
     a.peer = b.gpu ? b_address.text : b.node->host;
@@ -70,7 +70,7 @@ static void write_peer_matrix(const struct page *page, const struct node *node)
         if (!from || !to)
             continue;
         enum severity blame =
-            blame_between(page, CAUSE_PEER_SLOW, place_of(node, from), place_of(node, to));
+            blame_between(page, CAUSE_PEER_SLOW, subject_of(node, from), subject_of(node, to));
         grid_put(&grid, from - node->gpus.at, to - node->gpus.at,
                  path_cell(path->gb_s, &path->result, blame, speeds));
     }
@@ -147,9 +147,9 @@ static void put_paths(struct grid *grid, const struct page *page, size_t block,
             size_t position;
             if (path->nic || !string_map_get(&hosts, path->peer, &position))
                 continue;
-            struct place peer = place_of(&nodes[position], NULL);
+            struct subject peer = subject_of(&nodes[position], NULL);
             enum severity blame =
-                blame_between(page, CAUSE_NETWORK_SLOW, place_of(node, NULL), peer);
+                blame_between(page, CAUSE_NETWORK_SLOW, subject_of(node, NULL), peer);
             grid_put(grid, (node - nodes) / block, position / block,
                      path_cell(path->gb_s, &path->result, blame, speeds));
         }

@@ -1,7 +1,7 @@
 /* The sections of the page, and what they share. It has no script and loads nothing. */
 #pragma once
 
-#include "analysis/rules/verdict.h"
+#include "analysis/engine/verdict.h"
 #include "report/markup.h"
 #include "report/table.h"
 

@@ -32,11 +32,11 @@ static void write_distinct_maps(const struct page *page)
     LIST_EACH(const struct node, node, page->record->nodes) {
         char *key = mapping_key(node);
         if (node->ranks.count)
-            place_groups_add(&maps, key, place_of(node, NULL));
+            place_groups_add(&maps, key, subject_of(node, NULL));
         free(key);
     }
     for (size_t i = 0; i < maps.all.count && i < MAP_LIMIT; i++) {
-        const place_list *nodes = &maps.all.at[i].places;
+        const subject_list *nodes = &maps.all.at[i].places;
         char *where = places_describe(nodes, HEADING_ROOM);
         markup(page->out, "<h3>%s <small>%s</small></h3>\n", where,
                nodes->count > 1 ? "are mapped alike" : "");

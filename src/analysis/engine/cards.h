@@ -1,7 +1,7 @@
 /* The physical GPUs of a record. MIG slices share a card, and its faults are named once. */
 #pragma once
 
-#include "analysis/rules/verdict.h"
+#include "analysis/engine/verdict.h"
 
 struct card {
     const struct node *node;

@@ -1,5 +1,5 @@
 /* Lists the physical GPUs of a record. */
-#include "analysis/rules/cards.h"
+#include "analysis/engine/cards.h"
 
 #include <stdlib.h>
 
@@ -75,6 +75,6 @@ struct finding *card_finding(struct verdict *verdict, enum cause_id cause, const
     struct finding *finding = verdict_add(verdict, cause, node, gpu, "%s", text);
     free(text);
     if (gpu && gpu->parent_uuid)
-        finding->gpu = NULL;
+        finding->on.gpu = NULL;
     return finding;
 }

@@ -1,7 +1,7 @@
 /* Values of like hardware, grouped by a key, and the limits that follow from a group. */
 #pragma once
 
-#include "model/causes.h"
+#include "model/metrics.h"
 
 struct group {
     LIST(double) values;        /* ascending */
@@ -17,11 +17,6 @@ void groups_add(struct groups *groups, const char *key, double value);
 
 /* NULL if nothing was added under that key. Valid until the next groups_add(). */
 const struct group *groups_find(struct groups *groups, const char *key);
-
-/* A value under a limit warns or fails. A limit of 0 never applies. */
-struct limits {
-    double warn, fail;
-};
 
 /*
  * The given shares under the group's median, or 6 sigma under it if that is lower. A group of fewer

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/causes.h"
-#include "model/record.h"
+#include "model/subject.h"
 
 enum verdict_kind {
     VERDICT_PASS,
@@ -15,12 +15,11 @@ struct finding {
     enum cause_id cause;
     enum severity severity;
     bool drains; /* counts only for a failure */
-    const struct node *node;
-    const struct gpu *gpu; /* or NULL */
-    pci_address bus_id;    /* the GPU's; a missing GPU has only this */
-    char *nic;             /* or NULL */
-    char *peer;            /* of a link: the other host, or the other GPU's address */
-    char *evidence; /* what was seen; without the host or GPU, so that equal findings group */
+    bool lasts; /* no rerun clears it: wrong data, a lost GPU, an uncorrected ECC error, a fatal Xid
+                 */
+    struct subject on;
+    check_set checks; /* that showed it; none for what any run shows, such as a broken driver */
+    char *evidence;   /* what was seen; without the host or GPU, so that equal findings group */
     char *fix;
 };
 

@@ -1,5 +1,5 @@
 /* Groups values by key, and derives limits from a group or from a peak. */
-#include "analysis/rules/groups.h"
+#include "analysis/engine/groups.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* Finds the end or the link at fault, from which paths went well and which did not. */
-#include "analysis/rules/blame.h"
+#include "analysis/engine/blame.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 /* Answers questions about a verdict: its findings, and the status of each node and GPU. */
-#include "analysis/rules/verdict.h"
+#include "analysis/engine/verdict.h"
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -26,11 +26,11 @@ bool severity_fails(enum severity severity, const struct node *node)
 
 static bool concerns(const struct finding *finding, const struct gpu *gpu)
 {
-    if (!gpu || finding->gpu)
-        return !gpu || finding->gpu == gpu;
-    if (finding->bus_id)
-        return finding->bus_id == gpu->bus_id;
-    return !finding->nic && !finding->peer;
+    if (!gpu || finding->on.gpu)
+        return !gpu || finding->on.gpu == gpu;
+    if (finding->on.bus_id)
+        return finding->on.bus_id == gpu->bus_id;
+    return !finding->on.nic && !finding->on.peer;
 }
 
 struct finding *verdict_find(const struct verdict *verdict, enum cause_id cause,
@@ -67,7 +67,8 @@ enum severity verdict_severity(const struct verdict *verdict, const struct node 
     enum severity gravest = SEVERITY_NONE;
     LIST_EACH(struct finding *, each, verdict_on(verdict, node)->all) {
         const struct finding *finding = *each;
-        bool counts = !gpu || (concerns(finding, gpu) && (finding->gpu || !spares_gpus(finding)));
+        bool counts =
+            !gpu || (concerns(finding, gpu) && (finding->on.gpu || !spares_gpus(finding)));
         if (counts && finding->severity > gravest)
             gravest = finding->severity;
     }
@@ -77,8 +78,6 @@ enum severity verdict_severity(const struct verdict *verdict, const struct node 
 void verdict_destroy(struct verdict *verdict)
 {
     LIST_EACH(struct finding *, finding, verdict->findings) {
-        free((*finding)->nic);
-        free((*finding)->peer);
         free((*finding)->evidence);
         free((*finding)->fix);
         free(*finding);
@@ -143,7 +142,7 @@ static enum verdict_kind own_status(const struct verdict *verdict, const struct 
 {
     enum verdict_kind kind = node->finished ? VERDICT_PASS : VERDICT_INCOMPLETE;
     LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
-        if (if_granted(node, (*finding)->gpu) == gpu)
+        if (if_granted(node, (*finding)->on.gpu) == gpu)
             kind = graver(kind, kind_of((*finding)->severity, node));
     LIST_EACH(const struct gap, gap, verdict_on(verdict, node)->gaps)
         if (if_granted(node, gap->gpu) == gpu)
@@ -183,10 +182,10 @@ bool verdict_drains(const struct verdict *verdict, const struct node *node)
 char *reason_line(const struct finding *finding)
 {
     char *line = xstrdup(causes[finding->cause].id);
-    if (finding->nic)
-        text_append(&line, " ", "%s", finding->nic);
-    else if (finding->bus_id)
-        text_append(&line, " ", "GPU %s", pci_format(finding->bus_id).text);
+    if (finding->on.nic)
+        text_append(&line, " ", "%s", finding->on.nic);
+    else if (finding->on.bus_id)
+        text_append(&line, " ", "GPU %s", pci_format(finding->on.bus_id).text);
     text_append(&line, ": ", "%s", finding->evidence);
     if (strlen(line) > REASON_LIMIT)
         text_set(&line, "%.*s...", REASON_LIMIT - 3, line);
