@@ -61,6 +61,10 @@ struct idle_arguments {
     word nanoseconds;
 };
 
+struct cycles_arguments {
+    device_address counts; /* SM_LIMIT words, by SM id */
+};
+
 struct sm_errors {
     word count, expected, got;
 };

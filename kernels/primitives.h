@@ -56,6 +56,9 @@ PORTABLE unsigned sm_id(void)
     return id;
 }
 
+/* Each SM has its own counter, which runs on from one kernel to the next. */
+#define sm_cycles() ((word)clock64())
+
 PORTABLE void *shared_memory(void)
 {
     extern __shared__ __align__(32) char bytes[];

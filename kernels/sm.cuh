@@ -66,3 +66,9 @@ BLOCK_KERNEL(SM_THREADS) sm_test(struct sm_arguments in)
     if (thread_index() == 0 && sm_id() == sm)
         atomic_add(&report->blocks, 1);
 }
+
+/* A block has one thread. */
+BLOCK_KERNEL(1) read_cycles(struct cycles_arguments in)
+{
+    AT(word, in.counts)[sm_id() % SM_LIMIT] = sm_cycles();
+}

@@ -89,6 +89,7 @@ sources = files(
   'checks/gpu/arena.c',
   'checks/gpu/buffer.c',
   'checks/gpu/context.c',
+  'checks/gpu/cycles.c',
   'checks/gpu/gemm.c',
   'checks/gpu/host_bandwidth.c',
   'checks/gpu/latency.c',

@@ -56,7 +56,8 @@ def test_gemm_runs_the_precisions_that_the_gpu_has(
 ) -> None:
     run = one_gpu(f"--gpu {model}", "gemm", "--level", level)
     assert run.verdict == "pass"
-    assert set(run.gpus[0]["metrics"]) == {f"gemm_{name}_tflop_s" for name in precisions}
+    rates = {f"gemm_{name}_tflop_s" for name in precisions}
+    assert set(run.gpus[0]["metrics"]) == {*rates, "gemm_op_cycle", "gemm_clock_mhz"}
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def test_fault_of_a_node(fault: str, cause: str, drains: bool, seen: list[str]) 
         ("pcie-width=8", "pcie-degraded", "fail", ["is x8", "allow x16"]),
         ("pcie-gen=3", "pcie-degraded", "fail", ["is Gen3", "allow Gen5"]),
         ("thermal", "throttled", "fail", ["thermal", "91 C"]),
-        ("power-brake", "throttled", "fail", ["power brake", "495 of 1980 MHz"]),
+        ("power-brake", "throttled", "fail", ["power brake", "385 of 1980 MHz"]),
     ],
 )
 def test_fault_of_a_gpu(fault: str, cause: str, severity: str, seen: list[str]) -> None:

@@ -11,7 +11,8 @@ subdir('preload')
 subdir('cuda')
 
 sim_setup_sources = files('setup/main.c', 'setup/specs.c', 'setup/default_node.c',
-                          'setup/topology.c', 'setup/faults.c', 'setup/shape.c', 'setup/tree.c')
+                          'setup/topology.c', 'setup/faults.c', 'setup/shape.c',
+                          'setup/nvlinks.c', 'setup/tree.c')
 subdir('driver')
 subdir('compute')
 subdir('network')

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 
 #include "checks/gpu/buffer.h"
+#include "checks/gpu/cycles.h"
+#include "checks/monitor/monitor.h"
 
 enum {
     /* Of a matrix of doubles: 8192 square from 40 GB of memory up. */
@@ -137,40 +139,66 @@ void products_release(struct products *products)
     *products = (struct products){0};
 }
 
-int products_repeat(struct products *products)
+static int queue_timed_product(struct products *products)
 {
-    if (stream_start_timer(products->stream) < 0 || multiply(products, products->product) < 0 ||
-        stream_stop_timer(products->stream) < 0)
+    if (stream_start_timer(products->stream) < 0 || multiply(products, products->product) < 0)
         return -1;
+    return stream_stop_timer(products->stream);
+}
+
+static int queue_comparison(struct products *products)
+{
     return verify(products, &(struct matrix_verify_arguments){.reference = products->reference},
                   products->info->repeats);
 }
 
-double products_tflop_s(const struct products *products, double seconds_each)
+int products_repeat(struct products *products)
 {
-    return ldexp(2, 3 * (int)products->side_bits) / seconds_each / 1e12;
+    return queue_timed_product(products) < 0 ? -1 : queue_comparison(products);
 }
 
-static int time_products(struct check_context *context, struct products *products, int repeats)
+static double operations(const struct products *products)
 {
-    double seconds;
+    return ldexp(2, 3 * (int)products->side_bits);
+}
+
+double products_tflop_s(const struct products *products, double seconds_each)
+{
+    return operations(products) / seconds_each / 1e12;
+}
+
+static int time_products(struct check_context *context, struct products *products,
+                         struct cycle_counter *counter, int repeats)
+{
+    double seconds, cycles;
     for (int i = 0; i < repeats; i++)
-        if (products_repeat(products) < 0)
+        if (cycles_mark(counter) < 0 || queue_timed_product(products) < 0 ||
+            cycles_mark(counter) < 0 || queue_comparison(products) < 0)
             return -1;
-    if (stream_read_timers(&context->stream, &seconds) < 0 ||
+    if (stream_read_timers(&context->stream, &seconds) < 0 || cycles_read(counter, &cycles) < 0 ||
         stream_collect(&context->stream, &context->measured.result) < 0)
         return -1;
     context_record(context, products->info->metric, products_tflop_s(products, seconds));
+    if (products->info == &precision_infos[precision_usual(context)]) {
+        context_record(context, METRIC_GEMM_PER_CYCLE,
+                       operations(products) / counter->sms / cycles);
+        context_record(context, METRIC_GEMM_CLOCK, cycles / seconds / 1e6);
+    }
     return 0;
 }
 
 static int measure(struct check_context *context, enum precision precision, int repeats)
 {
-    struct products products;
-    int status = products_create(&products, context, &context->stream, precision);
+    struct products products = {0};
+    struct cycle_counter counter;
+    int status = cycles_create(&counter, &context->stream,
+                               (unsigned)context->measured.inventory.sms.value, repeats);
     if (status == 0)
-        status = time_products(context, &products, repeats);
+        status = products_create(&products, context, &context->stream, precision);
+    if (status == 0)
+        status = time_products(context, &products, &counter, repeats);
     products_release(&products);
+    cycles_release(&counter);
     return status;
 }
 
@@ -201,4 +229,11 @@ static int on_worker(struct check_context *context)
     return status;
 }
 
-const struct check check_gemm = {.on_worker = on_worker};
+/* The products end between two of the monitor's samples, and with them a power cap's action. */
+static void on_leader(struct node_run *run)
+{
+    run_on_all_gpus(run, CHECK_GEMM, NULL);
+    monitor_sample_now(run);
+}
+
+const struct check check_gemm = {.on_worker = on_worker, .on_leader = on_leader};

@@ -28,6 +28,7 @@ static const char *const kernel_names[KERNEL_COUNT] = {
     [KERNEL_MATRIX_FILL] = "matrix_fill",
     [KERNEL_MATRIX_VERIFY] = "matrix_verify",
     [KERNEL_SM_TEST] = "sm_test",
+    [KERNEL_READ_CYCLES] = "read_cycles",
 };
 
 /* Asking for each function loads it now, and not while memory is full or a timer runs. */
@@ -122,6 +123,12 @@ int stream_stop_timer(struct gpu_stream *stream)
                                 stream->handle);
 }
 
+double median_span(double *spans, size_t count)
+{
+    sort_for_median(spans, count);
+    return spans[(count - 1) / 2];
+}
+
 int stream_read_timers(struct gpu_stream *stream, double *seconds)
 {
     size_t count = MIN(stream->timer_count, STREAM_TIMERS);
@@ -136,8 +143,7 @@ int stream_read_timers(struct gpu_stream *stream, double *seconds)
             return -1;
         spans[i] = ms / 1e3;
     }
-    sort_for_median(spans, count);
-    *seconds = spans[(count - 1) / 2]; /* of two middle spans, the faster */
+    *seconds = median_span(spans, count);
     return 0;
 }
 

@@ -18,6 +18,7 @@ enum kernel_id {
     KERNEL_MATRIX_FILL,
     KERNEL_MATRIX_VERIFY,
     KERNEL_SM_TEST,
+    KERNEL_READ_CYCLES,
     KERNEL_COUNT,
 };
 
@@ -67,6 +68,9 @@ int stream_download(struct gpu_stream *stream, void *to, device_address from, si
 /* Time what is queued between them. The last STREAM_TIMERS spans are kept. */
 int stream_start_timer(struct gpu_stream *stream);
 int stream_stop_timer(struct gpu_stream *stream);
+
+/* Sorts them. Of two middle spans it gives the shorter. */
+double median_span(double *spans, size_t count);
 
 /* Waits, gives the median of the spans, of which there must be one, and forgets them. */
 int stream_read_timers(struct gpu_stream *stream, double *seconds);

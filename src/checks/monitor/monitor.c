@@ -197,6 +197,11 @@ void monitor_neighbours(struct node_run *run)
     leave_to_neighbours(run, 0);
 }
 
+void monitor_sample_now(struct node_run *run)
+{
+    take_step(run, STEP_LOOK);
+}
+
 void monitor_sample(struct node_run *run, struct state_sample *samples)
 {
     take_step(run, STEP_READ);

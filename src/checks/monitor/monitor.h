@@ -24,6 +24,9 @@ void monitor_reach_all(struct node_run *run);
  */
 void monitor_neighbours(struct node_run *run);
 
+/* Reads power, heat and what holds the clocks down, without waiting for the next sample. */
+void monitor_sample_now(struct node_run *run);
+
 /*
  * During a long load: brings each GPU's state up to date, and gives each slot's power,
  * temperature and clock since the last call in samples[], which has an element for each.

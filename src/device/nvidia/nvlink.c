@@ -61,6 +61,15 @@ static struct fact count_errors(struct probe *probe, const struct links_up *up)
     return errors;
 }
 
+static void add_peer(struct probe *probe, unsigned link)
+{
+    nvmlPciInfo_t pci = {0};
+    ASK(probe, nvmlDeviceGetNvLinkRemotePciInfo, probe->handle, link, &pci);
+    pci_address peer = pci_parse(pci.busId);
+    if (peer)
+        *LIST_ADD(probe->gpu.state.nvlink_peers) = peer;
+}
+
 static void describe_links(struct probe *probe, const struct links_up *up)
 {
     struct device_state *state = &probe->gpu.state;
@@ -69,13 +78,19 @@ static void describe_links(struct probe *probe, const struct links_up *up)
         mb_s = probe_field(probe, NVML_FI_DEV_NVLINK_SPEED_MBPS_COMMON, 0);
     if (fact_or(mb_s, 0) > 0)
         state->nvlink_gb_s = fact_of(mb_s.value / 1000);
+    int to_cpu = 0;
     /* A GPU's links all lead to switches, or none does. */
     for (size_t link = 0; link < up->count && !state->on_nvswitch; link++) {
         nvmlIntNvLinkDeviceType_t far_end = NVML_NVLINK_DEVICE_TYPE_UNKNOWN;
         ASK(probe, nvmlDeviceGetNvLinkRemoteDeviceType, probe->handle, up->at[link], &far_end);
         state->on_nvswitch |= far_end == NVML_NVLINK_DEVICE_TYPE_SWITCH;
-        state->coherent_host_link |= far_end == NVML_NVLINK_DEVICE_TYPE_IBMNPU;
+        to_cpu += far_end == NVML_NVLINK_DEVICE_TYPE_IBMNPU;
+        if (far_end == NVML_NVLINK_DEVICE_TYPE_GPU)
+            add_peer(probe, up->at[link]);
     }
+    state->coherent_host_link |= to_cpu > 0;
+    if (to_cpu && fact_known(state->nvlink_gb_s))
+        state->coherent_link_gb_s = fact_of(to_cpu * state->nvlink_gb_s.value);
 }
 
 void probe_read_nvlinks(struct probe *probe)
@@ -88,13 +103,15 @@ void probe_read_nvlinks(struct probe *probe)
     if (probe_lost(probe))
         return;
     /* A link that was down at any time counts as down. */
-    if (!fact_known(state->nvlinks_active))
-        state->nvlinks_active = active;
-    else if (fact_or(active, 0) < state->nvlinks_active.value)
-        state->nvlinks_active = fact_of(fact_or(active, 0));
+    bool first = !fact_known(state->nvlinks_active);
+    bool fewest = first || (double)up.count < state->nvlinks_active.value;
+    if (fewest) {
+        state->nvlinks_active = first ? active : fact_of((double)up.count);
+        state->nvlink_peers.count = 0;
+    }
     if (!up.count)
         return;
-    if (!probe->read_before)
+    if (fewest)
         describe_links(probe, &up);
     struct fact errors = count_errors(probe, &up);
     if (fact_known(errors) && !fact_known(state->nvlink_errors_grown))

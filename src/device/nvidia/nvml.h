@@ -27,6 +27,7 @@
     X(nvmlDeviceGetMaxPcieLinkGeneration) X(nvmlDeviceGetMaxPcieLinkWidth)                         \
     X(nvmlDeviceGetPcieReplayCounter) X(nvmlDeviceGetNvLinkState)                                  \
     X(nvmlDeviceGetNvLinkErrorCounter) X(nvmlDeviceGetNvLinkRemoteDeviceType)                      \
+    X(nvmlDeviceGetNvLinkRemotePciInfo) X(nvmlDeviceGetDefaultEccMode)                             \
     X(nvmlEventSetCreate) X(nvmlDeviceRegisterEvents) X(nvmlEventSetWait)
 
 /* Old headers lack these, or new ones deprecate them, so their types are spelled out below. */

@@ -45,6 +45,17 @@ static enum fabric_state read_fabric_state(struct probe *probe)
     return name_fabric_state(old.state, old.status);
 }
 
+static void read_c2c_links(struct probe *probe)
+{
+    double links = fact_or(probe_field(probe, FIELD_C2C_LINKS, 0), 0), mb_s = 0;
+    for (unsigned link = 0; link < links; link++)
+        if (fact_or(probe_field(probe, FIELD_C2C_LINK_ACTIVE, link), 0) > 0)
+            mb_s += fact_or(probe_field(probe, FIELD_C2C_LINK_SPEED, link), 0);
+    probe->gpu.state.coherent_host_link = links > 0;
+    if (mb_s > 0)
+        probe->gpu.state.coherent_link_gb_s = fact_of(mb_s / 1000);
+}
+
 static void read_settings(struct probe *probe)
 {
     struct device_state *state = &probe->gpu.state;
@@ -52,10 +63,11 @@ static void read_settings(struct probe *probe)
     nvmlEnableState_t ecc = 0, pending;
     nvmlReturn_t result = ASK(probe, nvmlDeviceGetEccMode, gpu, &ecc, &pending);
     state->ecc_enabled = nvml_fact(result, ecc);
+    READ(probe, state->default_ecc_enabled, nvmlEnableState_t, nvmlDeviceGetDefaultEccMode, gpu);
     probe_describe(probe);
     state->compute_mode = read_compute_mode(probe);
     state->fabric = read_fabric_state(probe);
-    state->coherent_host_link = fact_or(probe_field(probe, FIELD_C2C_LINKS, 0), 0) > 0;
+    read_c2c_links(probe);
 
     struct fact limit, default_limit;
     READ(probe, limit, unsigned, nvmlDeviceGetEnforcedPowerLimit, gpu);

@@ -10,8 +10,8 @@
 #include "kernels/matrix.h"
 #include "model/kernel.h"
 
-/* The share of the data sheet's rate that a large product reaches. */
-static const double EFFICIENCY = 0.8;
+/* The share of an SM's operations per cycle that a large product reaches. */
+static const double EFFICIENCY = 0.95;
 
 struct operation {
     cublasComputeType_t compute;
@@ -180,7 +180,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t
 {
     (void)alpha, (void)Bdesc, (void)beta, (void)C, (void)Cdesc, (void)algo, (void)workspace,
         (void)workspaceSizeInBytes;
-    const struct sim_gpu *gpu = (const struct sim_gpu *)lightHandle;
+    struct sim_gpu *gpu = (struct sim_gpu *)lightHandle;
     const struct operation *operation = (const struct operation *)computeDesc;
     const struct layout *factor = (const struct layout *)Adesc;
     double speed = relative_speed(&gpu->spec, factor->type, operation->compute);
@@ -189,10 +189,11 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t
         operation->transform_a != CUBLAS_OP_T)
         return CUBLAS_STATUS_NOT_SUPPORTED;
 
-    speed *= EFFICIENCY * gpu->spec.best_tflops * 1e12 * sim_gpu_clock_share(gpu) *
+    speed *= EFFICIENCY * gpu->spec.ops_per_cycle * sim_cuda_sms() * sim_gpu_mhz(gpu) * 1e6 *
              sim_number_or(sim_gpu_fault(gpu, "compute-speed"), 1);
     if (!sim_gpu_fault(gpu, "kernel-noop"))
         multiply(A, B, factor, D, (const struct layout *)Ddesc);
+    gpu->live.multiplying = true;
     if (goes_wrong(gpu))
         ((char *)D)[factor->side] ^= 1;
     double seconds = 2 * pow((double)factor->side, 3) / speed;

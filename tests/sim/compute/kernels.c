@@ -81,12 +81,28 @@ static struct sim_cost run_idle(const struct sim_launch *launch)
 }
 
 /* Blocks go round the SMs, but for the last N with sms-unreached=N. */
+static int sms_reached(const struct sim_launch *launch)
+{
+    return launch->sms - (int)sim_number_or(sim_gpu_fault(launch->gpu, "sms-unreached"), 0);
+}
+
+static struct sim_cost run_read_cycles(const struct sim_launch *launch)
+{
+    begin(launch);
+    int sms = sms_reached(launch);
+    for (unsigned block = 0; sms > 0 && block < launch->grid[0]; block++) {
+        running.sm = block % sms;
+        read_cycles(*(const struct cycles_arguments *)launch->argument);
+    }
+    return cost();
+}
+
 static struct sim_cost run_sm_test(const struct sim_launch *launch)
 {
     begin(launch);
     const struct sim_gpu *gpu = launch->gpu;
     double bad_sm = sim_number_or(sim_gpu_fault(gpu, "bad-sm"), -1);
-    int sms = launch->sms - (int)sim_number_or(sim_gpu_fault(gpu, "sms-unreached"), 0);
+    int sms = sms_reached(launch);
     bool bad_tensor = sim_gpu_fault(gpu, "bad-tensor");
     for (unsigned block = 0; sms > 0 && block < launch->grid[0]; block++) {
         running.sm = block % sms;
@@ -109,5 +125,6 @@ const struct sim_kernel sim_kernels[] = {
     {"matrix_verify", run_matrix_verify},
     {"identify", run_identify},
     {"sm_test", run_sm_test},
+    {"read_cycles", run_read_cycles},
     {0},
 };

@@ -58,6 +58,17 @@ static inline word atomic_add(word *pointer, word value)
 #define computed_by(unit, value) ((value) ^ (running.broken[unit] ? 0x400 : 0))
 #define spend_nanoseconds(nanoseconds) (running.seconds += (double)(nanoseconds) / 1e9)
 
+/*
+ * The SMs' counters are out of phase. So their mean also resolves the products of a small simulated
+ * GPU, which take only a few cycles.
+ */
+static inline word sm_cycles(void)
+{
+    const struct sim_launch *launch = running.launch;
+    double phase = (running.sm + 0.5) / launch->sms;
+    return 1 + (word)(launch->began_at * sim_gpu_mhz(launch->gpu) * 1e6 + phase);
+}
+
 static inline int current_device(int *ordinal)
 {
     *ordinal = running.launch->ordinal;

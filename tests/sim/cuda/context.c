@@ -92,3 +92,8 @@ struct sim_gpu *sim_cuda_gpu(void)
 {
     return current && current->users ? current->gpu : NULL;
 }
+
+int sim_cuda_sms(void)
+{
+    return device_sms(current);
+}

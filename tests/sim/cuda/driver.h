@@ -102,6 +102,8 @@ void uplink_leave(CUcontext context);
 
 /* Also turns the default streams' handles into a stream. */
 CUresult stream_resolve(CUstream *stream);
+/* Gives the time at which the stream is then done. */
+double stream_advance(CUstream stream, double seconds);
 void stream_spend(CUstream stream, enum work work, double seconds);
 
 static inline void *address_of(CUdeviceptr pointer)

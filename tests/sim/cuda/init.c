@@ -22,12 +22,17 @@ struct candidates {
     int count;
 };
 
+static double speed_of(const struct sim_spec *spec)
+{
+    return (double)spec->sms * spec->ops_per_cycle * spec->sm_mhz;
+}
+
 static int fastest_first(const void *a, const void *b)
 {
     const struct sim_gpu *first = *(struct sim_gpu *const *)a;
     const struct sim_gpu *second = *(struct sim_gpu *const *)b;
-    if (first->spec.best_tflops != second->spec.best_tflops)
-        return first->spec.best_tflops > second->spec.best_tflops ? -1 : 1;
+    if (speed_of(&first->spec) != speed_of(&second->spec))
+        return speed_of(&first->spec) > speed_of(&second->spec) ? -1 : 1;
     return first->minor - second->minor;
 }
 

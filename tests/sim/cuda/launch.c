@@ -195,6 +195,7 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
         .gpu = context->gpu,
         .ordinal = context->ordinal ^ (sim_gpu_fault(context->gpu, "wrong-device") != NULL),
         .sms = device_sms(context),
+        .began_at = stream_advance(hStream, 0),
     };
     struct sim_cost cost = {.seconds = SKIPPED_KERNEL_S};
     if (begin_work(context))

@@ -28,8 +28,7 @@ CUresult stream_resolve(CUstream *stream)
     return (*stream)->context->users ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }
 
-/* Gives the time at which the stream is then done. */
-static double advance(CUstream stream, double seconds)
+double stream_advance(CUstream stream, double seconds)
 {
     pthread_mutex_lock(&driver_lock);
     double done_at = fmax(stream->done_at, host_time) + seconds;
@@ -41,7 +40,7 @@ static double advance(CUstream stream, double seconds)
 
 void stream_spend(CUstream stream, enum work work, double seconds)
 {
-    advance(stream, seconds);
+    stream_advance(stream, seconds);
     stream->last = work;
     stream->context->gpu->live.worked_at = sim_now();
     memory_settle(stream->context);
@@ -110,7 +109,7 @@ CUresult cuEventRecord(CUevent hEvent, CUstream hStream)
     TRY(stream_resolve(&hStream));
     if (!hEvent || hEvent->context != hStream->context)
         return CUDA_ERROR_INVALID_HANDLE;
-    hEvent->at = advance(hStream, 0);
+    hEvent->at = stream_advance(hStream, 0);
     hEvent->after = hStream->last;
     hEvent->recorded = true;
     return CUDA_SUCCESS;
@@ -121,14 +120,14 @@ CUresult cuEventSynchronize(CUevent hEvent)
     return hEvent ? wait_until(hEvent->context, hEvent->at) : CUDA_ERROR_INVALID_HANDLE;
 }
 
-/* slow-once strikes the first timing of each kind of work. */
+/* A disturbance strikes the first timings of each kind of work. */
 static double hiccup(CUevent end)
 {
     struct sim_gpu *gpu = end->context->gpu;
-    unsigned kind = 1U << end->after;
-    bool now = sim_gpu_fault(gpu, "slow-once") &&
-               !(__atomic_fetch_or(&gpu->live.hiccups, kind, __ATOMIC_RELAXED) & kind);
-    return now ? HICCUP : 1;
+    double struck =
+        sim_number_or(sim_gpu_fault(gpu, "slow-spell"), sim_gpu_fault(gpu, "slow-once") != NULL);
+    unsigned earlier = __atomic_fetch_add(&gpu->live.timings[end->after], 1, __ATOMIC_RELAXED);
+    return earlier < struck ? HICCUP : 1;
 }
 
 /* Under its first name, which newer headers no longer declare. */

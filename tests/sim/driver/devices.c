@@ -121,13 +121,17 @@ nvmlReturn_t nvmlDeviceGetMaxMigDeviceCount(nvmlDevice_t device, unsigned int *c
     ANSWER(device, count, device->gpu->spec.mig ? SIM_MAX_SLICES : 0);
 }
 
-nvmlReturn_t nvmlDeviceGetPciInfo(nvmlDevice_t device, nvmlPciInfo_t *pci)
+nvmlPciInfo_t pci_info(const struct sim_pci *place)
 {
-    const struct sim_pci *place = &device->gpu->pci;
     nvmlPciInfo_t info = {.domain = place->domain, .bus = place->bus, .device = place->device};
     snprintf(info.busId, sizeof info.busId, NVML_DEVICE_PCI_BUS_ID_FMT, info.domain, info.bus,
              info.device);
-    ANSWER(device, pci, info);
+    return info;
+}
+
+nvmlReturn_t nvmlDeviceGetPciInfo(nvmlDevice_t device, nvmlPciInfo_t *pci)
+{
+    ANSWER(device, pci, pci_info(&device->gpu->pci));
 }
 
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned int length)

@@ -26,6 +26,11 @@ nvmlReturn_t nvmlDeviceGetEccMode(nvmlDevice_t device, nvmlEnableState_t *curren
     ANSWER_IF(device, device->gpu->spec.ecc, current, *pending);
 }
 
+nvmlReturn_t nvmlDeviceGetDefaultEccMode(nvmlDevice_t device, nvmlEnableState_t *defaultMode)
+{
+    ANSWER_IF(device, device->gpu->spec.ecc, defaultMode, NVML_FEATURE_ENABLED);
+}
+
 static double count_errors(const struct nvmlDevice_st *device, bool corrected, bool lifetime)
 {
     double launches = (double)device->gpu->live.launches;
@@ -80,9 +85,6 @@ static bool read_field(const struct nvmlDevice_st *device, const nvmlFieldValue_
     case FIELD_RECOVERY_ACTION:
         *value = has_fault(device, "reset-required");
         return true;
-    case FIELD_C2C_LINKS:
-        *value = 10;
-        return device->gpu->spec.c2c_gb_s > 0;
     default:
         return link_field(device, field, value);
     }

@@ -1,4 +1,6 @@
 /* PCIe, NVLink and the fabric. */
+#include <math.h>
+
 #include "device/nvidia/nvml_fields.h"
 #include "driver/nvml_sim.h"
 
@@ -41,12 +43,12 @@ nvmlReturn_t nvmlDeviceGetPcieReplayCounter(nvmlDevice_t device, unsigned int *v
 /* A GPU with no link up answers as one that has none. */
 static bool has_link(const struct nvmlDevice_st *device, unsigned link)
 {
-    return device->gpu->nvlinks_up && link < (unsigned)device->gpu->spec.nvlinks;
+    return sim_gpu_nvlinks(device->gpu, NULL) && link < (unsigned)device->gpu->spec.nvlinks;
 }
 
 static bool is_up(const struct nvmlDevice_st *device, unsigned link)
 {
-    return link < (unsigned)device->gpu->nvlinks_up;
+    return link < SIM_MAX_NVLINKS && device->gpu->nvlinks[link].up;
 }
 
 static unsigned long long link_errors(const struct nvmlDevice_st *device, unsigned link)
@@ -68,6 +70,16 @@ nvmlReturn_t nvmlDeviceGetNvLinkRemoteDeviceType(nvmlDevice_t device, unsigned i
               sim_node()->nvswitch ? NVML_NVLINK_DEVICE_TYPE_SWITCH : NVML_NVLINK_DEVICE_TYPE_GPU);
 }
 
+/* A switch has no address that the GPU knows: all its bits are set. */
+nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo(nvmlDevice_t device, unsigned int link,
+                                              nvmlPciInfo_t *pci)
+{
+    static const nvmlPciInfo_t unknown = {.busId = "FFFFFFFF:FF:FF.0"};
+    int peer = is_up(device, link) ? device->gpu->nvlinks[link].peer : SIM_EVERY;
+    ANSWER_IF(device, is_up(device, link), pci,
+              peer == SIM_EVERY ? unknown : pci_info(&sim_node()->gpus[peer].pci));
+}
+
 /* From Hopper on, the errors are fields. */
 nvmlReturn_t nvmlDeviceGetNvLinkErrorCounter(nvmlDevice_t device, unsigned int link,
                                              nvmlNvLinkErrorCounter_t counter,
@@ -81,6 +93,7 @@ bool link_field(const struct nvmlDevice_st *device, const nvmlFieldValue_t *fiel
                 unsigned long long *value)
 {
     bool hopper = device->gpu->spec.major >= 9, up = is_up(device, field->scopeId);
+    double c2c_gb_s = device->gpu->spec.c2c_gb_s;
     switch (field->fieldId) {
     case FIELD_NVLINK_SPEED:
     case NVML_FI_DEV_NVLINK_SPEED_MBPS_COMMON:
@@ -91,6 +104,14 @@ bool link_field(const struct nvmlDevice_st *device, const nvmlFieldValue_t *fiel
     case FIELD_NVLINK_CRC_ERRORS:
         *value = field->fieldId == FIELD_NVLINK_REPLAYS ? link_errors(device, field->scopeId) : 0;
         return up && hopper;
+    case FIELD_C2C_LINKS:
+        *value = SIM_C2C_LINKS;
+        return c2c_gb_s > 0;
+    case FIELD_C2C_LINK_ACTIVE:
+    case FIELD_C2C_LINK_SPEED:
+        *value =
+            field->fieldId == FIELD_C2C_LINK_ACTIVE ? 1 : llround(c2c_gb_s * 1000 / SIM_C2C_LINKS);
+        return c2c_gb_s > 0 && field->scopeId < SIM_C2C_LINKS;
     default:
         return false;
     }

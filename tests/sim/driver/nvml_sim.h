@@ -32,9 +32,11 @@ nvmlReturn_t device_offers(const struct nvmlDevice_st *device, bool supported);
 bool has_fault(const struct nvmlDevice_st *device, const char *name);
 double fault_number(const struct nvmlDevice_st *device, const char *name, double otherwise);
 
+nvmlPciInfo_t pci_info(const struct sim_pci *place);
+
 /* A link that saves power while the GPU idles. */
 bool is_resting(const struct nvmlDevice_st *device);
 
-/* Gives false for a field that is not one of the NVLink fields that this GPU has. */
+/* Gives false for a field that is not one of the NVLink or C2C fields that this GPU has. */
 bool link_field(const struct nvmlDevice_st *device, const nvmlFieldValue_t *field,
                 unsigned long long *value);

@@ -12,7 +12,7 @@ static double limit_w(const struct nvmlDevice_st *device)
 
 static bool is_capped(const struct nvmlDevice_st *device)
 {
-    return sim_gpu_loaded(device->gpu) &&
+    return sim_gpu_loaded(device->gpu) && device->gpu->live.multiplying &&
            (has_fault(device, "power-cap") || has_fault(device, "power-limit"));
 }
 
@@ -29,7 +29,8 @@ nvmlReturn_t nvmlDeviceGetPowerManagementDefaultLimit(nvmlDevice_t device,
 
 nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned int *power)
 {
-    double share = sim_gpu_loaded(device->gpu) ? 0.97 * sim_gpu_clock_share(device->gpu) : 0.1;
+    const struct sim_gpu *gpu = device->gpu;
+    double share = sim_gpu_loaded(gpu) ? 0.97 * sim_gpu_mhz(gpu) / gpu->spec.load_mhz : 0.1;
     ANSWER(device, power, (unsigned)(1000 * limit_w(device) * (is_capped(device) ? 1 : share)));
 }
 
@@ -50,8 +51,7 @@ nvmlReturn_t nvmlDeviceGetTemperatureThreshold(nvmlDevice_t device,
 
 nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned int *clock)
 {
-    ANSWER_IF(device, type == NVML_CLOCK_SM, clock,
-              (unsigned)(device->gpu->spec.sm_mhz * sim_gpu_clock_share(device->gpu)));
+    ANSWER_IF(device, type == NVML_CLOCK_SM, clock, (unsigned)sim_gpu_mhz(device->gpu));
 }
 
 nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t device, nvmlClockType_t type,
@@ -72,6 +72,8 @@ nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device,
     unsigned long long reasons = sim_gpu_loaded(device->gpu) ? 0 : nvmlClocksThrottleReasonGpuIdle;
     if (is_capped(device))
         reasons |= nvmlClocksThrottleReasonSwPowerCap;
+    if (has_fault(device, "clock-locked"))
+        reasons |= nvmlClocksThrottleReasonApplicationsClocksSetting;
     if (has_fault(device, "thermal"))
         reasons |= nvmlClocksThrottleReasonHwSlowdown | nvmlClocksThrottleReasonHwThermalSlowdown;
     if (has_fault(device, "power-brake"))

@@ -1,5 +1,6 @@
 /* What follows from a GPU's fields: who may reach it, who uses it, and how fast it is. */
 #include <fcntl.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -56,11 +57,32 @@ bool sim_gpu_loaded(const struct sim_gpu *gpu)
     return false;
 }
 
-double sim_gpu_clock_share(const struct sim_gpu *gpu)
+static double clock_share(const struct sim_gpu *gpu)
 {
     if (sim_gpu_fault(gpu, "power-brake"))
         return 0.25;
-    return sim_gpu_fault(gpu, "thermal") ? 0.6 : 1;
+    if (sim_gpu_fault(gpu, "thermal"))
+        return 0.6;
+    /* The voltage falls with the clock, so the power falls faster than the clock does. */
+    double power_share =
+        sim_number_or(sim_gpu_fault(gpu, "power-limit"), INFINITY) / gpu->spec.power_w;
+    return fmin(sqrt(power_share), sim_gpu_fault(gpu, "power-cap") ? 0.95 : 1);
+}
+
+double sim_gpu_mhz(const struct sim_gpu *gpu)
+{
+    double share = clock_share(gpu) * sim_number_or(sim_gpu_fault(gpu, "clock-speed"), 1);
+    return fmin(share * gpu->spec.load_mhz,
+                sim_number_or(sim_gpu_fault(gpu, "clock-locked"), INFINITY));
+}
+
+int sim_gpu_nvlinks(const struct sim_gpu *gpu, const struct sim_gpu *peer)
+{
+    int count = 0;
+    for (const struct sim_nvlink *link = gpu->nvlinks; link < gpu->nvlinks + SIM_MAX_NVLINKS;
+         link++)
+        count += link->up && (!peer || link->peer == SIM_EVERY || link->peer == peer->index);
+    return count;
 }
 
 double sim_link_gb_s(struct sim_link link)
@@ -69,17 +91,12 @@ double sim_link_gb_s(struct sim_link link)
     return lane_gb_s[link.gen] * link.width;
 }
 
-static double lesser(double a, double b)
-{
-    return a < b ? a : b;
-}
-
 double sim_peer_gb_s(const struct sim_gpu *from, const struct sim_gpu *to)
 {
-    double rate =
-        lesser(from->nvlinks_up * from->spec.nvlink_gb_s, to->nvlinks_up * to->spec.nvlink_gb_s);
+    double rate = fmin(sim_gpu_nvlinks(from, to) * from->spec.nvlink_gb_s,
+                       sim_gpu_nvlinks(to, from) * to->spec.nvlink_gb_s);
     if (rate == 0)
-        rate = lesser(sim_link_gb_s(from->pci.link), sim_link_gb_s(to->pci.link));
+        rate = fmin(sim_link_gb_s(from->pci.link), sim_link_gb_s(to->pci.link));
     struct sim_place a = {from->node, from->index}, b = {to->node, to->index};
     return 0.83 * rate * sim_number_or(sim_path_fault(a, b, "peer-speed"), 1);
 }

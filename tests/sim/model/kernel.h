@@ -14,8 +14,9 @@ struct sim_launch {
     unsigned grid[3], block[3], shared_bytes;
     const void *argument; /* the one struct that the kernel takes by value */
     struct sim_gpu *gpu;
-    int ordinal; /* of the GPU that runs it, which wrong-device makes another than was chosen */
-    int sms;     /* fewer than the model has, in a MIG slice */
+    int ordinal;     /* of the GPU that runs it, which wrong-device makes another than was chosen */
+    int sms;         /* fewer than the model has, in a MIG slice */
+    double began_at; /* in modelled seconds */
 };
 
 /* A launch takes bytes / the memory's rate + seconds, in modelled time. */
@@ -36,6 +37,8 @@ SIM_EXPORT extern const struct sim_kernel sim_kernels[];
 struct CUstream_st;
 /* The GPU of this thread's context, or NULL. */
 SIM_EXPORT struct sim_gpu *sim_cuda_gpu(void);
+/* The SMs of that context. */
+SIM_EXPORT int sim_cuda_sms(void);
 /* Accounts for work just done on the stream, and gives a CUresult. */
 SIM_EXPORT int sim_cuda_spend(struct CUstream_st *stream, double seconds);
 

@@ -23,6 +23,8 @@ enum {
     SIM_MAX_OTHERS = 32,
     SIM_MAX_BRIDGES = 8,
     SIM_MAX_SLICES = 7,
+    SIM_MAX_NVLINKS = 18,
+    SIM_C2C_LINKS = 10,
     SIM_MAX_PROCESSES = 48,
     SIM_MAX_FAULTS = 256,
     SIM_NAME = 64,
@@ -51,7 +53,8 @@ struct sim_spec {
     int nvlinks;
     double nvlink_gb_s; /* of each link */
     double c2c_gb_s;    /* 0 unless the host is attached by this in place of PCIe */
-    double best_tflops; /* dense, at its fastest 16-bit precision */
+    int ops_per_cycle;  /* of each SM: dense, at its fastest 16-bit precision */
+    int load_mhz;       /* the SM clock in a large matrix product */
     int power_w;
     bool ecc, mig, consumer;
 };
@@ -79,6 +82,11 @@ struct sim_pci {
     struct sim_bridge bridges[SIM_MAX_BRIDGES]; /* from the root port down */
 };
 
+struct sim_nvlink {
+    bool up;
+    int peer; /* the index of the GPU at its far end; SIM_EVERY for a switch */
+};
+
 /* A process with a context on a GPU. */
 struct sim_process {
     pid_t pid;     /* 0: a free entry */
@@ -96,7 +104,8 @@ struct sim_live {
     pid_t copying;        /* who is in a spell of large host copies */
     unsigned copy_spells; /* begun so far */
     bool lost;
-    unsigned hiccups; /* the kinds of work that slow-once has struck */
+    bool multiplying;    /* from a matrix product until memory is next allocated, for other work */
+    unsigned timings[8]; /* read so far, of each kind of work */
 };
 
 struct sim_gpu {
@@ -108,8 +117,7 @@ struct sim_gpu {
     int minor;
     int uplink; /* GPUs with the same number share one link to the host */
     uint64_t memory_bytes;
-    int nvlinks;    /* cabled */
-    int nvlinks_up; /* links 0 to nvlinks_up - 1 */
+    struct sim_nvlink nvlinks[SIM_MAX_NVLINKS];
     enum sim_compute_mode compute_mode;
     int slice_count; /* 0 without MIG */
     char slice_uuids[SIM_MAX_SLICES][48];
@@ -187,8 +195,10 @@ int sim_gpu_processes(const struct sim_gpu *gpu, struct sim_process out[SIM_MAX_
 uint64_t sim_gpu_used_bytes(const struct sim_gpu *gpu);
 /* It has worked, and that process still holds its context: modelled work takes no real time. */
 bool sim_gpu_loaded(const struct sim_gpu *gpu);
-/* The share of its clock that heat or a power brake leaves it. */
-double sim_gpu_clock_share(const struct sim_gpu *gpu);
+/* Its SM clock under load, as heat, power and settings leave it. */
+double sim_gpu_mhz(const struct sim_gpu *gpu);
+/* Its NVLinks that are up and reach that GPU, directly or through a switch; with NULL, any. */
+int sim_gpu_nvlinks(const struct sim_gpu *gpu, const struct sim_gpu *peer);
 bool sim_process_alive(const struct sim_process *process);
 
 /* Reads a list such as "0-15,32" into CPU_SETSIZE bits. False if it is none, or empty. */

@@ -5,6 +5,10 @@
 
 #include "setup/part.h"
 
+enum {
+    CLASS_NVSWITCH = 0x0680
+};
+
 /* Says why on stderr, and exits with status 2. */
 _Noreturn void refuse(const char *format, ...) PRINTF_LIKE(1, 2);
 
@@ -24,6 +28,7 @@ void fault_parse(const struct sim_cluster *cluster, const char *text, struct sim
 
 /* Names the node's parts, and changes its fields as its faults demand. */
 void node_shape(struct sim_node *node);
+void nvlinks_cable(struct sim_node *node);
 
 /* What hwloc would find on the node as it now is. */
 void topology_write(hwloc_topology_t topology, const struct sim_node *node);

@@ -47,16 +47,6 @@ static void train_link(struct sim_gpu *gpu)
         pci->bridges[pci->bridge_count - 1].link = pci->link;
 }
 
-static void cable_nvlinks(const struct sim_node *node, struct sim_gpu *gpu)
-{
-    bool has_partner = node->nvswitch;
-    for (const struct sim_gpu *other = node->gpus; other < node->gpus + node->gpu_count; other++)
-        has_partner |= other != gpu && other->spec.nvlinks;
-    gpu->nvlinks = has_partner ? gpu->spec.nvlinks : 0;
-    gpu->nvlinks_up =
-        (int)fmax(0, gpu->nvlinks - sim_number_or(sim_gpu_fault(gpu, "nvlinks-down"), 0));
-}
-
 static enum sim_compute_mode compute_mode(const struct sim_fault *fault)
 {
     if (!fault || strcmp(fault->text, "default") == 0)
@@ -114,7 +104,6 @@ static void shape_gpu(const struct sim_node *node, struct sim_gpu *gpu)
         gpu->on_bus && !sim_gpu_fault(gpu, "unbound") && !sim_node_fault(node, "no-driver");
     gpu->compute_mode = compute_mode(sim_gpu_fault(gpu, "compute-mode"));
     train_link(gpu);
-    cable_nvlinks(node, gpu);
     cut_slices(gpu);
     add_tenants(gpu);
 }
@@ -142,6 +131,7 @@ void node_shape(struct sim_node *node)
     }
     for (int i = 0; i < node->gpu_count; i++)
         shape_gpu(node, &node->gpus[i]);
+    nvlinks_cable(node);
     for (int i = 0; i < node->nic_count; i++)
         node->nics[i].node = node->index;
 }

@@ -12,7 +12,6 @@ enum {
     CLASS_VGA = 0x0300,
     CLASS_3D = 0x0302,
     CLASS_INFINIBAND = 0x0207,
-    CLASS_NVSWITCH = 0x0680,
 };
 
 static const struct sim_link SWITCH_LINK = {5, 16};

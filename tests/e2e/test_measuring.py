@@ -1,0 +1,85 @@
+"""What the checks record, whatever the rules make of it."""
+
+from collections import Counter
+
+import pytest
+
+from harness import Json, Run, simulate
+
+POWER_CAP, SET_BY_SITE = 0x4, 0x2
+
+
+def one_node(setup: str, checks: str, *arguments: str) -> Run:
+    return simulate(f"--nodes 1 {setup}", "--only", checks, *arguments)
+
+
+def clock_reasons(gpu: Json) -> int:
+    return int(gpu["state"]["clocks"]["reasons"], 16)
+
+
+@pytest.mark.parametrize(
+    "setup, peak",
+    [("--gpu h100", 4096), ("--gpu a100", 2048), ("--gpu v100", 1024), ("--memory 4", 4096),
+     ("--fault all:mig=2", 4096), ("--fault all:sms-unreached=2", 4096)],
+)
+def test_gemm_counts_the_work_of_each_sm_and_cycle(setup: str, peak: int) -> None:
+    for gpu in one_node(f"--gpus-per-node 1 {setup}", "gemm").gpus:
+        assert gpu["metrics"]["gemm_op_cycle"] == pytest.approx(0.95 * peak, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "fault, work, clock, reasons",
+    [
+        ("compute-speed=0.3", 0.3, 1, 0),
+        ("clock-speed=0.3", 1, 0.3, 0),
+        ("clock-locked=770", 1, 0.5, SET_BY_SITE),
+        ("power-cap", 1, 0.95, POWER_CAP),
+        ("power-limit=175", 1, 0.5, POWER_CAP),
+        ("thermal", 1, 0.6, 0),
+        ("power-brake", 1, 0.25, 0),
+    ],
+)
+def test_gemm_tells_less_work_from_a_low_clock(
+    fault: str, work: float, clock: float, reasons: int
+) -> None:
+    """Other checks follow, so a power cap is seen only if it is read right after the products."""
+    run = one_node(f"--gpus-per-node 2 --fault sim1.1:{fault}", "gemm,memory-bandwidth")
+    sound, slow = (gpu["metrics"] for gpu in run.gpus)
+    shares = {"gemm_op_cycle": work, "gemm_clock_mhz": clock, "gemm_bf16_tflop_s": work * clock}
+    assert {name: slow[name] / sound[name] for name in shares} == pytest.approx(shares, rel=0.01)
+    assert sound["gemm_clock_mhz"] == pytest.approx(1540, rel=0.01)
+    assert clock_reasons(run.gpus[1]) & (POWER_CAP | SET_BY_SITE) == reasons
+
+
+def test_ecc_that_is_off_keeps_its_default() -> None:
+    state = one_node("--gpus-per-node 1 --fault all:ecc-off", "state").gpus[0]["state"]
+    assert (state["ecc_enabled"], state["default_ecc_enabled"]) == (0, 1)
+
+
+def test_grace_hopper_gives_the_rate_of_its_host_links() -> None:
+    run = one_node("--gpus-per-node 1 --gpu gh200 --fault all:host-speed=0.05", "host-bandwidth")
+    assert run.gpus[0]["state"]["coherent_link_gb_s"] == pytest.approx(447.12, rel=0.001)
+    assert run.gpus[0]["metrics"]["h2d_gb_s"] < 0.05 * 447.12
+
+
+@pytest.mark.parametrize(
+    "setup, links, gb_s",
+    [
+        ("", [0, 0, 0], [373, 373, 373]),
+        ("--gpu gh200", [6, 6, 6], [124, 124, 124]),
+        ("--gpu gh200 --fault sim1.3:nvlinks-down=3", [6, 6, 5], [124, 124, 104]),
+        ("--gpu a100 --fault all:bridged", [12, 0, 0], [249, 26, 26]),
+        ("--gpu a100 --fault all:bridged --fault sim1.1:nvlinks-down=4", [8, 0, 0], [166, 26, 26]),
+        ("--fault all:pcie-peers --fault sim1.2:peer-speed=0.5", [0, 0, 0], [52, 26, 52]),
+    ],
+)
+def test_nvlink_peers_are_those_that_carry_the_copies(
+    setup: str, links: list[int], gb_s: list[int]
+) -> None:
+    run = one_node(setup, "peer")
+    first, *others = run.gpus
+    peers = Counter(first["state"].get("nvlink_peers", []))
+    paths = {(path["from"], path["to"]): path for path in run.node("sim1")["links"]["peers"]}
+    assert [peers[gpu["bus_id"]] for gpu in others] == links
+    assert [paths[first["uuid"], gpu["uuid"]]["gb_s"] for gpu in others] == pytest.approx(gb_s, abs=1)
+    assert first["state"].get("on_nvswitch", False) == (not setup)
