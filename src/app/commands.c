@@ -1,5 +1,6 @@
 #include "app/commands.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -23,6 +24,19 @@ void commands_print(void)
 {
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         printf("  %-18s%s\n", commands[i].name, commands[i].summary);
+}
+
+static void do_nothing(int signal_number)
+{
+    (void)signal_number;
+}
+
+/* Unlike SIG_IGN, a handler does not pass to the programs that we start. */
+void commands_survive_failed_writes(void)
+{
+    struct sigaction action = {.sa_handler = do_nothing, .sa_flags = SA_RESTART};
+    sigaction(SIGPIPE, &action, NULL);
+    sigaction(SIGXFSZ, &action, NULL);
 }
 
 int commands_dispatch(int argc, char **argv)

@@ -13,3 +13,6 @@ void commands_print(void);
 
 /* Runs the one that argv[1] names; without one, the main job. */
 int commands_dispatch(int argc, char **argv);
+
+/* A closed pipe or `ulimit -f` then fails a write, and costs neither the report nor its status. */
+void commands_survive_failed_writes(void);

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/duration.h"
@@ -49,20 +48,12 @@ void ending_spread_stop(struct ending *ending, int signal)
         json_decref(request);
 }
 
-/* exit() would wait for a thread that hangs in a file system. */
-static _Noreturn void end_process(const struct results *results, int status)
-{
-    if (io_thread_stuck(&results->spool.thread) || io_thread_stuck(&results->reports.thread))
-        _exit(status);
-    exit(status);
-}
-
 /* A launcher may take the status of any rank that skips MPI_Finalize for the whole job's. */
 static _Noreturn void end_without_finalize(const struct results *results, struct release release)
 {
     if (release.mpi_lost)
         job_abandon(results->context);
-    end_process(results, release.status == STATUS_PASS ? STATUS_INCOMPLETE : release.status);
+    exit(release.status == STATUS_PASS ? STATUS_INCOMPLETE : release.status);
 }
 
 /* Gives false if MPI_Finalize did not return. */
@@ -121,7 +112,7 @@ _Noreturn void ending_quit(struct ending *ending, int status)
     ending->refused = status == STATUS_USAGE;
     struct release release = plan_release(ending, status);
     if (leave(context, release))
-        end_process(ending->results, status);
+        exit(status);
     end_without_finalize(ending->results, release);
 }
 
@@ -146,13 +137,13 @@ static _Noreturn void report_and_leave(struct ending *ending)
         node_ranks_send_to_others(context, json_incref(release));
         post_to_other_nodes(context, release);
         job_abort(context, status);
-        end_process(results, status);
+        exit(status);
     }
 
     struct release release = plan_release(ending, status);
     post_to_other_nodes(context, message_pack(&release_schema, &release));
     if (leave(context, release))
-        end_process(results, status);
+        exit(status);
     if (!release.mpi_lost)
         complain("MPI_Finalize did not return: a rank stopped answering after the report");
     end_without_finalize(results, release);
@@ -166,7 +157,7 @@ static _Noreturn void leave_on_release(const struct results *results, json_t *me
     json_decref(message);
     release.seconds += HEAD_START_SECONDS;
     if (leave(results->context, release))
-        end_process(results, STATUS_PASS);
+        exit(STATUS_PASS);
     end_without_finalize(results, release);
 }
 

@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "analysis/engine/verdict.h"
@@ -52,9 +53,18 @@ static void give_up(int signal_number)
     _exit(STATUS_INCOMPLETE);
 }
 
-/* Trouble with the file costs the comparison, never the check. Gives -1 after a complaint. */
-static int read_since_last_call(const char *path, struct node *node)
+/* Half the time that is left, so that a file that stalls leaves some for the report. */
+static double file_deadline(const struct choices *choices)
 {
+    struct itimerval alarm_in;
+    getitimer(ITIMER_REAL, &alarm_in);
+    return fmin(output_deadline(choices->timeout_s, 1), (double)alarm_in.it_value.tv_sec / 2);
+}
+
+/* Trouble with the file costs the comparison, never the check. Gives -1 after a complaint. */
+static int read_since_last_call(const struct choices *choices, struct node *node)
+{
+    const char *path = choices->state_path;
     struct health_state saved = {0};
     struct error error;
     int status = health_state_load(path, node->host, &saved, &error);
@@ -62,8 +72,10 @@ static int read_since_last_call(const char *path, struct node *node)
     saved.log_read_to_s =
         fact_of(kernel_log_read(node, same_boot ? fact_or(saved.log_read_to_s, -1) : -1));
     health_state_compare(&saved, node);
-    if (status < 0 || (status = health_state_save(path, &saved, &error)) < 0)
+    if (status < 0)
         complain("%s", error.text);
+    else
+        status = health_state_save(path, &saved, file_deadline(choices));
     schema_release(&health_state_schema, &saved);
     return status;
 }
@@ -71,12 +83,10 @@ static int read_since_last_call(const char *path, struct node *node)
 static int examine(const struct choices *choices, struct run_context *context, struct node *node)
 {
     double began = clock_now();
-    node->host = launcher_host();
     node->started = clock_date();
     node->passive = true;
     node->settings.wanted[CHECK_STATE] = true;
     node->settings.timeout_s = choices->timeout_s;
-    launcher_describe(&node->launch);
     run_context_init(context, &node->settings);
 
     passive_read(context, node);
@@ -84,7 +94,7 @@ static int examine(const struct choices *choices, struct run_context *context, s
         passive_mark_leftovers(node);
     int status = 0;
     if (choices->state_path)
-        status = read_since_last_call(choices->state_path, node);
+        status = read_since_last_call(choices, node);
     else
         kernel_log_read(node, -1);
     node->seconds = clock_now() - began;
@@ -116,9 +126,8 @@ static char *summarise(const struct verdict *verdict, const struct finding *drai
     return text_clean(line);
 }
 
-static int print_line(const struct choices *choices, const struct record *record)
+static int print_line(struct choices *choices, const struct record *record)
 {
-    signal(SIGPIPE, SIG_IGN);
     bool unwritten = choices->output.files.count && publish_files(&choices->output, record) < 0;
     struct verdict *verdict = diagnose(record);
     const struct finding *draining = reason_to_drain(verdict, record->nodes.at);
@@ -133,6 +142,19 @@ static int print_line(const struct choices *choices, const struct record *record
     verdict_destroy(verdict);
     unwritten |= publish_flush() < 0;
     return unwritten && status != STATUS_FAIL ? STATUS_USAGE : status;
+}
+
+static void refuse_to_lose_files(struct choices *choices, const struct record *record)
+{
+    struct output *output = &choices->output;
+    struct error error;
+    output->inputs.expectations = &choices->expectations;
+    output->other_option = "--state";
+    output->other_path = choices->state_path;
+    /* The check itself is still to come. */
+    output->deadline = file_deadline(choices) / TIMEOUTS_IN_ALL;
+    if (output_check(output, record, &error) < 0)
+        usage_error("%s", error.text);
 }
 
 int command_health(int argc, char **argv)
@@ -159,7 +181,13 @@ int command_health(int argc, char **argv)
     struct error error;
     if (expectations_load(&choices.expectations, &error) < 0)
         usage_error("%s", error.text);
-    bool unsaved = examine(&choices, &context, LIST_ADD(record.nodes)) < 0;
+    struct node *node = LIST_ADD(record.nodes);
+    node->host = launcher_host();
+    launcher_describe(&node->launch);
+    refuse_to_lose_files(&choices, &record);
+    commands_survive_failed_writes();
+    bool unsaved = examine(&choices, &context, node) < 0;
+    choices.output.deadline = file_deadline(&choices);
     expectations_apply(&choices.expectations, &record);
     int status = whole_report ? publish(&choices.output, &record) : print_line(&choices, &record);
     exit(unsaved && status != STATUS_FAIL ? STATUS_USAGE : status);

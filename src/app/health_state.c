@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "app/output_file.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -140,7 +141,7 @@ static void write_state(FILE *out, const void *saved)
     json_decref(json);
 }
 
-int health_state_save(const char *path, const struct health_state *saved, struct error *error)
+int health_state_save(const char *path, const struct health_state *saved, double deadline)
 {
-    return file_replace(path, write_state, saved, error);
+    return output_file_write_once(path, write_state, saved, deadline);
 }

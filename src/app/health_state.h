@@ -31,4 +31,5 @@ int health_state_load(const char *path, const char *host, struct health_state *s
 /* Records in `node` which counters have grown and which GPUs have gone, and updates `saved`. */
 void health_state_compare(struct health_state *saved, struct node *node);
 
-int health_state_save(const char *path, const struct health_state *saved, struct error *error);
+/* Gives -1 after a complaint. */
+int health_state_save(const char *path, const struct health_state *saved, double deadline);

@@ -1,12 +1,11 @@
 #include "app/publish.h"
 
 #include <errno.h>
-#include <signal.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#include "base/file.h"
 #include "base/hostlist.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -61,7 +60,7 @@ struct option_group output_options(struct output *output)
 /* A name from a record must not lead into another folder. */
 static const char *name_part(const char *name)
 {
-    return hostlist_is_plain(name) ? name : "none";
+    return hostlist_fits_path(name) ? name : "none";
 }
 
 static char *expand_path(const char *pattern, const struct record *record, bool per_node)
@@ -85,6 +84,97 @@ static char *expand_path(const char *pattern, const struct record *record, bool 
     return path;
 }
 
+static void name_file(struct report_file *report, const struct record *record, bool per_node)
+{
+    char *path = expand_path(report->pattern, record, per_node);
+    if (!text_equal(path, report->file.path))
+        report->state = REPORT_FILE_UNCHECKED;
+    free(report->file.path);
+    report->file.path = path;
+}
+
+typedef LIST(struct report_file *) report_list;
+
+/* Those of the files that answer in time. The caller frees the list. */
+static report_list finish_files(report_list started, double deadline)
+{
+    double left = deadline;
+    size_t count = started.count;
+    started.count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (output_file_finish(&started.at[i]->file, deadline, &left) == 0)
+            started.at[started.count++] = started.at[i];
+    return started;
+}
+
+/* The files whose names are new, and that answer in time. */
+static report_list identify_files(struct output *output, const struct record *record)
+{
+    report_list started = {0};
+    LIST_EACH(struct report_file, report, output->files) {
+        if (output_file_stalled(&report->file))
+            continue;
+        name_file(report, record, output->per_node);
+        if (report->state != REPORT_FILE_UNCHECKED)
+            continue;
+        output_file_identify(&report->file);
+        *LIST_ADD(started) = report;
+    }
+    return finish_files(started, output->deadline);
+}
+
+static int check_files(const struct output *output, report_list reports, struct error *error)
+{
+    LIST(struct target) targets = {0};
+    if (output->other_path)
+        *LIST_ADD(targets) = (struct target){output->other_option, output->other_path,
+                                             file_identify(output->other_path), false};
+    LIST_EACH(struct report_file *, report, reports)
+        *LIST_ADD(targets) = (struct target){"-o", (*report)->file.path, (*report)->file.id,
+                                             format_of((*report)->pattern)->render == render_json};
+    int status = inputs_check_targets(&output->inputs, targets.at, targets.count, error);
+    LIST_EACH(struct report_file *, report, reports)
+        (*report)->state = status == 0 ? REPORT_FILE_ALLOWED : REPORT_FILE_REFUSED;
+    free(targets.at);
+    return status;
+}
+
+int output_check(struct output *output, const struct record *record, struct error *error)
+{
+    report_list identified = identify_files(output, record);
+    int status = check_files(output, identified, error);
+    free(identified.at);
+    return status;
+}
+
+/* A node that is cut off, or takes over as collector, learns its files' names only then. */
+static void check_new_names(struct output *output, const struct record *record)
+{
+    struct error error;
+    report_list identified = identify_files(output, record);
+    LIST_EACH(struct report_file *, report, identified)
+        if (check_files(output, (report_list){report, 1}, &error) < 0)
+            complain("%s", error.text);
+    free(identified.at);
+}
+
+void output_release(struct output *output)
+{
+    inputs_release(&output->inputs);
+    LIST_EACH(struct report_file, report, output->files)
+        if (output_file_stalled(&report->file))
+            return;
+    LIST_EACH(struct report_file, report, output->files)
+        free(report->file.path);
+    free(output->files.at);
+}
+
+double output_deadline(double seconds, size_t nodes)
+{
+    static const double shortest = 10, seconds_per_node = 0.02;
+    return fmax(seconds, shortest) + seconds_per_node * (double)nodes;
+}
+
 struct rendering {
     renderer *render;
     const struct verdict *verdict;
@@ -96,22 +186,20 @@ static void write_rendering(FILE *out, const void *context)
     rendering->render(out, rendering->verdict);
 }
 
-static int write_files(const struct output *output, const struct verdict *verdict)
+static int write_files(struct output *output, const struct verdict *verdict)
 {
-    int status = 0;
-    LIST_EACH(struct output_file, file, output->files) {
-        struct error error;
-        struct rendering rendering = {format_of(file->pattern)->render, verdict};
-        char *path = expand_path(file->pattern, verdict->record, output->per_node);
-        if (file_replace(path, write_rendering, &rendering, &error) < 0) {
-            if (!file->complained)
-                complain("%s", error.text);
-            file->complained = true;
-            status = -1;
-        }
-        free(path);
+    check_new_names(output, verdict->record);
+    report_list started = {0};
+    LIST_EACH(struct report_file, report, output->files) {
+        if (report->state != REPORT_FILE_ALLOWED || output_file_stalled(&report->file))
+            continue;
+        struct rendering rendering = {format_of(report->pattern)->render, verdict};
+        output_file_start(&report->file, write_rendering, &rendering);
+        *LIST_ADD(started) = report;
     }
-    return status;
+    report_list written = finish_files(started, output->deadline);
+    free(written.at);
+    return written.count == output->files.count ? 0 : -1;
 }
 
 int publish_flush(void)
@@ -129,10 +217,8 @@ static int print_report(const struct output *output, const struct verdict *verdi
     return publish_flush();
 }
 
-int publish(const struct output *output, const struct record *record)
+int publish(struct output *output, const struct record *record)
 {
-    /* A closed pipe must not take the verdict's exit status with it. */
-    signal(SIGPIPE, SIG_IGN);
     struct verdict *verdict = diagnose(record);
     bool unwritten = write_files(output, verdict) < 0;
     unwritten |= print_report(output, verdict) < 0;
@@ -141,7 +227,7 @@ int publish(const struct output *output, const struct record *record)
     return unwritten && status != STATUS_FAIL ? STATUS_USAGE : status;
 }
 
-int publish_files(const struct output *output, const struct record *record)
+int publish_files(struct output *output, const struct record *record)
 {
     struct verdict *verdict = diagnose(record);
     int status = write_files(output, verdict);
@@ -149,11 +235,11 @@ int publish_files(const struct output *output, const struct record *record)
     return status;
 }
 
-int publish_json_file(const char *path, const struct record *record, struct error *error)
+int publish_json_file(struct output_file *file, const struct record *record, double deadline)
 {
     struct verdict *verdict = diagnose(record);
-    int status =
-        file_replace(path, write_rendering, &(struct rendering){render_json, verdict}, error);
+    struct rendering rendering = {render_json, verdict};
+    int status = output_file_write(file, write_rendering, &rendering, deadline);
     verdict_destroy(verdict);
     return status;
 }

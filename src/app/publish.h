@@ -1,34 +1,53 @@
 /* Judges a record and puts the report where the user wants it. */
 #pragma once
 
+#include "app/inputs.h"
+#include "app/output_file.h"
 #include "base/options.h"
-#include "model/record.h"
 
-struct output_file {
+/* One -o. */
+struct report_file {
     const char *pattern;
-    bool complained;
+    struct output_file file;
+    enum {
+        REPORT_FILE_UNCHECKED,
+        REPORT_FILE_ALLOWED,
+        REPORT_FILE_REFUSED, /* it would replace an input */
+    } state;
 };
 
 struct output {
     bool json;
     bool verbose;
-    LIST(struct output_file) files;
-    bool per_node; /* other nodes write too: out.json becomes out.HOST.json */
+    LIST(struct report_file) files;
+    bool per_node;   /* other nodes write too: out.json becomes out.HOST.json */
+    double deadline; /* for the file system's answer, in seconds */
+
+    struct inputs inputs;
+    const char *other_option, *other_path; /* a file that the command writes by itself, if any */
 };
 
 /* --json, -o and -v. */
 struct option_group output_options(struct output *output);
 
+/* Gives -1 if writing would lose a file. Of the record it needs the first host and its job. */
+int output_check(struct output *output, const struct record *record, struct error *error);
+
+void output_release(struct output *output);
+
+/* How long to wait for files with that many nodes, where any other step may take `seconds`. */
+double output_deadline(double seconds, size_t nodes);
+
 /*
  * Writes the -o files, then prints the report, whatever became of them. Gives the exit status:
  * the verdict's, or 2 if something could not be written and the verdict is not a failure.
  */
-int publish(const struct output *output, const struct record *record);
+int publish(struct output *output, const struct record *record);
 
 /* The files alone. It is called all through a run, so it complains of each file only once. */
-int publish_files(const struct output *output, const struct record *record);
+int publish_files(struct output *output, const struct record *record);
 
-int publish_json_file(const char *path, const struct record *record, struct error *error);
+int publish_json_file(struct output_file *file, const struct record *record, double deadline);
 
 /* Complains and gives -1 if what was printed did not all reach standard output. */
 int publish_flush(void);

@@ -6,7 +6,6 @@
 #include "analysis/saved/profile.h"
 #include "app/commands.h"
 #include "app/publish.h"
-#include "base/file.h"
 #include "base/status.h"
 
 struct request {
@@ -21,7 +20,7 @@ static const struct option_row rows[] = {
      "draft a profile from these runs, if they pass"},
 };
 
-static struct record read_runs(const struct request *request, char **paths)
+static struct record read_runs(struct request *request, char **paths)
 {
     struct archive archive = {0};
     for (char **path = paths; *path; path++)
@@ -30,6 +29,7 @@ static struct record read_runs(const struct request *request, char **paths)
     LIST_EACH(const struct saved_file, file, archive.files)
         if (file->problem)
             complain("%s: %s", file->path, file->problem);
+    inputs_add_sources(&request->output.inputs, &archive);
     struct record record = merge_archive(&archive, &request->expectations);
     node_list_apply(&request->node_list, &record);
     if (!archive.files.count && !record.nodes.count)
@@ -38,7 +38,7 @@ static struct record read_runs(const struct request *request, char **paths)
     return record;
 }
 
-static int list_hosts(const struct request *request, const struct record *record)
+static int list_hosts(struct request *request, const struct record *record)
 {
     bool unwritten = request->output.files.count && publish_files(&request->output, record) < 0;
     struct verdict *verdict = diagnose(record);
@@ -48,16 +48,14 @@ static int list_hosts(const struct request *request, const struct record *record
 }
 
 /* A profile made from a faulty node would make its fault the standard. */
-static int write_profile(const char *path, const struct record *record)
+static int write_profile(const char *path, const struct record *record, double deadline)
 {
     struct verdict *verdict = diagnose(record);
     int status = verdict_exit_status(verdict);
-    struct error error;
     if (status != STATUS_PASS) {
         complain("%s was not written: a profile needs a run that passes, and the verdict is %s",
                  path, verdict_kind_name(verdict->kind));
-    } else if (file_replace(path, profile_draft, record, &error) < 0) {
-        complain("%s", error.text);
+    } else if (output_file_write_once(path, profile_draft, record, deadline) < 0) {
         status = STATUS_USAGE;
     } else if (verdict->kind == VERDICT_WARN) {
         complain("%s allows what these runs were warned of: check it before use", path);
@@ -66,13 +64,25 @@ static int write_profile(const char *path, const struct record *record)
     return status;
 }
 
-static int answer(const struct request *request, const struct record *record)
+static int answer(struct request *request, const struct record *record)
 {
+    struct output *output = &request->output;
+    struct error error;
+    output->inputs.expectations = &request->expectations;
+    output->other_option = "--write-profile";
+    output->other_path = request->profile_to_write;
+    output->deadline = output_deadline(settings_deadline(&(struct settings){0}, DEADLINE_STEP),
+                                       record->nodes.count);
+    if (output_check(output, record, &error) < 0) {
+        complain("%s", error.text);
+        return STATUS_USAGE;
+    }
     if (!record->nodes.count)
         return STATUS_USAGE;
-    int status =
-        request->node_list.listed ? list_hosts(request, record) : publish(&request->output, record);
-    int written = request->profile_to_write ? write_profile(request->profile_to_write, record) : 0;
+    commands_survive_failed_writes();
+    int status = request->node_list.listed ? list_hosts(request, record) : publish(output, record);
+    const char *profile = request->profile_to_write;
+    int written = profile ? write_profile(profile, record, output->deadline) : 0;
     return status == STATUS_PASS ? written : status;
 }
 
@@ -114,6 +124,6 @@ int command_report(int argc, char **argv)
     int status = answer(&request, &record);
     expectations_release(&request.expectations);
     node_list_release(&request.node_list);
-    free(request.output.files.at);
+    output_release(&request.output);
     return status;
 }

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/status.h"
+#include "runtime/io_thread.h"
 #include "runtime/stop_signals.h"
 
 /* A node saves after a tenth of its time so far, and the more nodes, the less often. */
@@ -104,9 +105,9 @@ static struct record assemble(struct results *results)
 
 static bool write_reports(struct results *results, const struct record *record)
 {
-    struct output output = results->request->output;
-    output.per_node = role_of(results) == ROLE_CUT_OFF;
-    return !output.files.count || save_reports(results->context, &results->reports, output, record);
+    struct output *output = &results->request->output;
+    output->per_node = role_of(results) == ROLE_CUT_OFF;
+    return save_reports(results->context, output, record);
 }
 
 static bool rewrite_reports(struct results *results)
@@ -237,6 +238,6 @@ int results_report(struct results *results)
     unsaved |= results->spool_failed || results->collector.unsaved;
     if (cut_off && !stop_signals_caught())
         await_turn_to_print(context);
-    io_thread_run(context, &(struct io_thread){0}, print_report, &printing, INFINITY);
+    io_thread_run(context, print_report, &printing);
     return (unread || unsaved) && printing.status != STATUS_FAIL ? STATUS_USAGE : printing.status;
 }

@@ -20,7 +20,7 @@ struct results {
     struct run_request *request;
     struct node *own;
     struct collector collector;
-    struct writer spool, reports;
+    struct output_file spool;
     double started_at, save_at, rewrite_at;
     bool final;        /* our record is complete */
     int sent_to;       /* the collector that has it; -1 if the job was not joined in time */

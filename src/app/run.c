@@ -51,6 +51,9 @@ static enum objection find_objection(struct run *run)
         complain("%s", error.text);
         return OBJECTION_BAD_INPUT;
     }
+    if (run->launcher.rank <= 0 &&
+        !save_check_reports(&run->context, &run->request->output, &run->node))
+        return OBJECTION_BAD_INPUT;
     bool leads = run->launcher.rank <= 0 || run->launcher.local_rank == LEADER;
     bool is_long = settings->level == LEVEL_DEEP || settings->burn_s > 0;
     return leads && !results_try_files(&run->results) && is_long ? OBJECTION_CANNOT_SAVE

@@ -124,5 +124,7 @@ int command_run(int argc, char **argv)
     request.settings.strict = request.expectations.strict;
     request.settings.expect_gpus = request.expectations.gpus;
     request.spool = choices.spool;
+    request.output.inputs.expectations = &request.expectations;
+    commands_survive_failed_writes();
     run_job(&request);
 }

@@ -3,39 +3,28 @@
 #include <math.h>
 #include <string.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 
-#include "base/duration.h"
 #include "runtime/context.h"
+#include "runtime/io_thread.h"
 
-/* Rendering counts towards a write's deadline, so a short --timeout does not apply in full. */
-static const double SHORTEST_DEADLINE = 10, SECONDS_PER_NODE = 0.02;
+struct saving {
+    struct output *output;
+    struct output_file *file;
+    const struct record *record;
+    double deadline;
+    int status;
+};
 
-static bool write_copy(struct run_context *context, struct writer *writer, void (*write)(void *),
-                       const struct record *record, const char *what)
+static bool save(struct run_context *context, void (*work)(void *), struct saving saving)
 {
-    double deadline = fmax(context->silence_deadline, SHORTEST_DEADLINE) +
-                      SECONDS_PER_NODE * (double)record->nodes.count;
-    /* The other ranks wait for this one's start, which includes the first write of both writers. */
-    if (!writer->used)
-        deadline = fmin(deadline, context->start_deadline / 3);
-    writer->used = true;
-    schema_copy(&record_schema, record, &writer->record);
-    if (io_thread_run(context, &writer->thread, write, writer, deadline))
-        return !writer->failed;
-    complain("cannot write %s: no answer from the file system in %s", what,
-             duration_format(deadline).text);
-    return false;
-}
-
-/* A failure shows, with its cause, when the file is written. */
-static void make_folders(char *path)
-{
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, 0777);
-        *slash = '/';
-    }
+    saving.deadline = output_deadline(context->silence_deadline, saving.record->nodes.count);
+    /* The other ranks wait for this one's start, which includes the first writes. */
+    if (!context->ranks.key)
+        saving.deadline = fmin(saving.deadline, context->start_deadline / 3);
+    if (saving.output)
+        saving.output->deadline = saving.deadline;
+    io_thread_run(context, work, &saving);
+    return saving.status == 0;
 }
 
 static char *choose_path(const char *folder, const struct node *node)
@@ -47,45 +36,48 @@ static char *choose_path(const char *folder, const struct node *node)
     char *path = xasprintf("%s/%s-%.0f-%08x.json", folder, node->host, node->started, tag);
     for (char *slash = path + strlen(folder) + 1; (slash = strchr(slash, '/'));)
         *slash = '_';
-    make_folders(path);
     return path;
 }
 
 static void write_spool(void *argument)
 {
-    struct writer *writer = argument;
+    struct saving *saving = argument;
+    saving->status = publish_json_file(saving->file, saving->record, saving->deadline);
+}
+
+bool save_spool(struct run_context *context, struct output_file *file, const char *folder,
+                struct node *node)
+{
+    if (!file->path)
+        *file = (struct output_file){.path = choose_path(folder, node), .make_folders = true};
+    return save(context, write_spool,
+                (struct saving){.file = file, .record = &(struct record){.nodes = {node, 1}}});
+}
+
+static void check_reports(void *argument)
+{
+    struct saving *saving = argument;
     struct error error;
-    if (!writer->path)
-        writer->path = choose_path(writer->folder, writer->record.nodes.at);
-    bool failed = publish_json_file(writer->path, &writer->record, &error) < 0;
-    if (failed && !writer->failed)
+    saving->status = output_check(saving->output, saving->record, &error);
+    if (saving->status < 0)
         complain("%s", error.text);
-    writer->failed = failed;
-    schema_release(&record_schema, &writer->record);
+}
+
+bool save_check_reports(struct run_context *context, struct output *output, struct node *node)
+{
+    return !output->files.count ||
+           save(context, check_reports,
+                (struct saving){.output = output, .record = &(struct record){.nodes = {node, 1}}});
 }
 
 static void write_reports(void *argument)
 {
-    struct writer *writer = argument;
-    writer->failed = publish_files(&writer->output, &writer->record) < 0;
-    schema_release(&record_schema, &writer->record);
+    struct saving *saving = argument;
+    saving->status = publish_files(saving->output, saving->record);
 }
 
-bool save_spool(struct run_context *context, struct writer *writer, const char *folder,
-                struct node *node)
+bool save_reports(struct run_context *context, struct output *output, const struct record *record)
 {
-    if (io_thread_stuck(&writer->thread))
-        return false;
-    writer->folder = folder;
-    return write_copy(context, writer, write_spool, &(struct record){.nodes = {node, 1}}, folder);
-}
-
-bool save_reports(struct run_context *context, struct writer *writer, struct output output,
-                  const struct record *record)
-{
-    if (io_thread_stuck(&writer->thread))
-        return false;
-    writer->output = output;
-    return write_copy(context, writer, write_reports, record,
-                      output.files.count == 1 ? output.files.at->pattern : "the -o files");
+    return !output->files.count ||
+           save(context, write_reports, (struct saving){.output = output, .record = record});
 }

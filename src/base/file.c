@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
@@ -53,39 +54,46 @@ glob_t file_match(const char *pattern_format, ...)
     return found;
 }
 
-/* Closes the stream. Returns 0 if all that was written reached the file, else errno. */
-static int close_checked(FILE *out, bool sync)
+/*
+ * Closes the file. Returns 0 if all the text reached it, else errno. It uses no stdio, since exit()
+ * would wait for a stream that another thread is stuck in.
+ */
+static int write_and_close(int fd, const char *text, size_t size, bool sync)
 {
-    bool failed = fflush(out) != 0 || ferror(out) || (sync && fsync(fileno(out)) != 0);
-    int cause = failed ? errno : 0;
-    return fclose(out) != 0 && !failed ? errno : cause;
+    int cause = 0;
+    while (size && !cause) {
+        ssize_t written = write(fd, text, size);
+        if (written < 0) {
+            cause = errno == EINTR ? 0 : errno;
+            continue;
+        }
+        text += written;
+        size -= written;
+    }
+    if (!cause && sync && fsync(fd) != 0)
+        cause = errno;
+    return close(fd) != 0 && !cause ? errno : cause;
 }
 
-static int write_in_place(const char *path, void (*write)(FILE *, const void *),
-                          const void *context)
+static int write_in_place(const char *path, const char *text, size_t size)
 {
-    FILE *out = fopen(path, "we");
-    if (!out)
-        return errno;
-    write(out, context);
-    return close_checked(out, false);
+    int fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
+    return fd < 0 ? errno : write_and_close(fd, text, size, false);
 }
 
-static int write_and_rename(const char *path, const struct stat *old,
-                            void (*write)(FILE *, const void *), const void *context)
+static int write_and_rename(const char *path, const struct stat *old, const char *text, size_t size)
 {
     /* Not the pid: nodes share folders. */
     unsigned long long tag;
     if ((old && access(path, W_OK) != 0) || getrandom(&tag, sizeof tag, 0) < 0)
         return errno;
     char *draft = xasprintf("%s.%llx.tmp", path, tag);
-    FILE *out = fopen(draft, "wxe");
+    int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     int cause = errno;
-    if (out) {
+    if (fd >= 0) {
         if (old)
-            fchmod(fileno(out), old->st_mode);
-        write(out, context);
-        cause = close_checked(out, true);
+            fchmod(fd, old->st_mode);
+        cause = write_and_close(fd, text, size, true);
         if (!cause && rename(draft, path) != 0)
             cause = errno;
         if (cause)
@@ -95,18 +103,73 @@ static int write_and_rename(const char *path, const struct stat *old,
     return cause;
 }
 
-int file_replace(const char *path, void (*write)(FILE *out, const void *context),
-                 const void *context, struct error *error)
+int file_replace(const char *path, const char *text, size_t size, struct error *error)
 {
     struct stat old;
     char *target = realpath(path, NULL); /* a symbolic link stays one */
     int cause;
     if (stat(path, &old) != 0)
-        cause = write_and_rename(path, NULL, write, context);
+        cause = write_and_rename(path, NULL, text, size);
     else if (S_ISREG(old.st_mode) && target)
-        cause = write_and_rename(target, &old, write, context);
+        cause = write_and_rename(target, &old, text, size);
     else
-        cause = write_in_place(path, write, context);
+        cause = write_in_place(path, text, size);
     free(target);
     return cause ? error_set(error, "cannot write %s: %s", path, strerror(cause)) : 0;
+}
+
+void file_make_folders(const char *path)
+{
+    for (const char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
+        char *folder = xasprintf("%.*s", (int)(slash - path), path);
+        mkdir(folder, 0777);
+        free(folder);
+    }
+}
+
+/* Of the folder's part of a path, with its last slash. */
+static int folder_length(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? (int)(slash + 1 - path) : 0;
+}
+
+/* Where a link to nothing leads: another output may create that file. The caller frees it. */
+static char *follow_links(const char *path)
+{
+    enum {
+        LINK_LIMIT = 40 /* as in Linux */
+    };
+    char *end = xstrdup(path), link[PATH_MAX];
+    ssize_t length;
+    for (int i = 0; i < LINK_LIMIT && (length = readlink(end, link, sizeof link)) > 0; i++) {
+        int kept = link[0] == '/' ? 0 : folder_length(end);
+        char *next = xasprintf("%.*s%.*s", kept, end, (int)length, link);
+        free(end);
+        end = next;
+    }
+    return end;
+}
+
+struct file_id file_identify(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) == 0)
+        return (struct file_id){S_ISREG(status.st_mode) ? FILE_REGULAR : FILE_OTHER, status.st_dev,
+                                status.st_ino, ""};
+    struct file_id id = {.kind = FILE_OTHER};
+    char *end = follow_links(path), *folder = xasprintf("%.*s.", folder_length(end), end);
+    if (stat(folder, &status) == 0) {
+        id = (struct file_id){FILE_MISSING, status.st_dev, status.st_ino, ""};
+        snprintf(id.name, sizeof id.name, "%s", end + folder_length(end));
+    }
+    free(folder);
+    free(end);
+    return id;
+}
+
+bool file_same(const struct file_id *a, const struct file_id *b)
+{
+    return a->kind != FILE_OTHER && a->kind == b->kind && a->device == b->device &&
+           a->inode == b->inode && strcmp(a->name, b->name) == 0;
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/text.h"
 
@@ -124,9 +125,14 @@ int hostlist_compare(const char *a, const char *b)
     return strverscmp(text_or(a, ""), text_or(b, ""));
 }
 
-bool hostlist_is_plain(const char *host)
+bool hostlist_fits_path(const char *host)
 {
     return host && *host && *host != '.' && !host[strspn(host, NAME_CHARACTERS)];
+}
+
+bool hostlist_is_plain(const char *host)
+{
+    return hostlist_fits_path(host) && *host != '-' && strcasecmp(host, "ALL") != 0;
 }
 
 /* A name, split before the number that ends it. */

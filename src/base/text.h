@@ -2,7 +2,7 @@
 
 #include <stdbool.h>
 
-/* Replaces, in place, each byte of a control character or of invalid UTF-8 by '?'. */
+/* Replaces, in place, each byte of a control or invisible character or of invalid UTF-8 by '?'. */
 char *text_clean(char *text);
 
 /* NULL equals only NULL. */

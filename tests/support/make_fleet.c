@@ -1,4 +1,5 @@
 /* Writes the saved run of a synthetic fleet, and prints the host and address of each slow GPU. */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -55,9 +56,10 @@ static void slow_down(const struct request *request, const struct record *record
 
 static void save(const char *path, const struct record *record)
 {
-    struct error error;
-    if (publish_json_file(path, record, &error) < 0)
-        usage_error("%s", error.text);
+    struct output_file file = {.path = xstrdup(path)};
+    if (publish_json_file(&file, record, INFINITY) < 0)
+        exit(EXIT_FAILURE);
+    free(file.path);
 }
 
 int main(int argc, char **argv)

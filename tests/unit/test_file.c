@@ -1,5 +1,6 @@
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -7,9 +8,9 @@
 #include "base/file.h"
 #include "unit.h"
 
-static void write_text(FILE *out, const void *text)
+static int replace(const char *path, const char *text, struct error *error)
 {
-    fputs(text, out);
+    return file_replace(path, text, strlen(text), error);
 }
 
 static void assert_holds(const char *path, const char *expected)
@@ -23,7 +24,7 @@ static void assert_holds(const char *path, const char *expected)
 static void enter_scratch(char *folder)
 {
     ck_assert(mkdtemp(folder) && chdir(folder) == 0);
-    ck_assert_int_eq(file_replace("report", write_text, "old\n", &(struct error){0}), 0);
+    ck_assert_int_eq(replace("report", "old\n", &(struct error){0}), 0);
 }
 
 /* The folder can go only if no draft was left behind. */
@@ -41,7 +42,7 @@ START_TEST(a_failed_write_leaves_the_old_file)
     signal(SIGXFSZ, SIG_IGN);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){4, before.rlim_max});
     struct error error;
-    int status = file_replace("report", write_text, "longer than four bytes", &error);
+    int status = replace("report", "longer than four bytes", &error);
     setrlimit(RLIMIT_FSIZE, &before);
 
     ck_assert_int_eq(status, -1);
@@ -56,7 +57,7 @@ START_TEST(a_link_and_a_mode_are_kept)
     char folder[] = "/tmp/mgpu-test-XXXXXX";
     enter_scratch(folder);
     ck_assert(chmod("report", 0600) == 0 && symlink("report", "link") == 0);
-    ck_assert_int_eq(file_replace("link", write_text, "new", &(struct error){0}), 0);
+    ck_assert_int_eq(replace("link", "new", &(struct error){0}), 0);
 
     struct stat status;
     ck_assert(stat("report", &status) == 0 && (status.st_mode & 0777) == 0600);
@@ -69,7 +70,7 @@ END_TEST
 START_TEST(a_full_device_is_an_error)
 {
     struct error error;
-    ck_assert_int_eq(file_replace("/dev/full", write_text, "text", &error), -1);
+    ck_assert_int_eq(replace("/dev/full", "text", &error), -1);
     ck_assert_contains(error.text, "No space left");
 }
 END_TEST

@@ -159,7 +159,7 @@ void node_list_print(FILE *out, const struct node_list *list, const struct verdi
             (line > lines && text_equal(line->host, line[-1].host)))
             continue;
         /* A script will hand it to scontrol, where n[1-9] or ALL means many nodes. */
-        if (hostlist_is_plain(line->host) && strcasecmp(line->host, "ALL") != 0)
+        if (hostlist_is_plain(line->host))
             print_line(out, line);
         else
             complain("'%s' is left out: it is not a plain host name", line->host);
