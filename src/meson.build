@@ -69,6 +69,7 @@ sources = files(
   'app/run_command.c',
   'app/save.c',
   'app/schedule.c',
+  'app/steady.c',
   'base/alloc.c',
   'base/bitset.c',
   'base/clock.c',

@@ -202,7 +202,7 @@ static _Noreturn void lead(struct run *run)
                                           .save = save_now,
                                           .save_argument = &run->results};
         node_setup(&run->node_run);
-        schedule_run(&run->node_run);
+        schedule_run(&run->node_run, &run->request->expectations);
         run->ending.checks_ended_at = clock_now();
     }
     /* Until MPI has started or failed, nobody knows whether other nodes are missing from a pass. */

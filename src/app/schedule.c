@@ -1,5 +1,6 @@
 #include "app/schedule.h"
 
+#include "app/steady.h"
 #include "checks/gpu/host_bandwidth.h"
 #include "checks/monitor/monitor.h"
 #include "host/ports.h"
@@ -32,27 +33,13 @@ static void run_phase(struct node_run *run, enum phase phase)
     }
 }
 
-/*
- * Any GPU may turn out a suspect, even later, beside other runs. So each is measured a second
- * time, with the rest of the node idle, and the better figure counts. The order is reversed so that
- * device memory, which the driver's scrubbing slows most, comes last.
- */
-static void measure_again(struct node_run *run)
-{
-    LIST_EACH(struct gpu_slot, slot, run->slots)
-        for (int id = CHECK_COUNT - 1; id >= 0; id--)
-            if ((check_infos[id].runs & RUNS_TWICE) && !slot->halted &&
-                slot->gpu->checks[id].outcome == OUTCOME_PASSED)
-                slot_run_again(run, slot, id);
-}
-
-void schedule_run(struct node_run *run)
+void schedule_run(struct node_run *run, const struct expectations *expectations)
 {
     ports_read(&run->node->links);
     monitor_neighbours(run);
     run_phase(run, PHASE_KERNELS);
     run_phase(run, PHASE_TIMING);
-    measure_again(run);
+    steady_figures(run, expectations);
     far_copies_measure(run);
     run_phase(run, PHASE_PEERS);
     run_phase(run, PHASE_MEMORY);

@@ -18,6 +18,12 @@ double sort_for_median(double *values, size_t count)
     return values[count / 2];
 }
 
+double sort_for_lower_median(double *values, size_t count)
+{
+    sort_for_median(values, count);
+    return values[(count - 1) / 2];
+}
+
 double sorted_mode(const double *sorted, size_t count, size_t *occurrences)
 {
     double mode = 0;

@@ -9,6 +9,9 @@
  */
 double sort_for_median(double *values, size_t count);
 
+/* The same, with the lower of the two. */
+double sort_for_lower_median(double *values, size_t count);
+
 /* The commonest of the sorted values; of equally common ones, the highest. */
 double sorted_mode(const double *sorted, size_t count, size_t *occurrences);
 

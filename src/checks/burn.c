@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/duration.h"
+#include "base/text.h"
 #include "checks/gpu/load.h"
 #include "checks/link/burn_rounds.h"
 #include "checks/monitor/monitor.h"
@@ -18,6 +19,8 @@
 static const double SHORTEST_LINE_GAP = 5, LONGEST_LINE_GAP = 1800;
 
 static const double SLICE_SECONDS = 1, SHORTEST_SLICE = 0.05;
+/* A slice or a round on the links that takes longer than this was held up, with idle GPUs. */
+static const double LONGEST_SLICE = 2, LONGEST_LINK_ROUND = 5;
 enum {
     SUSTAINED_SLICES = 20
 };
@@ -32,6 +35,7 @@ struct node_load {
     enum check_id check;
     enum metric_id metric;
     double began_at, seconds;
+    double done_s, counted_at;    /* time under load, up to that reading of the attentive clock */
     double next_line_s;           /* when a log gets its next line of progress */
     struct gpu_load *gpus;        /* for each slot */
     struct state_sample *samples; /* likewise; of the latest slice */
@@ -49,6 +53,7 @@ static struct node_load begin(struct node_run *run, enum check_id check, enum me
         .metric = metric,
         .began_at = clock_now(),
         .seconds = seconds,
+        .counted_at = clock_attentive(),
         .gpus = xcalloc(run->slots.count, sizeof(struct gpu_load)),
         .samples = xcalloc(run->slots.count, sizeof(struct state_sample)),
     };
@@ -60,6 +65,14 @@ static void end(struct node_load *load)
         fputs(CLEAR_LINE, stderr);
     free(load->gpus);
     free(load->samples);
+}
+
+/* Adds the time since the last call, but for any in which this rank was suspended. */
+static void count_time(struct node_load *load, double most)
+{
+    double now = clock_attentive();
+    load->done_s += fmin(now - load->counted_at, most);
+    load->counted_at = now;
 }
 
 static bool any_at_work(const struct node_run *run)
@@ -75,15 +88,15 @@ static void print_progress(struct node_load *load, const char *status)
 {
     static const char full[] = "############";
     const char *name = check_name(load->check);
-    double done = clock_now() - load->began_at;
+    double done = load->done_s;
     if (isatty(STDERR_FILENO)) {
         int width = sizeof full - 1;
         int filled = (int)lround(width * fmin(done / load->seconds, 1));
         fprintf(stderr, CLEAR_LINE "%s [%-*.*s] %s left  %s", name, width, filled, full,
                 duration_format(load->seconds - done).text, status);
     } else if (done >= load->next_line_s) {
-        fprintf(stderr, "%s: %s of %s, %s\n", name, duration_format(done).text,
-                duration_format(load->seconds).text, status);
+        fprintf(stderr, "%s: %s of %s%s%s\n", name, duration_format(done).text,
+                duration_format(load->seconds).text, *status ? ", " : "", status);
         load->next_line_s =
             done + fmin(fmax(load->seconds / 10, SHORTEST_LINE_GAP), LONGEST_LINE_GAP);
     }
@@ -106,8 +119,11 @@ static void show_progress(struct node_load *load)
         text_append(&status, ", ", "%.0f W", power);
     if (!isnan(hottest))
         text_append(&status, ", ", "%.0f C", hottest);
-    text_append(&status, ", ", "%d failed here", failed);
-    print_progress(load, status);
+    /* Heat and speed are judged only in the report, so no count of errors means no more than that.
+     */
+    if (failed)
+        text_append(&status, ", ", "errors on %d GPU%s here", failed, failed == 1 ? "" : "s");
+    print_progress(load, text_or(status, ""));
     free(status);
 }
 
@@ -145,6 +161,7 @@ static void run_slice(struct node_load *load, double seconds, bool last)
             series_add(&load->gpus[i].series, run->slots.at[i].gpu, &load->samples[i]);
     }
     free(rates);
+    count_time(load, LONGEST_SLICE);
     if (liveness_collecting(load->run->context))
         show_progress(load);
 }
@@ -163,9 +180,8 @@ static void lead_sustained(struct node_run *run)
 }
 
 /* A slice with no GPU left to load returns at once; the network's traffic keeps its pace. */
-static void wait_out(const struct node_run *run, double began_at, double seconds)
+static void wait_out(const struct node_run *run, double spent, double seconds)
 {
-    double spent = clock_now() - began_at;
     if (spent < seconds / 2)
         wait_for(run->context, seconds - spent);
 }
@@ -184,7 +200,7 @@ static void lead_burn(struct node_run *run)
     double duration = run->node->settings.burn_s;
     struct node_load load = begin(run, CHECK_BURN, METRIC_BURN, duration);
     for (bool last = false; !last;) {
-        double now = clock_now(), left = load.began_at + duration - now;
+        double done = load.done_s, left = duration - done;
         bool has_partners = run->context->job.state != JOB_LOST && job_may_span_nodes(run->context);
         bool pointless = !any_at_work(run) && !has_partners;
         last = left < 1.5 * SLICE_SECONDS;
@@ -192,12 +208,18 @@ static void lead_burn(struct node_run *run)
         last |= pointless;
         run_slice(&load, seconds, last);
         if (!pointless)
-            wait_out(run, now, seconds);
+            wait_out(run, load.done_s - done, seconds);
         load_links(run, last);
+        count_time(&load, LONGEST_LINK_ROUND);
     }
     end(&load);
 }
 
-const struct check check_sustained = {load_run, lead_sustained, &load_order_schema,
-                                      &load_answer_schema};
-const struct check check_burn = {load_run, lead_burn, &load_order_schema, &load_answer_schema};
+const struct check check_sustained = {.on_worker = load_run,
+                                      .on_leader = lead_sustained,
+                                      .order = &load_order_schema,
+                                      .answer = &load_answer_schema};
+const struct check check_burn = {.on_worker = load_run,
+                                 .on_leader = lead_burn,
+                                 .order = &load_order_schema,
+                                 .answer = &load_answer_schema};

@@ -7,6 +7,7 @@
 #include "runtime/message.h"
 
 struct check_context;
+struct gpu_slot;
 struct node_run;
 
 struct check {
@@ -18,6 +19,10 @@ struct check {
 
     /* Of context->order and context->answer, if the two parts have more to tell each other. */
     const struct schema *order, *answer;
+
+    /* On the leader: measures one figure once more. Without it, that GPU repeats the whole check.
+     */
+    void (*measure_again)(struct node_run *run, struct gpu_slot *slot, enum metric_id metric);
 };
 
 extern const struct check *const checks[CHECK_COUNT];
@@ -32,7 +37,7 @@ struct check_setup {
 
 struct check_order {
     enum check_id check;
-    bool again; /* the second measurement, which may be shorter */
+    bool again; /* a later measurement, which may be shorter */
     struct check_setup setup;
     json_t *details; /* the check's own order */
 };

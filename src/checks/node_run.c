@@ -126,8 +126,11 @@ void slot_collect(struct gpu_slot *slot, void *answer)
         slot_halt(slot, "the %s check failed", name);
     }
     result_combine(&gpu->checks[slot->ordered], &measured.result);
-    for (int metric = 0; metric < GPU_METRIC_COUNT; metric++)
+    for (int metric = 0; metric < GPU_METRIC_COUNT; metric++) {
         metric_keep_best(metric, &gpu->metrics[metric], measured.metrics[metric]);
+        if (fact_known(measured.metrics[metric]))
+            *LIST_ADD(slot->measurements[metric]) = measured.metrics[metric].value;
+    }
     replace_if_sent(&inventory_schema, &measured.inventory, &gpu->inventory);
     replace_if_sent(&coverage_schema, &measured.coverage, &gpu->coverage);
     schema_release(&measured_schema, &measured);

@@ -11,6 +11,7 @@ struct gpu_slot {
     char *halted; /* why this GPU gets no further work, or NULL */
     enum check_id ordered;
     double ordered_at;
+    LIST(double) measurements[GPU_METRIC_COUNT]; /* all so far, in no order */
 };
 
 struct node_run {

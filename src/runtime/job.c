@@ -184,7 +184,7 @@ bool job_poll(struct run_context *context)
     else if (message_is(message, &job_layout_schema))
         take_layout(context, message, &failure);
     else if (message_is(message, &failure_schema))
-        message_unpack(message, &job_message_schema, &(struct job_message){0}, &failure);
+        message_unpack(message, &failure_schema, &failure, &failure);
     else if (message)
         worker_host_send_news(context,
                               (struct worker_news){.id = MPI_WORKER_ID, .answer = message});

@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "model/terms.h"
 #include "runtime/call.h"
 
 #define THIS_PROGRAM "/proc/self/exe"
@@ -210,6 +211,12 @@ static bool past_deadline(struct worker_process *worker)
     return now - worker->last_beat_at > worker->deadline;
 }
 
+static bool is_stopped(const struct worker_process *worker)
+{
+    siginfo_t info = {0};
+    return waitid(P_PID, worker->pid, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid;
+}
+
 static struct failure find_failure(struct worker_process *worker, bool gone)
 {
     struct failure failure = {0};
@@ -223,6 +230,7 @@ static struct failure find_failure(struct worker_process *worker, bool gone)
     } else if (past_deadline(worker)) {
         failure = failure_of_hang(NULL, worker->deadline);
         failure.call = current_call(worker);
+        failure.name = is_stopped(worker) ? xstrdup(FAILURE_WORKER_STOPPED) : NULL;
     }
     return failure;
 }

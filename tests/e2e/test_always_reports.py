@@ -272,6 +272,8 @@ def test_a_suspended_job_blames_nobody(tmp_path: Path) -> None:
             time.sleep(pause)
         job.communicate(timeout=TIME_LIMIT)
     assert (job.returncode, saved(report)["verdict"]) == (0, "pass")
+    # The pause is not taken for load: the burn ends that much later.
+    assert saved(report)["nodes"][0]["gpus"][0]["series"][-1]["at_s"] > 13
 
 
 def test_mpi_can_neither_print_into_the_report_nor_find_a_message_left_over() -> None:

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import subprocess
 
 from harness import SIMULATE, TIME_LIMIT, environment, simulate
@@ -24,6 +25,13 @@ def test_the_burn_alone_finds_bad_memory_and_bad_arithmetic() -> None:
     result = simulate(f"--nodes 1 {faults}", "--only", "burn", "--burn", "2s")
     assert {(found["id"], found["gpu"]) for found in result.alarms} == {
         ("memory-corrupt", result.gpus[0]["bus_id"]), ("wrong-result", result.gpus[2]["bus_id"])}
+    assert re.search(r"errors on (1 GPU|2 GPUs) here", result.stderr)
+
+
+def test_the_progress_line_clears_no_gpu_that_the_rules_fail() -> None:
+    result = simulate("--nodes 1 --gpus-per-node 1 --fault all:thermal", "--burn", "100ms")
+    assert result.causes == {"throttled"}
+    assert re.fullmatch(r"burn: .* of .*, \d+ TFLOP/s, \d+ W, 91 C\n", result.stderr)
 
 
 def test_a_burn_with_no_gpu_left_ends_at_once() -> None:

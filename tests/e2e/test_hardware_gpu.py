@@ -66,6 +66,14 @@ def test_the_standard_level_covers_memory_and_every_sm() -> None:
         assert gpu["coverage"]["swept_bytes"] >= 0.99 * gpu["coverage"]["free_bytes"]
 
 
+def test_gemm_counts_cycles_at_a_clock_that_the_gpu_has() -> None:
+    (gpu,) = bench("--only", "gemm").gpus
+    metrics, most_mhz = gpu["metrics"], gpu["state"]["max_sm_clock_mhz"]
+    assert 0.3 * most_mhz < metrics["gemm_clock_mhz"] < 1.02 * most_mhz
+    if "H100" in gpu["name"] or "H200" in gpu["name"]:
+        assert 0.85 * 4096 < metrics["gemm_op_cycle"] < 4096
+
+
 def test_four_ranks_on_one_gpu() -> None:
     result = bench("--level", "quick", under=["mpirun", "-np", 4, "--bind-to", "none"])
     assert result.causes in ({"gpu-oversubscribed"}, {"gpu-shared"})

@@ -26,6 +26,12 @@ def test_health_reads_what_nvidia_smi_reads() -> None:
     assert not done.report["simulated"]
 
 
+def test_the_default_ecc_mode_is_read_where_the_gpu_has_ecc() -> None:
+    for gpu in mgpu_bench("health", "--json").gpus:
+        if gpu["state"]["ecc_enabled"] in (0, 1):
+            assert gpu["state"]["default_ecc_enabled"] in (0, 1)
+
+
 def test_runs_back_to_back_see_no_neighbour() -> None:
     for _ in range(3):
         done = run(["mpirun", "-np", "1", BINARY, "--level", "quick", "--json"])

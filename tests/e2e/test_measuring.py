@@ -83,3 +83,35 @@ def test_nvlink_peers_are_those_that_carry_the_copies(
     assert [peers[gpu["bus_id"]] for gpu in others] == links
     assert [paths[first["uuid"], gpu["uuid"]]["gb_s"] for gpu in others] == pytest.approx(gb_s, abs=1)
     assert first["state"].get("on_nvswitch", False) == (not setup)
+
+
+@pytest.mark.parametrize(
+    "check, timings", [("memory-bandwidth", 9), ("gemm", 11), ("host-bandwidth", 25), ("peer", 14)]
+)
+def test_a_disturbance_that_outlasts_two_measurements_names_nothing(
+    check: str, timings: int
+) -> None:
+    run = one_node(f"--gpus-per-node 3 --fault sim1.1:slow-spell={timings}", check)
+    assert (run.verdict, run.alarms) == ("pass", [])
+    assert run.gpus[1]["metrics"] == pytest.approx(run.gpus[0]["metrics"], rel=0.02)
+
+
+def test_a_disturbance_that_never_ends_is_named() -> None:
+    run = one_node("--gpus-per-node 3 --fault sim1.1:slow-spell=1e9", "memory-bandwidth")
+    assert [(f["id"], f["gpu"]) for f in run.alarms] == [("memory-slow", run.gpus[1]["bus_id"])]
+
+
+def test_where_every_pair_is_slow_each_node_is_measured_alone() -> None:
+    run = simulate("--nodes 4 --gpus-per-node 1 --fault all:network-speed=0.02", "--only", "network")
+    for node in run.report["nodes"]:
+        assert any(path.get("alone") for path in node["links"]["paths"])
+
+
+def test_without_nvml_a_gpu_whose_memory_is_held_gets_no_load() -> None:
+    faults = "--fault all:no-nvml --fault sim1.0:held=50 --fault sim1.1:display"
+    run = simulate(f"--nodes 1 --gpus-per-node 2 {faults}", "--burn", "100ms")
+    held, free = run.gpus
+    assert [found["gpu"] for found in run.findings("gpu-in-use")] == [held["bus_id"]]
+    passed = {name for name, result in held["checks"].items() if result["outcome"] == "passed"}
+    assert passed == {"context"}
+    assert free["checks"]["burn"]["outcome"] == "passed"

@@ -39,6 +39,7 @@ static void measure(void *unused, pair_list pairs)
         pair->measured = true;
         pair->gb_s = link > 0 ? link : fmin(fabric.speeds[a], fabric.speeds[b]);
         pair->under_rate = pair->gb_s < FULL_GB_S;
+        pair->under_floor = pair->gb_s < FULL_GB_S / 2;
         pair->contended = fabric.contended;
     }
 }
@@ -150,17 +151,41 @@ START_TEST(where_every_second_end_is_slow_the_good_ones_meet)
 }
 END_TEST
 
+START_TEST(where_all_are_under_their_floor_each_end_goes_alone)
+{
+    for (int count = 4; count <= 9; count++) {
+        reset();
+        for (int i = 0; i < count; i++)
+            fabric.speeds[i] = 1;
+        run(count, PAIRS_RING);
+        ck_assert_int_eq(fabric.retests, (count + 1) / 2);
+        for (int a = 0; a < count; a++) {
+            int alone = 0;
+            for (int b = 0; b < count; b++)
+                alone += either_way(fabric.met_alone, a, b);
+            ck_assert_int_ge(alone, 1);
+        }
+    }
+}
+END_TEST
+
 START_TEST(ordered_paths_go_again_if_slow_or_contended)
 {
     reset();
     fabric.slow_links[3][1] = 30;
     run(4, PAIRS_ORDERED);
-    ck_assert(fabric.retests == 1 && fabric.met_alone[3][1] == 1);
+    ck_assert(fabric.retests == 3 && fabric.met_alone[3][1] == 3);
 
     reset();
     fabric.contended = true;
     run(4, PAIRS_ORDERED);
     ck_assert_int_eq(fabric.retests, 12);
+
+    reset();
+    fabric.contended = true;
+    fabric.slow_links[0][1] = fabric.slow_links[1][0] = fabric.slow_links[3][1] = 30;
+    run(4, PAIRS_ORDERED);
+    ck_assert(fabric.met_alone[0][1] == 1 && fabric.met_alone[3][1] == 3);
 }
 END_TEST
 
@@ -168,4 +193,5 @@ UNIT_SUITE(pairing, sound_ends_meet_as_their_pairing_says_and_no_more,
            past_the_limit_of_rounds_neighbours_still_meet, a_burn_goes_through_all_rounds_in_turn,
            slow_ends_meet_two_good_ones_alone, a_slow_link_is_repeated_once,
            where_every_second_end_is_slow_the_good_ones_meet,
+           where_all_are_under_their_floor_each_end_goes_alone,
            ordered_paths_go_again_if_slow_or_contended)

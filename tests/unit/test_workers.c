@@ -3,10 +3,12 @@
 #include <math.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "checks/check.h"
+#include "model/terms.h"
 #include "stub_context.h"
 #include "stub_worker.h"
 #include "unit.h"
@@ -112,9 +114,37 @@ START_TEST(a_hang_names_the_call_and_ends_the_worker)
     ask(worker, STUB_CALL, "cuStuck");
     order(worker, STUB_HANG, NULL, SHORT_DEADLINE);
     expect_loss(worker, "cuStuck did not return; its deadline was 0.01 s");
+    ck_assert_ptr_null(worker_failure(worker)->name);
     while (exists(worker_pid(worker)))
         wait_for(context, SHORT_DEADLINE);
     ck_assert_str_eq(ask(other, STUB_ECHO, "unharmed"), "unharmed");
+}
+END_TEST
+
+START_TEST(a_stopped_worker_is_told_from_one_that_hangs)
+{
+    struct worker_ref *worker = start_worker(NULL);
+    ask(worker, STUB_CALL, "cuInnocent");
+    ck_assert_int_eq(kill(worker_pid(worker), SIGSTOP), 0);
+    ck_assert_int_eq(waitid(P_PID, worker_pid(worker), &(siginfo_t){0}, WSTOPPED | WNOWAIT), 0);
+    order(worker, STUB_ECHO, NULL, SHORT_DEADLINE);
+    expect_loss(worker, "cuInnocent");
+    ck_assert_int_eq(worker_failure(worker)->kind, FAILURE_HANG);
+    ck_assert_pstr_eq(worker_failure(worker)->name, FAILURE_WORKER_STOPPED);
+}
+END_TEST
+
+START_TEST(a_worker_that_is_killed_keeps_the_signal)
+{
+    static const int signals[] = {SIGKILL, SIGXCPU};
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        struct worker_ref *worker = start_worker(NULL);
+        ask(worker, STUB_CALL, "cuInnocent");
+        order(worker, STUB_HANG, NULL, LONG_DEADLINE);
+        ck_assert_int_eq(kill(worker_pid(worker), signals[i]), 0);
+        expect_loss(worker, "cuInnocent: the worker died");
+        ck_assert_int_eq(worker_failure(worker)->code, signals[i]);
+    }
 }
 END_TEST
 
@@ -268,7 +298,8 @@ END_TEST
 UNIT_SUITE(workers, each_worker_answers_its_own_orders,
            an_order_and_its_answer_may_exceed_the_socket_buffer,
            notices_are_handled_before_a_later_order, variables_are_added_to_the_ranks_own,
-           a_hang_names_the_call_and_ends_the_worker,
+           a_hang_names_the_call_and_ends_the_worker, a_stopped_worker_is_told_from_one_that_hangs,
+           a_worker_that_is_killed_keeps_the_signal,
            work_may_outlast_the_deadline_while_it_begins_new_calls,
            a_crash_names_the_signal_and_the_call, an_exit_is_a_crash_even_with_status_zero,
            a_stop_signal_is_left_to_the_rank, an_order_that_does_not_decode_loses_the_worker,

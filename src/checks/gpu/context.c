@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "checks/monitor/monitor.h"
 #include "device/gpu.h"
 #include "host/affinity.h"
 #include "host/system.h"
@@ -95,6 +96,13 @@ void context_record(struct check_context *context, enum metric_id metric, double
         context->measured.metrics[metric] = fact_of(value);
 }
 
+struct open_answer {
+    struct fact free_bytes;
+};
+
+static const struct schema open_answer_schema =
+    MESSAGE_SCHEMA(open_answer, MESSAGE_FIELD(struct open_answer, free_bytes));
+
 /* The context check: opens the GPU, takes its inventory and loads the kernels. */
 static int open_gpu(struct check_context *context)
 {
@@ -104,14 +112,30 @@ static int open_gpu(struct check_context *context)
         return -1;
     /* CUDA knows of a display only if it puts a time limit on kernels. The monitor knows of all. */
     inventory->drives_display |= context->setup.drives_display;
-    if (gpu_ops.open_context(context->device, &context->device_context) < 0)
+    size_t free_bytes;
+    if (gpu_ops.open_context(context->device, &context->device_context) < 0 ||
+        gpu_ops.available_memory(&free_bytes) < 0)
         return -1;
+    *(struct open_answer *)context->answer = (struct open_answer){fact_of((double)free_bytes)};
     if (context->setup.settings.wanted[CHECK_GEMM])
         gpu_ops.matmul->load_in_background();
     return stream_open(&context->stream);
 }
 
-const struct check check_open = {.on_worker = open_gpu};
+static void open_gpus(struct node_run *run)
+{
+    LIST_EACH(struct gpu_slot, slot, run->slots)
+        slot_order(run, slot, CHECK_CONTEXT, NULL);
+    LIST_EACH(struct gpu_slot, slot, run->slots) {
+        struct open_answer answer = {0};
+        slot_collect(slot, &answer);
+        if (fact_known(answer.free_bytes))
+            monitor_free_memory(slot, answer.free_bytes.value);
+    }
+}
+
+const struct check check_open = {
+    .on_worker = open_gpu, .on_leader = open_gpus, .answer = &open_answer_schema};
 
 static void cap(struct room *room, double bytes, const char *reason)
 {

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/statistics.h"
 #include "checks/gpu/buffer.h"
 
 enum {
@@ -55,7 +56,7 @@ int cycles_read(struct cycle_counter *counter, double *cycles)
         if (span > 0)
             *LIST_ADD(spans) = span;
     }
-    *cycles = spans.count ? median_span(spans.at, spans.count) : NAN;
+    *cycles = spans.count ? sort_for_lower_median(spans.at, spans.count) : NAN;
     free(spans.at);
     free(counts);
     return status;

@@ -236,4 +236,12 @@ static void on_leader(struct node_run *run)
     monitor_sample_now(run);
 }
 
-const struct check check_gemm = {.on_worker = on_worker, .on_leader = on_leader};
+static void measure_again(struct node_run *run, struct gpu_slot *slot, enum metric_id metric)
+{
+    (void)metric;
+    slot_run_again(run, slot, CHECK_GEMM);
+    monitor_sample_now(run);
+}
+
+const struct check check_gemm = {
+    .on_worker = on_worker, .on_leader = on_leader, .measure_again = measure_again};

@@ -5,6 +5,7 @@
  */
 #include "checks/gpu/host_bandwidth.h"
 
+#include "base/statistics.h"
 #include "checks/gpu/buffer.h"
 #include "checks/gpu/context.h"
 #include "host/affinity.h"
@@ -144,16 +145,13 @@ static int measure(struct copies *copies, const struct direction *direction, int
     return direction->down ? add_rate(&copies->down, copies->bytes, gb_s) : 0;
 }
 
-static int measure_alone(struct copies *copies, int rounds)
+static int measure_alone(struct copies *copies, const struct direction *direction, int rounds)
 {
-    for (const struct direction *direction = directions;
-         direction < directions + COUNT_OF(directions); direction++) {
-        double gb_s;
-        if (measure(copies, direction, direction->down ? rounds : UPLOAD_ROUNDS_FACTOR * rounds,
-                    &gb_s) < 0)
-            return -1;
-        context_record(copies->context, direction->alone, gb_s);
-    }
+    double gb_s;
+    if (measure(copies, direction, direction->down ? rounds : UPLOAD_ROUNDS_FACTOR * rounds,
+                &gb_s) < 0)
+        return -1;
+    context_record(copies->context, direction->alone, gb_s);
     return 0;
 }
 
@@ -167,9 +165,10 @@ static int measure_together(struct copies *copies, const struct direction *direc
     return 0;
 }
 
-/* With neither, each direction is measured in turn. */
+/* An empty order has each direction measured in turn. */
 struct copy_order {
-    bool up, down;   /* measure this direction alone, as the other GPUs do now */
+    bool up, down;   /* measure only this direction */
+    bool together;   /* as the other GPUs do now */
     char *from_cpus; /* measure what a program on these CPUs would get */
 };
 
@@ -179,7 +178,7 @@ struct copy_answer {
 
 static const struct schema copy_order_schema = MESSAGE_SCHEMA(
     copy_order, MESSAGE_FIELD(struct copy_order, up), MESSAGE_FIELD(struct copy_order, down),
-    MESSAGE_FIELD(struct copy_order, from_cpus));
+    MESSAGE_FIELD(struct copy_order, together), MESSAGE_FIELD(struct copy_order, from_cpus));
 static const struct schema copy_answer_schema =
     MESSAGE_SCHEMA(copy_answer, MESSAGE_FIELD(struct copy_answer, far_h2d_gb_s));
 
@@ -207,8 +206,12 @@ static int follow_order(struct copies *copies)
     copies->host = state->local_memory;
     for (size_t i = 0; i < COUNT_OF(directions); i++)
         if (directions[i].up == order->up && directions[i].down == order->down)
-            return measure_together(copies, &directions[i]);
-    return measure_alone(copies, copies->context->again ? 1 : ROUNDS);
+            return order->together ? measure_together(copies, &directions[i])
+                                   : measure_alone(copies, &directions[i], ROUNDS);
+    for (size_t i = 0; i < COUNT_OF(directions); i++)
+        if (measure_alone(copies, &directions[i], copies->context->again ? 1 : ROUNDS) < 0)
+            return -1;
+    return 0;
 }
 
 static int on_worker(struct check_context *context)
@@ -228,6 +231,23 @@ static int on_worker(struct check_context *context)
     return failed ? -1 : 0;
 }
 
+/* A GPU that is out of step with the others has a shared link to itself, so the median counts. */
+static void copy_together(struct node_run *run, const struct direction *direction)
+{
+    struct copy_order order = {direction->up, direction->down, .together = true};
+    LIST_EACH(struct gpu_slot, slot, run->slots)
+        if (!slot->halted)
+            slot_order(run, slot, CHECK_HOST_BANDWIDTH, &order);
+    LIST_EACH(struct gpu_slot, slot, run->slots) {
+        enum metric_id metric = direction->together;
+        if (!slot->halted)
+            slot_collect(slot, NULL);
+        if (slot->measurements[metric].count)
+            slot->gpu->metrics[metric] = fact_of(sort_for_lower_median(
+                slot->measurements[metric].at, slot->measurements[metric].count));
+    }
+}
+
 static void on_leader(struct node_run *run)
 {
     LIST_EACH(struct gpu_slot, slot, run->slots) {
@@ -235,14 +255,28 @@ static void on_leader(struct node_run *run)
         slot_collect(slot, NULL);
     }
     for (int i = 0; run->slots.count > 1 && i < (int)COUNT_OF(directions); i++)
-        run_on_all_gpus(run, CHECK_HOST_BANDWIDTH,
-                        &(struct copy_order){directions[i].up, directions[i].down, NULL});
+        copy_together(run, &directions[i]);
+}
+
+static void measure_again(struct node_run *run, struct gpu_slot *slot, enum metric_id metric)
+{
+    const struct direction *direction = directions;
+    while (metric != direction->alone && metric != direction->together)
+        direction++;
+    if (metric == direction->together) {
+        copy_together(run, direction);
+        return;
+    }
+    slot_order(run, slot, CHECK_HOST_BANDWIDTH,
+               &(struct copy_order){.up = direction->up, .down = direction->down});
+    slot_collect(slot, NULL);
 }
 
 const struct check check_host_bandwidth = {.on_worker = on_worker,
                                            .on_leader = on_leader,
                                            .order = &copy_order_schema,
-                                           .answer = &copy_answer_schema};
+                                           .answer = &copy_answer_schema,
+                                           .measure_again = measure_again};
 
 void far_copies_measure(struct node_run *run)
 {

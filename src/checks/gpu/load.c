@@ -138,15 +138,16 @@ static void stop(struct load *load)
     stream_close(&load->stream);
 }
 
+/* Time for which the worker was suspended does not count. */
 static int run_slice(struct load *load, struct check_context *context, double seconds, bool last)
 {
-    double end = clock_now() + seconds;
+    double end = clock_attentive() + seconds;
     unsigned most_bursts = context_scale(context, (unsigned)ceil(seconds * MOST_BURSTS_PER_SECOND));
     if (!load->stream.handle && start(load, context) < 0)
         return -1;
     load->bursts = load->tflop_s_sum = 0;
     while (finish_burst(load, context) == 0) {
-        double left = end - clock_now();
+        double left = end - clock_attentive();
         if (left < SHORTEST_BURST_SECONDS || load->bursts >= most_bursts)
             return last ? verify_all(load, context) : queue_burst(load, context, BURST_SECONDS);
         if (queue_burst(load, context, fmin(left, BURST_SECONDS)) < 0)

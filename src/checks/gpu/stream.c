@@ -123,12 +123,6 @@ int stream_stop_timer(struct gpu_stream *stream)
                                 stream->handle);
 }
 
-double median_span(double *spans, size_t count)
-{
-    sort_for_median(spans, count);
-    return spans[(count - 1) / 2];
-}
-
 int stream_read_timers(struct gpu_stream *stream, double *seconds)
 {
     size_t count = MIN(stream->timer_count, STREAM_TIMERS);
@@ -143,7 +137,7 @@ int stream_read_timers(struct gpu_stream *stream, double *seconds)
             return -1;
         spans[i] = ms / 1e3;
     }
-    *seconds = median_span(spans, count);
+    *seconds = sort_for_lower_median(spans, count);
     return 0;
 }
 

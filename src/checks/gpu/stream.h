@@ -69,9 +69,6 @@ int stream_download(struct gpu_stream *stream, void *to, device_address from, si
 int stream_start_timer(struct gpu_stream *stream);
 int stream_stop_timer(struct gpu_stream *stream);
 
-/* Sorts them. Of two middle spans it gives the shorter. */
-double median_span(double *spans, size_t count);
-
 /* Waits, gives the median of the spans, of which there must be one, and forgets them. */
 int stream_read_timers(struct gpu_stream *stream, double *seconds);
 

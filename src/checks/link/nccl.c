@@ -346,4 +346,7 @@ void nccl_burn_end(struct node_run *run)
     take_step(comm_of(run), &(struct nccl_order){.step = NCCL_LEAVE}, &(struct nccl_answer){0});
 }
 
-const struct check check_nccl = {nccl_rank_run, on_leader, &nccl_order_schema, &nccl_answer_schema};
+const struct check check_nccl = {.on_worker = nccl_rank_run,
+                                 .on_leader = on_leader,
+                                 .order = &nccl_order_schema,
+                                 .answer = &nccl_answer_schema};

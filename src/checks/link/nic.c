@@ -345,4 +345,7 @@ static void on_leader(struct node_run *run)
     run->node->checks[CHECK_NIC].seconds = clock_now() - began;
 }
 
-const struct check check_nic = {nccl_rank_run, on_leader, &nccl_order_schema, &nccl_answer_schema};
+const struct check check_nic = {.on_worker = nccl_rank_run,
+                                .on_leader = on_leader,
+                                .order = &nccl_order_schema,
+                                .answer = &nccl_answer_schema};

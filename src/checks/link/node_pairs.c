@@ -14,9 +14,9 @@ static const struct field pair_order_fields[] = {
     MESSAGE_FIELD(struct pair_order, cleared),
 };
 const struct schema pair_order_schema = SCHEMA(pair_order, pair_order_fields);
-const struct schema pair_answer_schema =
-    MESSAGE_SCHEMA(pair_answer, MESSAGE_FIELD(struct pair_answer, gb_s),
-                   MESSAGE_FIELD(struct pair_answer, under_rate));
+const struct schema pair_answer_schema = MESSAGE_SCHEMA(
+    pair_answer, MESSAGE_FIELD(struct pair_answer, gb_s),
+    MESSAGE_FIELD(struct pair_answer, under_rate), MESSAGE_FIELD(struct pair_answer, under_floor));
 
 struct node_pairs node_pairs_of_all(struct job_test *test)
 {
@@ -53,6 +53,7 @@ static void measure(void *context, pair_list pairs)
         pair->measured = fact_known(a.gb_s) && fact_known(b.gb_s);
         pair->gb_s = fmin(fact_or(a.gb_s, 0), fact_or(b.gb_s, 0));
         pair->under_rate = a.under_rate || b.under_rate;
+        pair->under_floor = a.under_floor || b.under_floor;
     }
 }
 
@@ -100,7 +101,12 @@ struct pair_answer node_pairs_record(const struct node_run *run, const struct pa
     result_combine(&path->result, &measured->result);
 
     double rate_gb_s = port ? fact_or(port->rate_gbit_s, 0) / 8 : 0;
-    struct pair_answer answer = {.under_rate = measured->gb_s.value < FULL_RATE * rate_gb_s};
+    const struct tolerance *tolerance =
+        metric_infos[path->nic ? METRIC_GPU_RDMA : METRIC_NETWORK].tolerance;
+    struct pair_answer answer = {
+        .under_rate = measured->gb_s.value < FULL_RATE * rate_gb_s,
+        .under_floor = measured->gb_s.value < tolerance->physical.warn * rate_gb_s,
+    };
     if (measured->result.outcome == OUTCOME_PASSED)
         answer.gb_s = fact_of(measured->gb_s.value);
     else if (measured->result.outcome == OUTCOME_FAILED)

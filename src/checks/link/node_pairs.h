@@ -14,7 +14,7 @@ struct pair_order {
 
 struct pair_answer {
     struct fact gb_s; /* 0 after a failure; unread if nothing was tried to its end */
-    bool under_rate;
+    bool under_rate, under_floor;
 };
 
 extern const struct schema pair_order_schema, pair_answer_schema;

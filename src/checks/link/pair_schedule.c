@@ -11,7 +11,8 @@
 static const double GOOD_SHARE = 0.96;
 
 enum {
-    GOOD_PARTNERS = 2 /* that a slow end meets */
+    GOOD_PARTNERS = 2, /* that a slow end meets */
+    PATH_RETESTS = 3,  /* of a path that stays slow */
 };
 
 /* The partner of `end` in a round, or -1 if it has none. */
@@ -96,16 +97,32 @@ static struct pair measure_alone(const struct pair_schedule *schedule, struct pa
     return pair;
 }
 
-/* Where every path has its own figure, each that is slow, or may have been slowed, is repeated. */
+static bool is_slow_path(pair_list results, const struct pair *path, bool among_all)
+{
+    LIST_EACH(const struct pair, other, results) {
+        bool reverse = other->a == path->b && other->b == path->a;
+        if ((among_all || reverse) && path->gb_s < GOOD_SHARE * other->gb_s)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * Where every path has its own figure, each that is slow, or may have been slowed, is repeated. One
+ * that stays slow gets further turns. Contended paths may differ by design, so for those turns each
+ * is held only to its other direction.
+ */
 static void retest_paths(const struct pair_schedule *schedule, pair_list results)
 {
-    double best = 0;
     int left = schedule->retest_limit;
-    LIST_EACH(const struct pair, pair, results)
-        best = fmax(best, pair->gb_s);
-    LIST_EACH(const struct pair, pair, results)
-        if ((pair->gb_s < GOOD_SHARE * best || (pair->contended && !pair->alone)) && left-- > 0)
-            measure_alone(schedule, *pair);
+    for (int turn = 0; turn < PATH_RETESTS; turn++)
+        LIST_EACH(struct pair, pair, results) {
+            bool slow = is_slow_path(results, pair, turn == 0 || !pair->contended);
+            if ((slow || (pair->contended && !pair->alone)) && left-- > 0) {
+                pair->gb_s = fmax(pair->gb_s, measure_alone(schedule, *pair).gb_s);
+                pair->alone = true;
+            }
+        }
 }
 
 struct end {
@@ -185,6 +202,25 @@ static bool next_slow_link(pair_list results, const struct end *ends, double goo
     return worst;
 }
 
+/* Where all are slow none stands out, and only a pair alone shows that it is not congestion. */
+static bool next_under_floor(pair_list results, int count, struct pair *next)
+{
+    bool *known = xcalloc(count, sizeof *known);
+    LIST_EACH(const struct pair, pair, results)
+        if (pair->alone || !pair->under_floor)
+            known[pair->a] = known[pair->b] = true;
+    int most = 0;
+    LIST_EACH(const struct pair, pair, results) {
+        int unknown = !known[pair->a] + !known[pair->b];
+        if (unknown > most) {
+            most = unknown;
+            *next = (struct pair){.a = pair->a, .b = pair->b};
+        }
+    }
+    free(known);
+    return most > 0;
+}
+
 static void note_retest(pair_list *results, struct pair again)
 {
     LIST_EACH(struct pair, pair, *results)
@@ -199,17 +235,19 @@ static void note_retest(pair_list *results, struct pair again)
 
 /*
  * An end that was slow with every partner meets two that are known to be good. Then each slow pair
- * of two good ends is repeated. The slowest go first.
+ * of two good ends is repeated. The slowest go first. Last, each end that has only been under its
+ * floor goes alone.
  */
 static void retest_ends(const struct pair_schedule *schedule, pair_list *results)
 {
     bool found = true;
     for (int i = 0; found && i < schedule->retest_limit; i++) {
         struct end *ends = xcalloc(schedule->ends, sizeof *ends);
-        struct pair next;
+        struct pair next = {0};
         double good = sum_up_ends(*results, ends, schedule->ends);
         found = next_slow_end(*results, ends, schedule->ends, good, &next) ||
-                next_slow_link(*results, ends, good, &next);
+                next_slow_link(*results, ends, good, &next) ||
+                next_under_floor(*results, schedule->ends, &next);
         free(ends);
         if (found)
             note_retest(results, measure_alone(schedule, next));

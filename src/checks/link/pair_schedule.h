@@ -17,9 +17,10 @@ struct pair {
 
     /* What came of it. */
     bool measured;
-    double gb_s;     /* the slower direction; 0 after a failure */
-    bool under_rate; /* well under what its hardware carries */
-    bool contended;  /* it may share a link with any other pair */
+    double gb_s;      /* the slower direction; 0 after a failure */
+    bool under_rate;  /* well under what its hardware carries */
+    bool under_floor; /* so far under it that this alone may name the pair */
+    bool contended;   /* it may share a link with any other pair */
 };
 
 typedef LIST(struct pair) pair_list;

@@ -71,7 +71,7 @@ static void add_paths(const struct peer_test *test)
 static void copy_between(const struct peer_test *test, peer_pair_list pairs, bool retest)
 {
     static const enum peer_mode first[] = {PEER_SMALL, PEER_ONE_WAY, PEER_ONE_WAY, PEER_BOTH_WAYS};
-    static const enum peer_mode again[] = {PEER_ONE_WAY, PEER_ONE_WAY};
+    static const enum peer_mode again[] = {PEER_ONE_WAY};
     static const enum peer_mode burn[] = {PEER_BOTH_WAYS, PEER_BOTH_WAYS, PEER_BOTH_WAYS};
     if (test->in_burn)
         peer_round_run(test->run, pairs, burn, COUNT_OF(burn));
@@ -185,4 +185,7 @@ void peer_burn_round(struct node_run *run)
     run_test(run, true);
 }
 
-const struct check check_peer = {peer_copy_run, on_leader, &peer_order_schema, &peer_answer_schema};
+const struct check check_peer = {.on_worker = peer_copy_run,
+                                 .on_leader = on_leader,
+                                 .order = &peer_order_schema,
+                                 .answer = &peer_answer_schema};

@@ -7,9 +7,14 @@
 #include "checks/gpu/context.h"
 
 enum {
-    LARGEST_COPY = 256 << 20, /* under a millisecond on NVLink, yet far above a launch's cost */
-    MEMORY_SHARE = 8,
-    GRANULE = 64 << 10,
+    /* As in nvbandwidth. */
+    WARM_UP_COPIES = 4,
+    TIMED_COPIES = 16,
+    PLACES = 2 + TIMED_COPIES,
+    LARGEST_COPY =
+        128 << 20, /* a third of a millisecond on NVLink, far above a copy's fixed cost */
+    MEMORY_SHARE = 128,
+    GRANULE = 4096,
 };
 
 static const char *step_name(int value)
@@ -39,7 +44,8 @@ const struct schema peer_answer_schema =
                    MESSAGE_FIELD(struct peer_answer, seconds));
 
 struct block {
-    device_address source, inbox;
+    device_address source;
+    size_t room;
 };
 
 /* Kept between orders. */
@@ -54,8 +60,19 @@ struct step {
     const struct peer_order *order;
     struct peer_answer *answer;
     size_t bytes;
+    int places; /* of the inbox, that are in use */
     uint64_t seed;
 };
+
+static device_address warm_up_place(struct block block)
+{
+    return block.source + block.room;
+}
+
+static device_address inbox_place(struct block block, int place)
+{
+    return block.source + (2 + place) * block.room;
+}
 
 static int open_block(struct step *step)
 {
@@ -64,12 +81,12 @@ static int open_block(struct step *step)
     if (gpu_ops.available_memory(&free_bytes) < 0)
         return -1;
     size_t room = context_size(step->context, LARGEST_COPY, MEMORY_SHARE);
-    while (room > free_bytes / 3 && room >= 2 * (size_t)GRANULE)
+    while (PLACES * room > free_bytes / 2 && room >= 2 * (size_t)GRANULE)
         room /= 2;
     room -= room % GRANULE;
-    if (buffer_allocate(&state->own.source, 2 * room) < 0)
+    if (buffer_allocate(&state->own.source, PLACES * room) < 0)
         return -1;
-    state->own.inbox = state->own.source + room;
+    state->own.room = room;
 
     struct ipc_handle handle;
     if (gpu_ops.ipc_export(state->own.source, &handle) == 0)
@@ -88,7 +105,7 @@ static int attach(struct step *step)
     /* With no handle, the partner's own refusal is on record already. */
     if (message_bytes_of_text(block->handle, &handle, sizeof handle))
         gpu_ops.ipc_open(&handle, &state->partner.source);
-    state->partner.inbox = state->partner.source + block->room;
+    state->partner.room = block->room;
     call_fail_result(&step->answer->result);
     return 0;
 }
@@ -96,19 +113,40 @@ static int attach(struct step *step)
 static int prepare(struct step *step)
 {
     struct gpu_stream *stream = &step->context->stream;
-    if (buffer_fill(stream, step->state->own.source, step->bytes, step->seed) < 0 ||
-        buffer_poison(stream, step->state->own.inbox, step->bytes) < 0)
+    if (buffer_fill(stream, step->state->own.source, step->bytes, step->seed) < 0)
         return -1;
+    for (int place = 0; place < step->places; place++)
+        if (buffer_poison(stream, inbox_place(step->state->own, place), step->bytes) < 0)
+            return -1;
     return stream_wait(stream);
 }
 
-static int queue_copies(struct gpu_stream *stream, device_address to, device_address from,
-                        size_t bytes, size_t piece)
+static int queue_small_copies(const struct step *step, struct gpu_stream *stream, struct block to,
+                              struct block from)
 {
     if (stream_start_timer(stream) < 0)
         return -1;
-    for (size_t at = 0; at < bytes; at += piece)
-        if (gpu_ops.queue_copy(to + at, from + at, piece, stream->handle) < 0)
+    for (size_t at = 0; at < step->bytes; at += PEER_SMALL_BYTES)
+        if (gpu_ops.queue_copy(inbox_place(to, 0) + at, from.source + at, PEER_SMALL_BYTES,
+                               stream->handle) < 0)
+            return -1;
+    return stream_stop_timer(stream);
+}
+
+/* The host queues the timed copies while the GPU warms up, so its delays are not timed. */
+static int queue_copies(const struct step *step, struct gpu_stream *stream, struct block to,
+                        struct block from)
+{
+    if (step->order->mode == PEER_SMALL)
+        return queue_small_copies(step, stream, to, from);
+    for (int i = 0; i < WARM_UP_COPIES; i++)
+        if (gpu_ops.queue_copy(warm_up_place(to), from.source, step->bytes, stream->handle) < 0)
+            return -1;
+    if (stream_start_timer(stream) < 0)
+        return -1;
+    for (int place = 0; place < step->places; place++)
+        if (gpu_ops.queue_copy(inbox_place(to, place), from.source, step->bytes, stream->handle) <
+            0)
             return -1;
     return stream_stop_timer(stream);
 }
@@ -116,27 +154,28 @@ static int queue_copies(struct gpu_stream *stream, device_address to, device_add
 static int copy(struct step *step)
 {
     struct peer_state *state = step->state;
-    enum peer_mode mode = step->order->mode;
     struct gpu_stream *stream = &step->context->stream;
-    size_t piece = mode == PEER_SMALL ? PEER_SMALL_BYTES : step->bytes;
     double out, back = 0;
-    if (queue_copies(stream, state->partner.inbox, state->own.source, step->bytes, piece) < 0)
+    if (queue_copies(step, stream, state->partner, state->own) < 0)
         return -1;
-    if (mode == PEER_BOTH_WAYS && (queue_copies(&state->return_stream, state->own.inbox,
-                                                state->partner.source, step->bytes, piece) < 0 ||
-                                   stream_read_timers(&state->return_stream, &back) < 0))
+    if (step->order->mode == PEER_BOTH_WAYS &&
+        (queue_copies(step, &state->return_stream, state->own, state->partner) < 0 ||
+         stream_read_timers(&state->return_stream, &back) < 0))
         return -1;
     if (stream_read_timers(stream, &out) < 0)
         return -1;
-    step->answer->seconds = fmax(out, back);
+    step->answer->seconds = fmax(out, back) / step->places;
     return 0;
 }
 
 static int verify(struct step *step)
 {
     step->answer->result.outcome = OUTCOME_PASSED;
-    return buffer_verify(&step->context->stream, step->state->own.inbox, step->bytes, step->seed,
-                         "copy", &step->answer->result);
+    for (int place = 0; place < step->places; place++)
+        if (buffer_verify(&step->context->stream, inbox_place(step->state->own, place), step->bytes,
+                          step->seed, "copy", &step->answer->result) < 0)
+            return -1;
+    return 0;
 }
 
 static int stage_out(struct step *step, void *host)
@@ -151,9 +190,10 @@ static int stage_out(struct step *step, void *host)
 static int stage_in(struct step *step, void *host)
 {
     pattern_fill_host(host, step->bytes, step->seed);
-    if (gpu_ops.queue_upload(step->state->own.inbox, host, step->bytes,
-                             step->context->stream.handle) < 0)
-        return -1;
+    for (int place = 0; place < step->places; place++)
+        if (gpu_ops.queue_upload(inbox_place(step->state->own, place), host, step->bytes,
+                                 step->context->stream.handle) < 0)
+            return -1;
     return verify(step);
 }
 
@@ -195,6 +235,7 @@ int peer_copy_run(struct check_context *context)
         .order = order,
         .answer = context->answer,
         .bytes = order->bytes,
+        .places = order->mode == PEER_SMALL ? 1 : TIMED_COPIES,
         .seed = order->seed,
     };
     int status = steps[order->step](&step);

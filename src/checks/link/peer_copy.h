@@ -1,6 +1,7 @@
 /*
- * The peer check's part in a GPU's worker. Each worker has one block, a source and then an inbox,
- * which its partner of the round maps through CUDA IPC.
+ * The peer check's part in a GPU's worker. Each worker has one block, which its partner of the
+ * round maps through CUDA IPC. It holds a source, a place for the warm-up copies, and an inbox with
+ * a place for each timed copy, so that all of them are verified.
  */
 #pragma once
 
@@ -26,13 +27,14 @@ enum peer_mode {
 
 struct peer_block {
     char *handle;
-    int room; /* the size of each half */
+    int room; /* the size of each place */
 };
 
 struct peer_order {
     enum peer_step step;
     enum peer_mode mode;
-    int bytes, seed;
+    int bytes; /* of one place, as far as it is used */
+    int seed;
     struct peer_block partner;
 };
 
@@ -40,7 +42,7 @@ struct peer_answer {
     bool done;            /* the GPU got through the step */
     struct result result; /* wrong data or a refusal, which is the path's and not the GPU's */
     struct peer_block block;
-    double seconds;
+    double seconds; /* for each place that was filled */
 };
 
 extern const struct schema peer_order_schema, peer_answer_schema;

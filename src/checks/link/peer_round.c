@@ -6,17 +6,30 @@
 #include "base/text.h"
 #include "model/error_codes.h"
 
+/* It takes about as long on PCIe as a whole place on NVLink. */
+static const double LARGEST_PCIE_COPY = 16 << 20;
+
 struct transfer {
     const struct node_run *run;
     enum peer_mode mode;
     int seed; /* of the sender's source; the receiver's is one more */
 };
 
+static bool joined_by_nvlink(const struct peer_pair *pair)
+{
+    const struct device_state *from = &pair->from->slot->gpu->state;
+    LIST_EACH(const pci_address, peer, from->nvlink_peers)
+        if (*peer == pair->to->slot->gpu->bus_id)
+            return true;
+    return from->on_nvswitch;
+}
+
 static int copy_bytes(const struct peer_pair *pair, enum peer_mode mode)
 {
     if (mode == PEER_SMALL)
         return PEER_SMALL_COPIES * PEER_SMALL_BYTES;
-    return (int)fmin(pair->from->opened.block.room, pair->to->opened.block.room);
+    double room = fmin(pair->from->opened.block.room, pair->to->opened.block.room);
+    return (int)(joined_by_nvlink(pair) ? room : fmin(room, LARGEST_PCIE_COPY));
 }
 
 static void send_order(const struct transfer *transfer, const struct peer_pair *pair,

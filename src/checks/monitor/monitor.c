@@ -156,6 +156,15 @@ static void outwait_predecessors(struct node_run *run)
     }
 }
 
+static void halt_busy(struct gpu_slot *slot)
+{
+    struct occupancy *occupancy = &slot->gpu->state.occupancy;
+    occupancy->busy = true;
+    LIST_EACH(struct gpu_process, process, occupancy->processes)
+        process_name_user(process);
+    slot_halt(slot, "the GPU is in use");
+}
+
 static void leave_to_neighbours(struct node_run *run, size_t late_workers)
 {
     if (!any_in_use(run, late_workers))
@@ -163,15 +172,9 @@ static void leave_to_neighbours(struct node_run *run, size_t late_workers)
     /* It may be a worker of ours on its way out. */
     pool_await_exits(run->context);
     take_step(run, STEP_LOOK);
-    LIST_EACH(struct gpu_slot, slot, run->slots) {
-        struct occupancy *occupancy = &slot->gpu->state.occupancy;
-        if (!in_use(run, slot, late_workers))
-            continue;
-        occupancy->busy = true;
-        LIST_EACH(struct gpu_process, process, occupancy->processes)
-            process_name_user(process);
-        slot_halt(slot, "the GPU is in use");
-    }
+    LIST_EACH(struct gpu_slot, slot, run->slots)
+        if (in_use(run, slot, late_workers))
+            halt_busy(slot);
 }
 
 /* A GPU that NVML could not name is known by its address alone, and CUDA may yet have listed it. */
@@ -195,6 +198,13 @@ void monitor_neighbours(struct node_run *run)
         outwait_predecessors(run);
     run->monitor->looked_before = true;
     leave_to_neighbours(run, 0);
+}
+
+void monitor_free_memory(struct gpu_slot *slot, double free_bytes)
+{
+    if (!fact_known(slot->gpu->state.occupancy.used_bytes) &&
+        neighbours_hold_memory(slot->gpu, free_bytes))
+        halt_busy(slot);
 }
 
 void monitor_sample_now(struct node_run *run)

@@ -24,6 +24,12 @@ void monitor_reach_all(struct node_run *run);
  */
 void monitor_neighbours(struct node_run *run);
 
+/*
+ * Takes what CUDA finds free in a new context. Where NVML has not told who uses the GPU, it halts
+ * the slot if someone else holds memory there.
+ */
+void monitor_free_memory(struct gpu_slot *slot, double free_bytes);
+
 /* Reads power, heat and what holds the clocks down, without waiting for the next sample. */
 void monitor_sample_now(struct node_run *run);
 

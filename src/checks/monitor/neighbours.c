@@ -1,5 +1,6 @@
 #include "checks/monitor/neighbours.h"
 
+#include <math.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -7,6 +8,8 @@
 
 /* Shares of a GPU's memory that may be in use with nobody computing. */
 static const double IDLE_SHARE = 0.1, DISPLAY_SHARE = 0.5;
+/* Our own context takes no more than the lesser of these. */
+static const double CONTEXT_BYTES = 1 << 30, CONTEXT_SHARE = 0.125;
 
 static bool lists(const struct gpu *gpu, int pid)
 {
@@ -64,6 +67,11 @@ bool neighbours_sift(struct node_run *run)
     return recognised;
 }
 
+static bool is_much(double held, double total, bool display)
+{
+    return held > total * (display ? DISPLAY_SHARE : IDLE_SHARE);
+}
+
 static bool memory_held(const struct device_state *state)
 {
     double held = fact_or(state->occupancy.used_bytes, 0);
@@ -73,7 +81,7 @@ static bool memory_held(const struct device_state *state)
         if (process->kind == PROCESS_MPS_SERVER)
             held -= fact_or(process->memory_bytes, 0);
     }
-    return held > fact_or(state->occupancy.total_bytes, 0) * (display ? DISPLAY_SHARE : IDLE_SHARE);
+    return is_much(held, fact_or(state->occupancy.total_bytes, 0), display);
 }
 
 bool neighbours_present(struct gpu *gpu, bool opened, size_t unrecognised)
@@ -88,4 +96,17 @@ bool neighbours_present(struct gpu *gpu, bool opened, size_t unrecognised)
         if (occupancy->processes.at[i].kind == PROCESS_COMPUTE)
             remove_process(occupancy, i);
     return !opened && memory_held(&gpu->state);
+}
+
+bool neighbours_hold_memory(struct gpu *gpu, double free_bytes)
+{
+    const struct inventory *inventory = &gpu->inventory;
+    double total = inventory->memory_bytes.value, used = total - free_bytes;
+    double ours = fmin(CONTEXT_BYTES, CONTEXT_SHARE * total);
+    /* What is in use on an integrated GPU is the host's own memory. */
+    if (inventory->integrated || !is_much(used - ours, total, inventory->drives_display))
+        return false;
+    gpu->state.occupancy.total_bytes = fact_of(total);
+    gpu->state.occupancy.used_bytes = fact_of(used);
+    return true;
 }

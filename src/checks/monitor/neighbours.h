@@ -15,3 +15,7 @@ bool neighbours_sift(struct node_run *run);
  * processes are taken for ours, and leave the list.
  */
 bool neighbours_present(struct gpu *gpu, bool opened, size_t unrecognised);
+
+/* The same, from the memory that is free in a new context of ours. If so, it notes how much is
+ * used. */
+bool neighbours_hold_memory(struct gpu *gpu, double free_bytes);
