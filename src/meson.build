@@ -59,6 +59,7 @@ sources = files(
   'app/health.c',
   'app/health_state.c',
   'app/inputs.c',
+  'app/node_expectations.c',
   'app/node_setup.c',
   'app/output_file.c',
   'app/plan.c',

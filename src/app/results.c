@@ -43,6 +43,7 @@ struct results results_begin(struct run_context *context, struct run_request *re
     return (struct results){.context = context,
                             .request = request,
                             .own = own,
+                            .expectations = {.all = &request->expectations, .own = own},
                             .started_at = now,
                             .save_at = now + SHORTEST_SAVE_GAP};
 }
@@ -80,6 +81,8 @@ static void refresh_own(const struct results *results)
     results->own->seconds = clock_now() - results->started_at;
     note_silent_ranks(results);
     note_mpi(results->own, &results->context->job);
+    expectations_apply(&results->request->expectations,
+                       &(struct record){.nodes = {results->own, 1}});
 }
 
 static void spool_own(struct results *results)
@@ -165,13 +168,14 @@ void results_save(struct results *results)
 void results_keep_saving(struct results *results)
 {
     collector_receive(&results->collector, results->context);
+    bool learned = node_expectations_exchange(&results->expectations, results->context);
     double now = clock_now();
     const struct run_context *context = results->context;
     bool undelivered =
         context->job.state == JOB_JOINED && results->sent_to != context->liveness.collector;
     bool due = results->final ? note_silent_ranks(results)
                               : stop_signals_forewarned() || now >= results->save_at;
-    if (due || undelivered)
+    if (due || undelivered || learned)
         results_save(results);
     else if (results->collector.changed && now >= results->rewrite_at)
         rewrite_reports(results);
@@ -221,23 +225,21 @@ int results_report(struct results *results)
 {
     struct run_context *context = results->context;
     struct run_request *request = results->request;
-    struct error error;
-    /* Only rank 0 has read them. */
-    bool unread =
-        context->job.launched_rank > 0 && expectations_load(&request->expectations, &error) < 0;
-    if (unread)
-        complain("%s", error.text);
+    struct record record = assemble(results);
+    bool learned = node_expectations_read_files(&results->expectations, context, &record);
     bool cut_off = context->job.state == JOB_LOST && job_may_span_nodes(context);
-    if (cut_off)
+    if (cut_off || learned) {
         spool_own(results);
+        record = assemble(results);
+    }
 
     struct printing printing = {{.json = request->output.json, .verbose = request->output.verbose},
-                                assemble(results),
+                                record,
                                 STATUS_INCOMPLETE};
     bool unsaved = !write_reports(results, &printing.record);
     unsaved |= results->spool_failed || results->collector.unsaved;
     if (cut_off && !stop_signals_caught())
         await_turn_to_print(context);
     io_thread_run(context, print_report, &printing);
-    return (unread || unsaved) && printing.status != STATUS_FAIL ? STATUS_USAGE : printing.status;
+    return unsaved && printing.status != STATUS_FAIL ? STATUS_USAGE : printing.status;
 }

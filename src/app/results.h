@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "analysis/saved/expectations.h"
 #include "app/collector.h"
+#include "app/node_expectations.h"
 #include "app/save.h"
 
 struct run_request {
@@ -19,6 +19,7 @@ struct results {
     struct run_context *context;
     struct run_request *request;
     struct node *own;
+    struct node_expectations expectations;
     struct collector collector;
     struct output_file spool;
     double started_at, save_at, rewrite_at;

@@ -33,6 +33,7 @@ static void describe_node(struct run *run)
     run->node = (struct node){
         .host = launcher_host(), .started = clock_date(), .settings = run->request->settings};
     launcher_describe(&run->node.launch);
+    node_expectations_announce(&run->request->expectations, &run->node);
 }
 
 /* Each task that MPI does not join would test the same GPUs, and print its own report. */
@@ -202,6 +203,7 @@ static _Noreturn void lead(struct run *run)
                                           .save = save_now,
                                           .save_argument = &run->results};
         node_setup(&run->node_run);
+        run->results.expectations.gpus_known = true;
         schedule_run(&run->node_run, &run->request->expectations);
         run->ending.checks_ended_at = clock_now();
     }
@@ -209,6 +211,7 @@ static _Noreturn void lead(struct run *run)
     job_await_library(context);
     job_await(context);
     heed_objections(run);
+    node_expectations_await(&run->results.expectations, context);
     node_ranks_check(context);
     run->node.finished = true;
     ending_report(&run->ending);

@@ -16,6 +16,7 @@
 static const struct field contract_fields[] = {
     FIELD(struct contract, name, "The profile's node type"),
     FIELD_SPARSE(struct contract, unmatched, "The profile has no type for this node"),
+    FIELD_SPARSE(struct contract, unread, "The run has a profile, which has not reached this node"),
     FIELD(struct contract, gpus, "GPUs in the node"),
     FIELD(struct contract, model, "The GPU models that are allowed, as a list of patterns"),
     FIELD(struct contract, driver, "The driver versions, likewise"),
@@ -80,9 +81,15 @@ static const struct field history_fields[] = {
                "GPUs of the baseline that are gone"),
     FIELD_LIST(struct history, shelved, shelved_schema,
                "Results that no rerun has cleared, behind a graver one or of a GPU that has left"),
+    FIELD_SPARSE(struct history, wants_baseline, "The run was given a baseline"),
     FIELD_SPARSE(struct history, has_baseline, "The node was compared with a baseline"),
 };
 const struct schema history_schema = SCHEMA(history, history_fields);
+
+bool history_lacks_baseline(const struct history *history)
+{
+    return history->wants_baseline && !history->has_baseline;
+}
 
 static bool allows_part(const char *patterns, const char *text, size_t length)
 {

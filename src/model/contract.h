@@ -9,6 +9,7 @@
 struct contract {
     char *name;
     bool unmatched;
+    bool unread;
     struct fact gpus;
     char *model;
     char *driver;
@@ -53,10 +54,14 @@ struct history {
     past_gpu_list departed;
     past_gpu_list baseline_only;
     LIST(struct shelved) shelved;
+    bool wants_baseline;
     bool has_baseline;
 };
 
 extern const struct schema contract_schema, baseline_schema, history_schema;
+
+/* Whether the run was given a baseline, and the node never learned what that says. */
+bool history_lacks_baseline(const struct history *history);
 
 /* Whether the text matches one of these shell patterns, parted by commas. NULL allows anything. */
 bool contract_allows(const char *patterns, const char *text);

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import unicodedata
 from pathlib import Path
+from threading import Thread
 
 import pytest
 
@@ -16,6 +17,7 @@ from test_always_reports import QUICK, wait_until
 
 ALONE = "--nodes 1 --gpus-per-node 1 --on sim1"
 THREE = "--nodes 3 --gpus-per-node 1"
+HOSTS = ["sim1", "sim2", "sim3"]
 
 
 def contents(folder: Path) -> dict[Path, bytes]:
@@ -41,6 +43,87 @@ def here(originals: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Pa
     shutil.copytree(originals, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+def held_to(report: Run) -> list[object]:
+    return [(node["host"], node["settings"], node["contract"], node["history"],
+             [gpu["baseline"] for gpu in node["gpus"]]) for node in report.report["nodes"]]
+
+
+def unreached(report: Run) -> set[str]:
+    return {gap["host"] for gap in report.report["gaps"] if "never reached it" in gap["reason"]}
+
+
+def simulate_with_pipes(cluster: str, *arguments: Word) -> Run:
+    """With the profile and the baseline in pipes, which can be read only once."""
+    for name in "profile", "base.json":
+        os.mkfifo(f"{name}.pipe")
+        pipe = Path(f"{name}.pipe").resolve()
+        Thread(target=pipe.write_bytes, args=[Path(name).read_bytes()], daemon=True).start()
+    files = ("--profile", "profile.pipe", "--baseline", "base.json.pipe")
+    return simulate(cluster, *files, *arguments)
+
+
+@pytest.mark.parametrize("options, fault, cause", [
+    ("--profile wrong", "", "profile-mismatch"),
+    ("--baseline base.json --strict", "--fault all:memory-speed=0.9", "regressed"),
+    ("--expect-gpus 2", "", "gpu-missing"),
+])
+def test_a_spool_fails_as_its_run_did(here: Path, options: str, fault: str, cause: str) -> None:
+    Path("wrong").write_text("[any]\ndriver = 1.0\n")
+    live = simulate(f"{THREE} {fault}", *options.split(), "--spool", "new")
+    assert live.status == 1
+    for host in HOSTS:
+        saved = mgpu_bench("report", "--json", *Path("new").glob(f"{host}-*"))
+        assert saved.status == 1 and cause in saved.causes
+
+
+def test_each_node_gets_its_share_of_files_that_only_rank_0_can_read(here: Path) -> None:
+    live = simulate_with_pipes(THREE, "--spool", "new")
+    saved = [mgpu_bench("report", "--json", path) for path in sorted(Path("new").iterdir())]
+    assert live.verdict == "pass"
+    assert [node for report in saved for node in held_to(report)] == held_to(live)
+
+
+@pytest.mark.parametrize("fault", ["sim2.0:freeze-at-start", "all:mpi-crash", "sim1:freeze"])
+def test_without_rank_0_a_node_reads_the_files_itself(here: Path, fault: str) -> None:
+    simulate(f"{THREE} --fault {fault}", *QUICK, "--profile", "profile", "--baseline", "base.json",
+             "--spool", "new")
+    saved = mgpu_bench("report", "--json", *Path("new").glob("sim3-*"))
+    assert saved.node("sim3")["contract"]["name"] and saved.gpus[0]["baseline"]["found"]
+    assert not unreached(saved)
+
+
+def test_a_node_that_never_learned_them_says_so(here: Path) -> None:
+    simulate_with_pipes(f"{THREE} --fault sim2.0:freeze-at-start", *QUICK, "--spool", "new")
+    assert unreached(mgpu_bench("report", "--json", "new")) == {"sim2", "sim3"}
+    files = ("--profile", "profile", "--baseline", "base.json")
+    for given, left in (files[:2], {"sim2", "sim3"}), (files[2:], {"sim2", "sim3"}), (files, set()):
+        assert unreached(mgpu_bench("report", "--json", "new", *given)) == left
+
+
+def test_the_first_save_of_each_node_has_the_profile_or_says_so(here: Path) -> None:
+    command = [SIMULATE, *THREE.split(), "--fault", "sim3.0:freeze-at-start", "--", "--timeout",
+               "1h", "--profile", "profile", "--spool", "new"]
+    with subprocess.Popen([str(word) for word in command], env=environment(),
+                          stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as job:
+        try:
+            wait_until(lambda: len(list(Path("new").glob("*.json"))) == 3)
+            saved = mgpu_bench("report", "--json", "new")
+        finally:
+            job.terminate()
+            job.wait(TIME_LIMIT)
+    assert saved.node("sim1")["contract"]["name"] and unreached(saved) == {"sim2", "sim3"}
+
+
+def test_a_job_without_mpi_does_not_read_a_large_baseline_on_each_node(here: Path) -> None:
+    shutil.copytree("spool", "large")
+    with open("large/padded.json", "wb") as padded:
+        padded.write(Path("base.json").read_bytes() + b" " * (70 << 20))
+    done = simulate("--nodes 16 --gpus-per-node 1 --fault sim2.0:freeze-at-start", *QUICK,
+                    "--baseline", "large", "--spool", "new")
+    assert "too large for each of 16 nodes" in done.stderr
+    assert len(unreached(mgpu_bench("report", "--json", "new"))) == 15
 
 
 @pytest.mark.parametrize("line, cause", [

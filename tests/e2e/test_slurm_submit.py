@@ -173,6 +173,16 @@ def test_ctrl_c_in_the_middle_of_a_submission_leaves_no_job(lab: Lab, tmp_path: 
     assert (done.status, lab.ask("squeue", "-h")) == (3, ""), done
 
 
+def test_its_report_replaces_no_baseline_and_may_be_named_again(lab: Lab, tmp_path: Path) -> None:
+    program, results = simulated_program(tmp_path / "cluster", 2, gpus=4), tmp_path / "results"
+    report = results / "report.json"
+    assert submit(lab, program, "-w", "n1", "-o", results, *QUICK, "-o", report).status == 0
+    before = report.read_bytes(), jobs(lab)
+    refused = submit(lab, program, "--retry", results, *QUICK, "--baseline", report)
+    assert refused.status == 2 and "give a copy" in refused.stderr
+    assert (report.read_bytes(), jobs(lab)) == before
+
+
 def test_hosts_may_be_pasted_one_a_line(lab: Lab) -> None:
     done = submit(lab, harness.BINARY, "--dry-run", "-w", "n1\r\nn2\r\n")
     assert planned(done, "--nodelist") == ["n1", "n2", "n1,n2"]

@@ -46,6 +46,13 @@ static void compare_gpu(struct verdict *verdict, const struct node *node, const 
 static void compare_node(struct verdict *verdict, const struct node *node)
 {
     const struct contract *contract = &node->contract;
+    if (contract->unread)
+        verdict_add_gap(verdict, node, NULL,
+                        "the run's profile never reached it: give --profile to the report command");
+    if (history_lacks_baseline(&node->history))
+        verdict_add_gap(
+            verdict, node, NULL,
+            "the run's baseline never reached it: give --baseline to the report command");
     if (contract->unmatched && (node->finished || node->gpus.count)) {
         const char *model = node->gpus.count ? node->gpus.at[0].name : NULL;
         struct finding *finding =

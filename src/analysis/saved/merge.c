@@ -42,7 +42,7 @@ static void merge_requests(struct node *merged, const struct node *run)
         all->wanted[check] |= own->wanted[check];
         all->named[check] |= own->named[check];
     }
-    if (run->contract.name || run->contract.unmatched)
+    if (run->contract.name || run->contract.unmatched || run->contract.unread)
         copy_over(&contract_schema, &run->contract, &merged->contract);
     merged->seconds = fmax(merged->seconds, run->seconds);
     merged->simulated |= run->simulated;
