@@ -24,20 +24,6 @@ double sort_for_lower_median(double *values, size_t count)
     return values[(count - 1) / 2];
 }
 
-double sorted_mode(const double *sorted, size_t count, size_t *occurrences)
-{
-    double mode = 0;
-    *occurrences = 0;
-    for (size_t i = 0, run = 0; i < count; i++) {
-        run = i && sorted[i] == sorted[i - 1] ? run + 1 : 1;
-        if (run >= *occurrences) {
-            mode = sorted[i];
-            *occurrences = run;
-        }
-    }
-    return mode;
-}
-
 /*
  * A fault only ever lowers a speed, so the noise is read from the distance to the upper quartile:
  * otherwise one slow node of two would count as noise. A batch of faster parts must not count as

@@ -12,8 +12,5 @@ double sort_for_median(double *values, size_t count);
 /* The same, with the lower of the two. */
 double sort_for_lower_median(double *values, size_t count);
 
-/* The commonest of the sorted values; of equally common ones, the highest. */
-double sorted_mode(const double *sorted, size_t count, size_t *occurrences);
-
 /* The standard deviation of sorted speeds, estimated so that slow ones do not widen it. */
 double sorted_sigma(const double *sorted, size_t count);

@@ -107,3 +107,8 @@ struct cause {
 
 extern const struct cause causes[CAUSE_COUNT];
 name_function severity_name, owner_name, cause_name;
+
+static inline enum severity severity_graver(enum severity a, enum severity b)
+{
+    return a > b ? a : b;
+}

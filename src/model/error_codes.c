@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/terms.h"
+#include <signal.h>
 
 enum library {
     OTHER,
@@ -103,4 +105,15 @@ bool failure_in_driver_start(const struct failure *failure)
 bool failure_in_context_creation(const struct failure *failure)
 {
     return text_equal(failure->call, "cuDevicePrimaryCtxRetain");
+}
+
+bool failure_was_imposed(const struct failure *failure)
+{
+    static const int own_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP};
+    if (failure->kind != FAILURE_CRASH)
+        return text_equal(failure->name, FAILURE_WORKER_STOPPED);
+    for (size_t i = 0; i < COUNT_OF(own_signals); i++)
+        if (failure->code == own_signals[i])
+            return false;
+    return !text_equal(failure->name, FAILURE_EXITED);
 }

@@ -35,3 +35,6 @@ bool failure_is_sticky(const struct failure *failure);
 /* Whether the call is the one that starts the driver, or the one that creates a context. */
 bool failure_in_driver_start(const struct failure *failure);
 bool failure_in_context_creation(const struct failure *failure);
+
+/* Whether a user's signal or a limit ended or stopped the worker, which says nothing of its GPU. */
+bool failure_was_imposed(const struct failure *failure);

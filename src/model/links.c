@@ -121,6 +121,11 @@ int links_active_ports(const struct links *links)
     return count;
 }
 
+bool links_lack_gpudirect(const struct links *links)
+{
+    return !fact_or(links->peer_memory, 1) && !fact_or(links->dma_buf, 0);
+}
+
 struct rdma_port *links_find_port(const struct links *links, const char *name)
 {
     LIST_EACH(struct rdma_port, port, links->ports)

@@ -116,5 +116,8 @@ name_function transport_name, collective_kind_name;
 
 int links_active_ports(const struct links *links);
 
+/* Whether it is known that a NIC cannot reach GPU memory, so that NCCL copies through the host. */
+bool links_lack_gpudirect(const struct links *links);
+
 /* NULL if there is no port of that name. */
 struct rdma_port *links_find_port(const struct links *links, const char *name);

@@ -14,19 +14,20 @@ static const struct tolerance gpu_rdma = {.like = {0.05, 0.10}, .physical = {0.7
 static const struct tolerance tcp = {.like = {0.35, 0.70}, .scatters = true};
 
 /* What the rows of one family share. */
+#define LIKE_GPUS (ALIKE_MODEL | ALIKE_PARTITION)
 #define MEMORY(check)                              \
     "GB/s", SUBJECT_GPU, check, CAUSE_MEMORY_SLOW, \
-        .alike = ALIKE_MODEL | ALIKE_MEMORY | ALIKE_POWER | ALIKE_ECC
-#define HOST_COPY(more_alike)                                                                     \
-    "GB/s", SUBJECT_GPU, CHECK_HOST_BANDWIDTH, CAUSE_HOST_COPY_SLOW,                              \
-        .alike = ALIKE_MODEL | ALIKE_HOST_LINK | ALIKE_SERVER | (more_alike), .tolerance = &host, \
+        .alike = LIKE_GPUS | ALIKE_MEMORY | ALIKE_POWER | ALIKE_ECC
+#define HOST_COPY(more_alike)                                                                   \
+    "GB/s", SUBJECT_GPU, CHECK_HOST_BANDWIDTH, CAUSE_HOST_COPY_SLOW,                            \
+        .alike = LIKE_GPUS | ALIKE_HOST_LINK | ALIKE_SERVER | (more_alike), .tolerance = &host, \
         .through_host = true
-#define LATENCY                                                                    \
-    "us", SUBJECT_GPU, CHECK_LATENCY, CAUSE_LATENCY_HIGH, SHOWN_NEXT, ALIKE_MODEL, \
+#define LATENCY                                                                  \
+    "us", SUBJECT_GPU, CHECK_LATENCY, CAUSE_LATENCY_HIGH, SHOWN_NEXT, LIKE_GPUS, \
         .lower_is_better = true, .through_host = true
 #define GEMM(check)                                    \
     "TFLOP/s", SUBJECT_GPU, check, CAUSE_COMPUTE_SLOW, \
-        .alike = ALIKE_MODEL | ALIKE_MEMORY | ALIKE_POWER, .tolerance = &gemm
+        .alike = LIKE_GPUS | ALIKE_MEMORY | ALIKE_POWER, .tolerance = &gemm
 #define TENSOR(check, share) GEMM(check), .physics = PHYSICS_TENSOR_RATE, .tensor_share = (share)
 
 const struct metric_info metric_infos[METRIC_COUNT] = {
@@ -34,7 +35,7 @@ const struct metric_info metric_infos[METRIC_COUNT] = {
                        .lesser = &gddr, .physics = PHYSICS_MEMORY_BUS},
     /* It is there to find wrong data and is timed only once, so its speed is noisy. */
     [METRIC_SWEEP] = {"sweep_gb_s", "Memory sweep", MEMORY(CHECK_MEMORY_SWEEP),
-                      .prominence = SHOWN_NEXT},
+                      .prominence = SHOWN_LAST},
     [METRIC_H2D] = {"h2d_gb_s", "Host to GPU", HOST_COPY(0), .physics = PHYSICS_HOST_LINK},
     [METRIC_D2H] = {"d2h_gb_s", "GPU to host", HOST_COPY(0), .physics = PHYSICS_HOST_LINK},
     [METRIC_BIDIRECTIONAL] = {"bidirectional_gb_s", "Both ways", HOST_COPY(0),
@@ -61,14 +62,14 @@ const struct metric_info metric_infos[METRIC_COUNT] = {
     [METRIC_SUSTAINED] = {"sustained_tflop_s", "Sustained", TENSOR(CHECK_SUSTAINED, 1)},
     [METRIC_BURN] = {"burn_tflop_s", "Burn", TENSOR(CHECK_BURN, 1)},
     [METRIC_PEER] = {"peer_gb_s", "GPU to GPU", "GB/s", SUBJECT_PATH, CHECK_PEER, CAUSE_PEER_SLOW,
-                     SHOWN_FIRST, ALIKE_MODEL | ALIKE_WIRING, &nvlink, &pcie_peer,
+                     SHOWN_FIRST, LIKE_GPUS | ALIKE_WIRING, &nvlink, &pcie_peer,
                      .physics = PHYSICS_PEER_LINK},
     /* These two are of the standard level's precision. The first is for each SM. */
     [METRIC_GEMM_PER_CYCLE] = {"gemm_op_cycle", "GEMM per SM", "op/cycle", SUBJECT_GPU, CHECK_GEMM,
-                               CAUSE_COMPUTE_SLOW, SHOWN_FIRST, ALIKE_MODEL | ALIKE_MEMORY, &cycle,
+                               CAUSE_COMPUTE_SLOW, SHOWN_FIRST, LIKE_GPUS | ALIKE_MEMORY, &cycle,
                                .physics = PHYSICS_TENSOR_CYCLE},
     [METRIC_GEMM_CLOCK] = {"gemm_clock_mhz", "GEMM clock", "MHz", SUBJECT_GPU, CHECK_GEMM,
-                           CAUSE_COMPUTE_SLOW, SHOWN_NEXT, ALIKE_MODEL | ALIKE_POWER, &sm_clock,
+                           CAUSE_COMPUTE_SLOW, SHOWN_NEXT, LIKE_GPUS | ALIKE_POWER, &sm_clock,
                            .physics = PHYSICS_CLOCK},
     [METRIC_NETWORK] = {"network_gb_s", "Node to node", "GB/s", SUBJECT_PATH, CHECK_NETWORK,
                         CAUSE_NETWORK_SLOW, SHOWN_FIRST, ALIKE_WIRING, &rdma, &tcp,

@@ -54,8 +54,10 @@ enum {
     ALIKE_SLOT = 1 << 7,    /* the place in the node: of a GPU, a port, or a pair of GPUs */
     ALIKE_CPUS = 1 << 8,
     ALIKE_GPU_COUNT = 1 << 9,
-    ALIKE_SWITCH = 1 << 10, /* whether NVSwitch joins the GPUs */
-    ALIKE_WIRING = 1 << 11, /* of a path: what carries it, and at which rate */
+    ALIKE_SWITCH = 1 << 10,    /* whether NVSwitch joins the GPUs */
+    ALIKE_PARTITION = 1 << 11, /* whether it is whole, a MIG slice of one size, or under MPS */
+    ALIKE_DEFAULT_POWER = 1 << 12,
+    ALIKE_WIRING = 1 << 13, /* of a path: what carries it, and at which rate */
 };
 
 /* Where a figure's physical limit comes from. analysis/engine/physics.c works each out. */

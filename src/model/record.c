@@ -101,3 +101,15 @@ bool node_is_shared(const struct node *node)
 {
     return !node->launch.whole_node || node->system.virtual_machine;
 }
+
+const struct contract *node_contract(const struct node *node)
+{
+    static const struct contract nothing;
+    bool named = false;
+    for (size_t i = 0; node->contract.model && i < node->gpus.count; i++) {
+        if (contract_allows_model(&node->contract, node->gpus.at[i].name))
+            return &node->contract;
+        named |= node->gpus.at[i].name != NULL;
+    }
+    return named ? &nothing : &node->contract;
+}

@@ -78,3 +78,6 @@ enum outcome node_check_outcome(const struct node *node, const struct gpu *gpu,
 
 /* Whether other jobs or virtual machines may load the node's PCIe links and ports. */
 bool node_is_shared(const struct node *node);
+
+/* What the profile asks of the node's parts: nothing, if its type is for another model of GPU. */
+const struct contract *node_contract(const struct node *node);

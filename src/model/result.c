@@ -139,3 +139,13 @@ char *failure_describe(const struct failure *failure)
         text_append(&text, "; ", "%s", failure->detail);
     return text;
 }
+
+char *result_describe_failure(const struct result *result)
+{
+    const struct mismatch *wrong = result->mismatches.at;
+    if (result->mismatches.count)
+        return xasprintf("%.0f wrong word%s, in bits %#llx", wrong->count,
+                         wrong->count == 1 ? "" : "s", wrong->bits);
+    return result->failure.kind ? failure_describe(&result->failure)
+                                : xstrdup(text_or(result->reason, "it failed"));
+}

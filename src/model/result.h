@@ -78,3 +78,6 @@ struct failure failure_of_hang(const char *call, double deadline);
 
 /* "cuInit: CUDA_ERROR_NO_DEVICE (100)", with the detail. The caller frees it. */
 char *failure_describe(const struct failure *failure);
+
+/* "512 wrong words, in bits 0x1", the failed call, or the reason. The caller frees it. */
+char *result_describe_failure(const struct result *result);

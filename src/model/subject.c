@@ -68,3 +68,12 @@ bool subject_contains(const struct subject *whole, const struct subject *part)
     struct subject one = subject_end(whole, 0), other = subject_end(whole, 1);
     return (holds(&one, &from) && holds(&other, &to)) || (holds(&one, &to) && holds(&other, &from));
 }
+
+struct subject subject_reversed(const struct subject *path)
+{
+    struct subject reversed = subject_end(path, 1);
+    reversed.peer_gpu = path->peer_gpu ? path->bus_id : 0;
+    reversed.peer = path->peer ? text_or(path->node->host, "") : NULL;
+    reversed.peer_node = path->peer ? path->node : NULL;
+    return reversed;
+}

@@ -37,3 +37,6 @@ bool subject_contains(const struct subject *whole, const struct subject *part);
 
 /* One end of a path: 0 is the first, 1 the other. That one's node may be NULL. */
 struct subject subject_end(const struct subject *path, int end);
+
+/* The same path from its other end, which must be in the record. */
+struct subject subject_reversed(const struct subject *path);

@@ -12,3 +12,10 @@
 
 /* A mismatch in stored data, in a check that also computes. */
 #define MISMATCH_MEMORY "memory sweep"
+
+/* The reason of a result in a merged report, where a run was granted only other GPUs of the node.
+ */
+#define REASON_ASKED_OF_OTHERS "it was asked only of the node's other GPUs"
+
+/* The name of a crash in which the worker exited, so that its code is no signal. */
+#define FAILURE_EXITED "exit status"

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/engine/status.h"
 #include "analysis/engine/verdict.h"
 #include "base/text.h"
 #include "report/formats.h"
@@ -32,7 +33,7 @@ static char *list_causes(const struct verdict *verdict, const struct node *node,
     char *text = NULL;
     LIST_EACH(struct finding *, each, verdict_on(verdict, node)->all) {
         const struct finding *finding = *each;
-        if (finding->severity < SEVERITY_WARN || if_granted(node, finding->on.gpu) != gpu ||
+        if (finding->severity < SEVERITY_WARN || !finding_belongs_to(finding, node, gpu) ||
             listed[finding->cause])
             continue;
         listed[finding->cause] = true;

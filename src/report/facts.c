@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/engine/status.h"
 #include "base/text.h"
 
 /* NOLINTBEGIN(misc-no-recursion): as deep as the structs nest. */
@@ -12,10 +13,19 @@
 static const struct unit {
     const char *suffix, *symbol;
 } units[] = {
-    {"_gb_s", "GB/s"}, {"_gbit_s", "Gb/s"}, {"_tflop_s", "TFLOP/s"},
-    {"_gt_s", "GT/s"}, {"_us", "us"},       {"_s", "s"},
-    {"_w", "W"},       {"_c", "C"},         {"_mhz", "MHz"},
-    {"_khz", "kHz"},   {"_mib", "MiB"},     {"_bytes", NULL},
+    {"_gb_s", "GB/s"},
+    {"_gbit_s", "Gb/s"},
+    {"_tflop_s", "TFLOP/s"},
+    {"_gt_s", "GT/s"},
+    {"_us", "us"},
+    {"_s", "s"},
+    {"_w", "W"},
+    {"_c", "C"},
+    {"_mhz", "MHz"},
+    {"_khz", "kHz"},
+    {"_op_cycle", "op/cycle"},
+    {"_mib", "MiB"},
+    {"_bytes", NULL},
 };
 
 static const struct unit *unit_of(const char *name)
@@ -113,8 +123,8 @@ static void add_rows(struct table *table, const char *path, json_t *value,
     }
 }
 
-struct table facts_table(const struct schema *schema, const void *object,
-                         const char *const *left_out)
+static struct table facts_table(const struct schema *schema, const void *object,
+                                const char *const *left_out)
 {
     struct field *kept = xcalloc(schema->field_count, sizeof *kept);
     struct schema part = {schema->name, schema->size, kept, 0};
@@ -127,6 +137,24 @@ struct table facts_table(const struct schema *schema, const void *object,
     json_decref(json);
     free(kept);
     return table;
+}
+
+struct table facts_of_gpu(const struct verdict *verdict, const struct node *node,
+                          const struct gpu *gpu, const char *const *left_out)
+{
+    struct gpu judged = *gpu;
+    for (int check = 0; if_granted(node, gpu) && check < CHECK_COUNT; check++)
+        judged.checks[check].outcome = verdict_check_outcome(verdict, node, gpu, check);
+    return facts_table(&gpu_schema, &judged, left_out);
+}
+
+struct table facts_of_node(const struct verdict *verdict, const struct node *node,
+                           const char *const *left_out)
+{
+    struct node judged = *node;
+    for (int check = 0; check < CHECK_COUNT; check++)
+        judged.checks[check].outcome = verdict_check_outcome(verdict, node, NULL, check);
+    return facts_table(&node_schema, &judged, left_out);
 }
 
 static void visit_struct(struct found_struct found, struct_visitor *visit, void *context);

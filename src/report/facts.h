@@ -1,6 +1,7 @@
 /* Any struct of the record, read through its schema, so that a new field needs no new code here. */
 #pragma once
 
+#include "analysis/engine/verdict.h"
 #include "report/places.h"
 #include "report/table.h"
 
@@ -8,8 +9,10 @@
  * A labelled row for the object's own values and for each struct within it. `left_out` holds the
  * names of members and the labels of rows to pass over, and ends with NULL.
  */
-struct table facts_table(const struct schema *schema, const void *object,
-                         const char *const *left_out);
+struct table facts_of_gpu(const struct verdict *verdict, const struct node *node,
+                          const struct gpu *gpu, const char *const *left_out);
+struct table facts_of_node(const struct verdict *verdict, const struct node *node,
+                           const char *const *left_out);
 
 /* A struct, wherever in a node it lies. */
 struct found_struct {

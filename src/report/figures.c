@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "analysis/engine/assess.h"
 #include "base/text.h"
 #include "report/places.h"
 
@@ -16,31 +17,17 @@ enum importance {
     IMPORTANCE_COUNT,
 };
 
-bool figure_lower_is_better(const struct figure *figure)
+struct fact figure_limit(double limit)
 {
-    return text_equal(figure->unit, "us");
+    return limit > 0 ? fact_of(limit) : (struct fact){0};
 }
 
 static enum importance importance_of(const struct figure *figure)
 {
-    if (figure->severity >= SEVERITY_WARN)
-        return OUT_OF_BOUNDS;
-    switch (figure->metric) {
-    case METRIC_MEMORY:
-    case METRIC_H2D:
-    case METRIC_D2H:
-    case METRIC_GEMM_BF16:
-    case METRIC_SUSTAINED:
-    case METRIC_BURN:
-    case METRIC_PEER:
-        return MAIN;
-    case METRIC_H2D_TOGETHER:
-    case METRIC_D2H_TOGETHER:
-    case METRIC_BIDIRECTIONAL_TOGETHER:
-        return MINOR;
-    default:
-        return figure->metric < 0 && !figure_lower_is_better(figure) ? MAIN : OTHER;
-    }
+    static const enum importance by_prominence[] = {
+        [SHOWN_FIRST] = MAIN, [SHOWN_NEXT] = OTHER, [SHOWN_LAST] = MINOR};
+    return figure->worst->severity ? OUT_OF_BOUNDS
+                                   : by_prominence[metric_infos[figure->metric].prominence];
 }
 
 bool *figures_choose(const struct verdict *verdict, size_t limit)
@@ -62,36 +49,37 @@ bool *figures_choose(const struct verdict *verdict, size_t limit)
 
 static void add_limit(struct row *row, const struct figure *figure)
 {
-    /* For a value that warns, show the warning limit; otherwise the failing one if there is one. */
-    bool warned = figure->severity == SEVERITY_WARN && fact_known(figure->warn_limit);
-    bool fails = !warned && fact_or(figure->fail_limit, 0) > 0;
-    double limit = fact_or(fails ? figure->fail_limit : figure->warn_limit, 0);
-    if (limit <= 0) {
-        row_add(row, "%s", "");
+    if (figure->basis == BASIS_NONE) {
+        row_add(row, "none");
         return;
     }
-    char *basis = xstrdup(text_or(figure->limit_basis, "limit"));
-    if (figure->peak > 0 && text_equal(basis, "peak"))
-        text_set(&basis, "%.0f%% of peak", 100 * limit / figure->peak);
+    /* For a value that warns, show the warning limit; otherwise the failing one if there is one. */
+    bool fails = figure->limits.fail > 0 &&
+                 !(figure->worst->severity == SEVERITY_WARN && figure->limits.warn > 0);
+    double limit = fails ? figure->limits.fail : figure->limits.warn;
+    struct words basis = figure->basis == BASIS_PHYSICS
+                             ? words_of("%.0f%% of peak", 100 * limit / figure->worst->peak)
+                             : words_of("%s", basis_name(figure->basis));
     row_add(row, "%s %s %s (%s)", fails ? "fails" : "warns",
-            figure_lower_is_better(figure) ? ">" : "<", number_words(limit).text, basis);
-    free(basis);
+            metric_infos[figure->metric].lower_is_better ? ">" : "<", number_words(limit).text,
+            basis.text);
 }
 
 /* Whether every figure is of one value, which has no spread to show. */
 static bool all_single(const struct verdict *verdict)
 {
     LIST_EACH(const struct figure, figure, verdict->figures)
-        if (figure->count > 1)
+        if (figure->members.count > 1)
             return false;
     return true;
 }
 
 static void add_share_of_peak(struct row *row, const struct figure *figure)
 {
-    if (figure->peak > 0)
-        row_add(row, "%s%% of %s", whole_words(100 * figure->worst / figure->peak).text,
-                number_words(figure->peak).text);
+    if (figure->worst->peak > 0)
+        row_add(row, "%s%% of %s",
+                whole_words(100 * figure->worst->value / figure->worst->peak).text,
+                number_words(figure->worst->peak).text);
     else
         row_add(row, "%s", "");
 }
@@ -99,10 +87,11 @@ static void add_share_of_peak(struct row *row, const struct figure *figure)
 static void add_figure(struct table *table, const struct figure *figure, const char *indent)
 {
     struct row *row = table_add_row(table);
-    row->severity = figure->severity;
-    row_add(row, "%s%s, %s", indent, text_or(figure->label, ""), text_or(figure->unit, ""));
-    row_add(row, "%s%c", number_words(figure->worst).text,
-            figure->severity >= SEVERITY_WARN ? '!' : ' ');
+    row->severity = figure->worst->severity;
+    row_add(row, "%s%s, %s", indent, metric_infos[figure->metric].label,
+            metric_infos[figure->metric].unit);
+    row_add(row, "%s%c", number_words(figure->worst->value).text,
+            figure->worst->severity >= SEVERITY_WARN ? '!' : ' ');
     if (table->alignment == SINGLE_COLUMNS) {
         add_share_of_peak(row, figure);
         add_limit(row, figure);
@@ -111,8 +100,8 @@ static void add_figure(struct table *table, const struct figure *figure, const c
     row_add(row, "%s", number_words(figure->median).text);
     row_add(row, "%s", number_words(figure->best).text);
     add_limit(row, figure);
-    struct subject worst = subject_of(figure->worst_node, figure->worst_gpu);
-    char *where = places_describe(&(subject_list){&worst, figure->count > 1}, UNLIMITED);
+    struct subject worst = subject_of(figure->worst->on.node, figure->worst->on.gpu);
+    char *where = places_describe(&(subject_list){&worst, figure->members.count > 1}, UNLIMITED);
     row_add(row, "%s", where);
     free(where);
 }
@@ -120,18 +109,14 @@ static void add_figure(struct table *table, const struct figure *figure, const c
 /* A group needs a heading only where some figure was taken over more than one. */
 static bool needs_headings(const struct verdict *verdict, const bool *chosen)
 {
-    struct string_map labels = {0};
-    bool repeated = false;
+    bool seen[METRIC_COUNT] = {0};
     for (size_t i = 0; i < verdict->figures.count; i++) {
-        const struct figure *figure = &verdict->figures.at[i];
-        if (!chosen[i])
-            continue;
-        char *label = xasprintf("%s %s", text_or(figure->label, ""), text_or(figure->unit, ""));
-        repeated |= string_map_increment(&labels, label) > 1;
-        free(label);
+        enum metric_id metric = verdict->figures.at[i].metric;
+        if (chosen[i] && seen[metric])
+            return true;
+        seen[metric] |= chosen[i];
     }
-    string_map_release(&labels);
-    return repeated;
+    return false;
 }
 
 /* Adds the chosen figures of the group that figure `first` is in, and clears their flags. */

@@ -12,4 +12,5 @@ bool *figures_choose(const struct verdict *verdict, size_t limit);
 
 struct table figures_table(const struct verdict *verdict, size_t limit);
 
-bool figure_lower_is_better(const struct figure *figure);
+/* Unread for a limit of 0, which never applies. */
+struct fact figure_limit(double limit);

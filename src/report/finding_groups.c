@@ -12,6 +12,9 @@ finding_group_list finding_groups_gather(const struct verdict *verdict)
     struct finding_group *group = NULL;
     LIST_EACH(struct finding *const, each, verdict->findings) {
         const struct finding *finding = *each;
+        /* The footer has it in its line on MPI. */
+        if (finding->cause == CAUSE_MPI_NOT_GPU_AWARE && finding->severity == SEVERITY_NOTE)
+            continue;
         if (!group || group->cause != finding->cause || group->severity != finding->severity) {
             group = LIST_ADD(groups);
             group->cause = finding->cause;

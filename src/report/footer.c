@@ -140,19 +140,26 @@ static void add_coverage(struct table *table, const struct record *record)
 static void add_mpi(struct table *table, const struct record *record)
 {
     const char *library = NULL;
-    bool rdma = false, tcp = false;
-    LIST_EACH(const struct node, node, record->nodes)
-        LIST_EACH(const struct node_path, path, node->links.paths) {
+    bool paths = false, rdma = false, tcp = false, unaware = false;
+    LIST_EACH(const struct node, node, record->nodes) {
+        bool says_no = !fact_or(node->links.device_mpi.claimed, 1);
+        if (says_no || node->links.paths.count)
             library = text_or(library, node->links.mpi_library);
+        unaware |= says_no;
+        LIST_EACH(const struct node_path, path, node->links.paths) {
+            paths = true;
             rdma |= !path->nic && path->transport == TRANSPORT_RDMA;
             tcp |= !path->nic && path->transport == TRANSPORT_TCP;
         }
-    const char *transport = rdma && tcp ? "over RDMA and TCP"
-                            : rdma      ? "over RDMA"
-                            : tcp       ? "over TCP"
-                                        : "transport unknown";
-    if (library)
-        table_add_pair(table, "MPI", "%.64s, %s", library, transport);
+    }
+    const char *transport = rdma && tcp ? ", over RDMA and TCP"
+                            : rdma      ? ", over RDMA"
+                            : tcp       ? ", over TCP"
+                            : paths     ? ", transport unknown"
+                                        : "";
+    if (library || unaware)
+        table_add_pair(table, "MPI", "%.64s%s%s", text_or(library, "MPI"), transport,
+                       unaware ? ", not GPU-aware" : "");
 }
 
 static void add_not_tested(struct table *table, const struct verdict *verdict, size_t limit)

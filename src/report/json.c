@@ -4,8 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/engine/assess.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "report/figures.h"
 #include "report/formats.h"
 #include "report/overview.h"
 
@@ -18,7 +20,9 @@ struct finding_entry {
     char *uuid;
     char *nic;
     char *peer;
+    char *group;
     bool drains;
+    LIST(char *) explains;
     char *evidence;
     char *fix;
 };
@@ -32,7 +36,11 @@ static const struct field finding_fields[] = {
     FIELD(struct finding_entry, uuid, "The UUID of that GPU or MIG slice"),
     FIELD(struct finding_entry, nic, "The RDMA port"),
     FIELD(struct finding_entry, peer, "Of a link: the other host, or the other GPU's address"),
+    FIELD(struct finding_entry, group,
+          "Shared by the findings of a slowness that all like parts have"),
     FIELD(struct finding_entry, drains, "It is a failure that may drain its node"),
+    FIELD_VALUES(struct finding_entry, explains,
+                 "The ids of other findings that it accounts for, and that are left out"),
     FIELD(struct finding_entry, evidence, "What was seen"),
     FIELD(struct finding_entry, fix, "What to do"),
 };
@@ -60,6 +68,8 @@ struct figure_entry {
     double worst, median, best;
     struct fact warn_limit, fail_limit;
     char *limit_basis;
+    LIST(char *) bases;
+    struct fact peak;
     enum severity severity;
     char *worst_host;
     pci_address worst_gpu;
@@ -77,6 +87,10 @@ static const struct field figure_fields[] = {
     FIELD(struct figure_entry, warn_limit, "A worse value warns"),
     FIELD(struct figure_entry, fail_limit, "A worse value fails"),
     FIELD(struct figure_entry, limit_basis, "Where the limits come from: median, peak or profile"),
+    FIELD_AT(struct figure_entry, bases,
+             "All that every value was held to: median, peak, profile or baseline",
+             .shape = SHAPE_LIST, .kind = VALUE_TEXT),
+    FIELD(struct figure_entry, peak, "The physical limit of the worst value"),
     FIELD_ENUM(struct figure_entry, severity, severity_name, "Of the worst value"),
     FIELD(struct figure_entry, worst_host, "The node of the worst value"),
     FIELD(struct figure_entry, worst_gpu, "Its GPU's PCI address, or null"),
@@ -142,7 +156,7 @@ const struct schema summary_schema = SCHEMA(summary, summary_fields);
 
 static struct finding_entry finding_entry_of(const struct finding *finding)
 {
-    return (struct finding_entry){
+    struct finding_entry entry = {
         .id = finding->cause,
         .severity = finding->severity,
         .owner = causes[finding->cause].owner,
@@ -152,10 +166,15 @@ static struct finding_entry finding_entry_of(const struct finding *finding)
         .nic = xstrdup(finding->on.nic),
         .peer = xstrdup(finding->on.peer_gpu ? pci_format(finding->on.peer_gpu).text
                                              : finding->on.peer),
+        .group = xstrdup(finding->group),
         .drains = finding->drains && finding->severity == SEVERITY_FAIL,
         .evidence = xstrdup(finding->evidence),
         .fix = xstrdup(finding->fix),
     };
+    for (int cause = 0; cause < CAUSE_COUNT; cause++)
+        if (finding->explains[cause])
+            *LIST_ADD(entry.explains) = xstrdup(cause_name(cause));
+    return entry;
 }
 
 static struct gap_entry gap_entry_of(const struct gap *gap)
@@ -169,22 +188,28 @@ static struct gap_entry gap_entry_of(const struct gap *gap)
 
 static struct figure_entry figure_entry_of(const struct figure *figure)
 {
-    return (struct figure_entry){
-        .label = xstrdup(figure->label),
-        .unit = xstrdup(figure->unit),
+    const struct measurement *worst = figure->worst;
+    struct figure_entry entry = {
+        .label = xstrdup(metric_infos[figure->metric].label),
+        .unit = xstrdup(metric_infos[figure->metric].unit),
         .group = xstrdup(figure->group),
-        .metric = xstrdup(metric_name(figure->metric)),
-        .count = (int)figure->count,
-        .worst = figure->worst,
+        .metric = xstrdup(gpu_metric_name(figure->metric)),
+        .count = (int)figure->members.count,
+        .worst = worst->value,
         .median = figure->median,
         .best = figure->best,
-        .warn_limit = figure->warn_limit,
-        .fail_limit = figure->fail_limit,
-        .limit_basis = xstrdup(figure->limit_basis),
-        .severity = figure->severity,
-        .worst_host = figure->worst_node ? xstrdup(figure->worst_node->host) : NULL,
-        .worst_gpu = figure->worst_gpu ? figure->worst_gpu->bus_id : 0,
+        .warn_limit = figure_limit(figure->limits.warn),
+        .fail_limit = figure_limit(figure->limits.fail),
+        .limit_basis = xstrdup(basis_name(figure->basis)),
+        .peak = figure_limit(worst->peak),
+        .severity = worst->severity,
+        .worst_host = xstrdup(worst->on.node->host),
+        .worst_gpu = worst->on.bus_id,
     };
+    for (int basis = 0; basis < BASIS_COUNT; basis++)
+        if (figure->bases >> basis & 1)
+            *LIST_ADD(entry.bases) = xstrdup(basis_name(basis));
+    return entry;
 }
 
 static json_t *summary_encode(const struct verdict *verdict)

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/engine/status.h"
 #include "analysis/engine/verdict.h"
 #include "base/text.h"
 #include "report/finding_groups.h"
@@ -39,9 +40,8 @@ static void add_finding(struct test_case *test, const struct finding *finding)
     *LIST_ADD(test->lines) = xasprintf("Seen: %s", finding->evidence);
     *LIST_ADD(test->lines) = xasprintf("Do: %s", finding->fix);
     free(where);
-    if (!severity_fails(finding->severity, finding->on.node) || test->cause)
+    if (finding_status(finding) != VERDICT_FAIL || test->cause)
         return;
-    test->kind = VERDICT_FAIL;
     test->cause = id;
     test->message = xasprintf("%s: %s", id, finding->evidence);
 }
@@ -49,10 +49,8 @@ static void add_finding(struct test_case *test, const struct finding *finding)
 static void add_gap(struct test_case *test, const struct gap *gap)
 {
     *LIST_ADD(test->lines) = xasprintf("Gap: %s", gap->reason);
-    if (test->message)
-        return;
-    test->kind = test->kind == VERDICT_FAIL ? VERDICT_FAIL : VERDICT_INCOMPLETE;
-    test->message = xstrdup(gap->reason);
+    if (!test->message)
+        test->message = xstrdup(gap->reason);
 }
 
 static void add_case(struct suite *suite, const struct verdict *verdict, const struct gpu *gpu)
@@ -61,9 +59,12 @@ static void add_case(struct suite *suite, const struct verdict *verdict, const s
     struct test_case *test = LIST_ADD(suite->cases);
     test->name = gpu ? xasprintf("%s (%s)", gpu_words(node, gpu).text, pci_format(gpu->bus_id).text)
                      : xstrdup(node ? "node" : "run");
-    test->kind = gpu ? verdict_status(verdict, node, gpu) : VERDICT_PASS;
+    test->kind = gpu                                     ? verdict_status(verdict, node, gpu)
+                 : node                                  ? verdict_status_of_rest(verdict, node)
+                 : verdict_on(verdict, NULL)->gaps.count ? VERDICT_INCOMPLETE
+                                                         : VERDICT_PASS;
     LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
-        if (if_granted(node, (*finding)->on.gpu) == gpu)
+        if (finding_belongs_to(*finding, node, gpu))
             add_finding(test, *finding);
     LIST_EACH(const struct gap, gap, verdict_on(verdict, node)->gaps)
         if (!node || if_granted(node, gap->gpu) == gpu)

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/engine/status.h"
 #include "base/duration.h"
 #include "base/hostlist.h"
 #include "base/text.h"
@@ -78,7 +79,7 @@ static char *describe_alarms(const struct verdict *verdict)
             cause_count++;
         }
     LIST_EACH(const struct node, node, verdict->record->nodes)
-        nodes += verdict_severity(verdict, node, NULL) == gravest;
+        nodes += verdict_severity(verdict, node) == gravest;
     char *text = share_of_nodes(verdict->record, nodes);
     text_append(&text, ", ", "%s%s", counted(cause_count, "cause").text,
                 !failed && verdict->kind == VERDICT_FAIL ? " (--strict)" : "");
@@ -113,20 +114,12 @@ static char *describe_extent(const struct record *record)
     return text;
 }
 
-static void append_level(char **text, const struct record *record)
+static void append_level(char **text, const struct verdict *verdict)
 {
-    int lowest = LEVEL_DEEP, highest = -1;
-    double burn_s = 0;
+    int lowest = verdict->extent.lowest_level, highest = verdict->extent.highest_level;
     bool passive = false;
-    LIST_EACH(const struct node, node, record->nodes) {
+    LIST_EACH(const struct node, node, verdict->record->nodes)
         passive |= node->passive;
-        if (node->passive || !node->settings.wanted[CHECK_STATE])
-            continue;
-        int level = (int)node->settings.level;
-        lowest = level < lowest ? level : lowest;
-        highest = level > highest ? level : highest;
-        burn_s = fmax(burn_s, node->settings.burn_s);
-    }
     const char *first = level_name(lowest);
     if (highest < 0)
         text_append(text, ". ", "%s", passive ? "Passive check" : "No checks");
@@ -134,8 +127,8 @@ static void append_level(char **text, const struct record *record)
         text_append(text, ". ", "%c%s level", toupper(*first), first + 1);
     else
         text_append(text, ". ", "Levels %s to %s", first, level_name(highest));
-    if (burn_s > 0)
-        text_append(text, " and ", "%s burn", duration_format(burn_s).text);
+    if (verdict->extent.burn_s > 0)
+        text_append(text, " and ", "%s burn", duration_format(verdict->extent.burn_s).text);
 }
 
 static void append_time_and_job(char **text, const struct record *record)
@@ -161,7 +154,7 @@ char *overview_headline(const struct verdict *verdict)
     char *text = verdict->kind == VERDICT_PASS         ? describe_extent(verdict->record)
                  : verdict->kind == VERDICT_INCOMPLETE ? describe_gaps(verdict)
                                                        : describe_alarms(verdict);
-    append_level(&text, verdict->record);
+    append_level(&text, verdict);
     append_time_and_job(&text, verdict->record);
     return text_clean(text);
 }

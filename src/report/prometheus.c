@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/engine/status.h"
 #include "analysis/engine/verdict.h"
 #include "base/text.h"
 #include "report/formats.h"
@@ -33,6 +34,9 @@ static const struct quantity {
     {"GB/s", "_gb_s", 1e9, "gpu_bandwidth_bytes_per_second", "Measured bandwidth"},
     {"TFLOP/s", "_tflop_s", 1e12, "gpu_flops", "Measured floating-point operations per second"},
     {"us", "_us", 1e-6, "gpu_latency_seconds", "Measured latency"},
+    {"op/cycle", "_op_cycle", 1, "gpu_operations_per_cycle",
+     "Measured operations for each SM and cycle"},
+    {"MHz", "_mhz", 1e6, "gpu_clock_hertz", "Measured SM clock"},
 };
 
 static void append_label(char **labels, const char *name, const char *value)

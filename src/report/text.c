@@ -178,18 +178,19 @@ static void write_facts(struct text_writer *writer, char *title, struct table fa
     table_release(&facts);
 }
 
-static void write_node(struct text_writer *writer, const struct node *node)
+static void write_node(struct text_writer *writer, const struct verdict *verdict,
+                       const struct node *node)
 {
     static const char *const shown_apart[] = {"gpus", "other_gpus", "ranks.view.devices", NULL};
     static const char *const none[] = {NULL};
-    write_facts(writer, xstrdup(host_of(node)), facts_table(&node_schema, node, shown_apart));
+    write_facts(writer, xstrdup(host_of(node)), facts_of_node(verdict, node, shown_apart));
     LIST_EACH(const struct gpu, gpu, node->gpus)
         write_facts(writer, xasprintf("%s %s", host_of(node), gpu_words(node, gpu).text),
-                    facts_table(&gpu_schema, gpu, none));
+                    facts_of_gpu(verdict, node, gpu, none));
     LIST_EACH(const struct gpu, gpu, node->other_gpus)
         write_facts(writer,
                     xasprintf("%s %s, left alone", host_of(node), gpu_words(node, gpu).text),
-                    facts_table(&gpu_schema, gpu, none));
+                    facts_of_gpu(verdict, node, gpu, none));
 }
 
 static void write_report(struct text_writer *writer, const struct verdict *verdict,
@@ -216,5 +217,5 @@ void render_verbose_text(FILE *out, const struct verdict *verdict)
     struct text_writer writer = writer_for(out);
     write_report(&writer, verdict, &unbounded);
     LIST_EACH(const struct node, node, verdict->record->nodes)
-        write_node(&writer, node);
+        write_node(&writer, verdict, node);
 }

@@ -195,7 +195,7 @@ static struct failure describe_crash(const struct worker_process *worker, int si
     return (struct failure){
         .kind = FAILURE_CRASH,
         .call = current_call(worker),
-        .name = xstrdup(signal_number ? strsignal(signal_number) : "exit status"),
+        .name = xstrdup(signal_number ? strsignal(signal_number) : FAILURE_EXITED),
         .code = signal_number ? signal_number : WEXITSTATUS(worker->wait_status),
     };
 }

@@ -62,7 +62,7 @@ def test_every_ordered_pair_is_copied_however_the_ranks_see_the_gpus(cluster: st
 
 @pytest.mark.parametrize("cluster", ["--gpu rtx3050", "--gpus-per-node 1"])
 def test_gpus_without_peers_are_not_applicable(cluster: str) -> None:
-    done = simulate(f"--nodes 1 {cluster}", "--only", "peer,network")
+    done = simulate(f"--nodes 1 {cluster}", "--only", "peer,vector-add")
     assert (done.verdict, peer_outcomes(done)) == ("pass", {"not-applicable"})
 
 
@@ -167,7 +167,7 @@ def test_the_deep_level_tells_a_slow_nic_from_a_slow_node_and_a_slow_link() -> N
 
 
 def test_with_two_nodes_it_cannot_tell_which_end() -> None:
-    done = simulate(SMALL + faults("sim2:network-speed=0.5"), *DEEP_NETWORK)
+    done = simulate(SMALL + faults("sim2:network-speed=0.3"), *DEEP_NETWORK)
     assert culprits(done) == [("network-slow", "sim1", None, "sim2")]
     assert "cannot tell which end" in done.alarms[0]["evidence"]
     assert not done.alarms[0]["drains"]

@@ -108,7 +108,7 @@ END_TEST
 START_TEST(a_slow_link_fails_only_against_its_rate_or_a_profile)
 {
     struct node *nodes = cluster((struct synthetic){.nodes = 8, .gpus = 2});
-    scale(&nodes[2], &nodes[3], 0.93, true);
+    scale(&nodes[2], &nodes[3], 0.88, true);
     ck_assert_str_eq(only_alarm(CAUSE_NETWORK_SLOW, &nodes[2], SEVERITY_WARN)->on.peer,
                      nodes[3].host);
     scale(&nodes[2], &nodes[3], 0.5, true);
@@ -159,12 +159,14 @@ START_TEST(without_a_switch_a_pair_is_held_against_the_same_pair_elsewhere)
     LIST_EACH(struct node, node, record.nodes)
         for (size_t i = 0; i < 4; i++) {
             node->gpus.at[i].state.on_nvswitch = false;
-            scale_peers(node, i / 2, 2 + i % 2, 0.05);
+            scale_peers(node, i / 2, 2 + i % 2, 0.08);
         }
     ck_assert_int_eq(judge(), 0);
     scale_peers(&nodes[1], 0, 3, 0.5);
     const struct finding *finding = only_alarm(CAUSE_PEER_SLOW, &nodes[1], SEVERITY_FAIL);
     ck_assert(finding->on.peer_gpu == nodes[1].gpus.at[3].bus_id);
+    nodes[1].system.virtual_machine = true;
+    only_alarm(CAUSE_PEER_SLOW, &nodes[1], SEVERITY_WARN);
     release();
 }
 END_TEST
@@ -193,12 +195,12 @@ START_TEST(the_profile_catches_what_every_node_lacks)
 }
 END_TEST
 
-START_TEST(a_few_link_errors_are_only_noted)
+START_TEST(a_few_link_errors_are_no_finding)
 {
     struct node *node = cluster((struct synthetic){.gpus = 1});
     node->gpus.at[0].state.nvlink_errors_grown = fact_of(3);
     ck_assert_int_eq(judge(), 0);
-    ck_assert_ptr_nonnull(verdict_find(verdict, CAUSE_NVLINK_DOWN, node, NULL));
+    ck_assert_ptr_null(verdict_find(verdict, CAUSE_NVLINK_DOWN, node, NULL));
     node->gpus.at[0].state.nvlink_errors_grown = fact_of(5000);
     only_alarm(CAUSE_NVLINK_DOWN, node, SEVERITY_FAIL);
     node->seconds = 24 * 3600;
@@ -279,31 +281,31 @@ START_TEST(a_rail_that_is_down_explains_why_striped_traffic_is_slow)
 }
 END_TEST
 
-/* Each of these gives the speed of a pair, as a share of the best. */
-static double all_to_all(size_t a, size_t b)
+/* Each of these gives the number of NVLinks between a pair. With none it has only PCIe. */
+static int all_to_all(size_t a, size_t b)
 {
-    return a != b;
+    return a != b ? 6 : 0;
 }
 
-static double bridged(size_t a, size_t b)
+static int bridged(size_t a, size_t b)
 {
-    return (a ^ b) == 1 ? 1 : 0.08;
+    return (a ^ b) == 1 ? 18 : 0;
 }
 
-static double two_triangles(size_t a, size_t b)
+static int two_triangles(size_t a, size_t b)
 {
-    return a / 3 == b / 3 ? 1 : 0.6;
+    return a != b && a / 3 == b / 3 ? 9 : 0;
 }
 
-static double cube_mesh(size_t a, size_t b)
+static int cube_mesh(size_t a, size_t b)
 {
-    static const double by_difference[] = {0, 0.5, 0.5, 1, 1, 0.2, 0.2, 0.2};
+    static const int by_difference[] = {0, 3, 3, 6, 6, 0, 0, 0};
     return by_difference[a ^ b];
 }
 
 static const struct {
     int gpus;
-    double (*share)(size_t a, size_t b);
+    int (*links)(size_t a, size_t b);
 } wirings[] = {{4, all_to_all}, {4, bridged}, {6, two_triangles}, {8, cube_mesh}};
 
 static struct node *switchless(int nodes, size_t wiring)
@@ -312,8 +314,13 @@ static struct node *switchless(int nodes, size_t wiring)
     LIST_EACH(struct node, node, record.nodes)
         for (size_t a = 0; a < node->gpus.count; a++) {
             node->gpus.at[a].state.on_nvswitch = false;
-            for (size_t b = 0; b < a; b++)
-                scale_peers(node, a, b, wirings[wiring].share(a, b));
+            for (size_t b = 0; b < node->gpus.count; b++) {
+                int links = wirings[wiring].links(a, b);
+                for (int link = 0; link < links; link++)
+                    *LIST_ADD(node->gpus.at[a].state.nvlink_peers) = node->gpus.at[b].bus_id;
+                if (b < a)
+                    scale_peers(node, a, b, links ? links / 18.0 : 0.08);
+            }
         }
     return record.nodes.at;
 }
@@ -339,8 +346,6 @@ START_TEST(without_a_switch_a_slow_gpu_is_named)
             scale_peers(node, 0, other, 0.5);
         const struct finding *finding = only_alarm(CAUSE_PEER_SLOW, node, SEVERITY_FAIL);
         ck_assert(finding->on.gpu == node->gpus.at && !finding->on.peer_gpu);
-        node->system.virtual_machine = true;
-        only_alarm(CAUSE_PEER_SLOW, node, SEVERITY_WARN);
     }
     release();
 }
@@ -371,4 +376,4 @@ UNIT_SUITE(link_rules, tcp_warns_only_beside_ports_that_are_meant_for_rdma,
            a_slow_link_fails_only_against_its_rate_or_a_profile,
            a_fabric_that_is_slow_everywhere_fails_and_drains_nothing, no_scatter_excuses_a_trickle,
            without_a_switch_a_pair_is_held_against_the_same_pair_elsewhere,
-           the_profile_catches_what_every_node_lacks, a_few_link_errors_are_only_noted)
+           the_profile_catches_what_every_node_lacks, a_few_link_errors_are_no_finding)

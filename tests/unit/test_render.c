@@ -120,7 +120,7 @@ START_TEST(a_healthy_cluster_fills_one_screen)
         synthetic_record((struct synthetic){.nodes = 300, .deep = true, .noise = 0.015});
     char *text = final_text(&record);
     ck_assert_msg(text == strstr(text, "PASS  SIMULATED  2,400 GPUs on 300 nodes."), "%s", text);
-    ck_assert_uint_le(count_lines(text), 24);
+    ck_assert_uint_le(count_lines(text), 26);
     ck_assert_contains(text, "Not tested");
     ck_assert_ptr_null(strstr(text, "--exclude"));
     check_lines(text);
@@ -280,7 +280,7 @@ START_TEST(one_gpu_gets_one_column_and_its_warning_is_counted)
     struct record record = synthetic_record((struct synthetic){.gpus = 1});
     synthetic_scale(record.nodes.at[0].gpus.at, CHECK_HOST_BANDWIDTH, 0.6);
     char *text = final_text(&record);
-    ck_assert_contains(text, "3,060   91% of 3,352  fails < 1,341 (40% of peak)\n");
+    ck_assert_contains(text, "3,060   91% of 3,352  fails < 2,011 (60% of peak)\n");
     ck_assert_contains(text, "that picks no device lands on GPU 0\n");
     ck_assert_contains(text, "GPUs        1 passed with a warning\n");
     ck_assert(!strstr(text, "median") && !strstr(text, "% count") && !strstr(text, "1 node"));

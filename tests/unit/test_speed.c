@@ -34,11 +34,12 @@ START_TEST(thresholds_against_like_gpus)
         {CHECK_MEMORY_BANDWIDTH, 0.96, "pass"},
         {CHECK_MEMORY_BANDWIDTH, 0.94, "warn; warn memory-slow n00002.1"},
         {CHECK_MEMORY_BANDWIDTH, 0.89, "fail; fail memory-slow n00002.1"},
-        {CHECK_HOST_BANDWIDTH, 0.94, "warn; warn host-copy-slow n00002.1"},
+        {CHECK_HOST_BANDWIDTH, 0.91, "pass"},
+        {CHECK_HOST_BANDWIDTH, 0.89, "warn; warn host-copy-slow n00002.1"},
         {CHECK_HOST_BANDWIDTH, 0.6, "fail; fail host-copy-slow n00002.1"},
         {CHECK_GEMM, 0.91, "pass"},
-        {CHECK_GEMM, 0.85, "warn; warn compute-slow n00002.1"},
-        {CHECK_GEMM, 0.79, "fail; fail compute-slow n00002.1"},
+        {CHECK_GEMM, 0.86, "warn; warn compute-slow n00002.1"},
+        {CHECK_GEMM, 0.84, "fail; fail compute-slow n00002.1"},
         {CHECK_LATENCY, 10, "pass"},
         {CHECK_MEMORY_SWEEP, 0.5, "pass"},
     };
@@ -85,10 +86,10 @@ END_TEST
 START_TEST(physics_judges_a_gpu_that_is_alone)
 {
     build(1, 1);
-    gpu_at(1, 0)->metrics[METRIC_MEMORY].value = 0.59 * 3352;
+    gpu_at(1, 0)->metrics[METRIC_MEMORY].value = 0.74 * 3352;
     ck_assert_str_eq(judged(&fleet), "warn; warn memory-slow n00001.0");
-    ck_assert_contains(judged_evidence(&fleet), "59% of the 3,352 that its clock and bus width");
-    gpu_at(1, 0)->metrics[METRIC_MEMORY].value = 0.39 * 3352;
+    ck_assert_contains(judged_evidence(&fleet), "74% of the 3,352 that its clock and bus width");
+    gpu_at(1, 0)->metrics[METRIC_MEMORY].value = 0.59 * 3352;
     ck_assert_str_eq(judged(&fleet), "fail; fail memory-slow n00001.0");
 
     build(1, 1);
@@ -129,9 +130,11 @@ END_TEST
 START_TEST(unlike_gpus_are_not_compared)
 {
     build(3, 4);
-    scale_node(3, CHECK_GEMM, 0.4);
-    LIST_EACH(struct gpu, gpu, fleet.nodes.at[2].gpus)
-        text_set(&gpu->name, "NVIDIA A100");
+    LIST_EACH(struct gpu, gpu, fleet.nodes.at[2].gpus) {
+        gpu->metrics[METRIC_GEMM_BF16].value *= 0.2;
+        gpu->metrics[METRIC_GEMM_PER_CYCLE].value *= 0.2;
+        text_set(&gpu->name, "NVIDIA H20");
+    }
     ck_assert_str_eq(judged(&fleet), "pass");
 
     build(3, 4);
@@ -146,10 +149,10 @@ END_TEST
 START_TEST(copies_together_are_judged_by_the_socket)
 {
     build(4, 4);
-    gpu_at(1, 0)->metrics[METRIC_H2D_TOGETHER].value -= 10;
-    gpu_at(1, 1)->metrics[METRIC_H2D_TOGETHER].value += 10;
+    gpu_at(1, 0)->metrics[METRIC_H2D_TOGETHER].value -= 11;
+    gpu_at(1, 1)->metrics[METRIC_H2D_TOGETHER].value += 11;
     ck_assert_str_eq(judged(&fleet), "pass");
-    gpu_at(1, 1)->metrics[METRIC_H2D_TOGETHER].value -= 20;
+    gpu_at(1, 1)->metrics[METRIC_H2D_TOGETHER].value -= 22;
     ck_assert_str_eq(judged(&fleet),
                      "fail; fail host-copy-slow n00001.0; fail host-copy-slow n00001.1");
 }
@@ -190,7 +193,9 @@ START_TEST(a_power_limit_does_not_excuse_memory_far_under_its_peak)
 {
     build(4, 4);
     gpu_at(1, 0)->state.power_limit_w = fact_of(400);
-    synthetic_scale(gpu_at(1, 0), CHECK_GEMM, 0.6);
+    gpu_at(1, 0)->metrics[METRIC_GEMM_BF16].value *= 0.6;
+    gpu_at(1, 0)->metrics[METRIC_GEMM_CLOCK].value *= 0.6;
+    gpu_at(1, 0)->state.clocks.reasons |= CLOCKS_POWER_CAP;
     ck_assert_str_eq(judged(&fleet), "warn; warn power-limit-low n00001.0");
     synthetic_scale(gpu_at(1, 0), CHECK_MEMORY_BANDWIDTH, 0.3);
     ck_assert_str_eq(judged(&fleet),
@@ -205,11 +210,11 @@ START_TEST(figures_give_the_spread_and_the_limit)
     struct verdict *verdict = diagnose(&fleet);
     const struct figure *memory = verdict->figures.at;
     ck_assert_int_eq(memory->metric, METRIC_MEMORY);
-    ck_assert_uint_eq(memory->count, 8);
-    ck_assert_ptr_eq(memory->worst_gpu, gpu_at(2, 1));
-    ck_assert(memory->worst == 1530 && memory->median == 3060 && memory->best == 3060);
-    ck_assert_double_eq_tol(memory->fail_limit.value, 2754, 0.01);
-    ck_assert_int_eq(memory->severity, SEVERITY_FAIL);
+    ck_assert_uint_eq(memory->members.count, 8);
+    ck_assert_ptr_eq(memory->worst->on.gpu, gpu_at(2, 1));
+    ck_assert(memory->worst->value == 1530 && memory->median == 3060 && memory->best == 3060);
+    ck_assert_double_eq_tol(memory->limits.fail, 2754, 0.01);
+    ck_assert_int_eq(memory->worst->severity, SEVERITY_FAIL);
     verdict_destroy(verdict);
 }
 END_TEST

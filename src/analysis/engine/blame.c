@@ -6,9 +6,10 @@
 /* Sending and receiving are cleared separately, as a fault may affect only one of them. */
 struct end_evidence {
     bool sends_well, receives_well;
-    const struct edge *best_bad; /* the best of its bad edges with a cleared partner */
+    const struct edge *best_bad; /* the best of its gravest edges with a cleared partner */
     size_t first_partner;
-    bool at_fault, alone, mentioned;
+    bool at_fault, alone, uneven;
+    enum severity mentioned;
 };
 
 static void note_bad_edge(struct end_evidence *suspect, const struct edge *edge, size_t partner)
@@ -17,7 +18,10 @@ static void note_bad_edge(struct end_evidence *suspect, const struct edge *edge,
         suspect->first_partner = partner;
     suspect->at_fault |= partner != suspect->first_partner;
     suspect->alone |= edge->alone;
-    if (!suspect->best_bad || edge->value > suspect->best_bad->value)
+    const struct edge *kept = suspect->best_bad;
+    suspect->uneven |= kept && kept->severity != edge->severity;
+    if (!kept || edge->severity > kept->severity ||
+        (edge->severity == kept->severity && edge->value > kept->value))
         suspect->best_bad = edge;
 }
 
@@ -43,6 +47,8 @@ static int compare_pairs(const void *left, const void *right)
         return a->end < b->end ? -1 : 1;
     if (a->other != b->other)
         return a->other < b->other ? -1 : 1;
+    if (a->edge.severity != b->edge.severity)
+        return a->edge.severity > b->edge.severity ? -1 : 1;
     return (a->edge.value > b->edge.value) - (a->edge.value < b->edge.value);
 }
 
@@ -57,7 +63,7 @@ static blame_list unexplained(edge_list edges, const struct end_evidence *ends)
         bool upward = edge->from < edge->to;
         *LIST_ADD(pairs) =
             (struct blame){cleared ? BLAME_LINK : BLAME_EITHER, upward ? edge->from : edge->to,
-                           upward ? edge->to : edge->from, *edge};
+                           upward ? edge->to : edge->from, *edge, false};
     }
     if (pairs.count)
         qsort(pairs.at, pairs.count, sizeof *pairs.at, compare_pairs);
@@ -72,19 +78,15 @@ static void blame_pairs(edge_list edges, struct end_evidence *ends, blame_list *
             continue;
         /* Where every path is bad, name each end once instead of every pair. */
         if (pair->kind == BLAME_EITHER) {
-            if (ends[pair->end].mentioned && ends[pair->other].mentioned)
+            enum severity *one = &ends[pair->end].mentioned, *other = &ends[pair->other].mentioned;
+            if (*one >= pair->edge.severity && *other >= pair->edge.severity)
                 continue;
-            ends[pair->end].mentioned = ends[pair->other].mentioned = true;
+            *one = severity_graver(*one, pair->edge.severity);
+            *other = severity_graver(*other, pair->edge.severity);
         }
         *LIST_ADD(*blames) = *pair;
     }
     free(pairs.at);
-}
-
-const char *blame_pair_words(enum blame_kind kind)
-{
-    return kind == BLAME_LINK ? "Between these two, which both do well with others"
-                              : "Between these two; it cannot tell which end is at fault";
 }
 
 blame_list blame_assign(edge_list edges, size_t end_count)
@@ -97,9 +99,12 @@ blame_list blame_assign(edge_list edges, size_t end_count)
             continue;
         struct edge edge = *ends[i].best_bad;
         edge.alone = ends[i].alone;
-        *LIST_ADD(blames) = (struct blame){BLAME_END, i, edge.from + edge.to - i, edge};
+        *LIST_ADD(blames) =
+            (struct blame){BLAME_END, i, edge.from + edge.to - i, edge, !ends[i].uneven};
     }
     blame_pairs(edges, ends, &blames);
+    if (blames.count)
+        qsort(blames.at, blames.count, sizeof *blames.at, compare_pairs);
     free(ends);
     return blames;
 }

@@ -1,19 +1,22 @@
-/*
- * From paths that went well or badly to the part at fault. The ends of a path are GPUs, NICs or
- * nodes. An end that did well with any partner is cleared, so a healthy partner is never named.
- */
 #pragma once
 
-#include "model/causes.h"
+/*
+ * The one blame for paths: from those that went well or badly to the part at fault. Their ends are
+ * GPUs, ports or nodes. An end that did well with any partner is cleared, so a sound partner is
+ * never named.
+ */
 
-/* One direction between two ends, which are numbered from 0. */
+#include "analysis/engine/measurement.h"
+
+/* One direction between two ends, as part_number() counts them. */
 struct edge {
     size_t from, to;
     enum severity severity; /* SEVERITY_NONE if it went well */
     double value;           /* lower is worse */
     bool alone;             /* it was measured with all else idle */
-    const void *path;       /* the struct peer_path or struct node_path */
+    const struct measurement *path;
 };
+
 typedef LIST(struct edge) edge_list;
 
 enum blame_kind {
@@ -25,12 +28,11 @@ enum blame_kind {
 struct blame {
     enum blame_kind kind;
     size_t end, other;
-    struct edge edge; /* for BLAME_END its best bad edge; otherwise the worse direction */
+    struct edge
+        edge;      /* for BLAME_END the best of its gravest edges; otherwise the worse direction */
+    bool with_all; /* of BLAME_END: all its edges are that grave */
 };
 typedef LIST(struct blame) blame_list;
 
-/* The opening words of the evidence for a blame that names two ends. */
-const char *blame_pair_words(enum blame_kind kind);
-
-/* One entry for each fault. The caller frees the list. */
+/* One entry for each fault, in the order of their ends. The caller frees the list. */
 blame_list blame_assign(edge_list edges, size_t end_count);

@@ -1,18 +1,15 @@
 /* The physical GPUs of a record. MIG slices share a card, and its faults are named once. */
 #pragma once
 
-#include "analysis/engine/verdict.h"
+#include "analysis/engine/likeness.h"
 
 struct card {
     const struct node *node;
     const struct gpu *gpu; /* the GPU, or its first slice */
-    char *model;           /* equal for GPUs of one model, whole or sliced */
-    char *slot;            /* equal for the GPUs in the same place of like nodes */
 };
 
-/* The cards that were granted to the run. */
+/* The cards that were granted to the run. The caller frees the list. */
 card_list cards_list(const struct record *record);
-void cards_release(card_list *cards);
 
 /* Whether the GPU is a whole card or the first slice of one. `first` is the start of its list. */
 bool card_begins(const struct gpu *gpu, const struct gpu *first);
@@ -23,6 +20,5 @@ int cards_granted(const struct node *node);
 /* Whether NVML lost the GPU or hung on it. */
 bool card_unreadable(const struct gpu *gpu);
 
-/* As verdict_add(), but a finding on a slice concerns every slice of its card. */
-struct finding *card_finding(struct verdict *verdict, enum cause_id cause, const struct node *node,
-                             const struct gpu *gpu, const char *evidence, ...) PRINTF_LIKE(5, 6);
+/* Equal for like cards. `alike` is a set of ALIKE_ flags. */
+struct like_key card_key(const struct verdict *verdict, unsigned alike, const struct card *card);

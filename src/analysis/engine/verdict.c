@@ -1,10 +1,12 @@
-/* Answers questions about a verdict: its findings, and the status of each node and GPU. */
+/* Holds a verdict, and answers questions about its findings. */
+
 #include "analysis/engine/verdict.h"
 
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/engine/cards.h"
 #include "base/status.h"
 #include "base/text.h"
 
@@ -13,94 +15,61 @@ enum {
     REASON_LIMIT = 200
 };
 
-struct node_findings *verdict_on(const struct verdict *verdict, const struct node *node)
+struct verdict *verdict_create(const struct record *record)
 {
-    const struct record *record = verdict->record;
-    return &verdict->by_node[node ? (size_t)(node - record->nodes.at) : record->nodes.count];
-}
-
-bool severity_fails(enum severity severity, const struct node *node)
-{
-    return severity == SEVERITY_FAIL || (severity == SEVERITY_WARN && node->settings.strict);
-}
-
-static bool concerns(const struct finding *finding, const struct gpu *gpu)
-{
-    if (!gpu || finding->on.gpu)
-        return !gpu || finding->on.gpu == gpu;
-    if (finding->on.bus_id)
-        return finding->on.bus_id == gpu->bus_id;
-    return !finding->on.nic && !finding->on.peer;
-}
-
-struct finding *verdict_find(const struct verdict *verdict, enum cause_id cause,
-                             const struct node *node, const struct gpu *gpu)
-{
-    LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
-        if ((*finding)->cause == cause && concerns(*finding, gpu))
-            return *finding;
-    return NULL;
-}
-
-/* Findings on a whole node that say nothing about any one of its GPUs. */
-static bool spares_gpus(const struct finding *finding)
-{
-    switch (finding->cause) {
-    case CAUSE_GPU_MISSING:
-    case CAUSE_NODE_SILENT:
-    case CAUSE_NETWORK_SLOW:
-    case CAUSE_NIC_DOWN:
-    case CAUSE_NETWORK_ON_TCP:
-    case CAUSE_GPUDIRECT_OFF:
-    case CAUSE_MPI_NOT_GPU_AWARE:
-    case CAUSE_NETWORK_CORRUPT:
-    case CAUSE_COLLECTIVE_FAILED:
-        return true;
-    default:
-        return causes[finding->cause].owner == OWNER_LAUNCH;
+    struct verdict *verdict = xcalloc(1, sizeof *verdict);
+    verdict->record = record;
+    verdict->by_node = xcalloc(record->nodes.count + 1, sizeof *verdict->by_node);
+    LIST_EACH(const struct node, node, record->nodes) {
+        verdict_on(verdict, node)->first_part = verdict->part_count;
+        verdict->part_count += 1 + node->gpus.count + node->links.ports.count;
     }
+    verdict_on(verdict, NULL)->first_part = verdict->part_count++;
+    verdict->cards = cards_list(record);
+    return verdict;
 }
 
-enum severity verdict_severity(const struct verdict *verdict, const struct node *node,
-                               const struct gpu *gpu)
+static void free_findings(finding_list findings)
 {
-    enum severity gravest = SEVERITY_NONE;
-    LIST_EACH(struct finding *, each, verdict_on(verdict, node)->all) {
-        const struct finding *finding = *each;
-        bool counts =
-            !gpu || (concerns(finding, gpu) && (finding->on.gpu || !spares_gpus(finding)));
-        if (counts && finding->severity > gravest)
-            gravest = finding->severity;
+    LIST_EACH(struct finding *, finding, findings) {
+        free((*finding)->group);
+        free((*finding)->evidence);
+        free((*finding)->fix);
+        free(*finding);
     }
-    return gravest;
+    free(findings.at);
 }
 
 void verdict_destroy(struct verdict *verdict)
 {
-    LIST_EACH(struct finding *, finding, verdict->findings) {
-        free((*finding)->evidence);
-        free((*finding)->fix);
-        free(*finding);
+    for (size_t i = 0; i <= verdict->record->nodes.count; i++) {
+        free_findings(verdict->by_node[i].hidden);
+        free(verdict->by_node[i].all.at);
+        free(verdict->by_node[i].gaps.at);
+        free(verdict->by_node[i].measurements.at);
+        free(verdict->by_node[i].slow.at);
     }
     LIST_EACH(struct gap, gap, verdict->gaps)
         free(gap->reason);
     LIST_EACH(char *, text, verdict->not_tested)
         free(*text);
     LIST_EACH(struct figure, figure, verdict->figures) {
-        free(figure->label);
         free(figure->group);
-        free(figure->values.at);
-        free(figure->readings.at);
+        free(figure->members.at);
     }
-    for (size_t i = 0; i <= verdict->record->nodes.count; i++) {
-        free(verdict->by_node[i].all.at);
-        free(verdict->by_node[i].gaps.at);
-        free(verdict->by_node[i].slow.at);
+    LIST_EACH(struct like_group *, group, verdict->like_groups) {
+        free((*group)->name);
+        free((*group)->members.at);
+        free(*group);
     }
-    free(verdict->findings.at);
+    free_findings(verdict->findings);
+    free(verdict->cards.at);
     free(verdict->gaps.at);
     free(verdict->not_tested.at);
     free(verdict->figures.at);
+    free(verdict->power_levels.at);
+    free(verdict->like_groups.at);
+    free(verdict->statuses);
     free(verdict->by_node);
     free(verdict);
 }
@@ -118,58 +87,52 @@ int verdict_exit_status(const struct verdict *verdict)
     return verdict->kind == VERDICT_INCOMPLETE ? STATUS_INCOMPLETE : STATUS_PASS;
 }
 
+struct node_findings *verdict_on(const struct verdict *verdict, const struct node *node)
+{
+    const struct record *record = verdict->record;
+    return &verdict->by_node[node ? (size_t)(node - record->nodes.at) : record->nodes.count];
+}
+
 const struct gpu *if_granted(const struct node *node, const struct gpu *gpu)
 {
     uintptr_t offset = (uintptr_t)gpu - (uintptr_t)node->gpus.at;
     return offset < node->gpus.count * sizeof *gpu ? gpu : NULL;
 }
 
-static enum verdict_kind graver(enum verdict_kind a, enum verdict_kind b)
+size_t part_number(const struct verdict *verdict, const struct subject *part)
 {
-    return a > b ? a : b;
+    const struct node *node = part->node;
+    size_t first = verdict_on(verdict, node)->first_part;
+    if (node && if_granted(node, part->gpu))
+        return first + 1 + (part->gpu - node->gpus.at);
+    const struct rdma_port *port =
+        node && part->nic ? links_find_port(&node->links, part->nic) : NULL;
+    return port ? first + 1 + node->gpus.count + (port - node->links.ports.at) : first;
 }
 
-static enum verdict_kind kind_of(enum severity severity, const struct node *node)
+struct finding *verdict_find(const struct verdict *verdict, enum cause_id cause,
+                             const struct node *node, const struct gpu *gpu)
 {
-    if (severity_fails(severity, node))
-        return VERDICT_FAIL;
-    return severity == SEVERITY_WARN ? VERDICT_WARN : VERDICT_PASS;
-}
-
-/* By the findings and gaps that name this GPU; with a NULL GPU, by those that name none. */
-static enum verdict_kind own_status(const struct verdict *verdict, const struct node *node,
-                                    const struct gpu *gpu)
-{
-    enum verdict_kind kind = node->finished ? VERDICT_PASS : VERDICT_INCOMPLETE;
+    struct subject part = subject_of(node, gpu);
     LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
-        if (if_granted(node, (*finding)->on.gpu) == gpu)
-            kind = graver(kind, kind_of((*finding)->severity, node));
-    LIST_EACH(const struct gap, gap, verdict_on(verdict, node)->gaps)
-        if (if_granted(node, gap->gpu) == gpu)
-            kind = graver(kind, VERDICT_INCOMPLETE);
-    return kind;
+        if ((*finding)->cause == cause && (!gpu || subject_contains(&(*finding)->on, &part)))
+            return *finding;
+    return NULL;
 }
 
-enum verdict_kind verdict_status_of_rest(const struct verdict *verdict, const struct node *node)
+enum severity verdict_severity(const struct verdict *verdict, const struct node *node)
 {
-    return own_status(verdict, node, NULL);
-}
-
-enum verdict_kind verdict_status(const struct verdict *verdict, const struct node *node,
-                                 const struct gpu *gpu)
-{
-    enum verdict_kind found = kind_of(verdict_severity(verdict, node, gpu), node);
-    if (!gpu)
-        return verdict_on(verdict, node)->gaps.count ? graver(found, VERDICT_INCOMPLETE) : found;
-    /* A GPU that was not tested because its node failed is incomplete, not failed. */
-    enum verdict_kind own = own_status(verdict, node, gpu);
-    return own == VERDICT_INCOMPLETE ? own : graver(own, found);
+    enum severity gravest = SEVERITY_NONE;
+    LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
+        gravest = severity_graver(gravest, (*finding)->severity);
+    return gravest;
 }
 
 const struct finding *reason_to_drain(const struct verdict *verdict, const struct node *node)
 {
     LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
-        if ((*finding)->severity == SEVERITY_FAIL && (*finding)->drains)
+        if ((*finding)->severity == SEVERITY_FAIL && (*finding)->drains &&
+            (*finding)->on.node == node)
             return *finding;
     return NULL;
 }

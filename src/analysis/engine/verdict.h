@@ -1,6 +1,8 @@
-/* Diagnosis: a pure function from a record to findings. The verdict points into its record. */
 #pragma once
 
+/* Diagnosis: a pure function from a record to findings. The verdict points into its record. */
+
+#include "analysis/engine/measurement.h"
 #include "model/causes.h"
 #include "model/subject.h"
 
@@ -17,10 +19,14 @@ struct finding {
     bool drains; /* counts only for a failure */
     bool lasts; /* no rerun clears it: wrong data, a lost GPU, an uncorrected ECC error, a fatal Xid
                  */
+    bool wrong_data;
+    bool over_nvlink; /* it is about traffic that does not cross PCIe */
     struct subject on;
     check_set checks; /* that showed it; none for what any run shows, such as a broken driver */
+    char *group;      /* where all like parts have it, which drains none: "all like nodes" */
     char *evidence;   /* what was seen; without the host or GPU, so that equal findings group */
     char *fix;
+    bool explains[CAUSE_COUNT]; /* causes that it accounts for, and that are not reported */
 };
 
 /* Something wanted that was not tested, which makes the verdict incomplete. */
@@ -30,29 +36,16 @@ struct gap {
     char *reason;
 };
 
-/* How one GPU's value of a figure was judged. */
-struct reading {
-    const struct node *node;
-    const struct gpu *gpu;
-    enum severity severity;
-};
-
-/* One metric over one group of like hardware. */
+/* One metric over one kind of hardware, as the report shows it. */
 struct figure {
-    char *label; /* "Memory" */
-    const char *unit;
-    char *group;  /* tells apart groups of one label: "H100 80GB HBM3" */
-    int metric;   /* an enum metric_id, or -1 for a figure of paths between nodes */
-    size_t count; /* of values */
-    double worst, median, best;
-    double peak; /* what physics allows the worst value, or 0 */
-    struct fact warn_limit, fail_limit;
-    const char *limit_basis; /* "median", "peak" or "profile" */
-    enum severity severity;  /* of the worst value */
-    const struct node *worst_node;
-    const struct gpu *worst_gpu; /* or NULL */
-    LIST(double) values;
-    LIST(struct reading) readings; /* of a GPU metric: the GPUs in the group */
+    enum metric_id metric;
+    char *group; /* tells apart the figures of one metric: "H100 80GB HBM3" */
+    LIST(const struct measurement *) members;
+    double median, best;
+    const struct measurement *worst;
+    struct limits limits; /* of the worst value: those that it broke, or else the tightest */
+    enum basis basis;     /* of those limits; BASIS_NONE if there are none */
+    unsigned bases;       /* a bit for each basis that every member was held to */
 };
 
 struct tally {
@@ -64,6 +57,12 @@ typedef LIST(struct finding *) finding_list;
 typedef LIST(struct gap) gap_list;
 typedef LIST(struct card) card_list;
 
+/* How deep the run went on every GPU. */
+struct extent {
+    int lowest_level, highest_level; /* -1 if no node ran any check */
+    double burn_s;                   /* the shortest; 0 if any GPU had none */
+};
+
 struct verdict {
     const struct record *record;
     enum verdict_kind kind;
@@ -71,63 +70,70 @@ struct verdict {
     gap_list gaps;
     LIST(char *) not_tested; /* what this kind of run does not show */
     LIST(struct figure) figures;
+    struct extent extent;
     struct tally gpus, slices, ports, checks[CHECK_COUNT];
     struct node_findings *by_node;
-    card_list cards; /* for the rules; empty once they have run */
+
+    /* For the engine and the rules. */
+    card_list cards;
+    LIST(double) power_levels;
+    LIST(struct like_group *) like_groups;
+    double baseline_scatter[METRIC_COUNT]; /* of each figure over its baseline */
+    size_t part_count;
+    struct part_status *statuses; /* by part_number() */
 };
 
-/* A figure that is past a limit, whether or not a finding quotes it. */
+/* A figure of a GPU that is past a limit, whether or not a finding quotes it. */
 struct slow_figure {
     const struct gpu *gpu;
     enum metric_id metric;
     enum severity severity;
 };
 
-/* What was found on one node and its GPUs. */
+/* What was found on one node and its parts. */
 struct node_findings {
-    finding_list all;
-    gap_list gaps; /* their reasons are those of the verdict's list */
+    finding_list all;    /* also those on a path that another node has to this one */
+    finding_list hidden; /* those that another finding explains */
+    gap_list gaps;       /* their reasons are those of the verdict's list */
+    LIST(struct measurement) measurements;
     LIST(struct slow_figure) slow;
+    size_t first_part;
 };
 
 struct verdict *diagnose(const struct record *record);
+
+/* Empty, for diagnose() to fill. */
+struct verdict *verdict_create(const struct record *record);
 void verdict_destroy(struct verdict *verdict);
 
 name_function verdict_kind_name;
+
 int verdict_exit_status(const struct verdict *verdict);
 
 /* With a NULL node, it holds only the gaps of the run as a whole. */
 struct node_findings *verdict_on(const struct verdict *verdict, const struct node *node);
 
+/*
+ * Numbers the nodes, their granted GPUs and their ports, from 0. Anything else counts as its node.
+ * All nodes that are not in the record share the last number.
+ */
+size_t part_number(const struct verdict *verdict, const struct subject *part);
+
 /* A finding of that cause on this GPU or on its whole node; with a NULL GPU, any on the node. */
 struct finding *verdict_find(const struct verdict *verdict, enum cause_id cause,
                              const struct node *node, const struct gpu *gpu);
 
-/* A failure, or a warning under --strict. */
-bool severity_fails(enum severity severity, const struct node *node);
-
-/* Whether the node belongs in the --exclude list. */
-bool verdict_drains(const struct verdict *verdict, const struct node *node);
-
-/*
- * The gravest finding that concerns this GPU: its own, or one about the whole node that is not
- * the launch's fault. With a NULL GPU, the gravest on the node.
- */
-enum severity verdict_severity(const struct verdict *verdict, const struct node *node,
-                               const struct gpu *gpu);
-
-/* The status of a GPU; with a NULL GPU, of the node and all that is in it. */
-enum verdict_kind verdict_status(const struct verdict *verdict, const struct node *node,
-                                 const struct gpu *gpu);
-
-/* The status of what concerns no granted GPU: drivers, the launch, NICs, a missing GPU. */
-enum verdict_kind verdict_status_of_rest(const struct verdict *verdict, const struct node *node);
+/* The gravest finding on the node or on anything in it. */
+enum severity verdict_severity(const struct verdict *verdict, const struct node *node);
 
 /* The GPU if it was granted to the run, else NULL: a finding on any other counts for the node. */
 const struct gpu *if_granted(const struct node *node, const struct gpu *gpu);
 
 /* The first finding that may drain the node, or NULL. */
 const struct finding *reason_to_drain(const struct verdict *verdict, const struct node *node);
+
+/* Whether the node belongs in the --exclude list. */
+bool verdict_drains(const struct verdict *verdict, const struct node *node);
 
 /*
  * A finding in one line for Slurm's Reason, of which sinfo shows the first 20 characters: "ecc-

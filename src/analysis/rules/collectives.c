@@ -1,14 +1,13 @@
 /* NCCL collectives that failed, and the rank that the others waited for. */
 #include <stdlib.h>
 
-#include "analysis/rules/path_thresholds.h"
 #include "analysis/rules/rules.h"
 #include "base/text.h"
 
-/* Known faults that explain a failure on every rank of a communicator. */
+/* The ranks of one communicator, over all its nodes. */
 struct trouble {
-    bool culprit;    /* a rank or node that never arrived */
-    bool corruption; /* a part that is known to deliver wrong data */
+    bool culprit;    /* a rank or node never arrived */
+    bool corruption; /* a part is known to deliver wrong data, which then reaches every rank */
 };
 
 static bool never_arrived(const struct collective_rank *rank)
@@ -19,10 +18,8 @@ static bool never_arrived(const struct collective_rank *rank)
 static void note_trouble(const struct verdict *verdict, const struct node *node,
                          const struct communicator *communicator, struct trouble *trouble)
 {
-    static const enum cause_id corrupting[] = {CAUSE_PEER_CORRUPT, CAUSE_NETWORK_CORRUPT,
-                                               CAUSE_MEMORY_CORRUPT, CAUSE_WRONG_RESULT};
-    for (size_t i = 0; i < COUNT_OF(corrupting); i++)
-        trouble->corruption |= verdict_find(verdict, corrupting[i], node, NULL) != NULL;
+    LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
+        trouble->corruption |= (*finding)->wrong_data;
     trouble->culprit |= verdict_find(verdict, CAUSE_NODE_SILENT, node, NULL) != NULL;
     LIST_EACH(const struct collective_rank, rank, communicator->troubled)
         trouble->culprit |= never_arrived(rank);
@@ -55,25 +52,25 @@ static void judge(struct verdict *verdict, const struct node *node,
     }
     if (!unexplained)
         return;
-    char *seen = path_describe_failure(&unexplained->result);
-    verdict_add(verdict, CAUSE_COLLECTIVE_FAILED, node, NULL, "All %d ranks arrived at %s %s: %s.",
-                communicator->ranks, text_or(unexplained->step, "a collective"), scope, seen);
+    char *seen = result_describe_failure(&unexplained->result);
+    struct finding *finding = verdict_add(verdict, CAUSE_COLLECTIVE_FAILED, node, NULL,
+                                          "All %d ranks arrived at %s %s: %s.", communicator->ranks,
+                                          text_or(unexplained->step, "a collective"), scope, seen);
+    finding->lasts = finding->wrong_data = unexplained->result.mismatches.count;
     free(seen);
 }
 
-static void add_figure(struct verdict *verdict, const struct node *node,
-                       const struct communicator *communicator, const char *label)
+static bool has_failed_rank(const struct communicator *communicator)
 {
-    const struct collective *largest = NULL;
-    LIST_EACH(const struct collective, each, communicator->collectives)
-        if (each->kind == COLLECTIVE_ALL_REDUCE && (!largest || each->bytes > largest->bytes))
-            largest = each;
-    if (!largest)
-        return;
-    char *group = xasprintf("%d GPUs", communicator->ranks);
-    figures_add_point(verdict, &(struct data_point){label, group, "GB/s", -1,
-                                                    .value = largest->bus_gb_s, .node = node});
-    free(group);
+    LIST_EACH(const struct collective_rank, rank, communicator->troubled)
+        if (rank->result.outcome == OUTCOME_FAILED || !never_arrived(rank))
+            return true;
+    return false;
+}
+
+bool collectives_have_failed(const struct node *node)
+{
+    return has_failed_rank(&node->links.nccl_node) || has_failed_rank(&node->links.nccl_job);
 }
 
 void rules_collectives(struct verdict *verdict)
@@ -87,8 +84,6 @@ void rules_collectives(struct verdict *verdict)
         note_trouble(verdict, node, &links->nccl_node, &in_node);
         judge(verdict, node, &links->nccl_node, in_node, "within the node");
         judge(verdict, node, &links->nccl_job, in_job, "across the job");
-        add_figure(verdict, node, &links->nccl_node, "All-reduce, node");
-        add_figure(verdict, node, &links->nccl_job, "All-reduce, job");
         if (links->nccl_job.ranks > ALL_TO_ALL_RANK_LIMIT)
             verdict_add_untested(verdict, "all-to-all among over %d GPUs", ALL_TO_ALL_RANK_LIMIT);
     }

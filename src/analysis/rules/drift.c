@@ -3,13 +3,15 @@
 #include <string.h>
 
 #include "analysis/engine/cards.h"
+#include "analysis/engine/majority.h"
 #include "analysis/rules/rules.h"
-#include "base/string_map.h"
 #include "base/text.h"
+#include "base/words.h"
 
 struct setting {
     const char *label;
-    const char *(*value)(const struct card *card); /* NULL where it is not compared */
+    const char *(*value)(const struct card *card);      /* NULL where it is not compared */
+    const char *(*by_default)(const struct card *card); /* what it must be, where that is known */
     bool of_node;
     bool by_slot;        /* it may rightly differ among the GPUs of one node */
     bool needs_majority; /* neither value is the better one, so a tie says nothing */
@@ -39,6 +41,12 @@ static const char *ecc_of(const struct card *card)
     return on_or_off(card->gpu->state.ecc_enabled);
 }
 
+/* Turning ECC on is never a fault. */
+static const char *default_ecc_of(const struct card *card)
+{
+    return fact_or(card->gpu->state.default_ecc_enabled, 0) > 0 ? "enabled" : NULL;
+}
+
 static const char *mig_of(const struct card *card)
 {
     return on_or_off(card->gpu->state.mig_enabled);
@@ -47,64 +55,56 @@ static const char *mig_of(const struct card *card)
 static const struct setting settings[] = {
     {"The driver", driver_of, .of_node = true, .fix = "Install the driver that the others have."},
     {"The VBIOS", vbios_of, .by_slot = true, .fix = "Flash the VBIOS that the others have."},
-    {"ECC", ecc_of, .fix = "As root: nvidia-smi --ecc-config=1 (or 0), then reset the GPU."},
+    {"ECC", ecc_of, default_ecc_of,
+     .fix = "As root: nvidia-smi --ecc-config=1 (or 0), then reset the GPU."},
     {"MIG", mig_of, .by_slot = true, .needs_majority = true,
      .fix = "As root: nvidia-smi -mig 0 (or 1)"},
 };
 
-/* The values that one setting has on like hardware. */
-struct votes {
-    struct string_map counts; /* by value */
-    const char *usual;
-    size_t usual_count, total;
-};
-
-/* Of equally common values, the newest version, or "enabled", counts as the usual one. */
-static void add_vote(struct votes *votes, const char *value)
+static struct like_key key_of(const struct verdict *verdict, const struct setting *setting,
+                              const struct card *card)
 {
-    size_t count = string_map_increment(&votes->counts, value);
-    votes->total++;
-    if (count > votes->usual_count ||
-        (count == votes->usual_count && strverscmp(value, votes->usual) > 0)) {
-        votes->usual = value;
-        votes->usual_count = count;
-    }
+    return card_key(verdict, ALIKE_MODEL | (setting->by_slot ? ALIKE_SERVER | ALIKE_SLOT : 0),
+                    card);
 }
 
 static void judge_card(struct verdict *verdict, const struct setting *setting,
-                       const struct card *card, const struct votes *votes)
+                       const struct card *card, const struct majority *like)
 {
     const char *value = setting->value(card);
-    if (text_equal(value, votes->usual) ||
-        (setting->needs_majority && 2 * votes->usual_count <= votes->total))
+    const char *by_default = setting->by_default ? setting->by_default(card) : NULL;
+    bool odd =
+        !text_equal(value, like->usual) && (!setting->needs_majority || majority_is_clear(like));
+    /* A card that is as it came is right, whatever was done to the others. */
+    if (by_default ? text_equal(value, by_default) : !odd)
         return;
     struct finding *finding =
-        card_finding(verdict, CAUSE_CONFIG_DRIFT, card->node, setting->of_node ? NULL : card->gpu,
-                     "%s is %s; it is %s on %zu like %s%s.", setting->label, value, votes->usual,
-                     votes->usual_count, setting->of_node || setting->by_slot ? "node" : "GPU",
-                     votes->usual_count == 1 ? "" : "s");
+        verdict_add_on_card(verdict, CAUSE_CONFIG_DRIFT, card->node,
+                            setting->of_node ? NULL : card->gpu, "%s is %s", setting->label, value);
+    if (odd)
+        text_append(
+            &finding->evidence, "; ", "it is %s on %s.", like->usual,
+            counted(like->count, setting->of_node || setting->by_slot ? "like node" : "like GPU")
+                .text);
+    else
+        text_append(&finding->evidence, "; ", "the card comes with it %s.", by_default);
     text_set(&finding->fix, "%s", setting->fix);
 }
 
 static void judge_setting(struct verdict *verdict, const struct setting *setting)
 {
-    struct string_map kinds = {0};
-    struct votes *by_kind = xcalloc(verdict->cards.count, sizeof *by_kind);
+    struct poll poll = {0};
     for (int judging = 0; judging < 2; judging++)
         LIST_EACH(const struct card, card, verdict->cards) {
             if (!setting->value(card))
                 continue;
-            struct votes *votes =
-                &by_kind[string_map_intern(&kinds, setting->by_slot ? card->slot : card->model)];
+            struct like_key key = key_of(verdict, setting, card);
             if (judging)
-                judge_card(verdict, setting, card, votes);
+                judge_card(verdict, setting, card, poll_result(&poll, &key));
             else
-                add_vote(votes, setting->value(card));
+                poll_add(&poll, &key, card->node, setting->value(card));
         }
-    for (size_t i = 0; i < string_map_count(&kinds); i++)
-        string_map_release(&by_kind[i].counts);
-    string_map_release(&kinds);
-    free(by_kind);
+    poll_release(&poll);
 }
 
 void rules_drift(struct verdict *verdict)

@@ -1,5 +1,4 @@
 /* Hangs, crashes and failed allocations, and the memory and SMs that the checks did not reach. */
-#include <signal.h>
 #include <stdlib.h>
 
 #include "analysis/rules/rules.h"
@@ -15,24 +14,12 @@ struct failed_call {
     enum cause_id cause;
 };
 
-/* Findings of earlier rules that explain why calls fail or hang. */
-static const enum cause_id explanations[] = {
-    CAUSE_DRIVER_MISSING, CAUSE_DRIVER_STUB,     CAUSE_DRIVER_MISMATCH,
-    CAUSE_DRIVER_TOO_OLD, CAUSE_NO_KERNEL_IMAGE, CAUSE_FABRIC_MANAGER_DOWN,
-    CAUSE_UVM_MISSING,    CAUSE_GPU_IN_USE,      CAUSE_GPU_PROHIBITED,
-    CAUSE_DEVICE_DENIED,  CAUSE_MPS_UNREACHABLE, CAUSE_ADDRESS_SPACE_LIMIT,
-    CAUSE_GPU_LOST,       CAUSE_GPU_HANG,        CAUSE_GPU_CRASH,
-    CAUSE_RESET_REQUIRED, CAUSE_ECC_ERRORS,      CAUSE_XID,
-};
-
-static bool explained(const struct verdict *verdict, const struct node *node, const struct gpu *gpu)
+static bool explained(const struct verdict *verdict, struct failed_call call,
+                      const struct node *node, const struct gpu *gpu)
 {
-    for (size_t i = 0; i < COUNT_OF(explanations); i++) {
-        const struct finding *finding = verdict_find(verdict, explanations[i], node, gpu);
-        if (finding && finding->severity == SEVERITY_FAIL)
-            return true;
-    }
-    return false;
+    struct finding finding = finding_of(call.cause, subject_of(node, gpu));
+    finding.checks = CHECK_BIT(call.check);
+    return is_explained(verdict, &finding);
 }
 
 static bool lost_worker(const struct failure *failure)
@@ -40,7 +27,7 @@ static bool lost_worker(const struct failure *failure)
     return failure->kind == FAILURE_HANG || failure->kind == FAILURE_CRASH;
 }
 
-/* CAUSE_CHECK_FAILED for an error that is left to coverage.c. */
+/* CAUSE_CHECK_FAILED for an error that is left to failed_results.c. */
 static enum cause_id cause_of(const struct failure *failure, const struct gpu *gpu)
 {
     if (lost_worker(failure))
@@ -80,11 +67,10 @@ static void add(struct verdict *verdict, const struct node *node, const struct g
     struct finding *finding = verdict_add(verdict, call.cause, node, gpu, "%s %s: %s.", lead,
                                           check_name(call.check), seen);
     free(seen);
+    finding->checks = CHECK_BIT(call.check);
     /* A killed worker, or a crash under MPS, is no evidence against the hardware. */
-    if (failure->kind == FAILURE_CRASH && (failure->code == SIGKILL || failure->code == SIGTERM)) {
-        finding->drains = false;
-        text_set(&finding->fix, "Something killed the worker. If it was the out-of-memory killer, "
-                                "give the job 1 GiB of host memory for each GPU. Run again.");
+    if (failure_was_imposed(failure)) {
+        finding_set_imposed(finding);
     } else if (call.cause == CAUSE_GPU_CRASH && gpu && gpu->inventory.mps_client) {
         finding->drains = false;
         text_set(&finding->fix, "Under MPS, one client's fault hits all. Run again without MPS.");
@@ -114,7 +100,7 @@ static bool all_stalled(const struct verdict *verdict, const struct node *node)
     LIST_EACH(const struct gpu, gpu, node->gpus) {
         struct failed_call call = find_failed_call(gpu);
         if (!call.failure || call.cause != CAUSE_GPU_HANG || lost_with_others(node, gpu) ||
-            explained(verdict, node, gpu))
+            explained(verdict, call, node, gpu))
             return false;
     }
     return node->gpus.count > 1;
@@ -130,12 +116,10 @@ static void judge_failed_calls(struct verdict *verdict, const struct node *node)
     struct failed_call shared = {0};
     LIST_EACH(const struct gpu, gpu, node->gpus) {
         struct failed_call call = find_failed_call(gpu);
-        if (!call.failure || explained(verdict, node, gpu))
-            continue;
-        if (lost_with_others(node, gpu))
-            shared = call;
-        else
+        if (call.failure && !lost_with_others(node, gpu))
             add(verdict, node, gpu, call, "In");
+        else if (call.failure && !explained(verdict, call, node, gpu))
+            shared = call;
     }
     if (shared.failure)
         add(verdict, node, NULL, shared, "One process drove several GPUs. In");
@@ -146,10 +130,16 @@ static void judge_enumerators(struct verdict *verdict, const struct node *node)
 {
     LIST_EACH(const struct rank, rank, node->ranks) {
         const struct failure *failure = &rank->view.failure;
-        if (lost_worker(failure) && !explained(verdict, node, NULL))
-            add(verdict, node, NULL,
-                (struct failed_call){failure, CHECK_CONTEXT, cause_of(failure, NULL)},
-                "While CUDA started, before");
+        if (!lost_worker(failure))
+            continue;
+        struct failed_call call = {failure, CHECK_CONTEXT, cause_of(failure, NULL)};
+        bool by_a_gpu = false;
+        LIST_EACH(const struct gpu, gpu, node->gpus)
+            by_a_gpu |= explained(verdict, call, node, gpu);
+        LIST_EACH(const struct gpu, gpu, node->other_gpus)
+            by_a_gpu |= explained(verdict, call, node, gpu);
+        if (!by_a_gpu)
+            add(verdict, node, NULL, call, "While CUDA started, before");
     }
 }
 

@@ -3,19 +3,13 @@
 #include <stdlib.h>
 
 #include "analysis/engine/cards.h"
-#include "analysis/engine/groups.h"
+#include "analysis/engine/majority.h"
 #include "analysis/rules/rules.h"
-#include "base/string_map.h"
 #include "base/text.h"
 
 struct expectation {
     double count;       /* 0 if nothing says */
     const char *source; /* the words before the count in the evidence */
-};
-
-struct fleet {
-    struct groups *counts;      /* of GPUs on the bus, by kind of node */
-    struct string_map examples; /* from a kind and a count to the index of such a node */
 };
 
 static size_t cards_on_bus(const struct node *node)
@@ -35,8 +29,8 @@ static struct expectation stated_expectation(const struct node *node)
 {
     if (node->settings.expect_gpus > 0)
         return (struct expectation){node->settings.expect_gpus, "--expect-gpus asks for"};
-    if (fact_known(node->contract.gpus))
-        return (struct expectation){node->contract.gpus.value, "the profile asks for"};
+    if (fact_known(node_contract(node)->gpus))
+        return (struct expectation){node_contract(node)->gpus.value, "the profile asks for"};
     struct expectation most = {(double)node->system.earlier_bus_ids.count,
                                "earlier health checks saw"};
     /* Slurm counts MIG slices as GPUs, and without a driver it is unknown whether there are any. */
@@ -62,45 +56,10 @@ bool node_expects_gpus(const struct node *node)
     return stated_expectation(node).count > 0 || trace_of_gpus(&node->system);
 }
 
-/* A key that is equal for like nodes; NULL for a node with no GPU on its bus. */
-static char *kind_of(const struct node *node)
+static struct like_key kind_of(const struct verdict *verdict, const struct node *node)
 {
-    const struct system *system = &node->system;
-    bit_mask model = 0;
-    LIST_EACH(const struct bus_gpu, gpu, system->bus_gpus)
-        model = gpu->device_id > model ? gpu->device_id : model;
-    if (!system->bus_gpus.count)
-        return NULL;
-    return xasprintf("%s|%g|%llx", text_or(system->product, ""), fact_or(system->cpus, 0), model);
-}
-
-static void add_to_groups(struct fleet *fleet, const struct record *record, const struct node *node)
-{
-    char *key = kind_of(node);
-    if (!key)
-        return;
-    groups_add(fleet->counts, key, (double)node->system.bus_gpus.count);
-    text_append(&key, "|", "%zu", node->system.bus_gpus.count);
-    string_map_set(&fleet->examples, key, node - record->nodes.at);
-    free(key);
-}
-
-/* A like node with the usual number of GPUs, or NULL. *peers is how many have that number. */
-static const struct node *find_example(struct fleet *fleet, const struct record *record,
-                                       const struct node *node, size_t *peers)
-{
-    char *key = kind_of(node);
-    const struct group *like = key ? groups_find(fleet->counts, key) : NULL;
-    const struct node *example = NULL;
-    if (like && like->values.count > 1) {
-        text_append(&key, "|", "%.0f", like->mode);
-        size_t index = 0;
-        string_map_get(&fleet->examples, key, &index);
-        example = &record->nodes.at[index];
-        *peers = like->mode_count;
-    }
-    free(key);
-    return example;
+    return like_key(verdict, ALIKE_MODEL | ALIKE_SERVER | ALIKE_CPUS,
+                    &(struct subject){.node = node}, NULL);
 }
 
 /*
@@ -139,10 +98,13 @@ static bool may_be_by_design(const struct node *node, size_t found, bool by_comp
     return found ? by_comparison && !system->nvswitches : !trace_of_gpus(system);
 }
 
-static void count_on_bus(struct verdict *verdict, struct fleet *fleet, const struct node *node)
+static void count_on_bus(struct verdict *verdict, const struct poll *counts,
+                         const struct node *node)
 {
-    size_t found = cards_on_bus(node), peers = 0;
-    const struct node *example = find_example(fleet, verdict->record, node, &peers);
+    struct like_key kind = kind_of(verdict, node);
+    const struct majority *like = poll_result(counts, &kind);
+    size_t found = cards_on_bus(node), peers = like->count;
+    const struct node *example = node->system.bus_gpus.count && like->total > 1 ? like->node : NULL;
     struct expectation expected = stated_expectation(node);
     char *like_nodes = xasprintf("%zu like node%s", peers, peers == 1 ? " has" : "s have");
     bool by_comparison = expected.count <= 0 && example;
@@ -237,17 +199,19 @@ static void count_in_cuda(struct verdict *verdict, const struct node *node)
 void rules_gpu_count(struct verdict *verdict)
 {
     const struct record *record = verdict->record;
-    struct fleet fleet = {.counts = groups_create()};
-    LIST_EACH(const struct node, node, record->nodes)
-        add_to_groups(&fleet, record, node);
+    struct poll counts = {0};
+    LIST_EACH(const struct node, node, record->nodes) {
+        struct like_key kind = kind_of(verdict, node);
+        if (node->system.bus_gpus.count)
+            poll_add_fact(&counts, &kind, node, fact_of((double)node->system.bus_gpus.count));
+    }
     LIST_EACH(const struct node, node, record->nodes) {
         if (!node->system.kernel || (!node->finished && !node->system.bus_gpus.count))
             continue;
-        count_on_bus(verdict, &fleet, node);
+        count_on_bus(verdict, &counts, node);
         if (node->system.driver_version)
             count_in_driver(verdict, node);
         count_in_cuda(verdict, node);
     }
-    groups_destroy(fleet.counts);
-    string_map_release(&fleet.examples);
+    poll_release(&counts);
 }

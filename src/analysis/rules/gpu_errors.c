@@ -1,7 +1,5 @@
-/*
- * Lost and hung GPUs, ECC errors, remapped rows and Xids. They come together (an ECC error brings
- * an Xid, a remap and a request for a reset), so each GPU gets one finding that lists them all.
- */
+/* Lost and hung GPUs, ECC errors, remapped rows and Xids. */
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -14,49 +12,45 @@
 /* Corrected errors fail a GPU if there are this many, and at least one a second. */
 static const double STORM_ERRORS = 100;
 
-struct symptom {
-    enum cause_id cause;
-    enum severity severity;
-    char *evidence;
-    const char *fix; /* NULL for the cause's own */
-};
-
-static struct symptom read_loss(const struct node *node, const struct gpu *gpu)
+static void judge_loss(struct verdict *verdict, const struct node *node, const struct gpu *gpu)
 {
     const struct failure *failure = &gpu->checks[CHECK_STATE].failure;
-    struct symptom symptom = {CAUSE_GPU_LOST, SEVERITY_FAIL, NULL, NULL};
     if (failure->kind == FAILURE_NONE) {
         /* The log may tell of a GPU that has since been brought back. */
         LIST_EACH(const struct xid, xid, gpu->state.xids)
             if (xid->code == XID_OFF_THE_BUS && !node->passive)
-                symptom.evidence = xstrdup("The driver lost the GPU.");
-        return symptom;
+                verdict_add_on_card(verdict, CAUSE_GPU_LOST, node, gpu, "The driver lost the GPU.")
+                    ->lasts = true;
+        return;
     }
-    if (failure->kind == FAILURE_HANG)
-        symptom.cause = CAUSE_GPU_HANG;
-    else if (failure_class(failure) == ERROR_RESET_REQUIRED)
-        symptom.cause = CAUSE_RESET_REQUIRED;
-    symptom.evidence = failure_describe(failure);
-    text_append(&symptom.evidence, "", ".");
-    return symptom;
+    enum cause_id cause = failure->kind == FAILURE_HANG                    ? CAUSE_GPU_HANG
+                          : failure_class(failure) == ERROR_RESET_REQUIRED ? CAUSE_RESET_REQUIRED
+                          : failure_was_imposed(failure)                   ? CAUSE_GPU_CRASH
+                                                                           : CAUSE_GPU_LOST;
+    char *seen = failure_describe(failure);
+    struct finding *finding = verdict_add_on_card(verdict, cause, node, gpu, "%s.", seen);
+    finding->checks = CHECK_BIT(CHECK_STATE);
+    finding->lasts = cause == CAUSE_GPU_LOST;
+    if (failure_was_imposed(failure))
+        finding_set_imposed(finding);
+    free(seen);
 }
 
-static struct symptom read_remaps(const struct gpu *gpu)
+static void judge_remaps(struct verdict *verdict, const struct node *node, const struct gpu *gpu)
 {
     const struct device_state *state = &gpu->state;
-    struct symptom symptom = {CAUSE_ROW_REMAP, SEVERITY_FAIL, NULL, NULL};
-    if (fact_or(state->remap_failed, 0) > 0) {
-        symptom.evidence = xasprintf("A row remap has failed; %.0f rows are remapped.",
-                                     fact_or(state->counters[COUNTER_REMAPPED_ROWS], 0));
-        symptom.fix = "Take the GPU out of service and send this report to the vendor.";
-    } else if (fact_or(state->remap_pending, 0) > 0) {
-        symptom.severity = SEVERITY_WARN;
-        symptom.evidence = xasprintf(
-            "A %s is pending.",
+    if (fact_or(state->remap_failed, 0) >= 1) {
+        struct finding *finding = verdict_add_on_card(
+            verdict, CAUSE_ROW_REMAP, node, gpu, "A row remap has failed; %.0f rows are remapped.",
+            fact_or(state->counters[COUNTER_REMAPPED_ROWS], 0));
+        text_set(&finding->fix, "Take the GPU out of service and send this report to the vendor.");
+    } else if (fact_or(state->remap_pending, 0) >= 1) {
+        struct finding *finding = verdict_add_on_card(
+            verdict, CAUSE_ROW_REMAP, node, gpu, "A %s is pending.",
             fact_known(state->counters[COUNTER_RETIRED_PAGES]) ? "page retirement" : "row remap");
-        symptom.fix = "When the GPU is idle, as root: nvidia-smi --gpu-reset";
+        finding->severity = SEVERITY_WARN;
+        text_set(&finding->fix, "When the GPU is idle, as root: nvidia-smi --gpu-reset");
     }
-    return symptom;
 }
 
 /* Unloading the driver resets the ordinary counter, so the lifetime counter is consulted too. */
@@ -65,77 +59,104 @@ static double grown(const struct device_state *state, enum counter_id id, enum c
     return fmax(fact_or(state->grown[id], 0), fact_or(state->grown[lifetime], 0));
 }
 
-static struct symptom read_ecc(const struct node *node, const struct gpu *gpu)
+static void judge_ecc(struct verdict *verdict, const struct node *node, const struct gpu *gpu)
 {
     const struct device_state *state = &gpu->state;
     const char *when = node->passive ? "since the last health check" : "during the run";
     double since_reset = fact_or(state->counters[COUNTER_ECC_UNCORRECTED], 0);
     double uncorrected = grown(state, COUNTER_ECC_UNCORRECTED, COUNTER_LIFETIME_UNCORRECTED);
     double corrected = grown(state, COUNTER_ECC_CORRECTED, COUNTER_LIFETIME_CORRECTED);
-    struct symptom symptom = {CAUSE_ECC_ERRORS, SEVERITY_FAIL, NULL, NULL};
     if (uncorrected > 0 || since_reset > 0) {
         double count = uncorrected > 0 ? uncorrected : since_reset;
-        symptom.evidence =
-            xasprintf("%.0f uncorrected ECC error%s %s.", count, count == 1 ? "" : "s",
-                      uncorrected > 0 ? when : "since its last reset");
+        verdict_add_on_card(verdict, CAUSE_ECC_ERRORS, node, gpu,
+                            "%.0f uncorrected ECC error%s %s.", count, count == 1 ? "" : "s",
+                            uncorrected > 0 ? when : "since its last reset")
+            ->lasts = true;
     } else if (corrected > 0) {
+        struct finding *finding = verdict_add_on_card(verdict, CAUSE_ECC_ERRORS, node, gpu,
+                                                      "%.0f corrected ECC error%s %s.", corrected,
+                                                      corrected == 1 ? "" : "s", when);
         if (node->passive || corrected < fmax(STORM_ERRORS, gpu->checks[CHECK_STATE].seconds))
-            symptom.severity = SEVERITY_WARN;
-        symptom.evidence =
-            xasprintf("%.0f corrected ECC error%s %s.", corrected, corrected == 1 ? "" : "s", when);
+            finding->severity = SEVERITY_WARN;
     }
-    return symptom;
 }
 
-static struct symptom read_xids(const struct gpu *gpu)
+/* Corrected errors are part of a healthy card's life. */
+static void note_ecc_history(struct verdict *verdict, const struct node *node,
+                             const struct gpu *gpu)
 {
-    struct symptom symptom = {CAUSE_XID, SEVERITY_NONE, NULL, NULL};
+    char *seen = NULL;
+    for (int id = 0; id < COUNTER_COUNT; id++) {
+        double count = fact_or(gpu->state.counters[id], 0);
+        if (counter_infos[id].lifetime && id != COUNTER_LIFETIME_CORRECTED && count > 0 &&
+            !fact_known(gpu->baseline.counters[id]))
+            text_append(&seen, ", ", "%s: %.0f", counter_infos[id].label, count);
+    }
+    if (seen)
+        verdict_add_on_card(verdict, CAUSE_ECC_HISTORY, node, gpu, "In its life it has counted %s.",
+                            seen);
+    free(seen);
+}
+
+static void judge_xids(struct verdict *verdict, const struct node *node, const struct gpu *gpu)
+{
+    char *seen = NULL;
+    enum severity severity = SEVERITY_NONE;
     LIST_EACH(const struct xid, xid, gpu->state.xids) {
         const struct xid_kind *kind = xid_kind_of(xid->code);
         if (!kind)
             continue;
-        text_append(&symptom.evidence, " ", "Xid %d (%s)", xid->code, kind->meaning);
+        text_append(&seen, " ", "Xid %d (%s)", xid->code, kind->meaning);
         if (xid->count > 1)
-            text_append(&symptom.evidence, ", ", "%d times", xid->count);
-        text_append(&symptom.evidence, "", "%s.", xid->from_log ? " in the kernel log" : "");
-        symptom.severity = kind->severity > symptom.severity ? kind->severity : symptom.severity;
+            text_append(&seen, ", ", "%d times", xid->count);
+        text_append(&seen, "", "%s.", xid->from_log ? " in the kernel log" : "");
+        severity = severity_graver(severity, kind->severity);
     }
-    return symptom;
+    if (!seen)
+        return;
+    struct finding *finding = verdict_add_on_card(verdict, CAUSE_XID, node, gpu, "%s", seen);
+    finding->severity = severity;
+    finding->lasts = severity == SEVERITY_FAIL;
+    free(seen);
 }
 
-static struct symptom read_recovery(const struct gpu *gpu)
+static void judge_recovery(struct verdict *verdict, const struct node *node, const struct gpu *gpu)
 {
-    struct symptom symptom = {CAUSE_RESET_REQUIRED, SEVERITY_FAIL, NULL, NULL};
-    if (gpu->state.recovery)
-        symptom.evidence =
-            xasprintf("The driver asks for a %s.", recovery_name(gpu->state.recovery));
+    if (!gpu->state.recovery)
+        return;
+    struct finding *finding =
+        verdict_add_on_card(verdict, CAUSE_RESET_REQUIRED, node, gpu, "The driver asks for a %s.",
+                            recovery_name(gpu->state.recovery));
     if (gpu->state.recovery == RECOVERY_REBOOT)
-        symptom.fix = "Drain the node and reboot it.";
-    return symptom;
+        text_set(&finding->fix, "Drain the node and reboot it.");
 }
 
+/* A counter that gave an error may hide any number of errors. */
+static void require_counters(struct verdict *verdict, const struct node *node,
+                             const struct gpu *gpu)
+{
+    const struct device_state *state = &gpu->state;
+    const struct fact readings[] = {state->counters[COUNTER_ECC_UNCORRECTED], state->remap_failed,
+                                    state->remap_pending};
+    for (size_t i = 0; i < COUNT_OF(readings) && !card_unreadable(gpu); i++)
+        if (readings[i].kind == FACT_ERROR) {
+            verdict_add_gap(verdict, node, gpu,
+                            "its memory errors could not be read (NVML error %d)",
+                            readings[i].code);
+            return;
+        }
+}
+
+/* These often come together. Of equally grave ones, the first names the finding. */
 static void judge_errors(struct verdict *verdict, const struct node *node, const struct gpu *gpu)
 {
-    /*
-     * The gravest symptom, or the first of equals, names the finding. The others join its evidence.
-     */
-    struct symptom symptoms[] = {read_loss(node, gpu), read_remaps(gpu), read_ecc(node, gpu),
-                                 read_xids(gpu), read_recovery(gpu)};
-    struct symptom *end = symptoms + COUNT_OF(symptoms), *cause = NULL;
-    for (struct symptom *symptom = symptoms; symptom < end; symptom++)
-        if (symptom->evidence && (!cause || symptom->severity > cause->severity))
-            cause = symptom;
-    if (!cause)
-        return;
-    struct finding *finding = card_finding(verdict, cause->cause, node, gpu, "%s", cause->evidence);
-    finding->severity = cause->severity;
-    if (cause->fix)
-        text_set(&finding->fix, "%s", cause->fix);
-    for (struct symptom *symptom = symptoms; symptom < end; symptom++) {
-        if (symptom->evidence && symptom != cause)
-            text_append(&finding->evidence, " ", "%s", symptom->evidence);
-        free(symptom->evidence);
-    }
+    judge_loss(verdict, node, gpu);
+    judge_remaps(verdict, node, gpu);
+    judge_ecc(verdict, node, gpu);
+    judge_xids(verdict, node, gpu);
+    judge_recovery(verdict, node, gpu);
+    note_ecc_history(verdict, node, gpu);
+    require_counters(verdict, node, gpu);
 }
 
 static bool hung(const struct gpu *gpu)
@@ -143,8 +164,8 @@ static bool hung(const struct gpu *gpu)
     return gpu->checks[CHECK_STATE].failure.kind == FAILURE_HANG;
 }
 
-/* One GPU can hold a lock that the whole driver needs. True if NVML hung on every GPU. */
-static bool judge_hung_driver(struct verdict *verdict, const struct node *node)
+/* One GPU can hold a lock that the whole driver needs. */
+static void judge_hung_driver(struct verdict *verdict, const struct node *node)
 {
     size_t cards = 0, stalled = 0;
     LIST_EACH(const struct gpu, gpu, node->gpus) {
@@ -155,17 +176,19 @@ static bool judge_hung_driver(struct verdict *verdict, const struct node *node)
     const struct failure *failure =
         all ? &node->gpus.at[0].checks[CHECK_STATE].failure : &node->system.nvml_failure;
     if (failure->kind != FAILURE_HANG)
-        return false;
+        return;
     char *seen = failure_describe(failure);
-    verdict_add(verdict, CAUSE_GPU_HANG, node, NULL, "NVML stalled for the whole node: %s.", seen);
+    struct finding *finding = verdict_add(verdict, CAUSE_GPU_HANG, node, NULL,
+                                          "NVML stalled for the whole node: %s.", seen);
+    finding->checks = CHECK_BIT(CHECK_STATE);
+    if (failure_was_imposed(failure))
+        finding_set_imposed(finding);
     free(seen);
-    return all;
 }
 
 static void judge_node(struct verdict *verdict, const struct node *node)
 {
-    if (judge_hung_driver(verdict, node))
-        return;
+    judge_hung_driver(verdict, node);
     LIST_EACH(const struct gpu, gpu, node->gpus)
         if (card_begins(gpu, node->gpus.at))
             judge_errors(verdict, node, gpu);
@@ -185,7 +208,7 @@ static void require_readings(struct verdict *verdict, const struct node *node)
     bool unread = !node->gpus.count;
     LIST_EACH(const struct bus_gpu, gpu, node->system.bus_gpus)
         unread |= gpu->reach == REACH_UNKNOWN && text_equal(gpu->driver, "nvidia");
-    if (!unread || verdict_severity(verdict, node, NULL) == SEVERITY_FAIL)
+    if (!unread || verdict_severity(verdict, node) == SEVERITY_FAIL)
         return;
     char *why = failure->kind ? failure_describe(failure) : xstrdup("NVML did not show them");
     verdict_add_gap(verdict, node, NULL, "GPUs were not read: %s", why);

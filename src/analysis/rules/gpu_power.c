@@ -1,17 +1,17 @@
-/* GPUs that were throttled, or whose power limit is low. */
+/* GPUs that were throttled, or whose power limit or clock is set low. */
 
 #include <stdlib.h>
 
 #include "analysis/engine/cards.h"
-#include "analysis/engine/groups.h"
+#include "analysis/engine/majority.h"
 #include "analysis/rules/rules.h"
 #include "base/duration.h"
+#include "base/words.h"
+#include <math.h>
 
 /* A slowdown counts if it lasts this many seconds, or fills this share of the samples. */
 static const double LASTING_SECONDS = 5, LASTING_SHARE = 0.5;
 static const int LASTING_SAMPLES = 4;
-/* Some boards shift power between GPUs as the load moves. */
-static const double POWER_TOLERANCE = 0.98;
 
 static char *name_slowdown(bit_mask reasons)
 {
@@ -33,7 +33,7 @@ static void judge_clocks(struct verdict *verdict, const struct card *card)
          clocks->slowed_samples < LASTING_SHARE * clocks->samples))
         return;
     char *names = name_slowdown(clocks->reasons);
-    struct finding *finding = card_finding(
+    struct finding *finding = verdict_add_on_card(
         verdict, CAUSE_THROTTLED, card->node, card->gpu,
         "Slowed by %s (reasons 0x%llx) in %d of %d readings, for up to %s.", names, clocks->reasons,
         clocks->slowed_samples, clocks->samples, duration_format(clocks->longest_slowdown_s).text);
@@ -53,52 +53,67 @@ static void judge_clocks(struct verdict *verdict, const struct card *card)
         finding->severity = SEVERITY_WARN;
 }
 
-static char *power_key(const struct card *card)
-{
-    return xasprintf("%s|%g", card->model, fact_or(card->gpu->state.default_power_limit_w, 0));
-}
-
 static void judge_power_limit(struct verdict *verdict, const struct card *card,
-                              const struct group *like)
+                              const struct majority *like)
 {
-    double limit = card->gpu->state.power_limit_w.value;
-    double by_default = fact_or(card->gpu->state.default_power_limit_w, like->mode);
+    double limit = fact_or(card->gpu->state.power_limit_w, INFINITY);
+    double by_default = fact_or(card->gpu->state.default_power_limit_w, like->number);
     /* A card at its default is not low because others were raised. */
-    if (limit >= POWER_TOLERANCE * by_default)
+    if (!power_is_under(limit, by_default))
         return;
     struct finding *finding =
-        card_finding(verdict, CAUSE_POWER_LIMIT_LOW, card->node, card->gpu,
-                     "The power limit is %.0f W; the default is %.0f W", limit, by_default);
-    bool odd = limit < POWER_TOLERANCE * like->mode;
+        verdict_add_on_card(verdict, CAUSE_POWER_LIMIT_LOW, card->node, card->gpu,
+                            "The power limit is %.0f W; the default is %.0f W", limit, by_default);
+    bool odd = power_is_under(limit, like->number);
     if (odd)
-        text_append(&finding->evidence, ", ", "and %zu like GPU%s %.0f W", like->mode_count,
-                    like->mode_count == 1 ? " has" : "s have", like->mode);
+        text_append(&finding->evidence, ", ", "and %zu like GPU%s %.0f W", like->count,
+                    like->count == 1 ? " has" : "s have", like->number);
     text_append(&finding->evidence, "", ".");
     finding->severity = odd ? SEVERITY_WARN : SEVERITY_NOTE;
     text_set(&finding->fix, "%s root: nvidia-smi --id=ADDRESS --power-limit=%.0f",
-             odd ? "As" : "Unless that is meant, as", odd ? like->mode : by_default);
+             odd ? "As" : "Unless that is meant, as", odd ? like->number : by_default);
 }
 
-static void judge_power_limits(struct verdict *verdict)
+/* `like` counts 1 for a clock that is free. */
+static void judge_lock(struct verdict *verdict, const struct card *card,
+                       const struct majority *like)
 {
-    struct groups *limits = groups_create();
+    const struct gpu *gpu = card->gpu;
+    if (!gpu_clock_is_locked(gpu))
+        return;
+    struct finding *finding = verdict_add_on_card(
+        verdict, CAUSE_CLOCK_LOCKED, card->node, gpu, "The SM clock is held near %.0f of %.0f MHz.",
+        10 * round(gpu->metrics[METRIC_GEMM_CLOCK].value / 10), gpu->state.max_sm_clock_mhz.value);
+    if (majority_judge(like, 0)) {
+        finding->severity = SEVERITY_WARN;
+        text_append(&finding->evidence, " ", "It is free on %s.",
+                    counted(like->count, "like GPU").text);
+    }
+}
+
+static void judge_settings(struct verdict *verdict)
+{
+    struct poll limits = {0}, free_clocks = {0};
     for (int judging = 0; judging < 2; judging++)
         LIST_EACH(const struct card, card, verdict->cards) {
-            if (!fact_known(card->gpu->state.power_limit_w))
+            struct like_key key = card_key(verdict, ALIKE_MODEL | ALIKE_DEFAULT_POWER, card);
+            if (judging) {
+                judge_power_limit(verdict, card, poll_result(&limits, &key));
+                judge_lock(verdict, card, poll_result(&free_clocks, &key));
                 continue;
-            char *key = power_key(card);
-            if (judging)
-                judge_power_limit(verdict, card, groups_find(limits, key));
-            else
-                groups_add(limits, key, card->gpu->state.power_limit_w.value);
-            free(key);
+            }
+            poll_add_fact(&limits, &key, card->node, card->gpu->state.power_limit_w);
+            if (fact_known(card->gpu->metrics[METRIC_GEMM_CLOCK]))
+                poll_add(&free_clocks, &key, card->node,
+                         gpu_clock_is_locked(card->gpu) ? "0" : "1");
         }
-    groups_destroy(limits);
+    poll_release(&limits);
+    poll_release(&free_clocks);
 }
 
 void rules_gpu_power(struct verdict *verdict)
 {
     LIST_EACH(const struct card, card, verdict->cards)
         judge_clocks(verdict, card);
-    judge_power_limits(verdict);
+    judge_settings(verdict);
 }

@@ -92,8 +92,7 @@ static void name_refusal(struct verdict *verdict, const struct node *node, const
     else if (class == ERROR_DEVICE_UNAVAILABLE && mode == COMPUTE_EXCLUSIVE)
         verdict_add(verdict, CAUSE_GPU_IN_USE, node, gpu,
                     "%s. Compute mode: exclusive process; no holder is visible.", seen);
-    else if (class == ERROR_NO_KERNEL_IMAGE &&
-             !verdict_find(verdict, CAUSE_DRIVER_TOO_OLD, node, NULL)) {
+    else if (class == ERROR_NO_KERNEL_IMAGE) {
         const char *capability = text_or(gpu->inventory.compute_capability, "unknown");
         double number = 10 * strtod(capability, NULL);
         struct finding *finding =

@@ -1,65 +1,10 @@
 /* What merged runs add: counts of failed runs, and GPUs that were replaced or removed. */
-#include "analysis/rules/history.h"
 
 #include <stdlib.h>
 
-#include "analysis/rules/gpu_metrics.h"
 #include "analysis/rules/rules.h"
 #include "base/text.h"
 #include "model/shelved.h"
-
-enum check_id history_check_of(const struct finding *finding)
-{
-    switch (finding->cause) {
-    case CAUSE_GPU_LOST:
-    case CAUSE_RESET_REQUIRED:
-    case CAUSE_ECC_ERRORS:
-    case CAUSE_ROW_REMAP:
-    case CAUSE_XID:
-    case CAUSE_PCIE_DEGRADED:
-    case CAUSE_THROTTLED:
-    case CAUSE_NVLINK_DOWN:
-    case CAUSE_NIC_DOWN:
-    case CAUSE_POWER_LIMIT_LOW: /* it explains the figures of that run, so it stays with them */
-        return CHECK_STATE;
-    case CAUSE_PEER_CORRUPT:
-    case CAUSE_PEER_SLOW:
-        return CHECK_PEER;
-    case CAUSE_NETWORK_SLOW:
-    case CAUSE_NETWORK_CORRUPT:
-    case CAUSE_NETWORK_ON_TCP:
-        return finding->on.nic && finding->on.node->settings.wanted[CHECK_NIC] ? CHECK_NIC
-                                                                               : CHECK_NETWORK;
-    case CAUSE_COLLECTIVE_FAILED:
-        return CHECK_NCCL;
-    case CAUSE_GPUDIRECT_OFF:
-    case CAUSE_MPI_NOT_GPU_AWARE:
-        return CHECK_MPI_GPU;
-    default:
-        return CHECK_COUNT;
-    }
-}
-
-enum severity history_severity_of(const struct verdict *verdict, const struct node *node,
-                                  const struct gpu *gpu, enum check_id check)
-{
-    const struct node_findings *here = verdict_on(verdict, node);
-    enum severity gravest = SEVERITY_NONE;
-    /* Slow figures are read apart from findings: one finding may cover several checks, or none. */
-    LIST_EACH(const struct slow_figure, slow, here->slow)
-        if (slow->gpu == gpu && metric_infos[slow->metric].check == check &&
-            slow->severity > gravest)
-            gravest = slow->severity;
-    LIST_EACH(struct finding *, each, here->all) {
-        const struct finding *finding = *each;
-        bool same_part = gpu ? !finding->on.nic && finding->on.bus_id == gpu->bus_id
-                             : finding->on.nic || !finding->on.gpu;
-        if (same_part && finding->severity >= SEVERITY_WARN && finding->severity > gravest &&
-            history_check_of(finding) == check)
-            gravest = finding->severity;
-    }
-    return gravest;
-}
 
 static bool already_named(const struct verdict *verdict, const struct node *node,
                           pci_address bus_id)
@@ -88,7 +33,7 @@ static void name_removed_gpu(struct verdict *verdict, const struct node *node,
     }
     /* gpu_count.c has already compared the node with a stated count, or with like nodes. */
     struct finding *counted = verdict_find(verdict, CAUSE_GPU_MISSING, node, NULL);
-    if (node->settings.expect_gpus || fact_known(node->contract.gpus) ||
+    if (node->settings.expect_gpus || fact_known(node_contract(node)->gpus) ||
         (counted && !counted->on.bus_id))
         return;
     verdict_add(verdict, CAUSE_GPU_MISSING, node, NULL, "%s this slot held %s; now it is empty.",
@@ -128,11 +73,8 @@ static bool is_about(const struct finding *finding, const struct result *result,
 {
     if (finding->severity < SEVERITY_WARN)
         return false;
-    if (history_check_of(finding) == check)
+    if (finding->checks & CHECK_BIT(check))
         return true;
-    for (int metric = 0; finding->on.gpu && metric < GPU_METRIC_COUNT; metric++)
-        if (metric_infos[metric].check == check && speed_cause(metric) == finding->cause)
-            return true;
     return finding->severity == SEVERITY_FAIL && result->outcome == OUTCOME_FAILED;
 }
 

@@ -1,9 +1,9 @@
 /* Nodes and ranks that did not report or finish, MPI that failed, and two nodes of one name. */
 #include <stdlib.h>
 
-#include "analysis/engine/groups.h"
 #include "analysis/rules/rules.h"
 #include "base/duration.h"
+#include "base/string_map.h"
 #include "base/text.h"
 
 static void name_silent_ranks(struct verdict *verdict, const struct node *node)
@@ -66,17 +66,18 @@ static void account_for(struct verdict *verdict, const struct node *node)
 
 void rules_missing_nodes(struct verdict *verdict)
 {
-    struct groups *names = groups_create();
+    struct string_map names = {0};
     LIST_EACH(const struct node, node, verdict->record->nodes) {
         account_for(verdict, node);
-        groups_add(names, text_or(node->host, ""), 0);
+        string_map_increment(&names, text_or(node->host, ""));
     }
     LIST_EACH(const struct node, node, verdict->record->nodes) {
-        size_t count = groups_find(names, text_or(node->host, ""))->values.count;
+        size_t count = 0;
+        string_map_get(&names, text_or(node->host, ""), &count);
         const char *uuid = node->gpus.count ? node->gpus.at[0].uuid : NULL;
         if (count > 1)
             verdict_add(verdict, CAUSE_HOST_NAME_CLASH, node, NULL, "%zu nodes have this name%s%s.",
                         count, uuid ? "; this one holds " : "", text_or(uuid, ""));
     }
-    groups_destroy(names);
+    string_map_release(&names);
 }

@@ -10,32 +10,22 @@
 struct property {
     const char *prefix; /* "x" or "Gen" */
     struct fact seen, allowed, profile;
+    const struct poll *poll;
 };
 
-double pcie_gb_s(struct fact generation, struct fact width)
-{
-    if (!fact_known(generation) || !fact_known(width))
-        return 0;
-    /* The first two generations send 10 bits for 8, the later ones 130 for 128. */
-    double lane = generation.value < 3 ? generation.value / 4 : exp2(generation.value) / 8.125;
-    return lane * width.value;
-}
-
-static void add_property(struct groups *slots, const char *prefix, const char *slot,
-                         struct fact seen)
-{
-    char *key = xasprintf("%s %s", prefix, slot);
-    if (fact_known(seen))
-        groups_add(slots, key, seen.value);
-    free(key);
-}
-
-void pcie_add_slot(struct groups *slots, const char *slot, const struct pcie_link *link)
+void pcie_polls_add(struct pcie_polls *polls, const struct like_key *slot, const struct node *node,
+                    const struct pcie_link *link)
 {
     if (!link->awake)
         return;
-    add_property(slots, "x", slot, link->width);
-    add_property(slots, "Gen", slot, link->generation);
+    poll_add_fact(&polls->widths, slot, node, link->width);
+    poll_add_fact(&polls->generations, slot, node, link->generation);
+}
+
+void pcie_polls_release(struct pcie_polls *polls)
+{
+    poll_release(&polls->widths);
+    poll_release(&polls->generations);
 }
 
 static enum severity judge_property(const struct pcie_facts *facts, struct property property,
@@ -43,10 +33,7 @@ static enum severity judge_property(const struct pcie_facts *facts, struct prope
 {
     if (!fact_known(property.seen))
         return SEVERITY_NONE;
-    char *key = xasprintf("%s %s", property.prefix, facts->slot);
-    const struct group *like = groups_find(facts->slots, key);
-    free(key);
-
+    const struct majority *like = poll_result(property.poll, facts->slot);
     double seen = property.seen.value;
     enum severity severity = SEVERITY_FAIL;
     char *against = NULL;
@@ -59,11 +46,11 @@ static enum severity judge_property(const struct pcie_facts *facts, struct prope
     if (seen < fact_or(property.allowed, 0))
         text_append(&against, "; ", "the card and its slot allow %s%g", property.prefix,
                     property.allowed.value);
-    if (like && seen < like->mode) {
-        if (!against && 2 * like->mode_count <= like->values.count)
-            severity = SEVERITY_WARN;
+    if (majority_judge(like, seen)) {
+        if (!against)
+            severity = majority_judge(like, seen);
         text_append(&against, "; ", "this slot is %s%g on %zu other node%s", property.prefix,
-                    like->mode, like->mode_count, like->mode_count == 1 ? "" : "s");
+                    like->number, like->count, like->count == 1 ? "" : "s");
     }
     if (!against)
         return SEVERITY_NONE;
@@ -80,17 +67,20 @@ static enum severity judge_own_link(const struct node *node, const struct pcie_f
     double carries = pcie_gb_s(link->generation, link->width);
     if (!link->awake || (carries > 0 && fact_or(facts->copy_gb_s, 0) > carries))
         return SEVERITY_NONE;
-    enum severity width = judge_property(
-        facts, (struct property){"x", link->width, link->max_width, facts->profile_width},
-        evidence);
-    enum severity speed = judge_property(
-        facts,
-        (struct property){"Gen", link->generation, link->max_generation, facts->profile_generation},
-        evidence);
+    enum severity width =
+        judge_property(facts,
+                       (struct property){"x", link->width, link->max_width, facts->profile_width,
+                                         &facts->polls->widths},
+                       evidence);
+    enum severity speed =
+        judge_property(facts,
+                       (struct property){"Gen", link->generation, link->max_generation,
+                                         facts->profile_generation, &facts->polls->generations},
+                       evidence);
     /* A health check puts no load on the link, so it may just be saving power. */
     if (node->passive && speed == SEVERITY_FAIL)
         speed = SEVERITY_WARN;
-    return width > speed ? width : speed;
+    return severity_graver(width, speed);
 }
 
 /*
@@ -113,17 +103,17 @@ static enum severity judge_hops(const struct pcie_facts *facts, char **evidence)
     return SEVERITY_NONE;
 }
 
-struct finding *pcie_judge(struct verdict *verdict, const struct node *node, const struct gpu *gpu,
+struct finding *pcie_judge(struct verdict *verdict, struct subject on,
                            const struct pcie_facts *facts)
 {
     char *evidence = NULL;
-    enum severity own = judge_own_link(node, facts, &evidence);
+    enum severity own = judge_own_link(on.node, facts, &evidence);
     enum severity severity = own ? own : judge_hops(facts, &evidence);
     if (!severity)
         return NULL;
     if (fact_known(facts->copy_gb_s))
         text_append(&evidence, " ", "Copies reach %.1f GB/s.", facts->copy_gb_s.value);
-    struct finding *finding = card_finding(verdict, CAUSE_PCIE_DEGRADED, node, gpu, "%s", evidence);
+    struct finding *finding = verdict_add_on(verdict, CAUSE_PCIE_DEGRADED, on, "%s", evidence);
     finding->severity = severity;
     if (!own)
         text_set(&finding->fix, "Reseat that switch's riser, cable or board.");
@@ -131,19 +121,20 @@ struct finding *pcie_judge(struct verdict *verdict, const struct node *node, con
     return finding;
 }
 
-static void judge_gpu(struct verdict *verdict, const struct card *card, struct groups *slots)
+static void judge_gpu(struct verdict *verdict, const struct card *card,
+                      const struct pcie_polls *polls, const struct like_key *slot)
 {
     const struct gpu *gpu = card->gpu;
     struct pcie_facts facts = {
         .link = &gpu->state.pcie,
-        .slots = slots,
-        .slot = card->slot,
-        .profile_width = card->node->contract.pcie_width,
-        .profile_generation = card->node->contract.pcie_generation,
+        .polls = polls,
+        .slot = slot,
+        .profile_width = node_contract(card->node)->pcie_width,
+        .profile_generation = node_contract(card->node)->pcie_generation,
         .copy_gb_s = gpu->metrics[METRIC_H2D],
     };
     fact_keep_highest(&facts.copy_gb_s, gpu->metrics[METRIC_D2H]);
-    struct finding *finding = pcie_judge(verdict, card->node, gpu, &facts);
+    struct finding *finding = pcie_judge(verdict, subject_card(card->node, gpu), &facts);
     double replays = fact_or(gpu->state.grown[COUNTER_PCIE_REPLAYS], 0);
     if (finding && replays > 0)
         text_append(&finding->evidence, " ", "It replayed %.0f packets.", replays);
@@ -159,12 +150,16 @@ static bool is_judged(const struct card *card)
 
 void rules_pcie_links(struct verdict *verdict)
 {
-    struct groups *slots = groups_create();
-    LIST_EACH(const struct card, card, verdict->cards)
-        if (is_judged(card))
-            pcie_add_slot(slots, card->slot, &card->gpu->state.pcie);
-    LIST_EACH(const struct card, card, verdict->cards)
-        if (is_judged(card))
-            judge_gpu(verdict, card, slots);
-    groups_destroy(slots);
+    struct pcie_polls polls = {0};
+    for (int judging = 0; judging < 2; judging++)
+        LIST_EACH(const struct card, card, verdict->cards) {
+            if (!is_judged(card))
+                continue;
+            struct like_key slot = card_key(verdict, ALIKE_MODEL | ALIKE_SERVER | ALIKE_SLOT, card);
+            if (judging)
+                judge_gpu(verdict, card, &polls, &slot);
+            else
+                pcie_polls_add(&polls, &slot, card->node, &card->gpu->state.pcie);
+        }
+    pcie_polls_release(&polls);
 }

@@ -2,22 +2,25 @@
 #pragma once
 
 #include "analysis/engine/cards.h"
-#include "analysis/engine/groups.h"
+#include "analysis/engine/majority.h"
 
-/* What a link carries one way, in GB/s, before packet overhead; 0 if that is not known. */
-double pcie_gb_s(struct fact generation, struct fact width);
+/* The widths and generations of like slots. All zeros is empty. */
+struct pcie_polls {
+    struct poll widths, generations;
+};
 
-/* Counts a link among those of like slots. The key `slot` is equal on like nodes. */
-void pcie_add_slot(struct groups *slots, const char *slot, const struct pcie_link *link);
+void pcie_polls_add(struct pcie_polls *polls, const struct like_key *slot, const struct node *node,
+                    const struct pcie_link *link);
+void pcie_polls_release(struct pcie_polls *polls);
 
 struct pcie_facts {
     const struct pcie_link *link;
-    struct groups *slots;
-    const char *slot;
+    const struct pcie_polls *polls;
+    const struct like_key *slot;
     struct fact profile_width, profile_generation;
     struct fact copy_gb_s; /* the best transfer over it, if one was timed */
 };
 
-/* Adds pcie-degraded if the link or a hop above it is; else gives NULL. `gpu` is NULL for a NIC. */
-struct finding *pcie_judge(struct verdict *verdict, const struct node *node, const struct gpu *gpu,
+/* Adds pcie-degraded on the card or port if its link or a hop above it is; else gives NULL. */
+struct finding *pcie_judge(struct verdict *verdict, struct subject on,
                            const struct pcie_facts *facts);

@@ -24,7 +24,7 @@ static void add_mismatch(struct verdict *verdict, const struct node *node, const
                          char *evidence)
 {
     if (evidence)
-        card_finding(verdict, CAUSE_PROFILE_MISMATCH, node, gpu, "%s", evidence);
+        verdict_add_on_card(verdict, CAUSE_PROFILE_MISMATCH, node, gpu, "%s", evidence);
     free(evidence);
 }
 

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/rules/path_thresholds.h"
+#include "analysis/rules/link_errors.h"
 #include "analysis/rules/pcie_links.h"
 #include "analysis/rules/rules.h"
 #include "base/text.h"
@@ -10,50 +10,40 @@
 /* The port counts of like nodes, and the state, rate and PCIe link of each port name on them. */
 struct fleet {
     struct verdict *verdict;
-    struct groups *port_counts, *active, *rates, *slots;
+    struct poll port_counts, active, rates;
+    struct pcie_polls slots;
 };
 
-/* NULL for a node whose ports may not have been read, or whose kind is not known. */
-static char *node_key(const struct node *node)
+/* Of the port, or with NULL of its node. */
+static struct like_key key_of(const struct fleet *fleet, const struct node *node,
+                              const struct rdma_port *port)
 {
-    if (!node->links.ports.count && !(node->finished && node->gpus.count))
-        return NULL;
-    return xasprintf("%zu %s", node->system.bus_gpus.count,
-                     node->gpus.count ? text_or(node->gpus.at[0].name, "") : "");
+    struct subject part = port ? subject_port(node, port->name) : subject_of(node, NULL);
+    return like_key(fleet->verdict, ALIKE_MODEL | ALIKE_GPU_COUNT | ALIKE_SLOT, &part, NULL);
 }
 
-static char *port_key(const char *kind, const struct rdma_port *port)
+/* If not, its ports may not have been read. */
+static bool is_judged(const struct node *node)
 {
-    return xasprintf("%s\n%s", kind, text_or(port->name, ""));
+    return node->links.ports.count || (node->finished && node->gpus.count);
 }
 
-static void add_to_groups(const struct fleet *fleet, const struct node *node, const char *kind)
+static void add_votes(struct fleet *fleet, const struct node *node)
 {
-    groups_add(fleet->port_counts, kind, (double)node->links.ports.count);
+    struct like_key key = key_of(fleet, node, NULL);
+    poll_add_fact(&fleet->port_counts, &key, node, fact_of((double)node->links.ports.count));
     LIST_EACH(const struct rdma_port, port, node->links.ports) {
-        char *key = port_key(kind, port);
-        groups_add(fleet->active, key, port->active);
-        if (port->active && fact_known(port->rate_gbit_s))
-            groups_add(fleet->rates, key, port->rate_gbit_s.value);
-        pcie_add_slot(fleet->slots, key, &port->pcie);
-        free(key);
+        key = key_of(fleet, node, port);
+        poll_add(&fleet->active, &key, node, port->active ? "1" : "0");
+        if (port->active)
+            poll_add_fact(&fleet->rates, &key, node, port->rate_gbit_s);
+        pcie_polls_add(&fleet->slots, &key, node, &port->pcie);
     }
 }
 
-/*
- * A value under the usual one fails if a majority of two or more has that one; otherwise it warns.
- */
-static enum severity short_of_most(const struct group *like, double value)
+static const char *nodes_word(const struct majority *like)
 {
-    if (!like || value >= like->mode)
-        return SEVERITY_NONE;
-    return like->mode_count > 1 && 2 * like->mode_count > like->values.count ? SEVERITY_FAIL
-                                                                             : SEVERITY_WARN;
-}
-
-static const char *nodes_word(const struct group *like)
-{
-    return like->mode_count == 1 ? "node" : "nodes";
+    return like->count == 1 ? "node" : "nodes";
 }
 
 static bool meets_profile(const struct contract *contract, const struct rdma_port *port)
@@ -65,37 +55,38 @@ static int ports_meeting_profile(const struct node *node)
 {
     int count = 0;
     LIST_EACH(const struct rdma_port, port, node->links.ports)
-        count += meets_profile(&node->contract, port);
+        count += meets_profile(node_contract(node), port);
     return count;
 }
 
 /* With the ports that the profile asks for, any others are the site's own business. */
 static bool profile_is_met(const struct node *node)
 {
-    return fact_known(node->contract.nics) &&
-           ports_meeting_profile(node) >= node->contract.nics.value;
+    return fact_known(node_contract(node)->nics) &&
+           ports_meeting_profile(node) >= node_contract(node)->nics.value;
 }
 
 static enum severity judge_link(const struct fleet *fleet, const struct node *node,
-                                const struct rdma_port *port, const char *key, char **evidence)
+                                const struct rdma_port *port, const struct like_key *key,
+                                char **evidence)
 {
-    const struct group *like = groups_find(port->active ? fleet->rates : fleet->active, key);
+    const struct majority *like = poll_result(port->active ? &fleet->rates : &fleet->active, key);
     double rate = fact_or(port->rate_gbit_s, INFINITY);
-    enum severity severity = short_of_most(like, port->active ? rate : 0);
+    enum severity severity = majority_judge(like, port->active ? rate : 0);
     if (profile_is_met(node))
         return SEVERITY_NONE;
-    if (port->active && !meets_profile(&node->contract, port)) {
+    if (port->active && !meets_profile(node_contract(node), port)) {
         text_set(evidence, "The port runs at %g Gb/s; the profile asks for %g.", rate,
-                 node->contract.nic_gbit_s.value);
+                 node_contract(node)->nic_gbit_s.value);
         return SEVERITY_FAIL;
     }
     if (severity && port->active)
-        text_set(evidence, "The port runs at %g Gb/s, and at %g on %zu like %s.", rate, like->mode,
-                 like->mode_count, nodes_word(like));
+        text_set(evidence, "The port runs at %g Gb/s, and at %g on %zu like %s.", rate,
+                 like->number, like->count, nodes_word(like));
     else if (severity)
         text_set(evidence, "The port is down (%s), and up on %zu like %s.",
-                 text_or(port->state, "unknown"), like->mode_count, nodes_word(like));
-    return severity && fact_known(node->contract.nics) ? SEVERITY_FAIL : severity;
+                 text_or(port->state, "unknown"), like->count, nodes_word(like));
+    return severity && fact_known(node_contract(node)->nics) ? SEVERITY_FAIL : severity;
 }
 
 static enum severity judge_errors(const struct node *node, const struct rdma_port *port,
@@ -103,12 +94,12 @@ static enum severity judge_errors(const struct node *node, const struct rdma_por
 {
     enum severity gravest = SEVERITY_NONE;
     LIST_EACH(const struct port_counter, counter, port->errors) {
-        enum severity severity = link_errors_severity(node, counter->grown);
+        bool flapped = counter->grown > 0 && text_equal(counter->name, "link_downed");
+        enum severity severity =
+            flapped ? SEVERITY_FAIL : link_errors_severity(node, counter->grown);
         if (!severity)
             continue;
-        if (text_equal(counter->name, "link_downed"))
-            severity = SEVERITY_FAIL;
-        gravest = severity > gravest ? severity : gravest;
+        gravest = severity_graver(gravest, severity);
         text_append(evidence, " ", "Its counter %s grew by %.0f during the run.",
                     text_or(counter->name, "of errors"), counter->grown);
     }
@@ -116,38 +107,35 @@ static enum severity judge_errors(const struct node *node, const struct rdma_por
 }
 
 static void judge_slot(const struct fleet *fleet, const struct node *node,
-                       const struct rdma_port *port, const char *key)
+                       const struct rdma_port *port, const struct like_key *key)
 {
     /* A card with two ports has one link. */
     if (port > node->links.ports.at && port->bus_id >> 3 == port[-1].bus_id >> 3)
         return;
-    struct pcie_facts facts = {.link = &port->pcie, .slots = fleet->slots, .slot = key};
+    struct pcie_facts facts = {.link = &port->pcie, .polls = &fleet->slots, .slot = key};
     LIST_EACH(const struct node_path, path, node->links.paths)
         if (port->name && text_equal(path->carrier, port->name))
             fact_keep_highest(&facts.copy_gb_s, path->gb_s);
-    struct finding *finding = pcie_judge(fleet->verdict, node, NULL, &facts);
-    if (!finding)
-        return;
-    finding->on.nic = text_or(port->name, "");
-    text_set(&finding->fix, "Reseat the NIC at %s, or its riser.", pci_format(port->bus_id).text);
+    struct finding *finding = pcie_judge(fleet->verdict, subject_port(node, port->name), &facts);
+    if (finding)
+        text_set(&finding->fix, "Reseat the NIC at %s, or its riser.",
+                 pci_format(port->bus_id).text);
 }
 
 /* True if it made a finding that the port is down or slow. */
 static bool judge_port(const struct fleet *fleet, const struct node *node,
-                       const struct rdma_port *port, const char *kind)
+                       const struct rdma_port *port)
 {
-    char *key = port_key(kind, port), *evidence = NULL;
-    enum severity link = judge_link(fleet, node, port, key, &evidence);
+    struct like_key key = key_of(fleet, node, port);
+    char *evidence = NULL;
+    enum severity link = judge_link(fleet, node, port, &key, &evidence);
     enum severity errors = judge_errors(node, port, &evidence);
-    if (evidence) {
-        struct finding *finding =
-            verdict_add(fleet->verdict, CAUSE_NIC_DOWN, node, NULL, "%s", evidence);
-        finding->severity = link > errors ? link : errors;
-        finding->on.nic = text_or(port->name, "");
-    }
-    judge_slot(fleet, node, port, key);
+    if (evidence)
+        verdict_add_on(fleet->verdict, CAUSE_NIC_DOWN, subject_port(node, port->name), "%s",
+                       evidence)
+            ->severity = severity_graver(link, errors);
+    judge_slot(fleet, node, port, &key);
     free(evidence);
-    free(key);
     return link;
 }
 
@@ -170,21 +158,22 @@ static char *list_lesser_ports(const struct node *node)
 }
 
 /* What no single port explains: too few ports, or differences between the ports of the node. */
-static void judge_node(const struct fleet *fleet, const struct node *node, const char *kind)
+static void judge_node(const struct fleet *fleet, const struct node *node)
 {
-    const struct group *like = groups_find(fleet->port_counts, kind);
-    enum severity missing = short_of_most(like, (double)node->links.ports.count);
+    struct like_key key = key_of(fleet, node, NULL);
+    const struct majority *like = poll_result(&fleet->port_counts, &key);
+    enum severity missing = majority_judge(like, (double)node->links.ports.count);
     char *lesser = list_lesser_ports(node);
-    if (fact_known(node->contract.nics)) {
+    if (fact_known(node_contract(node)->nics)) {
         verdict_add(fleet->verdict, CAUSE_NIC_DOWN, node, NULL,
                     "%d RDMA ports are up; the profile asks for %g%s%s.",
-                    ports_meeting_profile(node), node->contract.nics.value, lesser ? ": " : "",
-                    text_or(lesser, ""));
+                    ports_meeting_profile(node), node_contract(node)->nics.value,
+                    lesser ? ": " : "", text_or(lesser, ""));
     } else if (missing) {
         struct finding *finding =
             verdict_add(fleet->verdict, CAUSE_NIC_DOWN, node, NULL,
                         "There are %zu RDMA ports, and %g on %zu like %s.", node->links.ports.count,
-                        like->mode, like->mode_count, nodes_word(like));
+                        like->number, like->count, nodes_word(like));
         finding->severity = missing;
         text_set(&finding->fix, "Look for the missing NIC in lspci and dmesg, then reseat it.");
     } else if (lesser) {
@@ -202,35 +191,27 @@ static void list_unloaded(struct verdict *verdict, const struct node *node)
         verdict_add_untested(verdict, "ports that MPI does not use, under load (needs nccl)");
 }
 
-static void judge(const struct fleet *fleet, const struct node *node, const char *kind)
+static void judge(const struct fleet *fleet, const struct node *node)
 {
     bool named = false;
     list_unloaded(fleet->verdict, node);
     LIST_EACH(const struct rdma_port, port, node->links.ports)
-        named |= judge_port(fleet, node, port, kind);
+        named |= judge_port(fleet, node, port);
     if (!named && !profile_is_met(node))
-        judge_node(fleet, node, kind);
-}
-
-static void each_node(const struct fleet *fleet,
-                      void (*visit)(const struct fleet *, const struct node *, const char *kind))
-{
-    LIST_EACH(const struct node, node, fleet->verdict->record->nodes) {
-        char *kind = node_key(node);
-        if (kind)
-            visit(fleet, node, kind);
-        free(kind);
-    }
+        judge_node(fleet, node);
 }
 
 void rules_rdma_ports(struct verdict *verdict)
 {
-    struct fleet fleet = {verdict, groups_create(), groups_create(), groups_create(),
-                          groups_create()};
-    each_node(&fleet, add_to_groups);
-    each_node(&fleet, judge);
-    groups_destroy(fleet.port_counts);
-    groups_destroy(fleet.active);
-    groups_destroy(fleet.rates);
-    groups_destroy(fleet.slots);
+    struct fleet fleet = {.verdict = verdict};
+    LIST_EACH(const struct node, node, verdict->record->nodes)
+        if (is_judged(node))
+            add_votes(&fleet, node);
+    LIST_EACH(const struct node, node, verdict->record->nodes)
+        if (is_judged(node))
+            judge(&fleet, node);
+    poll_release(&fleet.port_counts);
+    poll_release(&fleet.active);
+    poll_release(&fleet.rates);
+    pcie_polls_release(&fleet.slots);
 }

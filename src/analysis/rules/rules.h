@@ -1,11 +1,12 @@
-/* The rules that diagnose() runs, and how they add to the verdict. */
+/* The rules that diagnose() runs. */
 #pragma once
 
-#include "analysis/engine/verdict.h"
+#include "analysis/engine/explanations.h"
+#include "analysis/engine/findings.h"
 
 /*
- * Each is in the file of its name, and they run in this order. One cause should give one finding,
- * so a rule stays silent where an earlier one has already named the cause of what it sees.
+ * Each is in the file of its name. A rule reports all that it sees; engine/explanations.c then
+ * hides what another finding explains. Rules for paths run after those for their ends.
  */
 typedef void rule_function(struct verdict *verdict);
 
@@ -31,18 +32,16 @@ rule_function rules_drift;
 rule_function rules_failed_calls;
 /* Wrong data within one GPU. */
 rule_function rules_wrong_data;
-/* Each GPU against like GPUs, physics and the profile. */
-rule_function rules_gpu_speed;
+/* The figures of GPUs and nodes that assess() found bad. */
+rule_function rules_speed;
 /* NVLinks that are down or count errors. */
 rule_function rules_nvlinks;
-/* Copies between a node's GPUs. */
-rule_function rules_peer_copies;
 /* RDMA ports, and their NICs' PCIe links. */
 rule_function rules_rdma_ports;
 /* What the libraries make of the hardware: TCP, GPUDirect, GPU-aware MPI. */
 rule_function rules_transports;
-/* Transfers between nodes. */
-rule_function rules_node_transfers;
+/* Paths between GPUs, ports and nodes. */
+rule_function rules_paths;
 /* NCCL collectives. */
 rule_function rules_collectives;
 /* Each GPU against itself in the baseline. */
@@ -51,26 +50,15 @@ rule_function rules_regressions;
 rule_function rules_history;
 /* The profile's models and versions. */
 rule_function rules_profile_versions;
-/* Counts the outcomes, and reports whatever failed or was left out with no finding. */
+/* Failed results that no other rule knows. */
+rule_function rules_failed_results;
+/* What was wanted and did not run. */
 rule_function rules_coverage;
+/* What a pass does not show. */
+rule_function rules_untested;
 
-/* Severity, drains and fix start as the cause's own; the rule may change them. */
-struct finding *verdict_add(struct verdict *verdict, enum cause_id cause, const struct node *node,
-                            const struct gpu *gpu, const char *evidence, ...) PRINTF_LIKE(5, 6);
-
-void verdict_add_gap(struct verdict *verdict, const struct node *node, const struct gpu *gpu,
-                     const char *reason, ...) PRINTF_LIKE(4, 5);
-
-/* Adds to the "Not tested" line, unless it is there already. */
-void verdict_add_untested(struct verdict *verdict, const char *format, ...) PRINTF_LIKE(2, 3);
-
-/* Whether verdict_find() gives a finding that warns or fails. */
-bool cause_alarms(const struct verdict *verdict, enum cause_id cause, const struct node *node,
-                  const struct gpu *gpu);
-
-/* The gravest finding so far that explains this kind of slowness on the GPU. In gpu_speed.c. */
-enum severity speed_explained(const struct verdict *verdict, const struct node *node,
-                              const struct gpu *gpu, enum cause_id slowness);
+/* Whether a rank of the node failed in a collective, which rules_collectives() judges. */
+bool collectives_have_failed(const struct node *node);
 
 /* Whether an option, the profile, Slurm or the node itself says that it has GPUs. In gpu_count.c.
  */

@@ -185,10 +185,6 @@ static void judge_sharing(struct verdict *verdict, const struct node *node)
 
 void judge_visibility(struct verdict *verdict, const struct node *node)
 {
-    if (verdict_find(verdict, CAUSE_NO_GPU, node, NULL) ||
-        verdict_find(verdict, CAUSE_DRIVER_MISSING, node, NULL) ||
-        verdict_find(verdict, CAUSE_DEVICE_DENIED, node, NULL))
-        return;
     if (fact_or(node->launch.gpus_granted, 1) == 0) {
         report_not_requested(verdict, node);
         return;
@@ -196,6 +192,8 @@ void judge_visibility(struct verdict *verdict, const struct node *node)
     bool gpu_missing = node_lacks_gpu(verdict, node);
     judge_grant(verdict, node);
     judge_lists(verdict, node, gpu_missing);
+    /* A bad list hides GPUs that were meant for the ranks, so how they share the rest says nothing.
+     */
     if (!gpu_missing && !verdict_find(verdict, CAUSE_GPU_HIDDEN, node, NULL))
         judge_sharing(verdict, node);
 }

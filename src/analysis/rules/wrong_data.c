@@ -149,21 +149,26 @@ static char *describe_device(const struct gpu *gpu)
 static void add(struct verdict *verdict, enum cause_id cause, const struct node *node,
                 const struct gpu *gpu, char *evidence)
 {
-    if (evidence)
-        verdict_add(verdict, cause, node, gpu, "%s", evidence);
+    if (!evidence)
+        return;
+    struct finding *finding = verdict_add(verdict, cause, node, gpu, "%s", evidence);
+    struct errors errors = gather(gpu, cause);
+    for (int id = 0; id < CHECK_COUNT; id++)
+        if (errors.in_check[id] ||
+            (cause == CAUSE_WRONG_RESULT &&
+             text_equal(gpu->checks[id].failure.name, FAILURE_KERNEL_DID_NOT_RUN)))
+            finding->checks |= CHECK_BIT(id);
     free(evidence);
 }
 
 static void judge_gpu(struct verdict *verdict, const struct node *node, const struct gpu *gpu)
 {
-    add(verdict, CAUSE_WRONG_DEVICE, node, gpu, describe_device(gpu));
-    /* Every computation passes through memory, so bad memory explains them all. */
     struct errors stored = gather(gpu, CAUSE_MEMORY_CORRUPT);
     struct errors computed = gather(gpu, CAUSE_WRONG_RESULT);
-    if (stored.first)
-        add(verdict, CAUSE_MEMORY_CORRUPT, node, gpu, describe_memory(&stored, &computed));
-    else
-        add(verdict, CAUSE_WRONG_RESULT, node, gpu, describe_results(gpu, computed));
+    add(verdict, CAUSE_WRONG_DEVICE, node, gpu, describe_device(gpu));
+    add(verdict, CAUSE_MEMORY_CORRUPT, node, gpu,
+        stored.first ? describe_memory(&stored, &computed) : NULL);
+    add(verdict, CAUSE_WRONG_RESULT, node, gpu, describe_results(gpu, computed));
 }
 
 void rules_wrong_data(struct verdict *verdict)

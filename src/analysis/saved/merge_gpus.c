@@ -6,6 +6,7 @@
 #include "analysis/saved/merge.h"
 #include "analysis/saved/runs.h"
 #include "base/text.h"
+#include "model/terms.h"
 
 static int compare_uuid(const void *uuid, const void *part)
 {
@@ -135,8 +136,7 @@ static void merge_checks(const struct run_verdicts *verdicts, const part_list *p
             history_add_run(merged, result_origin(check_result.from.run, &check_result.result));
         } else if (merged->settings.wanted[check] && check_infos[check].subject == SUBJECT_GPU &&
                    asked_only_of_others(machine, check)) {
-            result_skip(&gpu->checks[check], OUTCOME_NOT_APPLICABLE,
-                        "it was asked only of the node's other GPUs");
+            result_skip(&gpu->checks[check], OUTCOME_NOT_APPLICABLE, REASON_ASKED_OF_OTHERS);
         }
     }
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/engine/status.h"
 #include "analysis/saved/runs.h"
 #include "base/string_map.h"
 #include "base/text.h"
@@ -106,14 +107,14 @@ void node_list_apply(const struct node_list *list, struct record *record)
 
 static enum category category_of(const struct verdict *verdict, const struct node *node)
 {
-    enum severity severity = verdict_severity(verdict, node, NULL);
-    if (node->queued && severity != SEVERITY_FAIL)
+    if (node->queued && verdict_severity(verdict, node) != SEVERITY_FAIL)
         return NODE_QUEUED;
     if (node_is_stub(node))
         return NODE_UNREPORTED;
-    if (verdict_on(verdict, node)->gaps.count || severity_fails(severity, node))
-        return NODE_SUSPECT;
-    return severity == SEVERITY_WARN ? NODE_WARNED : NODE_PASSED;
+    enum verdict_kind status = verdict_status(verdict, node, NULL);
+    return status == VERDICT_PASS   ? NODE_PASSED
+           : status == VERDICT_WARN ? NODE_WARNED
+                                    : NODE_SUSPECT;
 }
 
 struct line {

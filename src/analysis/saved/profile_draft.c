@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/engine/assess.h"
 #include "analysis/engine/cards.h"
 #include "analysis/engine/groups.h"
-#include "analysis/rules/gpu_metrics.h"
 #include "analysis/saved/profile.h"
 #include "base/string_map.h"
 #include "base/text.h"
@@ -27,7 +27,8 @@ struct kind {
     char *key;
     LIST(const struct node *) nodes;
     struct text_set models, drivers, vbioses, kernels;
-    struct groups *values; /* by the profile's key */
+    struct groups *values;           /* by the profile's key */
+    double tolerances[METRIC_COUNT]; /* the widest among each metric's figures */
 };
 typedef LIST(struct kind) kind_list;
 
@@ -55,7 +56,7 @@ static void add_fact(struct kind *kind, const char *key, struct fact fact)
         groups_add(kind->values, key, fact.value);
 }
 
-static void add_gpu(struct kind *kind, const struct node *node, const struct gpu *gpu)
+static void add_gpu(struct kind *kind, const struct gpu *gpu)
 {
     const struct device_state *state = &gpu->state;
     add_text(&kind->models, gpu->name, gpu->name ? contract_model_length(gpu->name) : 0);
@@ -65,15 +66,21 @@ static void add_gpu(struct kind *kind, const struct node *node, const struct gpu
         add_fact(kind, "pcie_width", state->pcie.width);
         add_fact(kind, "pcie_generation", state->pcie.generation);
     }
-    for (int metric = 0; metric < GPU_METRIC_COUNT && !gpu_speed_exempt(gpu); metric++) {
-        bool typical = node->launch.whole_node || trait_set_of(metric) != TRAITS_HOST_UPLINK;
-        if (typical && !measured_from_far_cpus(metric, node, gpu) && metric != METRIC_SWEEP &&
-            metric != METRIC_PEER)
-            add_fact(kind, metric_name(metric), gpu->metrics[metric]);
-    }
 }
 
-static void add_node(struct kind *kind, const struct node *node)
+static void add_figure(struct kind *kind, const struct measurement *figure)
+{
+    const struct metric_info *info = &metric_infos[figure->metric];
+    double tolerance = tolerance_of(figure)->like.warn;
+    bool typical = figure->group && figure->conditions <= CONDITIONS_SHARED &&
+                   (figure->on.node->launch.whole_node || !(info->alike & ALIKE_SHARERS));
+    if (!typical || !(tolerance > 0 || (info->lower_is_better && info->subject == SUBJECT_GPU)))
+        return;
+    groups_add(kind->values, info->name, figure->value);
+    kind->tolerances[figure->metric] = fmax(kind->tolerances[figure->metric], tolerance);
+}
+
+static void add_node(struct kind *kind, const struct verdict *verdict, const struct node *node)
 {
     *LIST_ADD(kind->nodes) = node;
     add_version(&kind->drivers, node->system.driver_version);
@@ -82,15 +89,12 @@ static void add_node(struct kind *kind, const struct node *node)
         groups_add(kind->values, "gpus", cards_granted(node));
     groups_add(kind->values, "nics", links_active_ports(&node->links));
     LIST_EACH(const struct gpu, gpu, node->gpus)
-        add_gpu(kind, node, gpu);
+        add_gpu(kind, gpu);
     LIST_EACH(const struct rdma_port, port, node->links.ports)
         if (port->active)
             add_fact(kind, "nic_gbit_s", port->rate_gbit_s);
-    LIST_EACH(const struct peer_path, path, node->links.peers)
-        add_fact(kind, "peer_gb_s", path->gb_s);
-    LIST_EACH(const struct node_path, path, node->links.paths)
-        if (!path->nic)
-            add_fact(kind, "network_gb_s", path->gb_s);
+    LIST_EACH(const struct measurement, figure, verdict_on(verdict, node)->measurements)
+        add_figure(kind, figure);
 }
 
 static struct kind *kind_of(kind_list *kinds, const struct node *node)
@@ -141,7 +145,7 @@ static void write_least(FILE *out, const struct kind *kind, const char *key)
         fprintf(out, "%s = %g\n", key, group->values.at[0]);
 }
 
-/* The limit at which like GPUs would fail, widened so that the worst value of this run passes. */
+/* Twice the tolerance under the median, widened so that the worst value of this run passes. */
 static void write_limit(FILE *out, const struct kind *kind, const char *key, double tolerance)
 {
     const struct group *group = groups_find(kind->values, key);
@@ -169,16 +173,17 @@ static void write_kind(FILE *out, struct kind *kind, size_t number, bool with_ho
     write_set(out, "# kernel", &kind->kernels);
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         write_least(out, kind, counts[i]);
-    for (int metric = 0; metric < GPU_METRIC_COUNT; metric++)
-        write_limit(out, kind, metric_name(metric), metric_tolerance(metric));
-    write_limit(out, kind, "network_gb_s", metric_tolerance(METRIC_PEER));
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        write_limit(out, kind, metric_name(metric), kind->tolerances[metric]);
 }
 
 void profile_draft(FILE *out, const void *record)
 {
     kind_list kinds = {0};
-    LIST_EACH(const struct node, node, ((const struct record *)record)->nodes)
-        add_node(kind_of(&kinds, node), node);
+    struct verdict *verdict = diagnose(record);
+    LIST_EACH(const struct node, node, verdict->record->nodes)
+        add_node(kind_of(&kinds, node), verdict, node);
+    verdict_destroy(verdict);
     fputs(PREAMBLE, out);
     LIST_EACH(struct kind, kind, kinds) {
         write_kind(out, kind, kind - kinds.at + 1, kinds.count > 1);

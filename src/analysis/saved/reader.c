@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "analysis/engine/status.h"
 #include "analysis/engine/verdict.h"
 #include "analysis/saved/json_arena.h"
 #include "analysis/saved/json_split.h"

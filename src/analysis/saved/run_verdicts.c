@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/rules/history.h"
+#include "analysis/engine/status.h"
 #include "base/hostlist.h"
 #include "base/text.h"
 
@@ -117,15 +117,14 @@ enum severity run_check_severity(const struct run_verdicts *verdicts, const stru
 {
     if ((gpu ? gpu->checks : run->checks)[check].outcome == OUTCOME_FAILED)
         return SEVERITY_FAIL;
-    return history_severity_of(verdicts->verdict, renamed_run(verdicts, run), gpu, check);
+    return verdict_check_severity(verdicts->verdict, renamed_run(verdicts, run), gpu, check);
 }
 
 bool run_node_failed(const struct run_verdicts *verdicts, const struct node *run)
 {
     LIST_EACH(struct finding *, finding, findings_of(verdicts, run)->all)
         if ((*finding)->severity == SEVERITY_FAIL && !(*finding)->on.gpu &&
-            causes[(*finding)->cause].owner != OWNER_LAUNCH &&
-            history_check_of(*finding) == CHECK_COUNT)
+            causes[(*finding)->cause].owner != OWNER_LAUNCH && !(*finding)->checks)
             return true;
     return false;
 }

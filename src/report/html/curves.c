@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "analysis/engine/groups.h"
+#include "analysis/engine/status.h"
 #include "base/duration.h"
 #include "report/html/page.h"
 #include "report/places.h"
@@ -149,6 +150,14 @@ static double deviation(const struct chart *chart, const struct gpu *gpu)
     return like ? fabs(mean_of_gpu(chart, gpu) / like->median - 1) : 0;
 }
 
+static enum severity colour_of(const struct page *page, const struct subject *gpu)
+{
+    enum verdict_kind status = verdict_status(page->verdict, gpu->node, gpu->gpu);
+    return status == VERDICT_FAIL   ? SEVERITY_FAIL
+           : status == VERDICT_WARN ? SEVERITY_WARN
+                                    : SEVERITY_NONE;
+}
+
 /* Labels the suspect furthest from the rest. A printed page has no tooltips, and one label fits. */
 static void label_farthest(const struct page *page, const struct chart *chart,
                            const subject_list *gpus)
@@ -156,14 +165,13 @@ static void label_farthest(const struct page *page, const struct chart *chart,
     const struct subject *place = NULL;
     double farthest = STRAY;
     LIST_EACH(const struct subject, at, *gpus)
-        if (verdict_severity(page->verdict, at->node, at->gpu) >= SEVERITY_WARN &&
-            deviation(chart, at->gpu) > farthest) {
+        if (colour_of(page, at) >= SEVERITY_WARN && deviation(chart, at->gpu) > farthest) {
             farthest = deviation(chart, at->gpu);
             place = at;
         }
     if (!place)
         return;
-    enum severity severity = verdict_severity(page->verdict, place->node, place->gpu);
+    enum severity severity = colour_of(page, place);
     const struct state_sample *last = &place->gpu->series.at[place->gpu->series.count - 1];
     double y = y_of(chart, value_of(chart, last));
     markup(page->out, "<text class=\"end %s\" x=\"%.0f\" y=\"%.0f\">%s %s</text>",
@@ -177,8 +185,8 @@ static void write_gpu_lines(const struct page *page, const struct chart *chart,
     size_t lines = 0;
     for (const struct subject *at = gpus->at; at < gpus->at + gpus->count && lines < LINE_LIMIT;
          at++) {
-        enum severity severity = verdict_severity(page->verdict, at->node, at->gpu);
-        if ((severity == SEVERITY_NOTE ? SEVERITY_NONE : severity) != wanted)
+        enum severity severity = colour_of(page, at);
+        if (severity != wanted)
             continue;
         bool suspect = wanted != SEVERITY_NONE && deviation(chart, at->gpu) > STRAY;
         if (!suspect && gpus->count > LINE_LIMIT)

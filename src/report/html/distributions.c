@@ -24,12 +24,12 @@ struct scale {
 static struct scale scale_of(const struct figure *figure)
 {
     /* At least 5% each way, so that noise does not look like a spread. */
-    const double marks[] = {figure->worst,
+    const double marks[] = {figure->worst->value,
                             figure->best,
                             0.95 * figure->median,
                             1.05 * figure->median,
-                            fact_or(figure->warn_limit, NAN),
-                            fact_or(figure->fail_limit, NAN)};
+                            fact_or(figure_limit(figure->limits.warn), NAN),
+                            fact_or(figure_limit(figure->limits.fail), NAN)};
     struct scale scale = {INFINITY, -INFINITY};
     for (size_t i = 0; i < COUNT_OF(marks); i++)
         scale = (struct scale){fmin(scale.low, marks[i]), fmax(scale.high, marks[i])};
@@ -48,27 +48,13 @@ static double x_of(struct scale scale, double value)
     return MARGIN + BIN_WIDTH * bin_of(scale, value);
 }
 
-static bool beyond(const struct figure *figure, double value, struct fact limit)
-{
-    return fact_known(limit) &&
-           (figure_lower_is_better(figure) ? value > limit.value : value < limit.value);
-}
-
-static enum severity severity_of(const struct figure *figure, double value)
-{
-    enum severity severity = beyond(figure, value, figure->fail_limit)   ? SEVERITY_FAIL
-                             : beyond(figure, value, figure->warn_limit) ? SEVERITY_WARN
-                                                                         : SEVERITY_NONE;
-    return severity < figure->severity ? severity : figure->severity;
-}
-
 static void write_bars(FILE *out, const struct figure *figure, struct scale scale)
 {
     size_t counts[BINS] = {0}, most = 0;
     enum severity severities[BINS] = {0};
-    LIST_EACH(const double, value, figure->values) {
-        int bin = (int)bin_of(scale, *value);
-        enum severity severity = severity_of(figure, *value);
+    LIST_EACH(const struct measurement *, member, figure->members) {
+        int bin = (int)bin_of(scale, (*member)->value);
+        enum severity severity = (*member)->severity;
         severities[bin] = severity > severities[bin] ? severity : severities[bin];
         most = ++counts[bin] > most ? counts[bin] : most;
     }
@@ -118,17 +104,19 @@ static void write_axis(FILE *out, const struct figure *figure, struct scale scal
 static void write_histogram(FILE *out, const struct figure *figure)
 {
     struct scale scale = scale_of(figure);
-    markup(out, "<figure><figcaption>%s <span>%s<br>%s%s%s</span></figcaption>", figure->label,
-           figure->unit, counted(figure->count, "value").text, figure->group ? ", " : "",
+    markup(out, "<figure><figcaption>%s <span>%s<br>%s%s%s</span></figcaption>",
+           metric_infos[figure->metric].label, metric_infos[figure->metric].unit,
+           counted(figure->members.count, "value").text, figure->group ? ", " : "",
            figure->group ? model_name(figure->group) : "");
-    markup(out, "<svg role=\"img\" aria-label=\"%s\" viewBox=\"0 0 %d %d\">", figure->label, WIDTH,
-           HEIGHT);
+    markup(out, "<svg role=\"img\" aria-label=\"%s\" viewBox=\"0 0 %d %d\">",
+           metric_infos[figure->metric].label, WIDTH, HEIGHT);
     write_bars(out, figure, scale);
     write_axis(out, figure, scale);
-    double rightmost = fmax(fact_or(figure->warn_limit, 0), fact_or(figure->fail_limit, 0));
+    double rightmost = fmax(fact_or(figure_limit(figure->limits.warn), 0),
+                            fact_or(figure_limit(figure->limits.fail), 0));
     bool at_right = x_of(scale, rightmost) > 0.7 * WIDTH;
-    write_limit(out, scale, figure->warn_limit, SEVERITY_WARN, at_right);
-    write_limit(out, scale, figure->fail_limit, SEVERITY_FAIL, at_right);
+    write_limit(out, scale, figure_limit(figure->limits.warn), SEVERITY_WARN, at_right);
+    write_limit(out, scale, figure_limit(figure->limits.fail), SEVERITY_FAIL, at_right);
     markup(out, "</svg></figure>\n");
 }
 

@@ -115,7 +115,8 @@ static void write_failed_gpu(const struct page *page, const struct finding *firs
     free(where);
     write_table(page->out, "pairs", describe_case(page, first));
     if (first->on.gpu)
-        write_table(page->out, "pairs facts", facts_table(&gpu_schema, first->on.gpu, shown_above));
+        write_table(page->out, "pairs facts",
+                    facts_of_gpu(page->verdict, first->on.node, first->on.gpu, shown_above));
     markup(page->out, "</article>\n");
 }
 

@@ -1,8 +1,7 @@
 /* Grids of nodes by GPUs: one of each GPU's status, and one for each metric. */
 #include <stdlib.h>
 
-#include "analysis/engine/groups.h"
-#include "analysis/rules/gpu_metrics.h"
+#include "analysis/engine/status.h"
 #include "report/html/grid.h"
 #include "report/html/page.h"
 #include "report/places.h"
@@ -80,81 +79,29 @@ static bool was_measured(const struct record *record, enum metric_id metric)
     return false;
 }
 
-/* How the rules judged one GPU's figure, and against which median. */
-struct judged_value {
-    const struct gpu *gpu;
-    enum severity severity;
-    double median;
-};
-
-struct judged_values {
-    enum metric_id metric;
-    LIST(struct judged_value) from_figures; /* sorted by GPU */
-    struct groups *models;                  /* for the GPUs that no figure names */
-};
-
-static int compare_gpus(const void *left, const void *right)
-{
-    uintptr_t a = (uintptr_t)((const struct judged_value *)left)->gpu;
-    uintptr_t b = (uintptr_t)((const struct judged_value *)right)->gpu;
-    return (a > b) - (a < b);
-}
-
-static struct judged_values gather_values(const struct page *page, enum metric_id metric)
-{
-    struct judged_values values = {.metric = metric, .models = groups_create()};
-    LIST_ADD(values.from_figures); /* qsort() and bsearch() take no NULL */
-    LIST_EACH(const struct figure, figure, page->verdict->figures)
-        if (figure->metric == (int)metric)
-            LIST_EACH(const struct reading, reading, figure->readings)
-                *LIST_ADD(values.from_figures) =
-                    (struct judged_value){reading->gpu, reading->severity, figure->median};
-    qsort(values.from_figures.at, values.from_figures.count, sizeof *values.from_figures.at,
-          compare_gpus);
-    LIST_EACH(const struct node, node, page->record->nodes)
-        LIST_EACH(const struct gpu, gpu, node->gpus)
-            if (fact_known(gpu->metrics[metric]))
-                groups_add(values.models, model_name(gpu->name), gpu->metrics[metric].value);
-    return values;
-}
-
-static struct judged_value judged_value_of(const struct page *page,
-                                           const struct judged_values *values,
-                                           const struct node *node, const struct gpu *gpu)
-{
-    const struct judged_value *from_figures =
-        bsearch(&(struct judged_value){.gpu = gpu}, values->from_figures.at,
-                values->from_figures.count, sizeof *from_figures, compare_gpus);
-    if (from_figures)
-        return *from_figures;
-    const struct finding *slow =
-        verdict_find(page->verdict, speed_cause(values->metric), node, gpu);
-    return (struct judged_value){gpu, slow ? slow->severity : SEVERITY_NONE,
-                                 groups_find(values->models, model_name(gpu->name))->median};
-}
-
-static struct cell metric_cell(const struct page *page, const struct judged_values *values,
+/* The GPU's own figure of that metric, or its best path. */
+static struct cell metric_cell(const struct page *page, enum metric_id metric,
                                const struct node *node, const struct gpu *gpu)
 {
-    struct fact fact = gpu->metrics[values->metric];
-    if (!fact_known(fact))
+    const struct measurement *best = NULL;
+    LIST_EACH(const struct measurement, each, verdict_on(page->verdict, node)->measurements)
+        if (each->metric == metric && each->on.gpu == gpu && each->group &&
+            (!best || each->value > best->value))
+            best = each;
+    if (!best)
         return (struct cell){.shade = SHADE_UNTESTED, .word = "-"};
-    struct judged_value judged = judged_value_of(page, values, node, gpu);
-    return (struct cell){shade_of(judged.severity, fact.value, judged.median,
-                                  metric_infos[values->metric].lower_is_better),
-                         .value = fact.value};
+    return (struct cell){shade_of(best->severity, best->value, best->group->median,
+                                  metric_infos[metric].lower_is_better),
+                         .value = best->value};
 }
 
 static void write_heat_map(const struct page *page, const struct axes *axes, enum metric_id metric)
 {
     struct grid grid = grid_create(&axes->nodes, &axes->gpus);
-    struct judged_values values = gather_values(page, metric);
     LIST_EACH(const struct node, node, page->record->nodes)
         LIST_EACH(const struct gpu, gpu, node->gpus)
-            put_gpu(&grid, page, node, gpu, metric_cell(page, &values, node, gpu));
+            put_gpu(&grid, page, node, gpu, metric_cell(page, metric, node, gpu));
     grid_write(page->out, &grid, metric_infos[metric].label, metric_infos[metric].unit);
-    groups_destroy(values.models);
-    free(values.from_figures.at);
 }
 
 void write_heat_maps(const struct page *page)

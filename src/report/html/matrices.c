@@ -2,7 +2,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/engine/groups.h"
 #include "base/text.h"
 #include "report/html/grid.h"
 #include "report/html/page.h"
@@ -13,39 +12,13 @@ enum {
     SIDE_LIMIT = 128, /* of the node matrix; past it, a cell is a block of nodes */
 };
 
-static struct cell path_cell(struct fact gb_s, const struct result *result, enum severity blame,
-                             struct groups *speeds)
+static struct cell path_cell(const struct measurement *path)
 {
-    if (result->outcome == OUTCOME_FAILED)
-        return (struct cell){SHADE_FAIL, .word = result->mismatches.count ? "wrong" : "failed"};
-    if (!fact_known(gb_s))
-        return (struct cell){SHADE_UNTESTED, .word = "-"};
-    return (struct cell){shade_of(blame, gb_s.value, groups_find(speeds, "")->median, false),
-                         .value = gb_s.value};
-}
-
-/* The gravest finding of that cause on this end, alone or toward that peer. */
-static enum severity blame_on(const struct page *page, enum cause_id cause, struct subject end)
-{
-    enum severity gravest = SEVERITY_NONE;
-    LIST_EACH(struct finding *, each, verdict_on(page->verdict, end.node)->all) {
-        const struct finding *finding = *each;
-        if (finding->cause == cause && finding->severity > gravest && !finding->on.nic &&
-            (!finding->on.bus_id || finding->on.bus_id == end.bus_id) &&
-            (!finding->on.peer || text_equal(finding->on.peer, end.peer)))
-            gravest = finding->severity;
-    }
-    return gravest;
-}
-
-static enum severity blame_between(const struct page *page, enum cause_id cause, struct subject a,
-                                   struct subject b)
-{
-    struct pci_text a_address = pci_format(a.bus_id), b_address = pci_format(b.bus_id);
-    a.peer = b.gpu ? b_address.text : b.node->host;
-    b.peer = a.gpu ? a_address.text : a.node->host;
-    enum severity on_a = blame_on(page, cause, a), on_b = blame_on(page, cause, b);
-    return on_a > on_b ? on_a : on_b;
+    if (!path->group)
+        return (struct cell){SHADE_FAIL,
+                             .word = path->result->mismatches.count ? "wrong" : "failed"};
+    return (struct cell){shade_of(path->severity, path->value, path->group->median, false),
+                         .value = path->value};
 }
 
 static struct axis gpu_axis(const struct node *node)
@@ -58,25 +31,14 @@ static struct axis gpu_axis(const struct node *node)
 
 static void write_peer_matrix(const struct page *page, const struct node *node)
 {
-    struct groups *speeds = groups_create();
-    LIST_EACH(const struct peer_path, path, node->links.peers)
-        if (fact_known(path->gb_s))
-            groups_add(speeds, "", path->gb_s.value);
     struct axis gpus = gpu_axis(node);
     struct grid grid = grid_create(&gpus, &gpus);
-    LIST_EACH(const struct peer_path, path, node->links.peers) {
-        const struct gpu *from = if_granted(node, node_find_gpu(node, path->from));
-        const struct gpu *to = if_granted(node, node_find_gpu(node, path->to));
-        if (!from || !to)
-            continue;
-        enum severity blame =
-            blame_between(page, CAUSE_PEER_SLOW, subject_of(node, from), subject_of(node, to));
-        grid_put(&grid, from - node->gpus.at, to - node->gpus.at,
-                 path_cell(path->gb_s, &path->result, blame, speeds));
-    }
+    LIST_EACH(const struct measurement, path, verdict_on(page->verdict, node)->measurements)
+        if (path->metric == METRIC_PEER)
+            grid_put(&grid, path->on.gpu - node->gpus.at,
+                     subject_end(&path->on, 1).gpu - node->gpus.at, path_cell(path));
     grid_write(page->out, &grid, host_of(node), "GB/s, from the row to the column");
     axis_release(&gpus);
-    groups_destroy(speeds);
 }
 
 struct candidate {
@@ -98,14 +60,12 @@ static int worst_first(const void *left, const void *right)
 static struct candidate rate_copies(const struct page *page, const struct node *node)
 {
     struct candidate rated = {node, SEVERITY_NONE, INFINITY};
-    LIST_EACH(struct finding *, finding, verdict_on(page->verdict, node)->all)
-        if ((*finding)->cause == CAUSE_PEER_SLOW && (*finding)->severity > rated.severity)
-            rated.severity = (*finding)->severity;
-    LIST_EACH(const struct peer_path, path, node->links.peers)
-        if (path->result.outcome == OUTCOME_FAILED)
-            rated = (struct candidate){node, SEVERITY_FAIL, 0};
-        else
-            rated.slowest = fmin(rated.slowest, fact_or(path->gb_s, INFINITY));
+    LIST_EACH(const struct measurement, path, verdict_on(page->verdict, node)->measurements)
+        if (path->metric == METRIC_PEER) {
+            rated.severity =
+                severity_graver(rated.severity, path->group ? path->severity : SEVERITY_FAIL);
+            rated.slowest = fmin(rated.slowest, path->group ? path->value : 0);
+        }
     return rated;
 }
 
@@ -134,36 +94,29 @@ void write_peer_matrices(const struct page *page)
     free(candidates.at);
 }
 
-static void put_paths(struct grid *grid, const struct page *page, size_t block,
-                      struct groups *speeds)
+static bool is_between_nodes(const struct measurement *path)
 {
-    const struct node *nodes = page->record->nodes.at;
-    struct string_map hosts = {0};
-    LIST_EACH(const struct node, node, page->record->nodes)
-        if (!string_map_get(&hosts, host_of(node), NULL))
-            string_map_set(&hosts, host_of(node), node - nodes);
-    LIST_EACH(const struct node, node, page->record->nodes)
-        LIST_EACH(const struct node_path, path, node->links.paths) {
-            size_t position;
-            if (path->nic || !string_map_get(&hosts, path->peer, &position))
-                continue;
-            struct subject peer = subject_of(&nodes[position], NULL);
-            enum severity blame =
-                blame_between(page, CAUSE_NETWORK_SLOW, subject_of(node, NULL), peer);
-            grid_put(grid, (node - nodes) / block, position / block,
-                     path_cell(path->gb_s, &path->result, blame, speeds));
-        }
-    string_map_release(&hosts);
+    return path->metric == METRIC_NETWORK && path->on.peer_node;
 }
 
-static void write_paths(const struct page *page, struct groups *speeds)
+static void put_paths(struct grid *grid, const struct page *page, size_t block)
+{
+    const struct node *nodes = page->record->nodes.at;
+    LIST_EACH(const struct node, node, page->record->nodes)
+        LIST_EACH(const struct measurement, path, verdict_on(page->verdict, node)->measurements)
+            if (is_between_nodes(path))
+                grid_put(grid, (node - nodes) / block, (path->on.peer_node - nodes) / block,
+                         path_cell(path));
+}
+
+static void write_paths(const struct page *page)
 {
     size_t count = page->record->nodes.count, block = (count + SIDE_LIMIT - 1) / SIDE_LIMIT;
     struct axis nodes = {0};
     for (size_t i = 0; i < count; i += block)
         axis_add(&nodes, "%s%s", host_of(&page->record->nodes.at[i]), block > 1 ? "+" : "");
     struct grid grid = grid_create(&nodes, &nodes);
-    put_paths(&grid, page, block, speeds);
+    put_paths(&grid, page, block);
 
     markup(page->out, "<p class=\"hint\">MPI, on host buffers. White pairs were not measured.");
     if (block > 1)
@@ -178,15 +131,10 @@ static void write_paths(const struct page *page, struct groups *speeds)
 
 void write_node_matrix(const struct page *page)
 {
-    struct groups *speeds = groups_create();
-    bool any = false;
     LIST_EACH(const struct node, node, page->record->nodes)
-        LIST_EACH(const struct node_path, path, node->links.paths) {
-            any |= !path->nic;
-            if (!path->nic && fact_known(path->gb_s))
-                groups_add(speeds, "", path->gb_s.value);
-        }
-    if (any)
-        write_paths(page, speeds);
-    groups_destroy(speeds);
+        LIST_EACH(const struct measurement, path, verdict_on(page->verdict, node)->measurements)
+            if (is_between_nodes(path)) {
+                write_paths(page);
+                return;
+            }
 }

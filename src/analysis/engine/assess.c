@@ -1,0 +1,206 @@
+#include "analysis/engine/assess.h"
+
+#include <math.h>
+
+#include "analysis/engine/like_groups.h"
+#include "analysis/engine/likeness.h"
+#include "analysis/engine/measurements.h"
+#include "base/text.h"
+#include "base/words.h"
+
+/* Scatter widens a limit to this many standard deviations, but not past twice its tolerance. */
+static const double SIGMAS = 6;
+/* Of the median: under it a figure fails in any group. */
+static const double ALWAYS_FAILS = 0.1;
+/* Of a like part that is known to be sound: under it a part is slow, however many others are. */
+static const double OF_CONFIRMED = 0.7;
+
+enum {
+    FEWEST_PARTS_TO_FAIL = 4
+};
+
+const char *basis_name(int value)
+{
+    static const char *const names[BASIS_COUNT] = {"median", "peak", "profile", "baseline"};
+    return NAME_AT(names, value);
+}
+
+const struct tolerance *tolerance_of(const struct measurement *measurement)
+{
+    static const struct tolerance none;
+    const struct metric_info *info = &metric_infos[measurement->metric];
+    const struct tolerance *tolerance = measurement->lesser ? info->lesser : info->tolerance;
+    return tolerance ? tolerance : &none;
+}
+
+/* The share of a standard that a figure must reach. */
+static double least_share(double tolerance, double scatter)
+{
+    return fmax(1 - fmin(fmax(tolerance, SIGMAS * scatter), 2 * tolerance), ALWAYS_FAILS);
+}
+
+static struct limits like_limits(const struct like_group *group, const struct tolerance *tolerance)
+{
+    if (!group->parts || tolerance->like.warn == 0)
+        return (struct limits){0};
+    double fail_share = group->parts < FEWEST_PARTS_TO_FAIL
+                            ? ALWAYS_FAILS
+                            : least_share(tolerance->like.fail, group->scatter);
+    double slow = tolerance->scatters ? 0 : OF_CONFIRMED * group->confirmed;
+    return (struct limits){
+        fmax(group->median * least_share(tolerance->like.warn, group->scatter), slow),
+        fmax(group->median * fail_share, slow)};
+}
+
+/* Between two nodes, the milder of their profiles. */
+static struct fact profile_limit(const struct measurement *measurement)
+{
+    enum metric_id metric = measurement->metric;
+    struct fact own = node_contract(measurement->on.node)->limits[metric];
+    if (!measurement->on.peer_node || !fact_known(own))
+        return own;
+    struct fact other = node_contract(measurement->on.peer_node)->limits[metric];
+    return !fact_known(other) || (other.value > own.value) == metric_infos[metric].lower_is_better
+               ? other
+               : own;
+}
+
+static void set_limits(const struct verdict *verdict, const struct measurement *measurement,
+                       struct limits *limits)
+{
+    const struct tolerance *tolerance = tolerance_of(measurement);
+    struct limits physical = {tolerance->physical.warn * measurement->peak,
+                              tolerance->physical.fail * measurement->peak};
+    if (measurement->conditions == CONDITIONS_FAR)
+        limits[BASIS_PHYSICS].warn = physical.fail;
+    if (measurement->conditions > CONDITIONS_SHARED)
+        return;
+    limits[BASIS_LIKE] = like_limits(measurement->group, tolerance);
+    limits[BASIS_PHYSICS] = physical;
+    limits[BASIS_PROFILE].fail = fact_or(profile_limit(measurement), 0);
+    if (tolerance->like.warn > 0)
+        limits[BASIS_BASELINE].warn =
+            measurement->baseline *
+            least_share(tolerance->like.warn, verdict->baseline_scatter[measurement->metric]);
+}
+
+static bool breaks(double value, double limit, bool lower_is_better)
+{
+    return limit > 0 && (lower_is_better ? value > limit : value < limit);
+}
+
+struct assessment assess(const struct verdict *verdict, const struct measurement *measurement)
+{
+    struct assessment result = {.basis = BASIS_NONE};
+    if (!measurement->group)
+        return result;
+    set_limits(verdict, measurement, result.limits);
+    bool lower_is_better = metric_infos[measurement->metric].lower_is_better;
+    for (enum basis basis = 0; basis < BASIS_COUNT; basis++) {
+        struct limits *limits = &result.limits[basis];
+        double value = basis == BASIS_LIKE ? measurement->compared : measurement->value;
+        if (measurement->conditions == CONDITIONS_SHARED && basis != BASIS_PROFILE) {
+            result.softened |= breaks(value, limits->fail, lower_is_better);
+            limits->fail = 0;
+        }
+        enum severity severity = breaks(value, limits->fail, lower_is_better)   ? SEVERITY_FAIL
+                                 : breaks(value, limits->warn, lower_is_better) ? SEVERITY_WARN
+                                                                                : SEVERITY_NONE;
+        result.by_basis[basis] = severity;
+        /* Of equally grave ones, the profile is what the site signed. */
+        if (basis != BASIS_BASELINE && severity &&
+            severity + (basis == BASIS_PROFILE) > result.severity) {
+            result.severity = severity;
+            result.basis = basis;
+        }
+    }
+    result.softened &= result.severity == SEVERITY_WARN;
+    return result;
+}
+
+static unsigned bases_of(const struct assessment *assessment)
+{
+    unsigned bases = 0;
+    for (int basis = 0; basis < BASIS_COUNT; basis++)
+        if (assessment->limits[basis].warn > 0 || assessment->limits[basis].fail > 0)
+            bases |= 1U << basis;
+    return bases;
+}
+
+/* A fault of all like parts on several nodes lies in what they share, or in the limit itself. */
+static void mark_common_fault(const struct verdict *verdict, const struct like_group *group)
+{
+    bool several_hosts = false;
+    LIST_EACH(struct measurement *, member, group->members) {
+        if (!(*member)->severity)
+            return;
+        several_hosts |= !text_equal((*member)->on.node->host, group->members.at[0]->on.node->host);
+    }
+    if (several_hosts && group->parts)
+        LIST_EACH(struct measurement *, member, group->members)
+            (*member)->common = assess(verdict, *member).by_basis[BASIS_LIKE] < SEVERITY_FAIL;
+}
+
+void assess_all(struct verdict *verdict)
+{
+    likeness_prepare(verdict);
+    measurements_read(verdict);
+    like_groups_summarise(verdict);
+    LIST_EACH(const struct node, node, verdict->record->nodes) {
+        struct node_findings *here = verdict_on(verdict, node);
+        LIST_EACH(struct measurement, each, here->measurements) {
+            struct assessment assessment = assess(verdict, each);
+            each->severity = assessment.severity;
+            each->bases = bases_of(&assessment);
+            if (each->severity && metric_infos[each->metric].subject == SUBJECT_GPU)
+                *LIST_ADD(here->slow) =
+                    (struct slow_figure){each->on.gpu, each->metric, each->severity};
+        }
+    }
+    LIST_EACH(struct like_group *, group, verdict->like_groups)
+        mark_common_fault(verdict, *group);
+}
+
+static void describe_like(char **text, const struct measurement *measurement)
+{
+    const struct like_group *group = measurement->group;
+    bool of_gpu = metric_infos[measurement->metric].subject == SUBJECT_GPU;
+    const char *noun = of_gpu ? "like GPU" : "like path";
+    double standard = group->median;
+    if (measurement->value < (1 - tolerance_of(measurement)->like.warn) * standard) {
+        text_append(text, ", ", "median %s of %s", number_words(standard).text,
+                    counted(group->members.count, noun).text);
+    } else {
+        standard = group->confirmed;
+        text_append(text, ", ", "where a %s reaches %s", noun, number_words(standard).text);
+    }
+    text_append(text, " ", "(%+.0f%%)", 100 * (measurement->value / standard - 1));
+}
+
+char *assessment_describe(const struct verdict *verdict, const struct measurement *measurement)
+{
+    static const char *const sources[] = {
+        [PHYSICS_MEMORY_BUS] = "clock and bus width give",
+        [PHYSICS_HOST_LINK] = "link carries",
+        [PHYSICS_TENSOR_RATE] = "SMs give at their top clock",
+        [PHYSICS_TENSOR_CYCLE] = "model is built for",
+        [PHYSICS_CLOCK] = "SMs may run at, with power to spare",
+        [PHYSICS_PEER_LINK] = "links carry",
+        [PHYSICS_PORT] = "link carries",
+    };
+    const struct metric_info *info = &metric_infos[measurement->metric];
+    struct assessment assessment = assess(verdict, measurement);
+    char *text =
+        xasprintf("%s %s %s", info->label, number_words(measurement->value).text, info->unit);
+    if (assessment.basis == BASIS_LIKE)
+        describe_like(&text, measurement);
+    else if (assessment.basis == BASIS_PHYSICS)
+        text_append(&text, ", ", "%.0f%% of the %s that its %s",
+                    100 * measurement->value / measurement->peak,
+                    number_words(measurement->peak).text, sources[info->physics]);
+    else if (assessment.basis == BASIS_PROFILE)
+        text_append(&text, ", ", "%s the limit of %g in profile type %s",
+                    info->lower_is_better ? "over" : "under", assessment.limits[BASIS_PROFILE].fail,
+                    text_or(measurement->on.node->contract.name, "?"));
+    return text;
+}

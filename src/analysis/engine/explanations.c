@@ -1,0 +1,165 @@
+#include "analysis/engine/explanations.h"
+
+#include <string.h>
+
+struct cause_list {
+    const enum cause_id *at;
+    size_t count;
+};
+
+#define CAUSES(...)                                                                            \
+    {                                                                                          \
+        (const enum cause_id[]){__VA_ARGS__}, COUNT_OF(((const enum cause_id[]){__VA_ARGS__})) \
+    }
+
+#define OBSTACLES                                                                              \
+    CAUSE_DRIVER_MISSING, CAUSE_DRIVER_STUB, CAUSE_DRIVER_MISMATCH, CAUSE_DRIVER_TOO_OLD,      \
+        CAUSE_NO_KERNEL_IMAGE, CAUSE_FABRIC_MANAGER_DOWN, CAUSE_UVM_MISSING, CAUSE_GPU_IN_USE, \
+        CAUSE_GPU_PROHIBITED, CAUSE_DEVICE_DENIED, CAUSE_MPS_UNREACHABLE,                      \
+        CAUSE_ADDRESS_SPACE_LIMIT
+#define BREAKDOWNS CAUSE_GPU_LOST, CAUSE_GPU_HANG, CAUSE_GPU_CRASH, CAUSE_RESET_REQUIRED, CAUSE_XID
+#define FAILED_CALLS CAUSE_GPU_HANG, CAUSE_GPU_CRASH, CAUSE_ALLOCATION_FAILED, CAUSE_CHECK_FAILED
+#define ERRORS CAUSE_RESET_REQUIRED, CAUSE_ROW_REMAP, CAUSE_ECC_ERRORS, CAUSE_XID
+#define SLOW_GPU CAUSE_MEMORY_SLOW, CAUSE_COMPUTE_SLOW
+#define SLOW_PCIE CAUSE_HOST_COPY_SLOW, CAUSE_LATENCY_HIGH
+#define SLOW_PATH CAUSE_PEER_SLOW, CAUSE_NETWORK_SLOW
+#define WRONG_ON_GPU CAUSE_MEMORY_CORRUPT, CAUSE_WRONG_RESULT
+
+#define ANY_CHECK (~0U)
+#define GEMM_CHECKS (CHECK_BIT(CHECK_GEMM) | CHECK_BIT(CHECK_SUSTAINED) | CHECK_BIT(CHECK_BURN))
+
+static const struct explanation {
+    struct cause_list causes, effects;
+    check_set only_in; /* the checks in which it can have that effect */
+    bool only_failing; /* a warning of these causes is too slight to have it */
+    bool over_pcie;    /* it has no effect on NVLink */
+    bool quoted;       /* the effect is on the very same part, and joins the evidence */
+} explanations[] = {
+    /* An ECC error brings an Xid, a remap and a request for a reset. */
+    {CAUSES(CAUSE_GPU_LOST, CAUSE_GPU_HANG, ERRORS), CAUSES(ERRORS), ANY_CHECK, .quoted = true},
+    {CAUSES(CAUSE_ECC_ERRORS, CAUSE_ROW_REMAP), CAUSES(CAUSE_ECC_HISTORY), .only_in = ANY_CHECK},
+    {CAUSES(OBSTACLES, BREAKDOWNS, CAUSE_ECC_ERRORS), CAUSES(FAILED_CALLS),
+     .only_in = ~CHECK_BIT(CHECK_STATE)},
+    {CAUSES(WRONG_ON_GPU, CAUSE_ALLOCATION_FAILED, CAUSE_NODE_SILENT, CAUSE_MPI_FAILED),
+     CAUSES(CAUSE_CHECK_FAILED), .only_in = ANY_CHECK},
+    {CAUSES(CAUSE_GPU_HANG), CAUSES(CAUSE_GPU_HANG), .only_in = ANY_CHECK},
+    {CAUSES(CAUSE_DRIVER_TOO_OLD), CAUSES(CAUSE_NO_KERNEL_IMAGE), .only_in = ANY_CHECK},
+    {CAUSES(CAUSE_FABRIC_MANAGER_DOWN), CAUSES(CAUSE_NVLINK_DOWN), .only_in = ANY_CHECK},
+    {CAUSES(CAUSE_NO_GPU, CAUSE_DRIVER_MISSING, CAUSE_DEVICE_DENIED),
+     CAUSES(CAUSE_GPU_NOT_REQUESTED, CAUSE_GPU_NOT_GRANTED, CAUSE_GPU_HIDDEN, CAUSE_GPU_SHARED,
+            CAUSE_GPU_OVERSUBSCRIBED),
+     .only_in = ANY_CHECK},
+
+    /* Every computation passes through memory, and every transfer begins and ends there. */
+    {CAUSES(CAUSE_MEMORY_CORRUPT), CAUSES(CAUSE_WRONG_RESULT), .only_in = ANY_CHECK},
+    {CAUSES(WRONG_ON_GPU, CAUSE_PEER_CORRUPT), CAUSES(CAUSE_PEER_CORRUPT), .only_in = ANY_CHECK},
+    {CAUSES(WRONG_ON_GPU, CAUSE_NETWORK_CORRUPT), CAUSES(CAUSE_NETWORK_CORRUPT),
+     .only_in = ANY_CHECK},
+
+    {CAUSES(CAUSE_GPU_IN_USE, BREAKDOWNS, WRONG_ON_GPU, CAUSE_WRONG_DEVICE),
+     CAUSES(SLOW_GPU, SLOW_PCIE, SLOW_PATH), ~CHECK_BIT(CHECK_NETWORK), .only_failing = true},
+    {CAUSES(CAUSE_ECC_ERRORS), CAUSES(SLOW_GPU, CAUSE_LATENCY_HIGH, SLOW_PATH), ANY_CHECK,
+     .only_failing = true},
+    {CAUSES(CAUSE_THROTTLED), CAUSES(SLOW_GPU, SLOW_PATH), .only_in = ANY_CHECK},
+    {CAUSES(CAUSE_POWER_LIMIT_LOW, CAUSE_CLOCK_LOCKED), CAUSES(CAUSE_REGRESSED),
+     .only_in = GEMM_CHECKS},
+    {CAUSES(CAUSE_PCIE_DEGRADED), CAUSES(SLOW_PCIE, SLOW_PATH), ANY_CHECK, .over_pcie = true},
+    {CAUSES(CAUSE_HOST_COPY_SLOW), CAUSES(SLOW_PATH), ANY_CHECK, .over_pcie = true},
+    {CAUSES(CAUSE_NVLINK_DOWN, CAUSE_PEER_CORRUPT), CAUSES(CAUSE_PEER_SLOW), .only_in = ANY_CHECK},
+    {CAUSES(CAUSE_PEER_SLOW), CAUSES(CAUSE_REGRESSED), .only_in = CHECK_BIT(CHECK_PEER)},
+    {CAUSES(CAUSE_NIC_DOWN, CAUSE_NETWORK_CORRUPT, CAUSE_NETWORK_SLOW), CAUSES(CAUSE_NETWORK_SLOW),
+     .only_in = ANY_CHECK},
+    {CAUSES(CAUSE_NETWORK_ON_TCP), CAUSES(CAUSE_NETWORK_SLOW), .only_in = CHECK_BIT(CHECK_NETWORK)},
+    {CAUSES(CAUSE_GPUDIRECT_OFF), CAUSES(CAUSE_NETWORK_SLOW), .only_in = CHECK_BIT(CHECK_NIC)},
+};
+
+static bool has(struct cause_list list, enum cause_id cause)
+{
+    LIST_EACH(const enum cause_id, listed, list)
+        if (*listed == cause)
+            return true;
+    return false;
+}
+
+/* The row by which one would explain the other if it were grave enough, or NULL. */
+static const struct explanation *row_for(const struct finding *cause, const struct finding *effect)
+{
+    /* A fault of all like parts does not account for one that is far worse than the rest. */
+    if (cause == effect || (cause->group && !effect->group && cause->cause == effect->cause) ||
+        !subject_contains(&cause->on, &effect->on))
+        return NULL;
+    if (effect->wrong_data && !cause->wrong_data)
+        return NULL;
+    for (const struct explanation *row = explanations; row < explanations + COUNT_OF(explanations);
+         row++)
+        if (has(row->effects, effect->cause) && has(row->causes, cause->cause) &&
+            !(effect->checks & ~row->only_in) &&
+            !(row->only_failing && cause->severity < SEVERITY_FAIL) &&
+            !(row->over_pcie && effect->over_nvlink) &&
+            !(row->quoted && !subject_equal(&cause->on, &effect->on)))
+            return row;
+    return NULL;
+}
+
+/* Among the findings of the nodes at both ends. Also sets *row. */
+static struct finding *find_cause(const struct verdict *verdict, const struct finding *effect,
+                                  bool however_slight, const struct explanation **row)
+{
+    const struct node *nodes[] = {effect->on.node, effect->on.peer_node};
+    for (size_t i = 0; i < COUNT_OF(nodes) && nodes[i]; i++)
+        LIST_EACH(struct finding *, each, verdict_on(verdict, nodes[i])->all) {
+            struct finding *cause = *each;
+            bool counts = however_slight ? causes[cause->cause].owner == OWNER_SITE &&
+                                               cause->severity >= SEVERITY_WARN
+                                         : cause->severity >= effect->severity;
+            if (counts && (*row = row_for(cause, effect)))
+                return cause;
+        }
+    return NULL;
+}
+
+bool is_explained(const struct verdict *verdict, const struct finding *finding)
+{
+    const struct explanation *row;
+    struct finding *cause = find_cause(verdict, finding, false, &row);
+    if (cause && cause->cause != finding->cause)
+        cause->explains[finding->cause] = true;
+    return cause;
+}
+
+static void absorb(struct finding *cause, const struct finding *effect,
+                   const struct explanation *row)
+{
+    for (int id = 0; id < CAUSE_COUNT; id++)
+        cause->explains[id] |= effect->explains[id] || id == (int)effect->cause;
+    cause->explains[cause->cause] = false;
+    cause->lasts |= effect->lasts;
+    if (row->quoted)
+        text_append(&cause->evidence, " ", "%s", effect->evidence);
+}
+
+/* From the last to the first, so that of two that explain each other the first stays. */
+static void apply_to_node(struct verdict *verdict, struct node_findings *here)
+{
+    for (size_t i = here->all.count; i-- > 0;) {
+        struct finding *effect = here->all.at[i];
+        const struct explanation *row;
+        struct finding *cause = find_cause(verdict, effect, false, &row);
+        if (!cause) {
+            /* Where a setting may be the whole cause, there is no evidence against the part. */
+            effect->drains &=
+                effect->severity < SEVERITY_FAIL || !find_cause(verdict, effect, true, &row);
+            continue;
+        }
+        absorb(cause, effect, row);
+        memmove(&here->all.at[i], &here->all.at[i + 1],
+                (--here->all.count - i) * sizeof *here->all.at);
+        *LIST_ADD(here->hidden) = effect;
+    }
+}
+
+void explanations_apply(struct verdict *verdict)
+{
+    LIST_EACH(const struct node, node, verdict->record->nodes)
+        apply_to_node(verdict, verdict_on(verdict, node));
+}

@@ -1,0 +1,139 @@
+#include "analysis/engine/like_groups.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/engine/assess.h"
+#include "base/statistics.h"
+
+/* A figure further over its physical limit than this had more hardware than the limit counts. */
+static const double MOST_OF_PEAK = 1.1;
+
+typedef LIST(double) value_list;
+
+/* The parts at the two ends of a path, the lower first. A GPU's own figure has it at both. */
+struct ends {
+    size_t low, high;
+};
+
+static struct ends ends_of(const struct verdict *verdict, const struct measurement *member)
+{
+    struct subject from = subject_end(&member->on, 0);
+    struct subject to = subject_is_path(&member->on) ? subject_end(&member->on, 1) : from;
+    size_t a = part_number(verdict, &from), b = part_number(verdict, &to);
+    return a < b ? (struct ends){a, b} : (struct ends){b, a};
+}
+
+static bool is_plausible(const struct measurement *member)
+{
+    return member->peak <= 0 || member->value <= MOST_OF_PEAK * member->peak;
+}
+
+static bool physics_confirms(const struct measurement *member)
+{
+    const struct tolerance *tolerance = tolerance_of(member);
+    return member->peak > 0 && is_plausible(member) &&
+           member->value >= tolerance->physical.warn * member->peak;
+}
+
+/* The best member but for that part or pair, or NULL. */
+static const struct measurement *runner_up(const struct like_group *group, const struct ends *ends,
+                                           size_t best)
+{
+    const struct measurement *second = NULL;
+    for (size_t i = 0; i < group->members.count; i++)
+        if ((ends[i].low != ends[best].low || ends[i].high != ends[best].high) &&
+            (!second || group->members.at[i]->value > second->value))
+            second = group->members.at[i];
+    return second;
+}
+
+/*
+ * One slow end slows all its paths, and among few ends those would be the majority. So only paths
+ * between sound ends count: those whose best path is near the usual best. No single pair sets that.
+ * `bests` is all zeros, by part, and is left so.
+ */
+static value_list values_of_paths(struct like_group *group, const struct ends *ends,
+                                  double second_best, double *bests)
+{
+    LIST(size_t) parts = {0};
+    for (size_t i = 0; i < 2 * group->members.count; i++) {
+        size_t part = i % 2 ? ends[i / 2].high : ends[i / 2].low;
+        if (bests[part] == 0)
+            *LIST_ADD(parts) = part;
+        bests[part] = fmax(bests[part], fmax(group->members.at[i / 2]->value, 1e-9));
+    }
+    value_list values = {0};
+    LIST_EACH(const size_t, part, parts)
+        *LIST_ADD(values) = bests[*part];
+    double usual = fmin(sort_for_median(values.at, values.count), second_best);
+    double least = usual - fabs(usual) * tolerance_of(group->members.at[0])->like.warn;
+
+    values.count = 0;
+    for (size_t i = 0; i < group->members.count; i++)
+        if (bests[ends[i].low] >= least && bests[ends[i].high] >= least)
+            *LIST_ADD(values) = group->members.at[i]->value;
+    LIST_EACH(const size_t, part, parts)
+        bests[*part] = 0;
+    group->parts = parts.count;
+    free(parts.at);
+    return values;
+}
+
+static void summarise(const struct verdict *verdict, struct like_group *group, double *bests)
+{
+    size_t count = group->members.count, best = 0;
+    struct ends *ends = xcalloc(count, sizeof *ends);
+    for (size_t i = 0; i < count; i++) {
+        ends[i] = ends_of(verdict, group->members.at[i]);
+        best = group->members.at[i]->value > group->members.at[best]->value ? i : best;
+    }
+    const struct measurement *first = group->members.at[best],
+                             *second = runner_up(group, ends, best);
+    value_list values = {0};
+    if (second && subject_is_path(&first->on)) {
+        values = values_of_paths(group, ends, second->value, bests);
+    } else {
+        group->parts = second ? count : 0;
+        LIST_EACH(struct measurement *, member, group->members)
+            *LIST_ADD(values) = (*member)->value;
+    }
+    group->median = sort_for_median(values.at, values.count);
+    group->scatter = group->median > 0 ? sorted_sigma(values.at, values.count) / group->median : 0;
+    LIST_EACH(struct measurement *, member, group->members)
+        if (!group->middle && (*member)->value == group->median)
+            group->middle = *member;
+    if (second && physics_confirms(first))
+        group->confirmed = first->value;
+    else if (second && is_plausible(second))
+        group->confirmed = second->value;
+    free(values.at);
+    free(ends);
+}
+
+/* Against a baseline, the scatter is that of the change over the whole record. */
+static void set_baseline_scatter(struct verdict *verdict)
+{
+    value_list kept[METRIC_COUNT] = {0};
+    LIST_EACH(struct like_group *, group, verdict->like_groups)
+        LIST_EACH(struct measurement *, each, (*group)->members)
+            if ((*each)->baseline > 0 && (*each)->conditions <= CONDITIONS_SHARED &&
+                isfinite((*each)->value / (*each)->baseline))
+                *LIST_ADD(kept[(*each)->metric]) = (*each)->value / (*each)->baseline;
+    for (int metric = 0; metric < METRIC_COUNT; metric++) {
+        if (!kept[metric].count)
+            continue;
+        sort_for_median(kept[metric].at, kept[metric].count);
+        verdict->baseline_scatter[metric] = sorted_sigma(kept[metric].at, kept[metric].count);
+        free(kept[metric].at);
+    }
+}
+
+void like_groups_summarise(struct verdict *verdict)
+{
+    double *bests = xcalloc(verdict->part_count, sizeof *bests);
+    LIST_EACH(struct like_group *, group, verdict->like_groups)
+        summarise(verdict, *group, bests);
+    free(bests);
+    set_baseline_scatter(verdict);
+}

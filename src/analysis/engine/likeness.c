@@ -1,0 +1,186 @@
+#include "analysis/engine/likeness.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/statistics.h"
+#include "base/text.h"
+
+void likeness_prepare(struct verdict *verdict)
+{
+    LIST(double) limits = {0};
+    LIST_EACH(const struct node, node, verdict->record->nodes)
+        LIST_EACH(const struct gpu, gpu, node->gpus)
+            if (fact_known(gpu->state.power_limit_w))
+                *LIST_ADD(limits) = gpu->state.power_limit_w.value;
+    if (limits.count)
+        sort_for_median(limits.at, limits.count);
+    /* Each level is the highest of a run of limits with no gap of 2% in it. */
+    for (size_t i = 0; i < limits.count; i++)
+        if (i + 1 == limits.count ||
+            (limits.at[i] < limits.at[i + 1] && power_is_under(limits.at[i], limits.at[i + 1])))
+            *LIST_ADD(verdict->power_levels) = limits.at[i];
+    free(limits.at);
+}
+
+static double power_level(const struct verdict *verdict, double limit)
+{
+    LIST_EACH(const double, level, verdict->power_levels)
+        if (*level >= limit)
+            return *level;
+    return limit;
+}
+
+bool gpu_is_remote(const struct node *node, const struct gpu *gpu)
+{
+    return node->launch.cores > 0 && gpu->locality.cpus && gpu->locality.cores == 0;
+}
+
+bool gpu_has_switch(const struct node *node, const struct gpu *gpu)
+{
+    LIST_EACH(const struct gpu, other, node->gpus)
+        if (other->state.on_nvswitch && text_equal(other->name, gpu->name))
+            return true;
+    return false;
+}
+
+PRINTF_LIKE(2, 3) static void add(struct like_key *key, const char *format, ...)
+{
+    if (key->length + sizeof ", " >= sizeof key->text)
+        return;
+    char *end = stpcpy(key->text + key->length, key->length ? ", " : "");
+    va_list args;
+    va_start(args, format);
+    vsnprintf(end, sizeof key->text - (end - key->text), format, args);
+    va_end(args);
+    key->length = strlen(key->text);
+}
+
+static void add_model(struct like_key *key, const char *name, bool whole_card)
+{
+    name = text_or(name, "unknown model");
+    add(key, "%.*s", (int)fmin(whole_card ? (double)contract_model_length(name) : 128, 128), name);
+}
+
+/* The bus also shows the GPUs of a node whose driver is broken. */
+static void add_node_model(struct like_key *key, const struct node *node)
+{
+    bit_mask device = 0;
+    LIST_EACH(const struct bus_gpu, gpu, node->system.bus_gpus)
+        device = gpu->device_id > device ? gpu->device_id : device;
+    if (device)
+        add(key, "%llx", device);
+    else
+        add_model(key, node->gpus.count ? node->gpus.at->name : NULL, true);
+}
+
+/* It goes by what the ends allow, so that a degraded link is still compared with sound ones. */
+static void add_host_link(struct like_key *key, const struct node *node, const struct gpu *gpu)
+{
+    const struct pcie_link *link = &gpu->state.pcie;
+    double own = pcie_gb_s(link->max_generation, link->max_width), uplink = own;
+    LIST_EACH(const struct pcie_hop, hop, link->hops)
+        if (pcie_gb_s(hop->max_generation, hop->max_width) > 0)
+            uplink = fmin(uplink, pcie_gb_s(hop->max_generation, hop->max_width));
+    if (gpu->state.coherent_host_link)
+        add(key, "coherent link");
+    else if (own > 0)
+        add(key, "Gen%.0f x%.0f", link->max_generation.value, link->max_width.value);
+    if (uplink < own)
+        add(key, "%.0f GB/s uplink", uplink);
+    if (gpu_is_remote(node, gpu))
+        add(key, "far CPUs");
+}
+
+static void add_sharers(struct like_key *key, const struct node *node, const struct gpu *gpu)
+{
+    int copying = 0, on_socket = 0;
+    LIST_EACH(const struct gpu, other, node->gpus) {
+        bool copied = fact_known(other->metrics[METRIC_H2D_TOGETHER]);
+        copying += copied;
+        on_socket += copied && text_equal(other->locality.cpus, gpu->locality.cpus);
+    }
+    add(key, "%d at once, %d a socket", copying, on_socket);
+    if (fact_known(gpu->locality.uplink_sharers))
+        add(key, "%.0f an uplink", gpu->locality.uplink_sharers.value);
+}
+
+static void add_gpu_traits(struct like_key *key, const struct verdict *verdict, unsigned alike,
+                           const struct node *node, const struct gpu *gpu)
+{
+    const struct device_state *state = &gpu->state;
+    if ((alike & ALIKE_PARTITION) && (gpu->parent_uuid || gpu->inventory.mps_client))
+        add(key, "%s", gpu->parent_uuid ? "MIG" : "MPS");
+    if ((alike & ALIKE_MEMORY) && fact_known(gpu->inventory.memory_bytes))
+        add(key, "%.0f GiB", gpu->inventory.memory_bytes.value / (1 << 30));
+    if ((alike & ALIKE_POWER) && fact_known(state->power_limit_w))
+        add(key, "%.0f W", power_level(verdict, state->power_limit_w.value));
+    if ((alike & ALIKE_POWER) && gpu_clock_is_locked(gpu))
+        add(key, "locked near %.0f MHz", 100 * round(gpu->metrics[METRIC_GEMM_CLOCK].value / 100));
+    if (alike & ALIKE_DEFAULT_POWER)
+        add(key, "%.0f W by default", fact_or(state->default_power_limit_w, 0));
+    if ((alike & ALIKE_ECC) && fact_or(state->ecc_enabled, 1) == 0)
+        add(key, "ECC off");
+    if (alike & ALIKE_HOST_LINK)
+        add_host_link(key, node, gpu);
+    if (alike & ALIKE_SHARERS)
+        add_sharers(key, node, gpu);
+    if ((alike & ALIKE_SWITCH) && gpu_has_switch(node, gpu))
+        add(key, "on NVSwitch");
+}
+
+/* By position, not by address: VMs of one kind number their buses differently. */
+static void add_slot(struct like_key *key, const struct system *system, pci_address bus_id)
+{
+    const struct bus_gpu *on_bus = system_find_gpu(system, bus_id);
+    if (on_bus)
+        add(key, "%td of %zu", on_bus - system->bus_gpus.at, system->bus_gpus.count);
+    else
+        add(key, "%s", pci_format(bus_id).text);
+}
+
+static void add_place(struct like_key *key, const struct subject *part)
+{
+    if (part->nic)
+        add(key, "%.64s", part->nic);
+    if (part->bus_id)
+        add_slot(key, &part->node->system, part->bus_id);
+    if (part->peer_gpu)
+        add_slot(key, &part->node->system, part->peer_gpu);
+}
+
+struct like_key like_key(const struct verdict *verdict, unsigned alike, const struct subject *part,
+                         const struct wiring *wiring)
+{
+    const struct node *node = part->node;
+    struct like_key key = {0};
+    if ((alike & ALIKE_WIRING) && wiring->by_place)
+        alike |= ALIKE_SLOT | ALIKE_SERVER;
+    if ((alike & ALIKE_MODEL) && part->gpu)
+        add_model(&key, part->gpu->name, !(alike & ALIKE_PARTITION));
+    else if (alike & ALIKE_MODEL)
+        add_node_model(&key, node);
+    key.model_length = key.length;
+    if (alike & ALIKE_WIRING)
+        add(&key, "%s", wiring->medium);
+    key.model_length = key.model_length ? key.model_length : key.length;
+
+    if (part->gpu)
+        add_gpu_traits(&key, verdict, alike, node, part->gpu);
+    if ((alike & ALIKE_SERVER) && node->system.product)
+        add(&key, "%.96s", node->system.product);
+    key.name_length = key.length;
+
+    /* The report shows these together. */
+    if ((alike & ALIKE_WIRING) && wiring->rate > 0)
+        add(&key, "%.0f Gb/s", 8 * wiring->rate);
+    if (alike & ALIKE_CPUS)
+        add(&key, "%g CPUs", fact_or(node->system.cpus, 0));
+    if (alike & ALIKE_GPU_COUNT)
+        add(&key, "%zu GPUs", node->system.bus_gpus.count);
+    if (alike & ALIKE_SLOT)
+        add_place(&key, part);
+    return key;
+}

@@ -1,0 +1,28 @@
+#pragma once
+
+/*
+ * The one definition of like parts. It goes by design and by the site's settings, and never by a
+ * reading that the fault in question would move.
+ */
+
+#include "analysis/engine/physics.h"
+#include "analysis/engine/verdict.h"
+
+/* Its text is equal for like parts. It begins with a name for them, and that with their model. */
+struct like_key {
+    size_t model_length, name_length, length;
+    char text[512];
+};
+
+/* Learns the record's power limits, so that those within 2% of each other count as one. */
+void likeness_prepare(struct verdict *verdict);
+
+/* `alike` is a set of ALIKE_ flags. Only ALIKE_WIRING needs `wiring`. */
+struct like_key like_key(const struct verdict *verdict, unsigned alike, const struct subject *part,
+                         const struct wiring *wiring);
+
+/* Whether the job has no CPU near the GPU. */
+bool gpu_is_remote(const struct node *node, const struct gpu *gpu);
+
+/* A GPU with no active link cannot tell where its links lead, but a like GPU in the node can. */
+bool gpu_has_switch(const struct node *node, const struct gpu *gpu);

@@ -1,0 +1,57 @@
+#pragma once
+
+/* One value of one metric on one subject, and the like parts that it is compared with. */
+
+#include "model/metrics.h"
+#include "model/subject.h"
+
+/* What a figure is held against. */
+enum basis {
+    BASIS_LIKE,
+    BASIS_PHYSICS,
+    BASIS_PROFILE,
+    BASIS_BASELINE,
+    BASIS_COUNT,
+    BASIS_NONE = BASIS_COUNT,
+};
+
+/* How much a figure says about its part. */
+enum conditions {
+    CONDITIONS_CLEAN,
+    CONDITIONS_SHARED, /* other jobs or the host may have slowed it, so it only warns, but for a
+                          profile */
+    CONDITIONS_FAR,    /* the job had no CPU near the GPU, which can cost half the rate */
+    CONDITIONS_UNFIT,  /* it is only shown: a MIG slice or MPS client gets a share of its GPU */
+};
+
+struct measurement {
+    struct subject on;
+    enum metric_id metric;
+    enum conditions conditions;
+    double value;    /* NAN for a path that gave no figure */
+    double compared; /* with like parts: the value, or more if its neighbours gained what it lost */
+    double peak;     /* its physical limit; 0 if that is not known */
+    double baseline; /* 0 if there is none to compare with */
+    struct like_group *group; /* NULL without a value */
+
+    /* Of a path. */
+    const struct result *result, *staged;
+    bool alone;
+
+    bool lesser;            /* on the metric's lesser medium */
+    bool common;            /* all like parts, on several nodes, are bad too, and it is no worse */
+    enum severity severity; /* as assess() gives it */
+    unsigned bases;         /* a bit for each basis that it was held to */
+};
+
+/* The measurements of one metric that should be equal. */
+struct like_group {
+    char *name;          /* what the report calls its hardware */
+    size_t model_length; /* of the part of the name that is always shown */
+    LIST(struct measurement *) members;
+    size_t parts; /* GPUs, nodes or ports; 0 if there are too few to compare */
+    double median;
+    double scatter;   /* the standard deviation, as a share of the median */
+    double confirmed; /* the best value that a second part, or physics, bears out; or 0 */
+    const struct measurement *middle; /* the member that stands for a fault of them all */
+};

@@ -1,0 +1,107 @@
+/* Nothing recorded goes unjudged: a failed result that no rule knows is a finding on its subject.
+ */
+
+#include <stdlib.h>
+
+#include "analysis/engine/measurements.h"
+#include "analysis/rules/rules.h"
+#include "base/text.h"
+
+/* Only a finding of wrong data accounts for wrong data. */
+static bool is_named(const struct verdict *verdict, struct subject on, enum check_id check,
+                     const struct result *result)
+{
+    LIST_EACH(struct finding *, each, verdict_on(verdict, on.node)->all) {
+        const struct finding *finding = *each;
+        bool grave_enough =
+            finding->severity == SEVERITY_FAIL || finding->cause == CAUSE_MPI_NOT_GPU_AWARE;
+        if ((finding->checks & CHECK_BIT(check)) && grave_enough &&
+            subject_contains(&finding->on, &on) && (!result->mismatches.count || finding->lasts))
+            return true;
+    }
+    return false;
+}
+
+static void require_finding(struct verdict *verdict, struct subject on, enum check_id check,
+                            const struct result *result)
+{
+    if (result->outcome != OUTCOME_FAILED || is_named(verdict, on, check, result))
+        return;
+    char *seen = result_describe_failure(result);
+    struct finding *finding =
+        verdict_add_on(verdict, CAUSE_CHECK_FAILED, on, "%s: %s.", check_name(check), seen);
+    finding->checks = CHECK_BIT(check);
+    finding->lasts = finding->wrong_data = result->mismatches.count;
+    free(seen);
+}
+
+/*
+ * A check between parts fails at both ends of a failed path, and paths.c says whose fault that is.
+ * So this marks, by part, the checks whose failure a path accounts for.
+ */
+static check_set *find_failed_paths(const struct verdict *verdict)
+{
+    check_set *failed = xcalloc(verdict->part_count, sizeof *failed);
+    LIST_EACH(const struct node, node, verdict->record->nodes)
+        LIST_EACH(const struct measurement, path, verdict_on(verdict, node)->measurements)
+            for (int i = 0; i < 2 && path->result && path->result->outcome == OUTCOME_FAILED; i++) {
+                struct subject end = subject_end(&path->on, i), its_node = {.node = end.node};
+                failed[part_number(verdict, &end)] |= CHECK_BIT(metric_infos[path->metric].check);
+                failed[part_number(verdict, &its_node)] |=
+                    CHECK_BIT(metric_infos[path->metric].check);
+            }
+    return failed;
+}
+
+static void judge_checks(struct verdict *verdict, struct subject on, const struct result *results,
+                         check_set accounted)
+{
+    for (enum check_id check = 0; check < CHECK_COUNT; check++)
+        if (!(accounted & CHECK_BIT(check)))
+            require_finding(verdict, on, check, &results[check]);
+}
+
+/* A path whose ends are not in the record has no measurement. */
+static void judge_stray_paths(struct verdict *verdict, const struct node *node)
+{
+    struct subject on = subject_of(node, NULL);
+    LIST_EACH(const struct peer_path, path, node->links.peers)
+        if (path->result.outcome == OUTCOME_FAILED &&
+            !measurement_of_result(verdict, node, &path->result))
+            require_finding(verdict, on, CHECK_PEER, &path->result);
+    LIST_EACH(const struct node_path, path, node->links.paths)
+        if (path->result.outcome == OUTCOME_FAILED &&
+            !measurement_of_result(verdict, node, &path->result))
+            require_finding(verdict, on, path->nic ? CHECK_NIC : CHECK_NETWORK, &path->result);
+    LIST_EACH(const struct node_path, path, node->links.device_mpi.paths)
+        require_finding(verdict, on, CHECK_MPI_GPU, &path->result);
+}
+
+static void judge_node(struct verdict *verdict, const struct node *node,
+                       const check_set *failed_paths)
+{
+    struct subject whole = subject_of(node, NULL);
+    check_set accounted = failed_paths[part_number(verdict, &whole)] & ~CHECK_BIT(CHECK_PEER);
+    LIST_EACH(const struct gpu, gpu, node->gpus) {
+        struct subject on = subject_of(node, gpu);
+        judge_checks(verdict, on, gpu->checks, failed_paths[part_number(verdict, &on)]);
+    }
+    LIST_EACH(const struct rdma_port, port, node->links.ports) {
+        struct subject on = subject_port(node, port->name);
+        if (!failed_paths[part_number(verdict, &on)])
+            require_finding(verdict, on, CHECK_NIC, &port->result);
+        accounted |= port->result.outcome == OUTCOME_FAILED ? CHECK_BIT(CHECK_NIC) : 0;
+    }
+    if (collectives_have_failed(node))
+        accounted |= CHECK_BIT(CHECK_NCCL);
+    judge_checks(verdict, whole, node->checks, accounted);
+    judge_stray_paths(verdict, node);
+}
+
+void rules_failed_results(struct verdict *verdict)
+{
+    check_set *failed_paths = find_failed_paths(verdict);
+    LIST_EACH(const struct node, node, verdict->record->nodes)
+        judge_node(verdict, node, failed_paths);
+    free(failed_paths);
+}

@@ -1,0 +1,295 @@
+/* Paths between GPUs, ports and nodes: wrong data, and slow or broken ends and links. */
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/engine/assess.h"
+#include "analysis/engine/blame.h"
+#include "analysis/engine/physics.h"
+#include "analysis/rules/rules.h"
+#include "base/text.h"
+
+/* Of its link's rate: no sharing of switches takes a path under this. */
+static const double BEYOND_CONGESTION = 0.1;
+
+/* One kind of fault on the paths of one metric. */
+struct search {
+    struct verdict *verdict;
+    enum metric_id metric;
+    enum cause_id cause;
+};
+
+static bool has_failed(const struct measurement *path)
+{
+    return path->result->outcome == OUTCOME_FAILED;
+}
+
+static struct finding finding_for(const struct search *search, const struct measurement *path,
+                                  struct subject on, enum severity severity)
+{
+    struct finding finding = finding_of(search->cause, on);
+    finding.severity = severity;
+    finding.checks = CHECK_BIT(metric_infos[search->metric].check);
+    finding.over_nvlink = search->metric == METRIC_PEER && !path->lesser;
+    return finding;
+}
+
+/* A path between nodes also runs through a port, and a pinned one through the GPU that drove it. */
+static bool explained_at(const struct verdict *verdict, struct finding finding,
+                         const struct node *node, const struct node *partner)
+{
+    const char *nic = finding.on.nic;
+    /* Where MPI spreads its traffic, it may have kept to one port because another is down. */
+    bool spread = partner && links_active_ports(&partner->links) && !mpi_carrier(partner);
+    const struct rdma_port *used = nic      ? links_find_port(&node->links, nic)
+                                   : spread ? NULL
+                                            : mpi_carrier(node);
+    if (nic) {
+        finding.on = subject_of(node, used && used->gpu ? node_find_gpu(node, used->gpu) : NULL);
+        return finding.on.gpu && is_explained(verdict, &finding);
+    }
+    LIST_EACH(const struct rdma_port, port, node->links.ports) {
+        finding.on = subject_port(node, port->name);
+        if ((!used || port == used) && is_explained(verdict, &finding))
+            return true;
+    }
+    return false;
+}
+
+static bool path_is_explained(const struct search *search, const struct measurement *path,
+                              enum severity severity)
+{
+    const struct subject *on = &path->on;
+    struct finding finding = finding_for(search, path, *on, severity);
+    return is_explained(search->verdict, &finding) ||
+           (on->peer && explained_at(search->verdict, finding, on->node, on->peer_node)) ||
+           (on->peer_node && explained_at(search->verdict, finding, on->peer_node, on->node));
+}
+
+/* False if the path says nothing about the fault that is sought. */
+static bool weigh(const struct search *search, const struct measurement *path,
+                  enum severity *severity)
+{
+    bool about_data = causes[search->cause].traits & FAULT_WRONG_DATA;
+    *severity = has_failed(path)             ? SEVERITY_FAIL
+                : about_data || path->common ? SEVERITY_NONE
+                                             : path->severity;
+    if (has_failed(path) && (path->result->mismatches.count > 0) != about_data)
+        return false;
+    if (*severity)
+        return !path_is_explained(search, path, *severity);
+    return about_data || path->bases;
+}
+
+static edge_list edges_of(const struct search *search)
+{
+    const struct verdict *verdict = search->verdict;
+    edge_list edges = {0};
+    bool any_bad = false;
+    LIST_EACH(const struct node, node, verdict->record->nodes)
+        LIST_EACH(const struct measurement, path, verdict_on(verdict, node)->measurements)
+            any_bad |= path->metric == search->metric && (path->severity || has_failed(path));
+    for (size_t n = 0; any_bad && n < verdict->record->nodes.count; n++)
+        LIST_EACH(const struct measurement, path, verdict->by_node[n].measurements) {
+            enum severity severity;
+            if (path->metric != search->metric || !weigh(search, path, &severity))
+                continue;
+            struct subject from = subject_end(&path->on, 0), to = subject_end(&path->on, 1);
+            *LIST_ADD(edges) = (struct edge){part_number(verdict, &from),
+                                             part_number(verdict, &to),
+                                             severity,
+                                             has_failed(path) ? 0 : path->value,
+                                             path->alone,
+                                             path};
+        }
+    return edges;
+}
+
+/*
+ * Congestion and the switches between two good ends can slow a sound path between nodes, so such a
+ * path only warns. Switches alone never take it under the failing share of its ports' rate.
+ */
+static enum severity severity_of(const struct search *search, enum blame_kind kind,
+                                 const struct edge *edge)
+{
+    const struct measurement *path = edge->path;
+    if (has_failed(path) || !path->on.peer)
+        return edge->severity;
+    struct assessment assessment = assess(search->verdict, path);
+    bool beyond_congestion = path->value < BEYOND_CONGESTION * path->peak;
+    if (kind == BLAME_LINK && !edge->alone && !beyond_congestion) {
+        verdict_add_untested(search->verdict, "some links that were slow only beside others");
+        return SEVERITY_NONE;
+    }
+    if (assessment.by_basis[BASIS_PROFILE] || beyond_congestion)
+        return edge->severity;
+    if (kind == BLAME_LINK && tolerance_of(path)->scatters && edge->severity < SEVERITY_FAIL &&
+        !assessment.softened)
+        return SEVERITY_NONE;
+    bool doubtful =
+        !edge->alone || (kind == BLAME_LINK && assessment.by_basis[BASIS_PHYSICS] < SEVERITY_FAIL);
+    return doubtful ? SEVERITY_WARN : edge->severity;
+}
+
+static char *describe(const struct search *search, const struct edge *edge)
+{
+    const struct measurement *path = edge->path;
+    char *text = has_failed(path) ? result_describe_failure(path->result)
+                                  : assessment_describe(search->verdict, path);
+    if (has_failed(path) && path->staged && path->staged->outcome >= OUTCOME_PASSED)
+        text_append(&text, "; ", "staged through the host, the copy was %s",
+                    path->staged->outcome == OUTCOME_FAILED ? "wrong too" : "right");
+    text_append(&text, "", edge->alone && !has_failed(path) ? ". Measured alone." : ".");
+    return text;
+}
+
+static struct finding *add(const struct search *search, struct subject on, enum severity severity,
+                           const struct edge *edge, const char *scope)
+{
+    const struct measurement *path = edge->path;
+    char *seen = describe(search, edge);
+    struct finding *finding = verdict_add_like(
+        search->verdict, finding_for(search, path, on, severity), "%s: %s", scope, seen);
+    free(seen);
+    if (path->staged && path->staged->outcome == OUTCOME_FAILED)
+        text_set(&finding->fix, "Test the GPUs' memory with --level deep, then reseat them.");
+    return finding;
+}
+
+static struct subject end_of(const struct blame *blame)
+{
+    return subject_end(&blame->edge.path->on, blame->end != blame->edge.from);
+}
+
+static void name_end(const struct search *search, const struct blame *blame, struct subject on,
+                     const char *scope)
+{
+    struct finding *finding =
+        add(search, on, severity_of(search, BLAME_END, &blame->edge), &blame->edge, scope);
+    finding->drains &= blame->with_all;
+    const struct rdma_port *carrier =
+        search->metric == METRIC_NETWORK ? mpi_carrier(on.node) : NULL;
+    if (carrier)
+        text_append(&finding->evidence, " ", "The counters show that MPI used %s.",
+                    text_or(carrier->name, "a port"));
+}
+
+static void name_pair(const struct search *search, const struct blame *blame)
+{
+    const struct measurement *path = blame->edge.path;
+    enum severity severity = severity_of(search, blame->kind, &blame->edge);
+    bool link = blame->kind == BLAME_LINK;
+    if (!severity)
+        return;
+    /* If NCCL failed and neither port is cleared, its set-up is likelier at fault than they are. */
+    struct search own = *search;
+    if (path->on.nic && !link && has_failed(path) && !path->result->mismatches.count)
+        own.cause = CAUSE_COLLECTIVE_FAILED;
+    struct finding *finding =
+        add(&own, blame->end == blame->edge.from ? path->on : subject_reversed(&path->on), severity,
+            &blame->edge,
+            link ? "Between these two, which both do well with others"
+                 : "Between these two; it cannot tell which end is at fault");
+    if (!path->on.peer)
+        return;
+    finding->drains = false;
+    if (own.cause == search->cause)
+        text_set(&finding->fix, "%s",
+                 link ? "Check the switches and cables on the route between the two."
+                      : "Run again with two more nodes that are known to be good.");
+}
+
+static size_t driven_ports(const struct node *node)
+{
+    size_t count = 0;
+    LIST_EACH(const struct rdma_port, port, node->links.ports)
+        count += port->gpu != NULL;
+    return count;
+}
+
+/* Of one node's blames. All its ports, or several unclear pairs of its GPUs, make one finding on
+ * it. */
+static void name_on_node(const struct search *search, const struct blame *first,
+                         const struct blame *end)
+{
+    const struct node *node = end_of(first).node;
+    enum blame_kind joined = search->metric == METRIC_PEER ? BLAME_EITHER : BLAME_END;
+    const struct blame *gravest = NULL;
+    size_t count = 0;
+    for (const struct blame *blame = first; blame < end; blame++)
+        if (blame->kind == joined && (!count++ || blame->edge.severity > gravest->edge.severity))
+            gravest = blame;
+    bool whole_node = count > 1 && (search->metric == METRIC_PEER || count >= driven_ports(node));
+    if (whole_node && joined == BLAME_END)
+        name_end(search, gravest, subject_of(node, NULL), "Through every port, with every partner");
+    else if (whole_node)
+        add(search, subject_of(node, NULL), gravest->edge.severity, &gravest->edge,
+            "Between the node's GPUs");
+
+    for (const struct blame *blame = first; blame < end; blame++) {
+        if (whole_node && blame->kind == joined)
+            continue;
+        if (blame->kind == BLAME_END)
+            name_end(search, blame, end_of(blame),
+                     search->metric == METRIC_PEER ? "With every other GPU" : "With every partner");
+        else
+            name_pair(search, blame);
+    }
+}
+
+static void name_culprits(const struct search *search)
+{
+    edge_list edges = edges_of(search);
+    blame_list blames = blame_assign(edges, edges.count ? search->verdict->part_count : 0);
+    for (size_t first = 0, end; first < blames.count; first = end) {
+        for (end = first + 1;
+             end < blames.count && end_of(&blames.at[end]).node == end_of(&blames.at[first]).node;)
+            end++;
+        name_on_node(search, &blames.at[first], blames.at + end);
+    }
+    free(blames.at);
+    free(edges.at);
+}
+
+/* One finding for each node, or for each port of a rail, with the same evidence on all. */
+static void name_common_faults(const struct search *search, const struct node *node)
+{
+    struct node_findings *here = verdict_on(search->verdict, node);
+    size_t first = here->all.count;
+    LIST_EACH(const struct measurement, path, here->measurements) {
+        if (path->metric != search->metric || !path->common ||
+            path_is_explained(search, path, path->severity))
+            continue;
+        struct subject on = {.node = node, .nic = path->on.nic};
+        struct edge edge = {.severity = path->severity, .alone = path->alone, .path = path};
+        enum severity severity = severity_of(search, BLAME_EITHER, &edge);
+        struct finding *finding = NULL;
+        for (size_t i = first; i < here->all.count; i++)
+            finding = subject_equal(&here->all.at[i]->on, &on) ? here->all.at[i] : finding;
+        if (!finding) {
+            finding = add(search, on, severity, &(struct edge){.path = path->group->middle},
+                          "On all like paths; in the middle");
+            finding_set_common(finding);
+        }
+        finding->severity = severity_graver(finding->severity, severity);
+    }
+}
+
+void rules_paths(struct verdict *verdict)
+{
+    /* Wrong data comes before speed, and ports before their nodes: each may explain the next. */
+    const struct search searches[] = {
+        {verdict, METRIC_PEER, CAUSE_PEER_CORRUPT},
+        {verdict, METRIC_GPU_RDMA, CAUSE_NETWORK_CORRUPT},
+        {verdict, METRIC_NETWORK, CAUSE_NETWORK_CORRUPT},
+        {verdict, METRIC_PEER, CAUSE_PEER_SLOW},
+        {verdict, METRIC_GPU_RDMA, CAUSE_NETWORK_SLOW},
+        {verdict, METRIC_NETWORK, CAUSE_NETWORK_SLOW},
+    };
+    for (const struct search *search = searches; search < searches + COUNT_OF(searches); search++) {
+        name_culprits(search);
+        LIST_EACH(const struct node, node, verdict->record->nodes)
+            if (search->cause == metric_infos[search->metric].cause)
+                name_common_faults(search, node);
+    }
+}

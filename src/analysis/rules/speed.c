@@ -1,0 +1,83 @@
+/* One finding for each kind of slowness on a GPU or node. paths.c has the speed of paths. */
+
+#include <stdlib.h>
+
+#include "analysis/engine/assess.h"
+#include "analysis/rules/rules.h"
+
+enum {
+    FIGURES_QUOTED = 3
+};
+
+/* A path's latency has no other end to blame: it counts for its sender. */
+static bool is_bad(const struct measurement *figure)
+{
+    return figure->severity && !figure->result;
+}
+
+static struct subject part_of(const struct measurement *figure)
+{
+    return subject_end(&figure->on, 0);
+}
+
+static bool same_finding(const struct measurement *a, const struct measurement *b)
+{
+    struct subject one = part_of(a), other = part_of(b);
+    return is_bad(a) && is_bad(b) && a->common == b->common && subject_equal(&one, &other) &&
+           metric_infos[a->metric].cause == metric_infos[b->metric].cause;
+}
+
+static void quote(struct finding *finding, const struct verdict *verdict,
+                  const struct measurement *figure)
+{
+    char *seen = assessment_describe(verdict, figure->common ? figure->group->middle : figure);
+    text_append(&finding->evidence, *finding->evidence ? " " : "", "%s.", seen);
+    free(seen);
+}
+
+/* `first` is the first of its figures, and they lie before `end`. The gravest are quoted. */
+static void name_slowness(struct verdict *verdict, const struct measurement *first,
+                          const struct measurement *end)
+{
+    struct finding *finding =
+        verdict_add_on(verdict, metric_infos[first->metric].cause, part_of(first), "%s",
+                       first->common ? "All like parts are slow. In the middle:" : "");
+    int count = 0;
+    bool softened = false;
+    finding->severity = SEVERITY_NONE;
+    finding->checks = 0;
+    for (enum severity severity = SEVERITY_FAIL; severity >= SEVERITY_WARN; severity--)
+        for (const struct measurement *figure = first; figure < end; figure++) {
+            if (figure->severity != severity || !same_finding(figure, first))
+                continue;
+            if (count++ < FIGURES_QUOTED)
+                quote(finding, verdict, figure);
+            finding->severity = severity_graver(finding->severity, severity);
+            finding->checks |= CHECK_BIT(metric_infos[figure->metric].check);
+            softened |= assess(verdict, figure).softened;
+        }
+    if (count > FIGURES_QUOTED)
+        text_append(&finding->evidence, " ", "Also slow: %d more of its figures.",
+                    count - FIGURES_QUOTED);
+    if (softened && finding->severity == SEVERITY_WARN)
+        text_append(&finding->evidence, " ", "This is %s, so others may be using the path.",
+                    first->on.node->system.virtual_machine ? "a VM" : "part of a node");
+    if (first->common)
+        finding_set_common(finding);
+}
+
+void rules_speed(struct verdict *verdict)
+{
+    LIST_EACH(const struct node, node, verdict->record->nodes) {
+        const struct node_findings *here = verdict_on(verdict, node);
+        LIST_EACH(const struct measurement, figure, here->measurements) {
+            if (!is_bad(figure))
+                continue;
+            const struct measurement *earlier = here->measurements.at;
+            while (!same_finding(earlier, figure))
+                earlier++;
+            if (earlier == figure)
+                name_slowness(verdict, figure, here->measurements.at + here->measurements.count);
+        }
+    }
+}

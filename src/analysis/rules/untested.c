@@ -1,0 +1,206 @@
+/* What a pass does not show: checks that did not run everywhere, and figures with a weak basis. */
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/engine/physics.h"
+#include "analysis/rules/rules.h"
+#include "base/text.h"
+#include "base/words.h"
+#include "model/terms.h"
+
+/* How one check fared over all its subjects. Those on which it is a gap are left out. */
+struct spread {
+    size_t subjects, unasked, inapplicable;
+};
+
+static void count_subject(struct verdict *verdict, struct spread *spreads, const struct node *node,
+                          const struct gpu *gpu)
+{
+    for (int id = 0; id < CHECK_COUNT; id++) {
+        if ((check_infos[id].subject == SUBJECT_NODE) != !gpu)
+            continue;
+        enum outcome outcome = node_check_outcome(node, gpu, id);
+        spreads[id].subjects++;
+        spreads[id].unasked += outcome == OUTCOME_NONE;
+        spreads[id].inapplicable += outcome == OUTCOME_NOT_APPLICABLE;
+        if (outcome == OUTCOME_UNAVAILABLE)
+            verdict_add_untested(
+                verdict, "%s (%s)", check_name(id),
+                text_or((gpu ? gpu->checks : node->checks)[id].reason, "unavailable"));
+    }
+}
+
+/* NULL if it ran everywhere, or if only a deeper level or --burn would have run it. */
+static char *describe_spread(const struct verdict *verdict, enum check_id id, struct spread spread)
+{
+    size_t without = spread.unasked + spread.inapplicable;
+    if (!without)
+        return NULL;
+    if (without < spread.subjects)
+        return xasprintf(
+            "on %s of %s", count_words(without).text,
+            counted(spread.subjects, check_infos[id].subject == SUBJECT_NODE ? "node" : "GPU")
+                .text);
+    if (spread.inapplicable)
+        return xstrdup("(not applicable here)");
+    return (int)check_infos[id].level <= verdict->extent.highest_level
+               ? xstrdup("(left out by --only or --skip)")
+               : NULL;
+}
+
+/* Checks that fared alike share an entry. */
+static void list_checks(struct verdict *verdict, const struct spread *spreads)
+{
+    char *descriptions[CHECK_COUNT];
+    for (int id = 0; id < CHECK_COUNT; id++)
+        descriptions[id] = describe_spread(verdict, id, spreads[id]);
+    for (int id = 0; id < CHECK_COUNT; id++) {
+        char *names = NULL, *description = descriptions[id];
+        for (int other = id; description && other < CHECK_COUNT; other++)
+            if (text_equal(descriptions[other], description)) {
+                text_append(&names, ", ", "%s", check_name(other));
+                free(other == id ? NULL : descriptions[other]);
+                descriptions[other] = NULL;
+            }
+        if (names)
+            verdict_add_untested(verdict, "%s %s", names, description);
+        free(names);
+        free(description);
+    }
+}
+
+/* The deepest level whose own checks were asked of this GPU: a retest of others does not count. */
+static int level_reached(const struct node *node, const struct gpu *gpu)
+{
+    int level = (int)node->settings.level;
+    for (int id = 0; id < CHECK_COUNT; id++)
+        if (text_equal(gpu->checks[id].reason, REASON_ASKED_OF_OTHERS) &&
+            (int)check_infos[id].level <= level)
+            level = (int)fmax(LEVEL_QUICK, (int)check_infos[id].level - 1);
+    return level;
+}
+
+static struct extent find_extent(const struct record *record)
+{
+    struct extent extent = {LEVEL_DEEP, -1, INFINITY};
+    LIST_EACH(const struct node, node, record->nodes) {
+        if (!node->passive && !node->settings.wanted[CHECK_STATE])
+            continue;
+        int level = node->passive ? LEVEL_QUICK : (int)node->settings.level;
+        extent.highest_level = (int)fmax(extent.highest_level, node->passive ? -1 : level);
+        extent.lowest_level = (int)fmin(extent.lowest_level, level);
+        extent.burn_s = fmin(extent.burn_s, node->settings.burn_s);
+        LIST_EACH(const struct gpu, gpu, node->gpus) {
+            extent.lowest_level = (int)fmin(extent.lowest_level, level_reached(node, gpu));
+            if (gpu->checks[CHECK_BURN].outcome == OUTCOME_NOT_APPLICABLE)
+                extent.burn_s = 0;
+        }
+    }
+    return extent.highest_level < 0 ? (struct extent){-1, -1, 0} : extent;
+}
+
+static void list_deeper(struct verdict *verdict, const struct spread *spreads)
+{
+    bool on_login_node = false;
+    LIST_EACH(const struct node, node, verdict->record->nodes)
+        on_login_node |= node->settings.memory_limit_bytes > 0;
+    if (verdict->extent.highest_level == LEVEL_QUICK)
+        verdict_add_untested(verdict, "memory, bandwidth, compute and links (%s--level standard)",
+                             on_login_node ? "this is a login node; " : "");
+    if (spreads[CHECK_BURN].unasked == spreads[CHECK_BURN].subjects)
+        verdict_add_untested(verdict, "heat and rare errors (--burn 1h)");
+    if (verdict->extent.highest_level == LEVEL_STANDARD)
+        verdict_add_untested(verdict, "every pattern, precision, NIC and node pair (--level deep)");
+}
+
+static void list_ports(struct verdict *verdict)
+{
+    size_t active = 0, idle = 0;
+    LIST_EACH(const struct node, node, verdict->record->nodes) {
+        const struct rdma_port *carrier = mpi_carrier(node);
+        LIST_EACH(const struct rdma_port, port, node->links.ports) {
+            active += port->active;
+            idle += port->active && port != carrier && port->result.outcome < OUTCOME_PASSED;
+        }
+    }
+    if (idle)
+        verdict_add_untested(verdict, "%s of %s under load", count_words(idle).text,
+                             counted(active, "RDMA port").text);
+}
+
+/* At the standard level, list_deeper() says it. */
+static void list_node_pairs(struct verdict *verdict)
+{
+    size_t nodes = verdict->record->nodes.count, met = 0;
+    const struct node **last_met = xcalloc(nodes, sizeof *last_met);
+    LIST_EACH(const struct node, node, verdict->record->nodes)
+        LIST_EACH(const struct measurement, path, verdict_on(verdict, node)->measurements)
+            if (path->metric == METRIC_NETWORK && path->on.peer_node) {
+                const struct node **sender =
+                    &last_met[path->on.peer_node - verdict->record->nodes.at];
+                met += *sender != node;
+                *sender = node;
+            }
+    free(last_met);
+    size_t pairs = nodes * (nodes - 1) / 2;
+    if (verdict->extent.highest_level == LEVEL_DEEP && met && met / 2 < pairs)
+        verdict_add_untested(verdict, "%s of %s node pairs, which never met",
+                             count_words(pairs - met / 2).text, count_words(pairs).text);
+}
+
+static void list_metrics(struct verdict *verdict, const bool *metrics, const char *words)
+{
+    char *labels = NULL;
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        if (metrics[metric])
+            text_append(&labels, "\", \"", "%s", metric_infos[metric].label);
+    if (labels)
+        verdict_add_untested(verdict, "\"%s\" %s", labels, words);
+    free(labels);
+}
+
+static void list_figures(struct verdict *verdict)
+{
+    bool by_like_only[METRIC_COUNT] = {0}, by_nothing[METRIC_COUNT] = {0};
+    LIST_EACH(const struct node, node, verdict->record->nodes)
+        LIST_EACH(const struct measurement, figure, verdict_on(verdict, node)->measurements) {
+            const struct gpu *gpu = figure->on.gpu;
+            if (figure->conditions == CONDITIONS_FAR)
+                verdict_add_untested(verdict,
+                                     "the speed of host copies to GPUs far from the job's CPUs");
+            else if (figure->conditions == CONDITIONS_UNFIT && gpu)
+                verdict_add_untested(verdict, "the speed of %s",
+                                     gpu->parent_uuid ? "MIG slices" : "GPUs under MPS");
+            else if (figure->group && !figure->bases)
+                by_nothing[figure->metric] = true;
+            else if (figure->bases == 1U << BASIS_LIKE)
+                by_like_only[figure->metric] = true;
+        }
+    list_metrics(verdict, by_like_only, "(compared only with like parts)");
+    list_metrics(verdict, by_nothing, "(compared with nothing)");
+}
+
+void rules_untested(struct verdict *verdict)
+{
+    struct spread spreads[CHECK_COUNT] = {0};
+    bool passive = false;
+    LIST_EACH(const struct node, node, verdict->record->nodes) {
+        passive |= node->passive;
+        LIST_EACH(const struct gpu, gpu, node->gpus)
+            count_subject(verdict, spreads, node, gpu);
+        if (node->passive || node->settings.wanted[CHECK_STATE])
+            count_subject(verdict, spreads, node, NULL);
+    }
+    verdict->extent = find_extent(verdict->record);
+    if (verdict->extent.highest_level < 0) {
+        verdict_add_untested(verdict, passive ? "anything that needs load (run mgpu-bench in a job)"
+                                              : "anything: no node reported");
+        return;
+    }
+    list_checks(verdict, spreads);
+    list_deeper(verdict, spreads);
+    list_ports(verdict);
+    list_node_pairs(verdict);
+    list_figures(verdict);
+}

@@ -1,0 +1,12 @@
+#pragma once
+
+/* What a GPU model is built to do, where the GPU cannot tell. Other models have no such floor. */
+
+struct gpu_model {
+    const char *names;   /* patterns for the driver's name, as in a profile */
+    int tensor_op_cycle; /* dense 16-bit operations for each SM and cycle; 0 if not known */
+    int nvlinks;         /* on a board with NVSwitch; 0 if it never sits on one */
+};
+
+/* All zeros for a model that is not known. */
+const struct gpu_model *gpu_model_of(const char *name);
