@@ -1,6 +1,7 @@
 #include "app/output_file.h"
 
 #include <errno.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,13 +35,33 @@ static void *write_text(void *argument)
     return NULL;
 }
 
+/* Not open_memstream(), which copies and clears as it grows: a large report has 100 MB. */
+static ssize_t append(void *argument, const char *bytes, size_t count)
+{
+    struct output_file *file = argument;
+    if (file->size + count > file->capacity) {
+        size_t capacity = 2 * (file->size + count);
+        char *text = realloc(file->text, capacity);
+        if (!text)
+            return 0;
+        file->text = text;
+        file->capacity = capacity;
+    }
+    memcpy(file->text + file->size, bytes, count);
+    file->size += count;
+    return (ssize_t)count;
+}
+
 void output_file_start(struct output_file *file, void (*render)(FILE *out, const void *context),
                        const void *context)
 {
     file->text = NULL;
-    FILE *out = open_memstream(&file->text, &file->size);
-    if (out)
+    file->size = file->capacity = 0;
+    FILE *out = fopencookie(file, "w", (cookie_io_functions_t){.write = append});
+    if (out) {
+        __fsetlocking(out, FSETLOCKING_BYCALLER);
         render(out, context);
+    }
     bool whole = out && !ferror(out);
     if (out && fclose(out) == 0 && whole) {
         task_start(&file->task, write_text, file);

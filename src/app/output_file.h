@@ -14,7 +14,7 @@ struct output_file {
 
     struct task task;
     char *text;
-    size_t size;
+    size_t size, capacity;
     int status;
     struct error error;
     bool complained; /* of a failure, with no success since */

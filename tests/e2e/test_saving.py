@@ -85,6 +85,7 @@ def test_each_node_gets_its_share_of_files_that_only_rank_0_can_read(here: Path)
     assert [node for report in saved for node in held_to(report)] == held_to(live)
 
 
+@pytest.mark.threads
 @pytest.mark.parametrize("fault", ["sim2.0:freeze-at-start", "all:mpi-crash", "sim1:freeze"])
 def test_without_rank_0_a_node_reads_the_files_itself(here: Path, fault: str) -> None:
     simulate(f"{THREE} --fault {fault}", *QUICK, "--profile", "profile", "--baseline", "base.json",
@@ -191,6 +192,7 @@ def test_a_merge_into_its_own_folder_repeats_while_it_loses_nothing(here: Path, 
     assert contents(here) == before
 
 
+@pytest.mark.threads
 @pytest.mark.parametrize("command", ["run", "health", "report"])
 def test_a_file_that_stalls_costs_no_other_output(here: Path, command: str) -> None:
     os.mkfifo("stalled.csv")
