@@ -13,9 +13,11 @@
 
 /* Two measurements agree within this share of the difference at which like parts warn. */
 static const double AGREEMENT = 0.5;
-static const double SUSPECT_PAUSE = 0.1, MOST_SECONDS = 5;
+static const double SUSPECT_PAUSE = 0.1;
+/* No further measurement begins after this long: for each check, and for all suspects. */
+static const double UNSTEADY_SECONDS = 0.5, SUSPECT_SECONDS = 5;
 enum {
-    UNSTEADY_ROUNDS = 3,
+    UNSTEADY_ROUNDS = 2,
     SUSPECT_ROUNDS = 8,
 };
 
@@ -32,21 +34,10 @@ static bool can_repeat(const struct gpu_slot *slot, enum check_id check)
            slot->gpu->checks[check].outcome == OUTCOME_PASSED;
 }
 
-/* The order is reversed so that device memory, which the driver's scrubbing slows most, is last. */
-static void measure_all_again(struct node_run *run)
+static void add_repeat(repeat_list *repeats, struct gpu_slot *slot, enum metric_id metric)
 {
-    LIST_EACH(struct gpu_slot, slot, run->slots)
-        for (int id = CHECK_COUNT - 1; id >= 0; id--)
-            if (can_repeat(slot, id))
-                slot_run_again(run, slot, id);
-}
-
-static bool add_repeat(repeat_list *repeats, struct gpu_slot *slot, enum metric_id metric)
-{
-    if (!can_repeat(slot, metric_infos[metric].check))
-        return false;
-    *LIST_ADD(*repeats) = (struct repeat){slot, metric, slot->measurements[metric].count};
-    return true;
+    if (can_repeat(slot, metric_infos[metric].check))
+        *LIST_ADD(*repeats) = (struct repeat){slot, metric, slot->measurements[metric].count};
 }
 
 /* Whether the figure was measured several times, and no second measurement came close to it. */
@@ -62,63 +53,74 @@ static bool is_unsteady(const struct gpu_slot *slot, enum metric_id metric)
     return close < 2;
 }
 
-static void add_unsteady(repeat_list *repeats, const struct node_run *run)
+static repeat_list find_unsteady(const struct node_run *run)
 {
+    repeat_list repeats = {0};
     LIST_EACH(struct gpu_slot, slot, run->slots)
         for (int metric = 0; metric < GPU_METRIC_COUNT; metric++)
             if (is_unsteady(slot, metric))
-                add_repeat(repeats, slot, metric);
+                add_repeat(&repeats, slot, metric);
+    return repeats;
 }
 
-/* Judges a copy of the node, which the expectations are written into. True if it added any. */
-static bool add_suspects(repeat_list *repeats, const struct node_run *run,
-                         const struct expectations *expectations)
+static repeat_list find_suspects(const struct node_run *run,
+                                 const struct expectations *expectations)
 {
-    struct node node;
-    schema_copy(&node_schema, run->node, &node);
-    struct record record = {.nodes = {&node, 1}};
+    struct record record = {.nodes = {run->node, 1}};
     expectations_apply(expectations, &record);
     struct verdict *verdict = diagnose(&record);
-    bool any = false;
-    LIST_EACH(const struct slow_figure, slow, verdict_on(verdict, &node)->slow)
-        if (slow->gpu && slow->metric < GPU_METRIC_COUNT)
-            any |= add_repeat(repeats, &run->slots.at[slow->gpu - node.gpus.at], slow->metric);
+    repeat_list repeats = {0};
+    LIST_EACH(const struct slow_figure, slow, verdict_on(verdict, run->node)->slow)
+            add_repeat(&repeats, &run->slots.at[slow->gpu - run->node->gpus.at], slow->metric);
     verdict_destroy(verdict);
-    schema_release(&node_schema, &node);
-    return any;
+    return repeats;
 }
 
-/* One measurement may give several figures, and those of several GPUs. */
-static void measure_again(struct node_run *run, const struct repeat *repeat)
+/* Those of one check, up to the time `end`. */
+static void measure_again(struct node_run *run, repeat_list repeats, enum check_id check,
+                          double end)
 {
-    struct gpu_slot *slot = repeat->slot;
-    enum check_id check = metric_infos[repeat->metric].check;
-    if (!can_repeat(slot, check) || slot->measurements[repeat->metric].count > repeat->measurements)
-        return;
-    if (checks[check]->measure_again)
-        checks[check]->measure_again(run, slot, repeat->metric);
-    else
-        slot_run_again(run, slot, check);
+    LIST_EACH(const struct repeat, repeat, repeats) {
+        struct gpu_slot *slot = repeat->slot;
+        /* One measurement may give several figures, and those of several GPUs. */
+        bool done = slot->measurements[repeat->metric].count > repeat->measurements;
+        if (done || metric_infos[repeat->metric].check != check || !can_repeat(slot, check) ||
+            clock_attentive() > end)
+            continue;
+        if (checks[check]->measure_again)
+            checks[check]->measure_again(run, slot, repeat->metric);
+        else
+            slot_run_again(run, slot, check);
+    }
 }
 
+static void steady_check(struct node_run *run, enum check_id check)
+{
+    LIST_EACH(struct gpu_slot, slot, run->slots)
+        if (can_repeat(slot, check))
+            slot_run_again(run, slot, check);
+    double end = clock_attentive() + UNSTEADY_SECONDS;
+    for (int round = 0; round < UNSTEADY_ROUNDS; round++) {
+        repeat_list unsteady = find_unsteady(run);
+        measure_again(run, unsteady, check, end);
+        free(unsteady.at);
+    }
+}
+
+/* The checks go in reverse, since the memory that memory-bandwidth frees slows what follows it. */
 void steady_figures(struct node_run *run, const struct expectations *expectations)
 {
-    measure_all_again(run);
-    double end = clock_attentive() + MOST_SECONDS;
-    int suspect_rounds = 0, unsteady_rounds = 0;
-    for (bool busy = true; busy;) {
-        repeat_list repeats = {0};
-        if (suspect_rounds < SUSPECT_ROUNDS && add_suspects(&repeats, run, expectations)) {
-            suspect_rounds++;
-            wait_for(run->context, SUSPECT_PAUSE);
-            monitor_neighbours(run);
-        } else if (unsteady_rounds++ < UNSTEADY_ROUNDS) {
-            add_unsteady(&repeats, run);
-        }
-        LIST_EACH(const struct repeat, repeat, repeats)
-            if (clock_attentive() < end)
-                measure_again(run, repeat);
-        busy = repeats.count && clock_attentive() < end;
-        free(repeats.at);
+    for (int id = CHECK_COUNT - 1; id >= 0; id--)
+        steady_check(run, id);
+    double end = clock_attentive() + SUSPECT_SECONDS;
+    for (int round = 0; round < SUSPECT_ROUNDS && clock_attentive() < end; round++) {
+        repeat_list suspects = find_suspects(run, expectations);
+        if (!suspects.count)
+            return;
+        wait_for(run->context, SUSPECT_PAUSE);
+        monitor_neighbours(run);
+        for (int id = CHECK_COUNT - 1; id >= 0; id--)
+            measure_again(run, suspects, id, end);
+        free(suspects.at);
     }
 }

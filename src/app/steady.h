@@ -4,5 +4,5 @@
 #include "analysis/saved/expectations.h"
 #include "checks/node_run.h"
 
-/* After the timed checks. `expectations` count as far as this rank has loaded them. */
+/* After the timed checks. On rank 0, `expectations` may not be in the node's record yet. */
 void steady_figures(struct node_run *run, const struct expectations *expectations);

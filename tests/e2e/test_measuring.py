@@ -96,6 +96,15 @@ def test_a_disturbance_that_outlasts_two_measurements_names_nothing(
     assert run.gpus[1]["metrics"] == pytest.approx(run.gpus[0]["metrics"], rel=0.02)
 
 
+def test_measurements_that_disagree_cost_another_though_the_best_is_sound() -> None:
+    """The spell slows the first measurement of copies to the host. Each sample leaves a trace."""
+    runs = [one_node(f"--gpus-per-node 1 --fault all:trace-sweeps {fault}", "host-bandwidth")
+            for fault in ("", "--fault all:slow-spell=3")]
+    steady, unsteady = (run.stderr.count("sweep ") for run in runs)
+    assert unsteady > steady
+    assert runs[1].gpus[0]["metrics"] == pytest.approx(runs[0].gpus[0]["metrics"], rel=0.01)
+
+
 def test_a_disturbance_that_never_ends_is_named() -> None:
     run = one_node("--gpus-per-node 3 --fault sim1.1:slow-spell=1e9", "memory-bandwidth")
     assert [(f["id"], f["gpu"]) for f in run.alarms] == [("memory-slow", run.gpus[1]["bus_id"])]
