@@ -71,7 +71,7 @@ static repeat_list find_suspects(const struct node_run *run,
     struct verdict *verdict = diagnose(&record);
     repeat_list repeats = {0};
     LIST_EACH(const struct slow_figure, slow, verdict_on(verdict, run->node)->slow)
-            add_repeat(&repeats, &run->slots.at[slow->gpu - run->node->gpus.at], slow->metric);
+        add_repeat(&repeats, &run->slots.at[slow->gpu - run->node->gpus.at], slow->metric);
     verdict_destroy(verdict);
     return repeats;
 }

@@ -81,7 +81,8 @@ def test_nvlink_peers_are_those_that_carry_the_copies(
     peers = Counter(first["state"].get("nvlink_peers", []))
     paths = {(path["from"], path["to"]): path for path in run.node("sim1")["links"]["peers"]}
     assert [peers[gpu["bus_id"]] for gpu in others] == links
-    assert [paths[first["uuid"], gpu["uuid"]]["gb_s"] for gpu in others] == pytest.approx(gb_s, abs=1)
+    rates = [paths[first["uuid"], gpu["uuid"]]["gb_s"] for gpu in others]
+    assert rates == pytest.approx(gb_s, abs=1)
     assert first["state"].get("on_nvswitch", False) == (not setup)
 
 
@@ -111,7 +112,8 @@ def test_a_disturbance_that_never_ends_is_named() -> None:
 
 
 def test_where_every_pair_is_slow_each_node_is_measured_alone() -> None:
-    run = simulate("--nodes 4 --gpus-per-node 1 --fault all:network-speed=0.02", "--only", "network")
+    cluster = "--nodes 4 --gpus-per-node 1 --fault all:network-speed=0.02"
+    run = simulate(cluster, "--only", "network")
     for node in run.report["nodes"]:
         assert any(path.get("alone") for path in node["links"]["paths"])
 

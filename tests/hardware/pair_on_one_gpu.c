@@ -35,6 +35,8 @@ int main(int argc, char **argv)
     gpus[1].uuid = xstrdup(argv[1]);
     for (char *letter = gpus[1].uuid; *letter; letter++)
         *letter = (char)toupper(*letter);
+    /* So one direction has copies of the size for NVLink, and the other of that for PCIe. */
+    gpus[0].state.on_nvswitch = true;
 
     static struct run_context context;
     static struct node_run run = {.context = &context, .node = &node};
