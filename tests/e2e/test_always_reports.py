@@ -177,6 +177,21 @@ def test_sigkill_leaves_a_whole_incomplete_report_and_no_worker(tmp_path: Path) 
     assert saved(report)["verdict"] == "incomplete"
 
 
+# The last two are what ulimit -t and ulimit -f send.
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGUSR1, signal.SIGSTOP, signal.SIGKILL,
+                                    signal.SIGXCPU, signal.SIGXFSZ])
+def test_a_signal_to_the_workers_drains_nothing(tmp_path: Path, number: int) -> None:
+    report = tmp_path / "burn.json"
+    cluster = "--nodes 1 --gpus-per-node 1 --on sim1"
+    with running(report, "series", cluster, "--burn", "5s", "--timeout", "3s") as job:
+        for worker in processes("mgpu-worker", report):
+            os.kill(worker, number)
+        job.communicate(timeout=TIME_LIMIT)
+    assert saved(report)["nodes"][0]["finished"] and saved(report)["exclude"] == ""
+    if number in (signal.SIGSTOP, signal.SIGKILL, signal.SIGXCPU):
+        assert "killed or stopped the worker" in saved(report)["findings"][0]["fix"]
+
+
 def test_sigterm_ends_a_burn_with_a_report(tmp_path: Path) -> None:
     report = tmp_path / "burn.json"
     with burning(report) as job:

@@ -71,26 +71,37 @@ static size_t count_unreached(const struct verdict *verdict, const struct node *
     return count;
 }
 
-/* Ordered pairs of GPUs that both passed the peer check, and that it has no result for. */
-static size_t count_unmet_pairs(const struct node *node)
+static bool has_result(const struct peer_path *path)
 {
-    size_t passed = 0, met = 0;
-    LIST_EACH(const struct gpu, gpu, node->gpus)
-        passed += gpu->checks[CHECK_PEER].outcome == OUTCOME_PASSED;
-    LIST_EACH(const struct peer_path, path, node->links.peers)
-        met += path->result.outcome != OUTCOME_NONE && path->result.outcome != OUTCOME_NOT_RUN;
-    size_t pairs = passed ? passed * (passed - 1) : 0;
-    return pairs > met ? pairs - met : 0;
+    return path->result.outcome != OUTCOME_NONE && path->result.outcome != OUTCOME_NOT_RUN;
 }
 
-/* Jobs on different parts of a node never meet, which is no fault. Within one run all must. */
+static size_t count_paths_of(const struct node *node, const struct gpu *gpu)
+{
+    size_t count = 0;
+    LIST_EACH(const struct peer_path, path, node->links.peers)
+        count += has_result(path) &&
+                 (text_equal(path->from, gpu->uuid) || text_equal(path->to, gpu->uuid));
+    return count;
+}
+
+/*
+ * Within one run, all GPUs that ran the peer check must have met. Jobs on different parts of a node
+ * never do, which is no fault: for those this gives the number of paths that have no result.
+ */
 static size_t require_pairs(struct verdict *verdict, const struct node *node)
 {
-    size_t unmet = count_unmet_pairs(node);
+    size_t gpus = 0, met = 0;
+    LIST_EACH(const struct gpu, gpu, node->gpus)
+        gpus += ran(gpu->checks[CHECK_PEER].outcome);
+    LIST_EACH(const struct peer_path, path, node->links.peers)
+        met += has_result(path);
+    size_t unmet = gpus && gpus * (gpus - 1) > met ? gpus * (gpus - 1) - met : 0;
     if (!unmet || !node->links.peers.count || node->history.runs.count > 1)
         return unmet;
-    verdict_add_gap(verdict, node, NULL, "%s between its GPUs not tested",
-                    counted(unmet, "path").text);
+    LIST_EACH(const struct gpu, gpu, node->gpus)
+        if (ran(gpu->checks[CHECK_PEER].outcome) && count_paths_of(node, gpu) < 2 * (gpus - 1))
+            verdict_add_gap(verdict, node, gpu, "peer has no result for some of its paths");
     return 0;
 }
 
@@ -101,6 +112,15 @@ static void require_ports(struct verdict *verdict, const struct node *node)
             verdict_add_gap(verdict, node, NULL, "%s not tested: %s",
                             text_or(port->name, "an RDMA port"),
                             text_or(port->result.reason, "no traffic"));
+}
+
+/* A path that was planned, and has neither a result nor a figure. */
+static void require_paths(struct verdict *verdict, const struct node *node)
+{
+    LIST_EACH(const struct node_path, path, node->links.paths)
+        if (path->result.outcome == OUTCOME_NONE && !fact_known(path->gb_s))
+            verdict_add_gap(verdict, node, NULL, "the path to %s has no result",
+                            text_or(path->peer, "another node"));
 }
 
 void rules_coverage(struct verdict *verdict)
@@ -116,6 +136,7 @@ void rules_coverage(struct verdict *verdict)
             require_wanted(verdict, node, gpu);
         require_wanted(verdict, node, NULL);
         require_named(verdict, node);
+        require_paths(verdict, node);
         unreached += node->gpus.count ? count_unreached(verdict, node) : 0;
         unmet += require_pairs(verdict, node);
         if (!node->passive && !node->gpus.count && verdict_severity(verdict, node) != SEVERITY_FAIL)

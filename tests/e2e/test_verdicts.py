@@ -1,0 +1,253 @@
+"""A pass is earned: broken clusters that no odd part gives away, and sound ones that look odd."""
+
+import csv
+import json
+import re
+from pathlib import Path
+from typing import Callable
+
+import pytest
+
+from harness import SIMULATE, Json, Run, mgpu_bench, run, simulate
+
+ONE_GPU = "--nodes 1 --gpus-per-node 1"
+EIGHT_GPUS = "--nodes 1 --gpus-per-node 8"
+FOUR_NODES = "--nodes 4 --gpus-per-node 1"
+
+
+def planted(cluster: str, faults: str, *arguments: str) -> Run:
+    return simulate(cluster + "".join(f" --fault {fault}" for fault in faults.split()), *arguments)
+
+
+def named(result: Run) -> set[tuple[str, str, str]]:
+    """Each alarm's id, severity and place, as in sim2.1."""
+    places = set()
+    for alarm in result.alarms:
+        addresses = [gpu["bus_id"] for gpu in result.node(alarm["host"])["gpus"]]
+        gpu = f".{addresses.index(alarm['gpu'])}" if alarm["gpu"] else ""
+        places.add((alarm["id"], alarm["severity"], alarm["host"] + gpu))
+    return places
+
+
+def untested(result: Run) -> str:
+    return "; ".join(result.report["not_tested"])
+
+
+def save(result: Run, path: Path) -> Path:
+    path.write_text(result.stdout)
+    return path
+
+
+def edited(result: Run, path: Path, edit: Callable[[Json], object]) -> Run:
+    """Judges the run again, with each of its nodes edited."""
+    for node in result.report["nodes"]:
+        edit(node)
+    path.write_text(json.dumps({"schema": 1, "nodes": result.report["nodes"]}))
+    return mgpu_bench("report", "--json", path)
+
+
+def listed(path: Path, which: str) -> list[str]:
+    return mgpu_bench("report", path, "--list", which).stdout.split()
+
+
+def test_a_warning_does_not_excuse_wrong_data(tmp_path: Path) -> None:
+    result = planted(FOUR_NODES,
+                     "sim2.0:network-corrupt sim2.0:nic-rate=200 sim3.0:nic-rate=200 sim4.0:bad-sm=17")
+    assert named(result) == {("network-corrupt", "fail", "sim2"), ("wrong-result", "fail", "sim4.0"),
+                             ("nic-down", "warn", "sim2"), ("nic-down", "warn", "sim3")}
+    assert listed(save(result, tmp_path / "run.json"), "suspect") == ["sim2", "sim4"]
+
+
+@pytest.mark.parametrize("speed, severity", [(0.1, "fail"), (0.8, "fail"), (0.88, "warn")])
+def test_one_watt_does_not_set_a_gpu_apart(speed: float, severity: str) -> None:
+    result = planted("", f"sim1.1:power-limit=699 sim1.1:compute-speed={speed}")
+    assert named(result) == {("compute-slow", severity, "sim1.1")}
+
+
+def test_a_low_power_limit_does_not_excuse_little_work_per_cycle() -> None:
+    result = planted("", "sim1.1:power-limit=400 sim1.1:compute-speed=0.8")
+    assert named(result) == {("compute-slow", "fail", "sim1.1"), ("power-limit-low", "warn", "sim1.1")}
+
+
+@pytest.mark.parametrize("model", ["h100", "rtx3050"])
+def test_slow_gpus_do_not_hide_in_their_own_scatter(model: str) -> None:
+    speeds = [0.05, 0.4, 0.6, 0.69, 0.75]
+    faults = " ".join(f"sim1.{gpu}:compute-speed={speed}" for gpu, speed in enumerate(speeds))
+    result = planted(f"{EIGHT_GPUS} --gpu {model}", faults, "--only", "gemm")
+    assert named(result) == {("compute-slow", "fail", f"sim1.{gpu}") for gpu in range(4)}
+
+
+@pytest.mark.parametrize("model", ["h100", "rtx3050"])
+def test_a_slow_majority_is_still_slow(model: str) -> None:
+    result = planted(f"--nodes 3 --gpus-per-node 2 --gpu {model}",
+                     "sim1:compute-speed=0.3 sim2:compute-speed=0.3", "--only", "gemm")
+    assert (result.causes, result.report["exclude"]) == ({"compute-slow"}, "sim[1-2]")
+
+
+@pytest.mark.parametrize("cluster, fault, cause, severity", [
+    ("", "compute-speed=0.05", "compute-slow", "fail"),
+    ("", "clock-speed=0.2", "compute-slow", "fail"),
+    ("", "memory-speed=0.7", "memory-slow", "warn"),
+    ("--gpu gh200 --gpus-per-node 1", "host-speed=0.05", "host-copy-slow", "fail"),
+    ("", "peer-speed=0.5", "peer-slow", "fail"),
+    ("--fault all:pcie-peers", "peer-speed=0.07", "peer-slow", "fail"),
+    ("--gpu a100 --fault all:bridged", "peer-speed=0.08", "peer-slow", "fail"),
+    (FOUR_NODES, "network-speed=0.02", "network-slow", "fail"),
+    (FOUR_NODES, "network-speed=0.3", "network-slow", "fail"),
+])
+def test_slowness_on_all_nodes_is_named_once_and_drains_none(
+    cluster: str, fault: str, cause: str, severity: str, tmp_path: Path
+) -> None:
+    result = planted(cluster, f"all:{fault}")
+    assert {(alarm["id"], alarm["severity"], alarm["group"]) for alarm in result.alarms} == {
+        (cause, severity, "all like nodes")}
+    assert {alarm["host"] for alarm in result.alarms} == {n["host"] for n in result.report["nodes"]}
+    assert (result.status, result.report["exclude"]) == (int(severity == "fail"), "")
+    text = mgpu_bench("report", save(result, tmp_path / "run.json")).stdout
+    assert len(re.findall("[Ii]n the middle", " ".join(text.split()))) == 1
+
+
+def test_a_gpu_far_worse_than_a_slow_fleet_still_drains() -> None:
+    result = planted("", "sim1:memory-speed=0.7 sim2.0:memory-speed=0.7 sim2.1:memory-speed=0.7 "
+                         "sim2.2:memory-speed=0.7 sim2.3:memory-speed=0.1")
+    assert result.report["exclude"] == "sim2"
+
+
+def test_wrong_data_on_all_nodes_drains_all() -> None:
+    assert planted("--gpus-per-node 1", "all:bad-sm=17").report["exclude"] == "sim[1-2]"
+
+
+@pytest.mark.parametrize("model", ["h100", "a100", "v100"])
+@pytest.mark.parametrize("fault", ["memory-speed", "compute-speed", "peer-speed"])
+def test_a_lone_node_is_held_to_physics(model: str, fault: str) -> None:
+    cluster = f"--nodes 1 --gpus-per-node 2 --gpu {model}"
+    cause = fault.replace("speed", "slow")
+    slow, slower = (planted(cluster, f"all:{fault}={share}") for share in (0.65, 0.35))
+    assert slow.causes == slower.causes == {cause}
+    assert (slower.verdict, slower.report["exclude"]) == ("fail", "sim1")
+
+
+def test_a_locked_clock_is_a_note_unless_it_is_the_odd_one() -> None:
+    everywhere = planted("", "all:clock-locked=500")
+    assert (everywhere.verdict, len(everywhere.findings("clock-locked"))) == ("pass", 8)
+    assert named(planted("", "sim2.1:clock-locked=500")) == {("clock-locked", "warn", "sim2.1")}
+
+
+@pytest.mark.parametrize("command", [(), ("health",)])
+@pytest.mark.parametrize("down", [5, 18])
+def test_a_dead_switch_hits_all_gpus_alike(down: int, command: tuple[str, ...]) -> None:
+    result = run([SIMULATE, *EIGHT_GPUS.split(), "--fault", f"sim1:nvlinks-down={down}",
+                  "--", *command, "--json"])
+    assert named(result) == {("nvlink-down", "fail", f"sim1.{gpu}") for gpu in range(8)}
+
+
+def test_a_bridge_has_a_floor_where_the_record_does_not_say_where_links_lead(tmp_path: Path) -> None:
+    def forget(node: Json) -> None:
+        for gpu in node["gpus"]:
+            del gpu["state"]["nvlink_peers"]
+
+    cluster = "--nodes 1 --gpu a100 --fault all:bridged"
+    assert edited(simulate(cluster), tmp_path / "run.json", forget).verdict == "pass"
+    slow = planted(cluster, "sim1.0+sim1.1:peer-speed=0.08")
+    assert edited(slow, tmp_path / "run.json", forget).causes == {"peer-slow"}
+
+
+def test_ecc_that_is_off_everywhere_is_held_to_the_cards_default() -> None:
+    result = planted("--gpus-per-node 1", "all:ecc-off")
+    assert named(result) == {("config-drift", "warn", "sim1.0"), ("config-drift", "warn", "sim2.0")}
+
+
+def test_a_used_card_is_noted() -> None:
+    result = planted("--nodes 1", "sim1.1:ecc-history")
+    (note,) = result.findings("ecc-history")
+    assert (result.verdict, note["gpu"]) == ("pass", result.gpus[1]["bus_id"])
+
+
+def test_gpus_out_of_reach_are_said() -> None:
+    result = simulate("--nodes 1 --ranks-per-node 1 --visible 0", "--expect-gpus", "4")
+    assert "3 GPUs on the bus that the job could not reach" in untested(result)
+
+
+@pytest.mark.parametrize("cluster, check", [
+    ("--nodes 1", "nic"), (ONE_GPU, "peer"), ("--gpus-per-node 1 --fault all:nic-down", "nic")])
+def test_a_run_in_which_nothing_named_ran_is_incomplete(cluster: str, check: str) -> None:
+    result = simulate(cluster, "--only", check)
+    assert (result.verdict, result.status) == ("incomplete", 3)
+    assert f"{check} not run" in result.report["gaps"][0]["reason"]
+
+
+def test_a_gpu_with_no_result_is_incomplete(tmp_path: Path) -> None:
+    path = tmp_path / "run.json"
+    path.write_text('{"schema": 1, "nodes": [{"host": "n1", "finished": true, "gpus": [{}]}]}')
+    assert mgpu_bench("report", "--json", path).verdict == "incomplete"
+
+
+def test_the_report_gives_each_figures_basis() -> None:
+    result = simulate("--nodes 1")
+    bases = {figure["label"]: figure["bases"] for figure in result.report["figures"]}
+    assert (bases["Memory"], bases["Both ways"], bases["Launch"]) == (["median", "peak"], ["median"], [])
+    assert re.search(r'"Both ways"[^;]*\(compared only with like parts\)', untested(result))
+    assert re.search(r'"Launch"[^;]*\(compared with nothing\)', untested(result))
+
+
+def test_the_headline_claims_only_what_ran_on_every_node(tmp_path: Path) -> None:
+    cluster = "--nodes 4 --gpus-per-node 1 --on"
+    for host in ("sim1", "sim2", "sim3"):
+        simulate(f"{cluster} {host}", "--level", "quick", "--spool", tmp_path)
+    simulate(f"{cluster} sim4", "--burn", "1s", "--spool", tmp_path)
+    headline = mgpu_bench("report", tmp_path).stdout.splitlines()[0]
+    assert "Levels quick to standard" in headline and "burn" not in headline
+    assert re.search("memory-sweep, [^;]*burn on 3 of 4 GPUs",
+                     untested(mgpu_bench("report", "--json", tmp_path)))
+
+
+@pytest.mark.parametrize("faults, profile", [
+    ("", "driver = 1.0"), ("sim1.0:held=90", ""), ("sim1.0+sim1.1:peer-speed=0.5", ""),
+    ("sim1:fabric-manager-down", ""), ("sim1.2:power-limit=400", ""), ("sim1.0:mig=2 sim1.0:xid=48", ""),
+])
+def test_every_format_gives_a_gpu_one_status(faults: str, profile: str, tmp_path: Path) -> None:
+    (tmp_path / "profile").write_text(f"[any]\n{profile}\n")
+    outputs = [word for kind in ("csv", "prom", "xml") for word in ("-o", f"{tmp_path}/run.{kind}")]
+    counts = planted("--nodes 1", faults, "--profile", f"{tmp_path}/profile", *outputs).report["counts"]
+    tally = {key: counts["gpus"].get(key, 0) + counts.get("slices", {}).get(key, 0)
+             for key in ("passed", "warned", "not_run", "failed")}
+    expected = [tally["passed"] - tally["warned"], tally["warned"], tally["not_run"], tally["failed"]]
+    rows = [row["status"] for row in csv.DictReader((tmp_path / "run.csv").read_text().splitlines())]
+    gauges = re.findall(r"^mgpu_bench_gpu_status\{.* (\d)$", (tmp_path / "run.prom").read_text(), re.M)
+    cases = re.findall(r'name="GPU [^"]*">(?:<(failure|error))?', (tmp_path / "run.xml").read_text())
+    assert [rows.count(status) for status in ("pass", "warn", "incomplete", "fail")] == expected
+    assert [gauges.count(status) for status in "0123"] == expected
+    assert [cases.count("error"), cases.count("failure")] == expected[2:]
+    assert expected[0] < len(rows)
+
+
+def test_the_vendors_section_gives_judged_outcomes(tmp_path: Path) -> None:
+    planted(ONE_GPU, "sim1.0:thermal", "--burn", "1s", "-o", f"{tmp_path}/run.html")
+    page = (tmp_path / "run.html").read_text()
+    assert "state failed" in page and "state passed" not in page
+
+
+def test_a_healthy_report_shows_no_note() -> None:
+    text = run([SIMULATE]).stdout
+    assert text.startswith("PASS") and "NOTE" not in text
+    assert re.search(r"^MPI +.*over RDMA, not GPU-aware$", text, re.MULTILINE)
+
+
+def test_one_fast_pair_does_not_set_the_standard() -> None:
+    for level in ("standard", "deep"):
+        result = planted("--nodes 4 --gpus-per-node 2", "sim1+sim2:network-speed=1.13",
+                         "--level", level, "--only", "network")
+        assert result.verdict == "pass"
+
+
+def test_a_profile_for_another_model_drains_nothing(tmp_path: Path) -> None:
+    profile = tmp_path / "h100.profile"
+    mgpu_bench("report", save(simulate(EIGHT_GPUS), tmp_path / "run.json"), "--write-profile", profile)
+    for command in ([], ["health"]):
+        result = run([SIMULATE, "--nodes", "1", "--gpu", "a100", "--", *command, "--json", "--profile", profile])
+        assert (result.causes, result.report["exclude"]) == ({"profile-mismatch"}, "")
+
+
+def test_both_ends_of_a_bad_path_are_suspects(tmp_path: Path) -> None:
+    saved = save(planted("--gpus-per-node 1", "sim1+sim2:network-corrupt"), tmp_path / "run.json")
+    assert [listed(saved, which) for which in ("suspect", "passed", "drain")] == [["sim1", "sim2"], [], []]
