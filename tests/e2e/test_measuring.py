@@ -68,6 +68,7 @@ def test_grace_hopper_gives_the_rate_of_its_host_links() -> None:
         ("", [0, 0, 0], [373, 373, 373]),
         ("--gpu gh200", [6, 6, 6], [124, 124, 124]),
         ("--gpu gh200 --fault sim1.3:nvlinks-down=3", [6, 6, 5], [124, 124, 104]),
+        ("--gpu gh200 --gpus-per-node 5", [9, 9, 0, 0], [187, 187, 2, 2]),
         ("--gpu a100 --fault all:bridged", [12, 0, 0], [249, 26, 26]),
         ("--gpu a100 --fault all:bridged --fault sim1.1:nvlinks-down=4", [8, 0, 0], [166, 26, 26]),
         ("--fault all:pcie-peers --fault sim1.2:peer-speed=0.5", [0, 0, 0], [52, 26, 52]),

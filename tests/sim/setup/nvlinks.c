@@ -4,7 +4,7 @@
 
 #include "setup/setup.h"
 
-/* Without NVSwitch, this many GPUs share their links out evenly, as on an HGX board of four. */
+/* Without NVSwitch, up to this many GPUs share their links out evenly, as on an HGX board of four. */
 enum {
     MESH_GPUS = 4
 };
@@ -49,8 +49,11 @@ void nvlinks_cable(struct sim_node *node)
     if (mesh < MESH_GPUS)
         remove_switches(node);
     if (!node->nvswitch) {
-        for (int first = 0; first < node->gpu_count; first += mesh)
-            cable_mesh(node->gpus + first, MIN(mesh, node->gpu_count - first));
+        for (int first = 0, count; first < node->gpu_count; first += count) {
+            int left = node->gpu_count - first;
+            count = howmany(left, howmany(left, mesh)); /* five GPUs make meshes of 3 and 2 */
+            cable_mesh(node->gpus + first, count);
+        }
         return;
     }
     for (struct sim_gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++)
