@@ -4,7 +4,7 @@
 
 #include "setup/setup.h"
 
-/* Without NVSwitch, up to this many GPUs share their links out evenly, as on an HGX board of four. */
+/* Without NVSwitch, up to this many GPUs share their links out evenly, as on an HGX board. */
 enum {
     MESH_GPUS = 4
 };
