@@ -69,3 +69,11 @@ void *list_grow(void *items, size_t count, size_t size)
     memset((char *)items + count * size, 0, size);
     return items;
 }
+
+void *list_allocate(size_t count, size_t size)
+{
+    size_t capacity = 1;
+    while (capacity < count)
+        capacity *= 2;
+    return count ? xcalloc(capacity, size) : NULL;
+}

@@ -35,3 +35,6 @@ void text_append(char **text, const char *separator, const char *format, ...) PR
     for (type *item = (list).at; item && item < (list).at + (list).count; item++) /* NOLINT */
 
 NEVER_NULL void *list_grow(void *items, size_t count, size_t size);
+
+/* The storage of a list of `count` zeroed elements, to which more can be added. NULL for none. */
+void *list_allocate(size_t count, size_t size);

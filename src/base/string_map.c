@@ -6,6 +6,8 @@ void string_map_set(struct string_map *map, const char *key, size_t value)
 {
     if (!map->object)
         map->object = json_object();
+    if (json_integer_set(json_object_get(map->object, key), (json_int_t)value) == 0)
+        return;
     /* Without the check, keys need not be valid UTF-8. */
     json_object_set_new_nocheck(map->object, key, json_integer((json_int_t)value));
 }

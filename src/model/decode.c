@@ -94,8 +94,8 @@ static int decode_list(const struct field *field, const json_t *json, any_list *
     if (!json_is_array(json))
         return expected("an array", error);
     size_t size = field_value_size(field);
-    for (size_t i = 0; i < json_array_size(json); i++) {
-        list->at = list_grow(list->at, list->count++, size);
+    *list = (any_list){list_allocate(json_array_size(json), size), json_array_size(json)};
+    for (size_t i = 0; i < list->count; i++) {
         if (decode_value(field, json_array_get(json, i), list->at + i * size, error) < 0)
             return error_set(error, "[%zu]%s", i, error->text);
     }

@@ -1,5 +1,6 @@
 #include "model/gpu_models.h"
 
+#include "base/text.h"
 #include "model/contract.h"
 
 /*
@@ -23,11 +24,18 @@ static const struct gpu_model models[] = {
     {"* B200, * GB200", 0, 18},
 };
 
-const struct gpu_model *gpu_model_of(const char *name)
+static const struct gpu_model *look_up(const char *name)
 {
     static const struct gpu_model unknown;
     for (size_t i = 0; i < COUNT_OF(models); i++)
         if (contract_allows(models[i].names, name))
             return &models[i];
     return &unknown;
+}
+
+const struct gpu_model *gpu_model_of(struct model_cache *cache, const char *name)
+{
+    if (!cache->model || !text_equal(cache->name, name))
+        *cache = (struct model_cache){name, look_up(name)};
+    return cache->model;
 }

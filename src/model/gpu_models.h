@@ -8,5 +8,11 @@ struct gpu_model {
     int nvlinks;         /* on a board with NVSwitch; 0 if it never sits on one */
 };
 
+/* The last answer, as a fleet asks for the same one many times. All zeros is empty. */
+struct model_cache {
+    const char *name;
+    const struct gpu_model *model;
+};
+
 /* All zeros for a model that is not known. */
-const struct gpu_model *gpu_model_of(const char *name);
+const struct gpu_model *gpu_model_of(struct model_cache *cache, const char *name);

@@ -58,9 +58,7 @@ static void copy_values(const struct field *field, const char *from, char *to, s
 static void copy_list(const struct field *field, const any_list *from, any_list *to)
 {
     size_t size = field_value_size(field);
-    *to = (any_list){0};
-    for (; to->count < from->count; to->count++)
-        to->at = list_grow(to->at, to->count, size);
+    *to = (any_list){list_allocate(from->count, size), from->count};
     copy_values(field, from->at, to->at, to->count);
 }
 

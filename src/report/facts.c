@@ -183,6 +183,8 @@ static void visit_field(const struct found_struct *holder, const struct field *f
 
 static void visit_struct(struct found_struct found, struct_visitor *visit, void *context)
 {
+    if (schema_all_zero(found.object, found.schema->size))
+        return;
     if (found.schema == &gpu_schema)
         found.place = subject_of(found.place.node, found.object);
     visit(&found, context);

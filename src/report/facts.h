@@ -24,5 +24,5 @@ struct found_struct {
 
 typedef void struct_visitor(const struct found_struct *found, void *context);
 
-/* Visits each struct within the node but for its history, outer ones first. */
+/* Visits each struct within the node that is not empty, but for its history, outer ones first. */
 void facts_visit(const struct node *node, struct_visitor *visit, void *context);

@@ -152,6 +152,7 @@ void assess_all(struct verdict *verdict)
             struct assessment assessment = assess(verdict, each);
             each->severity = assessment.severity;
             each->bases = bases_of(&assessment);
+            here->any_bad |= each->severity || !each->group;
             if (each->severity && metric_infos[each->metric].subject == SUBJECT_GPU)
                 *LIST_ADD(here->slow) =
                     (struct slow_figure){each->on.gpu, each->metric, each->severity};

@@ -17,10 +17,11 @@ int cards_granted(const struct node *node)
 card_list cards_list(const struct record *record)
 {
     card_list cards = {0};
+    struct model_cache cache = {0};
     LIST_EACH(const struct node, node, record->nodes)
         LIST_EACH(const struct gpu, gpu, node->gpus)
             if (card_begins(gpu, node->gpus.at))
-                *LIST_ADD(cards) = (struct card){node, gpu};
+                *LIST_ADD(cards) = (struct card){node, gpu, gpu_model_of(&cache, gpu->name)};
     return cards;
 }
 

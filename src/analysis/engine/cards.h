@@ -6,6 +6,7 @@
 struct card {
     const struct node *node;
     const struct gpu *gpu; /* the GPU, or its first slice */
+    const struct gpu_model *model;
 };
 
 /* The cards that were granted to the run. The caller frees the list. */

@@ -31,23 +31,32 @@ static bool is_worse(const struct measurement *a, const struct measurement *b, d
                                       : sign * a->value < sign * b->value;
 }
 
+static double median_of(const struct figure *figure)
+{
+    size_t count = figure->members.count;
+    if (figure->worst->group->typical == count)
+        return figure->worst->group->median;
+    double *values = xcalloc(count, sizeof *values);
+    for (size_t i = 0; i < count; i++)
+        values[i] = figure->members.at[i]->value;
+    double median = sort_for_median(values, count);
+    free(values);
+    return median;
+}
+
 static void summarise(const struct verdict *verdict, struct figure *figure)
 {
-    bool lower_is_better = metric_infos[figure->metric].lower_is_better;
-    size_t count = figure->members.count;
-    double *values = xcalloc(count, sizeof *values);
+    double sign = metric_infos[figure->metric].lower_is_better ? -1 : 1;
     figure->bases = (1U << BASIS_COUNT) - 1;
     figure->worst = figure->members.at[0];
-    for (size_t i = 0; i < count; i++) {
-        const struct measurement *member = figure->members.at[i];
-        figure->bases &= member->bases;
-        values[i] = member->value;
-        if (is_worse(member, figure->worst, lower_is_better ? -1 : 1))
-            figure->worst = member;
+    figure->best = figure->worst->value;
+    LIST_EACH(const struct measurement *, member, figure->members) {
+        figure->bases &= (*member)->bases;
+        figure->best = sign * fmax(sign * figure->best, sign * (*member)->value);
+        if (is_worse(*member, figure->worst, sign))
+            figure->worst = *member;
     }
-    figure->median = sort_for_median(values, count);
-    figure->best = values[lower_is_better ? 0 : count - 1];
-    free(values);
+    figure->median = median_of(figure);
     struct assessment assessment = assess(verdict, figure->worst);
     set_limits(figure, &assessment);
 }

@@ -98,6 +98,7 @@ static void summarise(const struct verdict *verdict, struct like_group *group, d
         LIST_EACH(struct measurement *, member, group->members)
             *LIST_ADD(values) = (*member)->value;
     }
+    group->typical = values.count;
     group->median = sort_for_median(values.at, values.count);
     group->scatter = group->median > 0 ? sorted_sigma(values.at, values.count) / group->median : 0;
     LIST_EACH(struct measurement *, member, group->members)

@@ -1,12 +1,18 @@
 #include "analysis/engine/likeness.h"
 
 #include <math.h>
-#include <stdio.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/statistics.h"
 #include "base/text.h"
+
+/* In bytes, so that a long name leaves room for the other traits. */
+enum {
+    TRAIT_LIMIT = 96
+};
 
 void likeness_prepare(struct verdict *verdict)
 {
@@ -46,22 +52,42 @@ bool gpu_has_switch(const struct node *node, const struct gpu *gpu)
     return false;
 }
 
-PRINTF_LIKE(2, 3) static void add(struct like_key *key, const char *format, ...)
+/* Keys are made for every figure of every part, so this keeps clear of printf. */
+static void append(struct like_key *key, const char *text, size_t length)
 {
-    if (key->length + sizeof ", " >= sizeof key->text)
-        return;
-    char *end = stpcpy(key->text + key->length, key->length ? ", " : "");
-    va_list args;
-    va_start(args, format);
-    vsnprintf(end, sizeof key->text - (end - key->text), format, args);
-    va_end(args);
-    key->length = strlen(key->text);
+    length = strnlen(text, MIN(length, sizeof key->text - 1 - key->length));
+    memcpy(key->text + key->length, text, length);
+    key->text[key->length += length] = '\0';
+}
+
+static void add(struct like_key *key, const char *text)
+{
+    append(key, ", ", key->length ? SIZE_MAX : 0);
+    append(key, text, TRAIT_LIMIT);
+}
+
+/* Of the nearest whole number: "700 W". */
+static void append_number(struct like_key *key, double value, const char *after)
+{
+    char digits[24], *first = digits + sizeof digits;
+    unsigned long long rest = value > 0 && value < 1e18 ? (unsigned long long)(value + 0.5) : 0;
+    do
+        *--first = (char)('0' + rest % 10);
+    while (rest /= 10);
+    append(key, first, digits + sizeof digits - first);
+    append(key, after, SIZE_MAX);
+}
+
+static void add_number(struct like_key *key, const char *before, double value, const char *after)
+{
+    add(key, before);
+    append_number(key, value, after);
 }
 
 static void add_model(struct like_key *key, const char *name, bool whole_card)
 {
     name = text_or(name, "unknown model");
-    add(key, "%.*s", (int)fmin(whole_card ? (double)contract_model_length(name) : 128, 128), name);
+    append(key, name, MIN(whole_card ? contract_model_length(name) : SIZE_MAX, TRAIT_LIMIT));
 }
 
 /* The bus also shows the GPUs of a node whose driver is broken. */
@@ -71,7 +97,7 @@ static void add_node_model(struct like_key *key, const struct node *node)
     LIST_EACH(const struct bus_gpu, gpu, node->system.bus_gpus)
         device = gpu->device_id > device ? gpu->device_id : device;
     if (device)
-        add(key, "%llx", device);
+        add_number(key, "device ", (double)device, "");
     else
         add_model(key, node->gpus.count ? node->gpus.at->name : NULL, true);
 }
@@ -86,10 +112,12 @@ static void add_host_link(struct like_key *key, const struct node *node, const s
             uplink = fmin(uplink, pcie_gb_s(hop->max_generation, hop->max_width));
     if (gpu->state.coherent_host_link)
         add(key, "coherent link");
-    else if (own > 0)
-        add(key, "Gen%.0f x%.0f", link->max_generation.value, link->max_width.value);
+    else if (own > 0) {
+        add_number(key, "Gen", link->max_generation.value, " x");
+        append_number(key, link->max_width.value, "");
+    }
     if (uplink < own)
-        add(key, "%.0f GB/s uplink", uplink);
+        add_number(key, "", uplink, " GB/s uplink");
     if (gpu_is_remote(node, gpu))
         add(key, "far CPUs");
 }
@@ -102,9 +130,10 @@ static void add_sharers(struct like_key *key, const struct node *node, const str
         copying += copied;
         on_socket += copied && text_equal(other->locality.cpus, gpu->locality.cpus);
     }
-    add(key, "%d at once, %d a socket", copying, on_socket);
+    add_number(key, "", copying, " at once");
+    add_number(key, "", on_socket, " a socket");
     if (fact_known(gpu->locality.uplink_sharers))
-        add(key, "%.0f an uplink", gpu->locality.uplink_sharers.value);
+        add_number(key, "", gpu->locality.uplink_sharers.value, " an uplink");
 }
 
 static void add_gpu_traits(struct like_key *key, const struct verdict *verdict, unsigned alike,
@@ -112,15 +141,16 @@ static void add_gpu_traits(struct like_key *key, const struct verdict *verdict, 
 {
     const struct device_state *state = &gpu->state;
     if ((alike & ALIKE_PARTITION) && (gpu->parent_uuid || gpu->inventory.mps_client))
-        add(key, "%s", gpu->parent_uuid ? "MIG" : "MPS");
+        add(key, gpu->parent_uuid ? "MIG" : "MPS");
     if ((alike & ALIKE_MEMORY) && fact_known(gpu->inventory.memory_bytes))
-        add(key, "%.0f GiB", gpu->inventory.memory_bytes.value / (1 << 30));
+        add_number(key, "", gpu->inventory.memory_bytes.value / (1 << 30), " GiB");
     if ((alike & ALIKE_POWER) && fact_known(state->power_limit_w))
-        add(key, "%.0f W", power_level(verdict, state->power_limit_w.value));
+        add_number(key, "", power_level(verdict, state->power_limit_w.value), " W");
     if ((alike & ALIKE_POWER) && gpu_clock_is_locked(gpu))
-        add(key, "locked near %.0f MHz", 100 * round(gpu->metrics[METRIC_GEMM_CLOCK].value / 100));
+        add_number(key, "locked near ", 100 * round(gpu->metrics[METRIC_GEMM_CLOCK].value / 100),
+                   " MHz");
     if (alike & ALIKE_DEFAULT_POWER)
-        add(key, "%.0f W by default", fact_or(state->default_power_limit_w, 0));
+        add_number(key, "", fact_or(state->default_power_limit_w, 0), " W by default");
     if ((alike & ALIKE_ECC) && fact_or(state->ecc_enabled, 1) == 0)
         add(key, "ECC off");
     if (alike & ALIKE_HOST_LINK)
@@ -135,16 +165,18 @@ static void add_gpu_traits(struct like_key *key, const struct verdict *verdict, 
 static void add_slot(struct like_key *key, const struct system *system, pci_address bus_id)
 {
     const struct bus_gpu *on_bus = system_find_gpu(system, bus_id);
-    if (on_bus)
-        add(key, "%td of %zu", on_bus - system->bus_gpus.at, system->bus_gpus.count);
-    else
-        add(key, "%s", pci_format(bus_id).text);
+    if (!on_bus) {
+        add(key, pci_format(bus_id).text);
+        return;
+    }
+    add_number(key, "", (double)(on_bus - system->bus_gpus.at), " of ");
+    append_number(key, (double)system->bus_gpus.count, "");
 }
 
 static void add_place(struct like_key *key, const struct subject *part)
 {
     if (part->nic)
-        add(key, "%.64s", part->nic);
+        add(key, part->nic);
     if (part->bus_id)
         add_slot(key, &part->node->system, part->bus_id);
     if (part->peer_gpu)
@@ -164,22 +196,22 @@ struct like_key like_key(const struct verdict *verdict, unsigned alike, const st
         add_node_model(&key, node);
     key.model_length = key.length;
     if (alike & ALIKE_WIRING)
-        add(&key, "%s", wiring->medium);
+        add(&key, wiring->medium);
     key.model_length = key.model_length ? key.model_length : key.length;
 
     if (part->gpu)
         add_gpu_traits(&key, verdict, alike, node, part->gpu);
     if ((alike & ALIKE_SERVER) && node->system.product)
-        add(&key, "%.96s", node->system.product);
+        add(&key, node->system.product);
     key.name_length = key.length;
 
     /* The report shows these together. */
     if ((alike & ALIKE_WIRING) && wiring->rate > 0)
-        add(&key, "%.0f Gb/s", 8 * wiring->rate);
+        add_number(&key, "", 8 * wiring->rate, " Gb/s");
     if (alike & ALIKE_CPUS)
-        add(&key, "%g CPUs", fact_or(node->system.cpus, 0));
+        add_number(&key, "", fact_or(node->system.cpus, 0), " CPUs");
     if (alike & ALIKE_GPU_COUNT)
-        add(&key, "%zu GPUs", node->system.bus_gpus.count);
+        add_number(&key, "", (double)node->system.bus_gpus.count, " GPUs");
     if (alike & ALIKE_SLOT)
         add_place(&key, part);
     return key;

@@ -49,7 +49,8 @@ struct like_group {
     char *name;          /* what the report calls its hardware */
     size_t model_length; /* of the part of the name that is always shown */
     LIST(struct measurement *) members;
-    size_t parts; /* GPUs, nodes or ports; 0 if there are too few to compare */
+    size_t parts;   /* GPUs, nodes or ports; 0 if there are too few to compare */
+    size_t typical; /* the members that set the median: of paths, those between sound ends */
     double median;
     double scatter;   /* the standard deviation, as a share of the median */
     double confirmed; /* the best value that a second part, or physics, bears out; or 0 */

@@ -24,6 +24,7 @@ struct reader {
     struct string_map hosts; /* to the node's position, by name and by name and place in the job */
     struct string_map keys;  /* to the position in `groups` */
     LIST(struct keyed_groups) groups;
+    struct model_cache models;
 };
 
 static struct like_group *find_group(struct reader *reader, enum metric_id metric,
@@ -88,7 +89,7 @@ static double mean_on_socket(enum metric_id metric, const struct node *node, con
 static void read_gpu(struct reader *reader, const struct node *node, const struct gpu *gpu)
 {
     struct subject on = subject_of(node, gpu);
-    const struct gpu_model *model = gpu_model_of(gpu->name);
+    const struct gpu_model *model = gpu_model_of(&reader->models, gpu->name);
     struct like_key key;
     unsigned keyed_by = 0;
     for (enum metric_id metric = 0; metric < GPU_METRIC_COUNT; metric++) {

@@ -43,13 +43,16 @@ static check_set *find_failed_paths(const struct verdict *verdict)
 {
     check_set *failed = xcalloc(verdict->part_count, sizeof *failed);
     LIST_EACH(const struct node, node, verdict->record->nodes)
-        LIST_EACH(const struct measurement, path, verdict_on(verdict, node)->measurements)
-            for (int i = 0; i < 2 && path->result && path->result->outcome == OUTCOME_FAILED; i++) {
-                struct subject end = subject_end(&path->on, i), its_node = {.node = end.node};
-                failed[part_number(verdict, &end)] |= CHECK_BIT(metric_infos[path->metric].check);
-                failed[part_number(verdict, &its_node)] |=
-                    CHECK_BIT(metric_infos[path->metric].check);
-            }
+        if (verdict_on(verdict, node)->any_bad)
+            LIST_EACH(const struct measurement, path, verdict_on(verdict, node)->measurements)
+                for (int i = 0; i < 2 && path->result && path->result->outcome == OUTCOME_FAILED;
+                     i++) {
+                    struct subject end = subject_end(&path->on, i), its_node = {.node = end.node};
+                    failed[part_number(verdict, &end)] |=
+                        CHECK_BIT(metric_infos[path->metric].check);
+                    failed[part_number(verdict, &its_node)] |=
+                        CHECK_BIT(metric_infos[path->metric].check);
+                }
     return failed;
 }
 

@@ -28,7 +28,7 @@ static double active_links(const struct card *card)
 static bool is_unbridged(const struct card *card)
 {
     return !gpu_has_switch(card->node, card->gpu) && active_links(card) == 0 &&
-           !gpu_model_of(card->gpu->name)->nvlinks;
+           !card->model->nvlinks;
 }
 
 static struct like_key key_of(const struct verdict *verdict, const struct card *card, bool by_slot)
@@ -42,8 +42,7 @@ static enum severity judge_count(const struct majority *like, const struct card 
 {
     struct fact asked = node_contract(card->node)->nvlinks;
     bool switched = gpu_has_switch(card->node, card->gpu);
-    double active = active_links(card),
-           built = switched ? gpu_model_of(card->gpu->name)->nvlinks : 0;
+    double active = active_links(card), built = switched ? card->model->nvlinks : 0;
     enum severity severity = SEVERITY_FAIL;
     if (active < fact_or(asked, 0)) {
         text_set(evidence, "%g NVLinks are active; the profile asks for %g.", active, asked.value);
@@ -82,8 +81,8 @@ static bool is_far_end(const struct verdict *verdict, const struct poll *counts,
 {
     double own = direct_links_lost(verdict, counts, card), most = 0, sum = 0;
     for (size_t i = 0; own > 0 && i < card->node->gpus.count; i++) {
-        double lost =
-            direct_links_lost(verdict, counts, &(struct card){card->node, &card->node->gpus.at[i]});
+        double lost = direct_links_lost(
+            verdict, counts, &(struct card){card->node, &card->node->gpus.at[i], card->model});
         most = fmax(most, lost);
         sum += lost;
     }

@@ -87,8 +87,9 @@ static edge_list edges_of(const struct search *search)
     edge_list edges = {0};
     bool any_bad = false;
     LIST_EACH(const struct node, node, verdict->record->nodes)
-        LIST_EACH(const struct measurement, path, verdict_on(verdict, node)->measurements)
-            any_bad |= path->metric == search->metric && (path->severity || has_failed(path));
+        if (verdict_on(verdict, node)->any_bad)
+            LIST_EACH(const struct measurement, path, verdict_on(verdict, node)->measurements)
+                any_bad |= path->metric == search->metric && (path->severity || has_failed(path));
     for (size_t n = 0; any_bad && n < verdict->record->nodes.count; n++)
         LIST_EACH(const struct measurement, path, verdict->by_node[n].measurements) {
             enum severity severity;
@@ -289,7 +290,8 @@ void rules_paths(struct verdict *verdict)
     for (const struct search *search = searches; search < searches + COUNT_OF(searches); search++) {
         name_culprits(search);
         LIST_EACH(const struct node, node, verdict->record->nodes)
-            if (search->cause == metric_infos[search->metric].cause)
+            if (search->cause == metric_infos[search->metric].cause &&
+                verdict_on(verdict, node)->any_bad)
                 name_common_faults(search, node);
     }
 }

@@ -70,6 +70,8 @@ void rules_speed(struct verdict *verdict)
 {
     LIST_EACH(const struct node, node, verdict->record->nodes) {
         const struct node_findings *here = verdict_on(verdict, node);
+        if (!here->any_bad)
+            continue;
         LIST_EACH(const struct measurement, figure, here->measurements) {
             if (!is_bad(figure))
                 continue;

@@ -133,6 +133,8 @@ static void list_ports(struct verdict *verdict)
 static void list_node_pairs(struct verdict *verdict)
 {
     size_t nodes = verdict->record->nodes.count, met = 0;
+    if (verdict->extent.highest_level < LEVEL_DEEP)
+        return;
     const struct node **last_met = xcalloc(nodes, sizeof *last_met);
     LIST_EACH(const struct node, node, verdict->record->nodes)
         LIST_EACH(const struct measurement, path, verdict_on(verdict, node)->measurements)
@@ -144,7 +146,7 @@ static void list_node_pairs(struct verdict *verdict)
             }
     free(last_met);
     size_t pairs = nodes * (nodes - 1) / 2;
-    if (verdict->extent.highest_level == LEVEL_DEEP && met && met / 2 < pairs)
+    if (met && met / 2 < pairs)
         verdict_add_untested(verdict, "%s of %s node pairs, which never met",
                              count_words(pairs - met / 2).text, count_words(pairs).text);
 }
