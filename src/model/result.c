@@ -135,6 +135,8 @@ char *failure_describe(const struct failure *failure)
         text = xasprintf("%s: the worker died: %s (%d)", call, name, failure->code);
     else
         text = xasprintf("%s: %s (%d)", call, name, failure->code);
+    if (failure->kind == FAILURE_HANG && failure->name)
+        text_append(&text, ": ", "%s", failure->name);
     if (failure->detail)
         text_append(&text, "; ", "%s", failure->detail);
     return text;

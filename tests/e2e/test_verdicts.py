@@ -251,3 +251,9 @@ def test_a_profile_for_another_model_drains_nothing(tmp_path: Path) -> None:
 def test_both_ends_of_a_bad_path_are_suspects(tmp_path: Path) -> None:
     saved = save(planted("--gpus-per-node 1", "sim1+sim2:network-corrupt"), tmp_path / "run.json")
     assert [listed(saved, which) for which in ("suspect", "passed", "drain")] == [["sim1", "sim2"], [], []]
+
+
+def test_without_nvml_a_refused_context_drains_nothing() -> None:
+    blind = planted(ONE_GPU, "all:no-nvml all:context-refused")
+    assert (blind.causes, blind.report["exclude"]) == ({"gpu-crash"}, "")
+    assert planted(ONE_GPU, "all:context-refused").report["exclude"] == "sim1"

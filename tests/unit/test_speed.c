@@ -114,6 +114,26 @@ START_TEST(a_path_that_others_may_use_only_warns)
 }
 END_TEST
 
+START_TEST(host_copies_may_differ_more_in_a_vm)
+{
+    build(4, 1);
+    synthetic_scale(gpu_at(1, 0), CHECK_HOST_BANDWIDTH, 0.82);
+    ck_assert_str_eq(judged(&fleet), "warn; warn host-copy-slow n00001.0");
+    fleet.nodes.at[0].system.virtual_machine = true;
+    ck_assert_str_eq(judged(&fleet), "pass");
+}
+END_TEST
+
+START_TEST(scatter_widens_a_limit_to_twice_its_tolerance_at_most)
+{
+    static const double speeds[] = {1.08, 1.04, 1.04, 1, 0.96, 0.92, 0.89};
+    build(1, COUNT_OF(speeds));
+    for (size_t i = 0; i < COUNT_OF(speeds); i++)
+        synthetic_scale(gpu_at(1, (int)i), CHECK_MEMORY_BANDWIDTH, speeds[i]);
+    ck_assert_str_eq(judged(&fleet), "warn; warn memory-slow n00001.6");
+}
+END_TEST
+
 START_TEST(copies_from_far_cpus_are_not_held_against_the_gpu)
 {
     build(2, 4);
@@ -233,8 +253,9 @@ START_TEST(a_noisy_fleet_raises_nothing_but_its_stragglers)
 }
 END_TEST
 
-UNIT_SUITE(speed, thresholds_against_like_gpus, a_small_group_only_warns,
-           a_slow_half_does_not_set_the_standard,
+UNIT_SUITE(speed, host_copies_may_differ_more_in_a_vm,
+           scatter_widens_a_limit_to_twice_its_tolerance_at_most, thresholds_against_like_gpus,
+           a_small_group_only_warns, a_slow_half_does_not_set_the_standard,
            faster_gpus_neither_raise_an_alarm_nor_hide_a_straggler,
            physics_judges_a_gpu_that_is_alone, a_path_that_others_may_use_only_warns,
            copies_from_far_cpus_are_not_held_against_the_gpu, unlike_gpus_are_not_compared,

@@ -39,17 +39,27 @@ static double least_share(double tolerance, double scatter)
     return fmax(1 - fmin(fmax(tolerance, SIGMAS * scatter), 2 * tolerance), ALWAYS_FAILS);
 }
 
-static struct limits like_limits(const struct like_group *group, const struct tolerance *tolerance)
+/* The host of a VM moves its copies between levels that one run cannot tell from a fault. */
+static double scatter_of(const struct measurement *measurement, double seen)
 {
+    bool in_vm = metric_infos[measurement->metric].through_host &&
+                 measurement->on.node->system.virtual_machine;
+    return in_vm ? INFINITY : seen;
+}
+
+static struct limits like_limits(const struct measurement *measurement,
+                                 const struct tolerance *tolerance)
+{
+    const struct like_group *group = measurement->group;
+    double scatter = scatter_of(measurement, group->scatter);
     if (!group->parts || tolerance->like.warn == 0)
         return (struct limits){0};
     double fail_share = group->parts < FEWEST_PARTS_TO_FAIL
                             ? ALWAYS_FAILS
-                            : least_share(tolerance->like.fail, group->scatter);
+                            : least_share(tolerance->like.fail, scatter);
     double slow = tolerance->scatters ? 0 : OF_CONFIRMED * group->confirmed;
-    return (struct limits){
-        fmax(group->median * least_share(tolerance->like.warn, group->scatter), slow),
-        fmax(group->median * fail_share, slow)};
+    return (struct limits){fmax(group->median * least_share(tolerance->like.warn, scatter), slow),
+                           fmax(group->median * fail_share, slow)};
 }
 
 /* Between two nodes, the milder of their profiles. */
@@ -75,13 +85,14 @@ static void set_limits(const struct verdict *verdict, const struct measurement *
         limits[BASIS_PHYSICS].warn = physical.fail;
     if (measurement->conditions > CONDITIONS_SHARED)
         return;
-    limits[BASIS_LIKE] = like_limits(measurement->group, tolerance);
+    limits[BASIS_LIKE] = like_limits(measurement, tolerance);
     limits[BASIS_PHYSICS] = physical;
     limits[BASIS_PROFILE].fail = fact_or(profile_limit(measurement), 0);
     if (tolerance->like.warn > 0)
         limits[BASIS_BASELINE].warn =
             measurement->baseline *
-            least_share(tolerance->like.warn, verdict->baseline_scatter[measurement->metric]);
+            least_share(tolerance->like.warn,
+                        scatter_of(measurement, verdict->baseline_scatter[measurement->metric]));
 }
 
 static bool breaks(double value, double limit, bool lower_is_better)

@@ -90,7 +90,7 @@ static void read_gpu(struct reader *reader, const struct node *node, const struc
 {
     struct subject on = subject_of(node, gpu);
     const struct gpu_model *model = gpu_model_of(&reader->models, gpu->name);
-    struct like_key key;
+    struct like_key key = {0};
     unsigned keyed_by = 0;
     for (enum metric_id metric = 0; metric < GPU_METRIC_COUNT; metric++) {
         const struct metric_info *info = &metric_infos[metric];

@@ -19,7 +19,7 @@ static void note_trouble(const struct verdict *verdict, const struct node *node,
                          const struct communicator *communicator, struct trouble *trouble)
 {
     LIST_EACH(struct finding *, finding, verdict_on(verdict, node)->all)
-        trouble->corruption |= (*finding)->wrong_data;
+        trouble->corruption |= (*finding)->wrong_data && communicator->ranks;
     trouble->culprit |= verdict_find(verdict, CAUSE_NODE_SILENT, node, NULL) != NULL;
     LIST_EACH(const struct collective_rank, rank, communicator->troubled)
         trouble->culprit |= never_arrived(rank);

@@ -46,7 +46,8 @@ static void require_named(struct verdict *verdict, const struct node *node)
         text_append(&names, ", ", "%s", check_name(id));
         bool of_node = check_infos[id].subject == SUBJECT_NODE;
         for (size_t i = 0; i < (of_node ? 1 : node->gpus.count); i++) {
-            const struct result *result = &(of_node ? node->checks : node->gpus.at[i].checks)[id];
+            const struct result *result =
+                of_node ? &node->checks[id] : &node->gpus.at[i].checks[id];
             inapplicable &= result->outcome == OUTCOME_NOT_APPLICABLE;
             reason = text_or(reason, result->reason);
         }

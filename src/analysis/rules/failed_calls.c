@@ -74,6 +74,11 @@ static void add(struct verdict *verdict, const struct node *node, const struct g
     } else if (call.cause == CAUSE_GPU_CRASH && gpu && gpu->inventory.mps_client) {
         finding->drains = false;
         text_set(&finding->fix, "Under MPS, one client's fault hits all. Run again without MPS.");
+    } else if (gpu && !lost_worker(failure) && failure_in_context_creation(failure) &&
+               node->system.nvml_failure.kind) {
+        finding->drains = false;
+        text_set(&finding->fix, "Without NVML, a GPU that another job has filled looks the same. "
+                                "Check that it is idle, and run again.");
     }
 }
 

@@ -16,7 +16,8 @@ static bool is_named(const struct verdict *verdict, struct subject on, enum chec
         bool grave_enough =
             finding->severity == SEVERITY_FAIL || finding->cause == CAUSE_MPI_NOT_GPU_AWARE;
         if ((finding->checks & CHECK_BIT(check)) && grave_enough &&
-            subject_contains(&finding->on, &on) && (!result->mismatches.count || finding->lasts))
+            subject_contains(&finding->on, &on) &&
+            (!result->mismatches.count || finding->wrong_data))
             return true;
     }
     return false;
