@@ -15,6 +15,7 @@ BINARY = BUILD / "mgpu-bench"
 MPI_WORKER = BUILD / "mgpu-bench-mpi"
 SIMULATE = ROOT / "scripts" / "simulate"
 TOPOLOGIES = Path(os.environ["MGPU_TOPOLOGIES"]) if "MGPU_TOPOLOGIES" in os.environ else None
+MACHINES = Path(os.environ["MGPU_MACHINES"]) if "MGPU_MACHINES" in os.environ else None
 
 # Far above any test's needs: it only keeps a hang from stopping the suite.
 TIME_LIMIT = 300

@@ -1,0 +1,122 @@
+"""The limits, held against the published figures of real machines."""
+
+import itertools
+import random
+import statistics
+from dataclasses import replace
+from pathlib import Path
+from typing import Optional
+
+import pytest
+
+from harness import MACHINES, Json, Run, Word, mgpu_bench
+from published import LONE_HOST, Figure, bus_id, read_figures, record_of, save
+
+pytestmark = pytest.mark.skipif(not MACHINES, reason="MGPU_MACHINES is not set")
+
+FIGURES = {str(figure): figure for figure in read_figures()}
+# The runs in which a GPU that the file calls bad shows it: the cause, host and GPU.
+BAD_GPUS = {
+    "h100x4-vm-one-slow:h2d_gb_s": ("host-copy-slow", LONE_HOST, bus_id(0)),
+    "tacc-longhorn-v100:sustained_tflop_s": ("compute-slow", "unplaced3", bus_id(1)),
+    "tacc-longhorn-v100:sustained_tflop_s@worst": ("compute-slow", "unplaced3", bus_id(1)),
+}
+BAD_GPU_RDMA = "azure-nd40rs-v2:nic_gb_s@size8"
+HEALTHY = [figure for name, figure in FIGURES.items() if name not in {*BAD_GPUS, BAD_GPU_RDMA}]
+LONE_NODES = sorted({figure.machine for figure in HEALTHY if figure.hosts == [LONE_HOST]})
+SWEEPS = [figure for figure in HEALTHY if figure.check == "network"]
+# Clusters of one kind of VM, made in the same way: as Compute Engine VMs, or by GKE.
+TCP_TWINS = [
+    (one, other)
+    for one, other in itertools.permutations([s for s in SWEEPS if s.transport == "tcp"], 2)
+    if one.machine == other.machine and ("gke" in one.key) == ("gke" in other.key)
+]
+JOB_NODES = 4
+LEAST_JOBS = 360
+
+
+def judge(record: Json, folder: Path, *options: Word) -> Run:
+    result = mgpu_bench("report", "--json", save(record, folder / "run.json"), *options)
+    assert not result.stderr
+    return result
+
+
+def named(result: Run) -> set[tuple[str, str, Optional[str]]]:
+    return {(alarm["id"], alarm["host"], alarm["gpu"]) for alarm in result.alarms}
+
+
+def drained(result: Run) -> list[Json]:
+    return [alarm for alarm in result.alarms if alarm["drains"]]
+
+
+@pytest.mark.parametrize("figure", HEALTHY, ids=str)
+def test_a_healthy_figure_raises_no_alarm(figure: Figure, tmp_path: Path) -> None:
+    result = judge(record_of(figure), tmp_path)
+    assert result.alarms == []
+    assert result.report["figures"], "the figure was not read"
+
+
+@pytest.mark.parametrize("machine", LONE_NODES)
+def test_a_healthy_node_passes_with_all_its_figures(machine: str, tmp_path: Path) -> None:
+    result = judge(record_of(*(each for each in HEALTHY if each.machine == machine)), tmp_path)
+    assert (result.alarms, result.verdict) == ([], "pass")
+
+
+@pytest.mark.parametrize("name", BAD_GPUS)
+def test_a_bad_gpu_is_named_and_no_other(name: str, tmp_path: Path) -> None:
+    assert named(judge(record_of(FIGURES[name]), tmp_path)) == {BAD_GPUS[name]}
+
+
+def test_nodes_with_slow_gpu_rdma_bring_no_blame_on_their_partners(tmp_path: Path) -> None:
+    figure = FIGURES[BAD_GPU_RDMA]
+    usual = statistics.median(figure.values.values())
+    sound = {host for pair, gb_s in figure.values.items() if gb_s > 0.9 * usual
+             for host in pair.split()}
+    assert len(set(figure.hosts) - sound) == 2
+    result = judge(record_of(figure), tmp_path)
+    assert [alarm for alarm in result.alarms if alarm["host"] in sound] == []
+
+
+@pytest.mark.parametrize("sweep", [s for s in SWEEPS if s.transport == "rdma"], ids=str)
+def test_real_scatter_does_not_hide_a_slow_node(sweep: Figure, tmp_path: Path) -> None:
+    slow = sweep.hosts[0]
+    values = {pair: gb_s * (0.65 if slow in pair.split() else 1)
+              for pair, gb_s in sweep.values.items()}
+    result = judge(record_of(replace(sweep, values=values)), tmp_path)
+    assert named(result) == {("network-slow", slow, None)}
+
+
+def random_jobs(all_pairs: bool) -> list[Figure]:
+    """The standard level meets its two neighbours in a ring, and the deep level every node."""
+    sweeps = [s for s in SWEEPS if s.transport == "rdma" and len(s.hosts) > JOB_NODES]
+    dice = random.Random(all_pairs)
+    jobs: list[Figure] = []
+    for sweep in itertools.cycle(sweeps):
+        hosts = dice.sample(sweep.hosts, JOB_NODES)
+        if all(sweep.between(*pair) for pair in itertools.combinations(hosts, 2)):
+            ring = zip(hosts, hosts[1:] + hosts[:1])
+            jobs.append(sweep.of_pairs(itertools.combinations(hosts, 2) if all_pairs else ring))
+        if len(jobs) == LEAST_JOBS:
+            break
+    return jobs
+
+
+@pytest.mark.parametrize("all_pairs", [False, True], ids=["two-partners", "all-pairs"])
+def test_small_jobs_drain_nothing_and_seldom_warn(all_pairs: bool, tmp_path: Path) -> None:
+    jobs = random_jobs(all_pairs)
+    alarmed = []
+    for job in jobs:
+        result = judge(record_of(job), tmp_path)
+        assert result.verdict in ("pass", "warn") and not drained(result), (str(job), job.values)
+        if result.alarms:
+            alarmed.append((str(job), job.values))
+    assert len(alarmed) < 0.02 * len(jobs), alarmed
+
+
+@pytest.mark.parametrize("drafted_on, held", TCP_TWINS, ids=str)
+def test_a_tcp_profile_drains_no_twin(drafted_on: Figure, held: Figure, tmp_path: Path) -> None:
+    profile = tmp_path / "site.profile"
+    mgpu_bench("report", save(record_of(drafted_on), tmp_path / "first.json"),
+               "--write-profile", profile)
+    assert "network_gb_s" in profile.read_text()
+    assert drained(judge(record_of(held), tmp_path, "--profile", profile)) == []
