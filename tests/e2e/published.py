@@ -1,7 +1,7 @@
 """Turns the published figures of real machines, in $MGPU_MACHINES, into saved runs.
 
 A record holds what the file states or lists as assumed, and leaves every other reading out. Its
-nodes are whole, and its paths were measured alone.
+nodes are whole, its GPUs answer the state check, and its paths were measured alone.
 """
 
 import json
@@ -92,7 +92,7 @@ def gpu_record(hardware: Json, host: str, index: int) -> Json:
         "uuid": f"GPU-{host}-{index}",
         "name": hardware["model"],
         "metrics": {},
-        "checks": {},
+        "checks": {"state": PASSED},
         "inventory": known(memory_clock_khz=hardware.get("memory_clock_khz"),
                            memory_bus_bits=hardware.get("memory_bus_bits")),
         "locality": known(uplink_sharers=hardware.get("uplink_sharers")),
@@ -123,7 +123,7 @@ def node_record(hardware: Json, host: str, index: int) -> Json:
         "started": 1.7e9,
         "seconds": 1,
         "finished": True,
-        "settings": {"level": "standard", "wanted": {}},
+        "settings": {"level": "standard", "wanted": {"state": True}},
         "launch": {"whole_node": True},
         "system": known(product=hardware.get("server"), virtual_machine=hardware.get("vm")),
         "gpus": [gpu_record(hardware, host, gpu) for gpu in range(hardware["gpus"])],
@@ -169,6 +169,10 @@ def record_of(*figures: Figure) -> Json:
         for node in nodes:
             node["settings"]["wanted"][figure.check] = True
             adders.get(figure.check, add_to_gpus)(node, figure)
+    return record_of_nodes(nodes)
+
+
+def record_of_nodes(nodes: list[Json]) -> Json:
     return {"schema": 1, "version": "0.1.0", "nodes": nodes}
 
 

@@ -1,79 +1,155 @@
-"""Random machines with up to three faults: the report names exactly what was planted."""
+"""Random machines with random faults: the report names what was planted, and blames nothing else.
+
+The seed chooses the scenario: faults on parts of their own, several on one part, or one on most
+or all parts.
+"""
 
 import os
 import random
 from dataclasses import dataclass
+from enum import IntEnum
 from pathlib import Path
 from typing import Optional
 
 import pytest
 
-from harness import simulate
+from harness import Json, simulate
 
-# MGPU_SEEDS=500 searches further.
-SEEDS = range(int(os.environ.get("MGPU_SEEDS", "16")))
+# MGPU_SEEDS=500 searches further, and MGPU_SEEDS=500-1000 goes on from there, up to seed 999.
+SEEDS = range(*map(int, os.environ.get("MGPU_SEEDS", "24").split("-")))
+MODELS = ["h100", "a100", "v100"]
 NODES = 2
-# Speed is judged against the median, which the healthy GPUs must therefore hold.
+# Slight slowness is judged against the median, which the healthy GPUs must therefore hold.
 LEAST_GPUS = 4
+MOST_GPUS_IN_A_JOB = 8
+WRONG_DATA = {"wrong-result", "memory-corrupt", "peer-corrupt", "network-corrupt"}
 
-# The cause that each must give; None for what must raise no alarm.
-GPU_FAULTS = {
-    "off-bus": "gpu-missing",
-    "unbound": "gpu-missing",
-    "lost": "gpu-lost",
-    "crash": "gpu-crash",
-    "context-refused": "gpu-crash",
-    "held=90": "gpu-in-use",
-    "compute-mode=prohibited": "gpu-prohibited",
-    "alloc-fails": "allocation-failed",
-    "reset-required": "reset-required",
-    "wrong-device": "wrong-device",
-    "kernel-noop": "wrong-result",
-    "bad-sm=17": "wrong-result",
-    "bad-tensor": "wrong-result",
-    "stuck-bit=0.97": "memory-corrupt",
-    "address-alias": "memory-corrupt",
-    "ecc-uncorrected=1": "ecc-errors",
-    "ecc-storm": "ecc-errors",
-    "ecc-off": "config-drift",
-    "xid=48": "xid",
-    "pcie-width=8": "pcie-degraded",
-    "pcie-gen=2": "pcie-degraded",
-    "host-speed=0.6": "host-copy-slow",
-    "memory-speed=0.85": "memory-slow",
-    "compute-speed=0.7": "compute-slow",
-    "thermal": "throttled",
-    "power-brake": "throttled",
-    "power-limit=200": "power-limit-low",
-    "nvlinks-down=2": "nvlink-down",
-    "peer-corrupt": "peer-corrupt",
-    "peer-speed=0.5": "peer-slow",
-    "idle-link": None,
-    "power-cap": None,
-    "ecc-history": None,
-    "xid=31": None,
-    "slow-once": None,
-}
-NODE_FAULTS = {
-    "no-driver": "driver-missing",
-    "stub-libcuda": "driver-stub",
-    "driver-mismatch": "driver-mismatch",
-    "no-uvm": "uvm-missing",
-    "device-denied": "device-denied",
-    "address-limit": "address-space-limit",
+
+class Step(IntEnum):
+    """What can be done with a GPU. Each step takes those before it."""
+
+    FIND_ON_BUS = 1
+    ATTACH_DRIVER = 2
+    READ_STATE = 3
+    START_CUDA = 4
+    OPEN_CONTEXT = 5
+    ALLOCATE = 6
+    LAUNCH = 7
+    WORK = 8
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A fault of a GPU or a node: the step at which it shows, and the first that it prevents."""
+
+    what: str
+    cause: Optional[str]  # None for what must raise no alarm
+    shows_at: Step = Step.WORK
+    prevents: Optional[Step] = None
+    # It shows only beside a majority of sound GPUs.
+    slight: bool = False
+
+
+GPU_FAULTS = [
+    Kind("off-bus", "gpu-missing", Step.FIND_ON_BUS, Step.ATTACH_DRIVER),
+    Kind("unbound", "gpu-missing", Step.ATTACH_DRIVER, Step.READ_STATE),
+    Kind("held=90", "gpu-in-use", Step.READ_STATE, Step.OPEN_CONTEXT),
+    Kind("compute-mode=prohibited", "gpu-prohibited", Step.READ_STATE, Step.OPEN_CONTEXT),
+    Kind("reset-required", "reset-required", Step.READ_STATE, Step.OPEN_CONTEXT),
+    Kind("context-refused", "gpu-crash", Step.OPEN_CONTEXT, Step.ALLOCATE),
+    Kind("alloc-fails", "allocation-failed", Step.ALLOCATE, Step.LAUNCH),
+    Kind("lost", "gpu-lost", Step.LAUNCH, Step.WORK),
+    Kind("crash", "gpu-crash", Step.LAUNCH, Step.WORK),
+    Kind("kernel-noop", "wrong-result", Step.LAUNCH, Step.WORK),
+    Kind("remap-failed", "row-remap", Step.READ_STATE),
+    Kind("ecc-uncorrected=1", "ecc-errors", Step.READ_STATE),
+    Kind("ecc-off", "config-drift", Step.READ_STATE),
+    Kind("nvlinks-down=2", "nvlink-down", Step.READ_STATE),
+    Kind("wrong-device", "wrong-device"),
+    Kind("bad-sm=17", "wrong-result"),
+    Kind("bad-tensor", "wrong-result"),
+    Kind("stuck-bit=0.97", "memory-corrupt"),
+    Kind("address-alias", "memory-corrupt"),
+    Kind("peer-corrupt", "peer-corrupt"),
+    Kind("ecc-storm", "ecc-errors"),
+    Kind("xid=48", "xid"),
+    # An idle link may rest at a lower speed and width.
+    Kind("pcie-width=8", "pcie-degraded"),
+    Kind("pcie-gen=2", "pcie-degraded"),
+    Kind("thermal", "throttled"),
+    Kind("power-brake", "throttled"),
+    Kind("host-speed=0.6", "host-copy-slow"),
+    Kind("memory-speed=0.65", "memory-slow"),
+    Kind("compute-speed=0.65", "compute-slow"),
+    Kind("clock-speed=0.3", "compute-slow"),
+    Kind("peer-speed=0.1", "peer-slow"),
+    Kind("power-limit=200", "power-limit-low", Step.READ_STATE, slight=True),
+    Kind("host-speed=0.75", "host-copy-slow", slight=True),
+    Kind("memory-speed=0.85", "memory-slow", slight=True),
+    Kind("compute-speed=0.8", "compute-slow", slight=True),
+    Kind("clock-speed=0.8", "compute-slow", slight=True),
+    Kind("peer-speed=0.5", "peer-slow", slight=True),
+    Kind("idle-link", None),
+    Kind("power-cap", None),
+    Kind("ecc-history", None),
+    Kind("xid=31", None),
+    Kind("slow-once", None),
+]
+# Over the physical floor, but under 70% of a sound GPU, of which one is enough.
+ON_MOST_GPUS = [Kind("clock-speed=0.66", "compute-slow")]
+NODE_FAULTS = [
+    Kind("no-driver", "driver-missing", prevents=Step.ATTACH_DRIVER),
+    Kind("driver-mismatch", "driver-mismatch", prevents=Step.ATTACH_DRIVER),
+    Kind("device-denied", "device-denied", prevents=Step.ATTACH_DRIVER),
+    Kind("stub-libcuda", "driver-stub", prevents=Step.START_CUDA),
+    Kind("no-uvm", "uvm-missing", prevents=Step.START_CUDA),
+    Kind("address-limit", "address-space-limit", prevents=Step.START_CUDA),
+]
+# Of the port that carries the node's MPI traffic. They show in that traffic.
+TRAFFIC_FAULTS = [
+    Kind("network-speed=0.3", "network-slow"),
+    Kind("network-speed=0.55", "network-slow"),
+    Kind("network-corrupt", "network-corrupt"),
+    Kind("nic-flaps", "nic-down"),
+]
+NARROW_PORT = Kind("nic-width=8", "pcie-degraded")
+# These show only beside a majority of sound nodes.
+SLIGHT_PORT_FAULTS = [Kind("nic-down", "nic-down"), Kind("nic-rate=100", "nic-down")]
+
+# Beyond the steps that a fault prevents: the faults of the same part that it keeps from showing.
+HIDES = {
+    # A GPU that is gone, or whose process is dead, has had no first kernel that could go wrong.
+    "lost": {"crash", "kernel-noop"},
+    "crash": {"lost", "kernel-noop"},
+    # Without ECC nothing counts memory errors.
+    "ecc-off": {"ecc-uncorrected", "ecc-storm"},
+    # A transfer that delivered the wrong data has no speed.
+    "network-corrupt": {"network-speed"},
+    "peer-corrupt": {"peer-speed"},
+    # A port with no link has no rate, and carries nothing.
+    "nic-down": {"nic-rate", "nic-flaps", "network-speed", "network-corrupt"},
 }
 
 
 @dataclass(frozen=True)
 class Fault:
+    kind: Kind
     host: str
-    gpu: Optional[int]
-    what: str
-    cause: Optional[str]
+    gpu: Optional[int] = None
+    port: Optional[int] = None
+
+    @property
+    def name(self) -> str:
+        return self.kind.what.partition("=")[0]
+
+    @property
+    def part(self) -> tuple[str, Optional[int], Optional[int]]:
+        return self.host, self.gpu, self.port
 
     @property
     def option(self) -> str:
-        return f"--fault {self.host}{'' if self.gpu is None else f'.{self.gpu}'}:{self.what}"
+        place = ".".join(str(each) for each in self.part if each is not None)
+        return f"--fault {place}:{self.kind.what}"
 
 
 class Machine:
@@ -83,7 +159,8 @@ class Machine:
         self.sockets = dice.choice([1, 2, 4])
         self.cores = dice.choice([4, 6, 8])
         self.interleaved = dice.random() < 0.3
-        count = dice.randint(LEAST_GPUS, 6)
+        # Of five, one would have no partner for its NVLinks, which is a fault.
+        count = dice.choice([LEAST_GPUS, 6])
         own_domains = dice.random() < 0.3
         self.places = [
             (index + 1, 0) if own_domains else (0, 0x10 * (index + 1)) for index in range(count)
@@ -135,39 +212,49 @@ def cpu_object(kind: str, index: int, cpus: list[int], nodes: list[int], inside:
     return f'<object type="{kind}" os_index="{index}"{sets}>\n{inside}</object>\n'
 
 
-def choose_faults(dice: random.Random, gpus: int) -> list[Fault]:
+def faults_of(model: str) -> list[Kind]:
+    """Row remapping came with the A100."""
+    return [kind for kind in GPU_FAULTS if (model, kind.cause) != ("v100", "row-remap")]
+
+
+def choose_faults_apart(dice: random.Random, model: str, gpus: int) -> list[Fault]:
     """Each on a part of its own, and none where a broken node would hide it."""
     hosts = [f"sim{number + 1}" for number in range(NODES)]
     faults = []
     if dice.random() < 0.2:
-        host = hosts.pop(dice.randrange(NODES))
-        faults.append(Fault(host, None, *dice.choice(list(NODE_FAULTS.items()))))
+        faults.append(Fault(dice.choice(NODE_FAULTS), hosts.pop(dice.randrange(NODES))))
     count = dice.randint(0, 1) if faults else dice.choice([0, 1, 2, 2, 3, 3, 3])
     parts = dice.sample([(host, gpu) for host in hosts for gpu in range(gpus)], count)
-    for (host, gpu), (what, cause) in zip(parts, dice.sample(list(GPU_FAULTS.items()), count)):
-        faults.append(Fault(host, gpu, what, cause))
-    return faults
+    kinds = unlike(dice, faults_of(model), count)
+    return faults + [Fault(kind, *part) for kind, part in zip(kinds, parts)]
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+def unlike(dice: random.Random, kinds: list[Kind], count: int) -> list[Kind]:
+    """No two are values of the same fault, of which the simulator would act out only the last."""
+    by_name = {kind.what.partition("=")[0]: kind for kind in dice.sample(kinds, len(kinds))}
+    return list(by_name.values())[:count]
+
+
+@pytest.mark.parametrize("seed", [seed for seed in SEEDS if seed % 5 == 0])
 def test_exactly_the_planted_causes(seed: int, tmp_path: Path) -> None:
     dice = random.Random(seed)
     machine = Machine(dice)
     gpus = len(machine.places)
-    faults = choose_faults(dice, gpus)
+    model = dice.choice(MODELS)
+    faults = choose_faults_apart(dice, model, gpus)
     topology = tmp_path / "machine.xml"
     topology.write_text(machine.xml())
     cluster = (
-        f"--nodes {NODES} --topology {topology} --gpu {dice.choice(['h100', 'a100', 'v100'])} "
-        f"--memory 8 --ranks-per-node {dice.choice([1, 2, gpus])} "
+        f"--nodes {NODES} --topology {topology} --gpu {model} "
+        f"--memory 4 --ranks-per-node {dice.choice([1, 2, gpus])} "
     ) + " ".join(fault.option for fault in faults)
 
     result = simulate(cluster, "--expect-gpus", gpus)
 
-    planted = [fault for fault in faults if fault.cause]
+    planted = [fault for fault in faults if fault.kind.cause]
     broken_hosts = {fault.host for fault in planted if fault.gpu is None}
     expected = {
-        (fault.cause, fault.host, None if fault.gpu is None else machine.bus_id(fault.gpu))
+        (fault.kind.cause, fault.host, None if fault.gpu is None else machine.bus_id(fault.gpu))
         for fault in planted
     }
     found = {
@@ -176,3 +263,158 @@ def test_exactly_the_planted_causes(seed: int, tmp_path: Path) -> None:
     }
     assert found == expected, cluster
     assert (result.verdict == "pass") == (not planted), cluster
+
+
+class Cluster:
+    """One to four of the simulator's own nodes, which have an RDMA port for each GPU."""
+
+    def __init__(self, dice: random.Random) -> None:
+        self.dice = dice
+        self.hosts = [f"sim{number + 1}" for number in range(dice.randint(1, 4))]
+        self.gpus = dice.randint(1, min(4, MOST_GPUS_IN_A_JOB // len(self.hosts)))
+        self.every_gpu = [(host, gpu) for host in self.hosts for gpu in range(self.gpus)]
+        self.wiring = dice.choice(
+            [None, None, None, "pcie-peers", "bridged" if self.gpus % 2 == 0 else None])
+        self.model = dice.choice(MODELS)
+        self.options = (
+            f"--nodes {len(self.hosts)} --gpus-per-node {self.gpus} --memory 4 "
+            f"--gpu {self.model} --ranks-per-node {dice.choice([1, 1, 1, self.gpus])}"
+        ) + (f" --fault all:{self.wiring}" if self.wiring else "")
+
+    def gpu_faults(self, slight: bool = False) -> list[Kind]:
+        """Those that this design can have, and that there is a limit for."""
+        unfit = {"peer-corrupt", "peer-slow", "nvlink-down"} if self.gpus == 1 else set()
+        if self.wiring:
+            unfit.add("nvlink-down")
+        return [kind for kind in faults_of(self.model)
+                if kind.cause not in unfit and (slight or not kind.slight)]
+
+    def port_faults(self, slight: bool = False) -> list[Kind]:
+        return [NARROW_PORT, *(TRAFFIC_FAULTS if len(self.hosts) > 1 else []),
+                *(SLIGHT_PORT_FAULTS if slight and len(self.hosts) > 2 else [])]
+
+    def several_on_one_part(self) -> list[Fault]:
+        dice = self.dice
+        host, gpu = dice.choice(self.every_gpu)
+        count = dice.randint(2, 3)
+        if len(self.hosts) > 1 and dice.random() < 0.3:
+            kinds = unlike(dice, self.port_faults(slight=True), count)
+            return [Fault(kind, host, port=0) for kind in kinds] + self.one_more(gpu_share=1)
+        more = self.one_more(gpu_share=0.4)
+        slight = not more and len(self.every_gpu) >= LEAST_GPUS and len(self.hosts) > 2
+        kinds = unlike(dice, self.gpu_faults(slight), count)
+        return more + [Fault(kind, host, gpu) for kind in kinds]
+
+    def one_on_most_parts(self) -> list[Fault]:
+        dice = self.dice
+        roll = dice.random()
+        if roll < 0.3:
+            hosts = dice.sample(self.hosts, dice.randint(len(self.hosts) // 2 + 1, len(self.hosts)))
+            on_port = roll < 0.22
+            kind = dice.choice(self.port_faults() if on_port else NODE_FAULTS)
+            faults = [Fault(kind, host, port=0 if on_port else None) for host in hosts]
+            return faults + self.one_more(gpu_share=1)
+        total = len(self.every_gpu)
+        parts = dice.sample(self.every_gpu, dice.choice([total // 2 + 1, total]))
+        kind = dice.choice(self.gpu_faults() + (ON_MOST_GPUS if len(parts) < total else []))
+        more = [] if kind in ON_MOST_GPUS else self.one_more(gpu_share=0.4)
+        return more + [Fault(kind, *part) for part in parts]
+
+    def one_more(self, gpu_share: float) -> list[Fault]:
+        """Every other time, a further fault anywhere."""
+        dice = self.dice
+        host, gpu = dice.choice(self.every_gpu)
+        if dice.random() < 0.5:
+            return []
+        if dice.random() < gpu_share:
+            return [Fault(dice.choice(self.gpu_faults()), host, gpu)]
+        if dice.random() < 0.6:
+            return [Fault(dice.choice(self.port_faults()), host, port=0)]
+        return [Fault(dice.choice(NODE_FAULTS), host)]
+
+
+def bus_id(gpu: int) -> str:
+    """In the simulator's own node."""
+    return f"0000:{0x13 + 7 * gpu:02x}:00.0"
+
+
+def is_prevented(step: Step, host: str, gpu: Optional[int], faults: list[Fault]) -> bool:
+    return any(other.kind.prevents and other.kind.prevents <= step for other in faults
+               if other.host == host and other.gpu in (gpu, None))
+
+
+def can_show(fault: Fault, faults: list[Fault], cluster: Cluster) -> bool:
+    others = [other for other in faults if other != fault]
+    if any(other.part == fault.part and fault.name in HIDES.get(other.name, ())
+           for other in others):
+        return False
+    if fault.port is not None:
+        return True
+    if fault.gpu is None:
+        # A node with no GPU on its bus loads no driver.
+        return not all(is_prevented(Step.ATTACH_DRIVER, fault.host, gpu, others)
+                       for gpu in range(cluster.gpus))
+    if fault.kind.cause in ("peer-corrupt", "peer-slow") and all(
+        is_prevented(Step.WORK, fault.host, gpu, others)
+        for gpu in range(cluster.gpus) if gpu != fault.gpu
+    ):
+        return False
+    return not is_prevented(fault.kind.shows_at, fault.host, fault.gpu, others)
+
+
+def concerns(alarm: Json, fault: Fault) -> bool:
+    """The finding is on the fault's part, on a path from it, or on its whole node."""
+    if fault.gpu is not None:
+        on_part = bus_id(fault.gpu) in (alarm["gpu"], alarm.get("peer"))
+        on_node = not (alarm["gpu"] or alarm.get("nic") or alarm.get("peer"))
+        return alarm["host"] == fault.host and (on_part or on_node)
+    if fault.port is not None:
+        on_port = not alarm["gpu"] and alarm.get("nic") in (None, f"mlx5_{fault.port}:1")
+        return on_port and fault.host in (alarm["host"], alarm.get("peer"))
+    return bool(alarm["host"] == fault.host)
+
+
+def accounts_for(alarm: Json, fault: Fault) -> bool:
+    cause = fault.kind.cause
+    may_explain = cause not in WRONG_DATA or alarm["id"] in WRONG_DATA
+    return concerns(alarm, fault) and (
+        alarm["id"] == cause or (may_explain and cause in alarm.get("explains", [])))
+
+
+def check_report(cluster: Cluster, faults: list[Fault]) -> None:
+    # Of two values of one fault on a part, the simulator acts out the last.
+    faults = list({(fault.part, fault.name): fault for fault in faults}.values())
+    options = " ".join([cluster.options, *(fault.option for fault in faults)])
+
+    result = simulate(options, "--expect-gpus", cluster.gpus)
+
+    planted = [fault for fault in faults if fault.kind.cause]
+    wrong = [f"not named: {fault.option}" for fault in planted
+             if can_show(fault, planted, cluster)
+             and not any(accounts_for(alarm, fault) for alarm in result.alarms)]
+    wrong += [f"drains a healthy part: {describe(alarm)}" for alarm in result.alarms
+              if alarm["drains"] and not any(
+                  fault.host == alarm["host"] and concerns(alarm, fault) for fault in planted)]
+    if (result.verdict == "pass") != (not planted):
+        wrong.append(f"the verdict is {result.verdict}")
+    if wrong:
+        pytest.fail("\n".join([
+            *wrong, f"scripts/simulate {options} -- --expect-gpus {cluster.gpus}",
+            *(f"  found {describe(alarm)}" for alarm in result.alarms)]), pytrace=False)
+
+
+def describe(alarm: Json) -> str:
+    keys = ("severity", "id", "host", "gpu", "nic", "peer", "explains")
+    return " ".join(str(alarm[key]) for key in keys if alarm.get(key))
+
+
+@pytest.mark.parametrize("seed", [seed for seed in SEEDS if seed % 5 in (1, 2)])
+def test_several_faults_on_one_part(seed: int) -> None:
+    cluster = Cluster(random.Random(seed))
+    check_report(cluster, cluster.several_on_one_part())
+
+
+@pytest.mark.parametrize("seed", [seed for seed in SEEDS if seed % 5 in (3, 4)])
+def test_one_fault_on_most_or_all_parts(seed: int) -> None:
+    cluster = Cluster(random.Random(seed))
+    check_report(cluster, cluster.one_on_most_parts())

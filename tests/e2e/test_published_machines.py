@@ -10,7 +10,8 @@ from typing import Optional
 import pytest
 
 from harness import MACHINES, Json, Run, Word, mgpu_bench
-from published import LONE_HOST, Figure, bus_id, read_figures, record_of, save
+from published import (LONE_HOST, Figure, bus_id, node_record, read_figures, record_of,
+                       record_of_nodes, save)
 
 pytestmark = pytest.mark.skipif(not MACHINES, reason="MGPU_MACHINES is not set")
 
@@ -54,6 +55,9 @@ def test_a_healthy_figure_raises_no_alarm(figure: Figure, tmp_path: Path) -> Non
     result = judge(record_of(figure), tmp_path)
     assert result.alarms == []
     assert result.report["figures"], "the figure was not read"
+    # Of some fleets, only each node's first GPU was published.
+    gpus = result.report["counts"]["gpus"]
+    assert result.verdict == "pass" or gpus["passed"] == len(figure.hosts)
 
 
 @pytest.mark.parametrize("machine", LONE_NODES)
@@ -65,6 +69,19 @@ def test_a_healthy_node_passes_with_all_its_figures(machine: str, tmp_path: Path
 @pytest.mark.parametrize("name", BAD_GPUS)
 def test_a_bad_gpu_is_named_and_no_other(name: str, tmp_path: Path) -> None:
     assert named(judge(record_of(FIGURES[name]), tmp_path)) == {BAD_GPUS[name]}
+
+
+def test_the_nodes_with_ecc_off_are_named_and_no_other(tmp_path: Path) -> None:
+    hardware = FIGURES[BAD_GPU_RDMA].hardware
+    modes = hardware["ecc_enabled"]
+    nodes = [node_record(hardware, host, index) for index, host in enumerate(modes)]
+    for node in nodes:
+        for gpu, enabled in zip(node["gpus"], modes[node["host"]]):
+            gpu["state"]["ecc_enabled"] = enabled
+    result = judge(record_of_nodes(nodes), tmp_path)
+    assert (result.causes, drained(result)) == ({"config-drift"}, [])
+    assert {alarm["host"] for alarm in result.alarms} == {
+        host for host in modes if not all(modes[host])}
 
 
 def test_nodes_with_slow_gpu_rdma_bring_no_blame_on_their_partners(tmp_path: Path) -> None:
