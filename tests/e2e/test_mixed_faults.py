@@ -57,7 +57,7 @@ GPU_FAULTS = [
     Kind("compute-mode=prohibited", "gpu-prohibited", Step.READ_STATE, Step.OPEN_CONTEXT),
     Kind("reset-required", "reset-required", Step.READ_STATE, Step.OPEN_CONTEXT),
     Kind("context-refused", "gpu-crash", Step.OPEN_CONTEXT, Step.ALLOCATE),
-    Kind("alloc-fails", "allocation-failed", Step.ALLOCATE, Step.LAUNCH),
+    Kind("alloc-fails", "allocation-failed", Step.ALLOCATE, Step.WORK),
     Kind("lost", "gpu-lost", Step.LAUNCH, Step.WORK),
     Kind("crash", "gpu-crash", Step.LAUNCH, Step.WORK),
     Kind("kernel-noop", "wrong-result", Step.LAUNCH, Step.WORK),
@@ -118,9 +118,9 @@ SLIGHT_PORT_FAULTS = [Kind("nic-down", "nic-down"), Kind("nic-rate=100", "nic-do
 
 # Beyond the steps that a fault prevents: the faults of the same part that it keeps from showing.
 HIDES = {
-    # A GPU that is gone, or whose process is dead, has had no first kernel that could go wrong.
-    "lost": {"crash", "kernel-noop"},
-    "crash": {"lost", "kernel-noop"},
+    # Once its first kernel has taken away the GPU or the process, nothing else can go wrong.
+    "lost": {"crash", "kernel-noop", "alloc-fails"},
+    "crash": {"lost", "kernel-noop", "alloc-fails"},
     # Without ECC nothing counts memory errors.
     "ecc-off": {"ecc-uncorrected", "ecc-storm"},
     # A transfer that delivered the wrong data has no speed.
