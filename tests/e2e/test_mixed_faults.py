@@ -119,11 +119,12 @@ SLIGHT_PORT_FAULTS = [Kind("nic-down", "nic-down"), Kind("nic-rate=100", "nic-do
 # Beyond the steps that a fault prevents: the faults of the same part that it keeps from showing.
 HIDES = {
     # Once its first kernel has taken away the GPU or the process, nothing else can go wrong.
-    "lost": {"crash", "kernel-noop", "alloc-fails"},
+    "lost": {"crash", "kernel-noop", "alloc-fails", "nvlinks-down"},
     "crash": {"lost", "kernel-noop", "alloc-fails"},
     # Without ECC nothing counts memory errors.
     "ecc-off": {"ecc-uncorrected", "ecc-storm"},
-    # A transfer that delivered the wrong data has no speed.
+    # Work that gave the wrong data has no speed.
+    "bad-tensor": {"compute-speed", "clock-speed"},
     "network-corrupt": {"network-speed"},
     "peer-corrupt": {"peer-speed"},
     # A port with no link has no rate, and carries nothing.
