@@ -269,10 +269,10 @@ def test_exactly_the_planted_causes(seed: int, tmp_path: Path) -> None:
 class Cluster:
     """One to four of the simulator's own nodes, which have an RDMA port for each GPU."""
 
-    def __init__(self, dice: random.Random) -> None:
+    def __init__(self, dice: random.Random, nodes: int = 0, gpus: int = 0) -> None:
         self.dice = dice
-        self.hosts = [f"sim{number + 1}" for number in range(dice.randint(1, 4))]
-        self.gpus = dice.randint(1, min(4, MOST_GPUS_IN_A_JOB // len(self.hosts)))
+        self.hosts = [f"sim{number + 1}" for number in range(nodes or dice.randint(1, 4))]
+        self.gpus = gpus or dice.randint(1, min(4, MOST_GPUS_IN_A_JOB // len(self.hosts)))
         self.every_gpu = [(host, gpu) for host in self.hosts for gpu in range(self.gpus)]
         self.wiring = dice.choice(
             [None, None, None, "pcie-peers", "bridged" if self.gpus % 2 == 0 else None])
@@ -419,3 +419,18 @@ def test_several_faults_on_one_part(seed: int) -> None:
 def test_one_fault_on_most_or_all_parts(seed: int) -> None:
     cluster = Cluster(random.Random(seed))
     check_report(cluster, cluster.one_on_most_parts())
+
+
+@pytest.mark.parametrize("pair", [
+    "power-limit=200 memory-speed=0.85",
+    "power-limit=200 clock-speed=0.3",
+    "ecc-off memory-speed=0.85",
+    "held=90 compute-mode=prohibited",
+    "reset-required compute-mode=prohibited",
+    "reset-required held=90",
+])
+def test_a_state_does_not_hide_a_second_fault(pair: str) -> None:
+    """Too rare for the default seeds to meet."""
+    faults = [Fault(kind, "sim1", 0) for kind in GPU_FAULTS if kind.what in pair.split()]
+    assert len(faults) == 2
+    check_report(Cluster(random.Random(0), nodes=1, gpus=LEAST_GPUS), faults)
