@@ -258,10 +258,14 @@ def test_exactly_the_planted_causes(seed: int, tmp_path: Path) -> None:
         (fault.kind.cause, fault.host, None if fault.gpu is None else machine.bus_id(fault.gpu))
         for fault in planted
     }
-    found = {
-        (alarm["id"], alarm["host"], None if alarm["host"] in broken_hosts else alarm["gpu"])
-        for alarm in result.alarms
-    }
+    found = set()
+    for alarm in result.alarms:
+        cause, host, gpu = alarm["id"], alarm["host"], alarm["gpu"]
+        # With one sound GPU left, nothing tells which end of a path is at fault.
+        sound = gpus - sum(fault.host == host for fault in planted)
+        if sound == 1 and (cause, host, alarm.get("peer")) in expected:
+            gpu = alarm["peer"]
+        found.add((cause, host, None if host in broken_hosts else gpu))
     assert found == expected, cluster
     assert (result.verdict == "pass") == (not planted), cluster
 
