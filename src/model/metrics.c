@@ -15,9 +15,8 @@ static const struct tolerance tcp = {.like = {0.35, 0.70}, .scatters = true};
 
 /* What the rows of one family share. */
 #define LIKE_GPUS (ALIKE_MODEL | ALIKE_PARTITION)
-#define MEMORY(check)                              \
-    "GB/s", SUBJECT_GPU, check, CAUSE_MEMORY_SLOW, \
-        .alike = LIKE_GPUS | ALIKE_MEMORY | ALIKE_POWER | ALIKE_ECC
+#define MEMORY(check) \
+    "GB/s", SUBJECT_GPU, check, CAUSE_MEMORY_SLOW, .alike = LIKE_GPUS | ALIKE_MEMORY | ALIKE_ECC
 #define HOST_COPY(more_alike)                                                                   \
     "GB/s", SUBJECT_GPU, CHECK_HOST_BANDWIDTH, CAUSE_HOST_COPY_SLOW,                            \
         .alike = LIKE_GPUS | ALIKE_HOST_LINK | ALIKE_SERVER | (more_alike), .tolerance = &host, \

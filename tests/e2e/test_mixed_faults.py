@@ -123,12 +123,16 @@ HIDES = {
     "crash": {"lost", "kernel-noop", "alloc-fails"},
     # Without ECC nothing counts memory errors.
     "ecc-off": {"ecc-uncorrected", "ecc-storm"},
+    # At half its power or less, a GPU runs at whatever clock the cap leaves it.
+    "power-limit": {"clock-speed"},
     # Work that gave the wrong data has no speed.
     "bad-tensor": {"compute-speed", "clock-speed"},
     "network-corrupt": {"network-speed"},
     "peer-corrupt": {"peer-speed"},
-    # A port with no link has no rate, and carries nothing.
-    "nic-down": {"nic-rate", "nic-flaps", "network-speed", "network-corrupt"},
+    # A GPU that must be reset is not looked at again, for other users or anything else.
+    "reset-required": {"held"},
+    # A port with no link has no rate and carries nothing, so its PCIe link may be at rest.
+    "nic-down": {"nic-width", "nic-rate", "nic-flaps", "network-speed", "network-corrupt"},
 }
 
 
@@ -265,6 +269,11 @@ def test_exactly_the_planted_causes(seed: int, tmp_path: Path) -> None:
         sound = gpus - sum(fault.host == host for fault in planted)
         if sound == 1 and (cause, host, alarm.get("peer")) in expected:
             gpu = alarm["peer"]
+        # Links to a missing GPU are down too, so one dead link may look alike from both its ends.
+        here = {fault.kind.cause for fault in planted if fault.host == host}
+        if cause == "nvlink-down" and {cause, "gpu-missing"} <= here:
+            found |= {(cause, host, gpu)} & expected
+            continue
         found.add((cause, host, None if host in broken_hosts else gpu))
     assert found == expected, cluster
     assert (result.verdict == "pass") == (not planted), cluster
@@ -427,11 +436,9 @@ def test_one_fault_on_most_or_all_parts(seed: int) -> None:
 
 @pytest.mark.parametrize("pair", [
     "power-limit=200 memory-speed=0.85",
-    "power-limit=200 clock-speed=0.3",
     "ecc-off memory-speed=0.85",
     "held=90 compute-mode=prohibited",
     "reset-required compute-mode=prohibited",
-    "reset-required held=90",
 ])
 def test_a_state_does_not_hide_a_second_fault(pair: str) -> None:
     """Too rare for the default seeds to meet."""

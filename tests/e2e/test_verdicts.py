@@ -8,14 +8,14 @@ from typing import Callable
 
 import pytest
 
-from harness import SIMULATE, Json, Run, mgpu_bench, run, simulate
+from harness import SIMULATE, Json, Run, Word, mgpu_bench, run, simulate
 
 ONE_GPU = "--nodes 1 --gpus-per-node 1"
 EIGHT_GPUS = "--nodes 1 --gpus-per-node 8"
 FOUR_NODES = "--nodes 4 --gpus-per-node 1"
 
 
-def planted(cluster: str, faults: str, *arguments: str) -> Run:
+def planted(cluster: str, faults: str, *arguments: Word) -> Run:
     return simulate(cluster + "".join(f" --fault {fault}" for fault in faults.split()), *arguments)
 
 
@@ -51,10 +51,11 @@ def listed(path: Path, which: str) -> list[str]:
 
 
 def test_a_warning_does_not_excuse_wrong_data(tmp_path: Path) -> None:
-    result = planted(FOUR_NODES,
-                     "sim2.0:network-corrupt sim2.0:nic-rate=200 sim3.0:nic-rate=200 sim4.0:bad-sm=17")
-    assert named(result) == {("network-corrupt", "fail", "sim2"), ("wrong-result", "fail", "sim4.0"),
-                             ("nic-down", "warn", "sim2"), ("nic-down", "warn", "sim3")}
+    result = planted(FOUR_NODES, "sim2.0:network-corrupt sim2.0:nic-rate=200 sim3.0:nic-rate=200 "
+                                 "sim4.0:bad-sm=17")
+    assert named(result) == {
+        ("network-corrupt", "fail", "sim2"), ("wrong-result", "fail", "sim4.0"),
+        ("nic-down", "warn", "sim2"), ("nic-down", "warn", "sim3")}
     assert listed(save(result, tmp_path / "run.json"), "suspect") == ["sim2", "sim4"]
 
 
@@ -64,9 +65,11 @@ def test_one_watt_does_not_set_a_gpu_apart(speed: float, severity: str) -> None:
     assert named(result) == {("compute-slow", severity, "sim1.1")}
 
 
-def test_a_low_power_limit_does_not_excuse_little_work_per_cycle() -> None:
-    result = planted("", "sim1.1:power-limit=400 sim1.1:compute-speed=0.8")
-    assert named(result) == {("compute-slow", "fail", "sim1.1"), ("power-limit-low", "warn", "sim1.1")}
+@pytest.mark.parametrize("fault", ["compute-speed=0.8", "clock-speed=0.1"])
+def test_a_low_power_limit_excuses_only_what_it_can_cause(fault: str) -> None:
+    result = planted("", f"sim1.1:power-limit=650 sim1.1:{fault}")
+    assert named(result) == {
+        ("compute-slow", "fail", "sim1.1"), ("power-limit-low", "warn", "sim1.1")}
 
 
 @pytest.mark.parametrize("model", ["h100", "rtx3050"])
@@ -141,7 +144,7 @@ def test_a_dead_switch_hits_all_gpus_alike(down: int, command: tuple[str, ...]) 
     assert named(result) == {("nvlink-down", "fail", f"sim1.{gpu}") for gpu in range(8)}
 
 
-def test_a_bridge_has_a_floor_where_the_record_does_not_say_where_links_lead(tmp_path: Path) -> None:
+def test_a_bridge_has_a_floor_in_a_record_without_far_ends(tmp_path: Path) -> None:
     def forget(node: Json) -> None:
         for gpu in node["gpus"]:
             del gpu["state"]["nvlink_peers"]
@@ -185,7 +188,8 @@ def test_a_gpu_with_no_result_is_incomplete(tmp_path: Path) -> None:
 def test_the_report_gives_each_figures_basis() -> None:
     result = simulate("--nodes 1")
     bases = {figure["label"]: figure["bases"] for figure in result.report["figures"]}
-    assert (bases["Memory"], bases["Both ways"], bases["Launch"]) == (["median", "peak"], ["median"], [])
+    assert bases["Memory"] == ["median", "peak"]
+    assert (bases["Both ways"], bases["Launch"]) == (["median"], [])
     assert re.search(r'"Both ways"[^;]*\(compared only with like parts\)', untested(result))
     assert re.search(r'"Launch"[^;]*\(compared with nothing\)', untested(result))
 
@@ -201,20 +205,23 @@ def test_the_headline_claims_only_what_ran_on_every_node(tmp_path: Path) -> None
                      untested(mgpu_bench("report", "--json", tmp_path)))
 
 
-@pytest.mark.parametrize("faults, profile", [
+@pytest.mark.parametrize("faults, asked", [
     ("", "driver = 1.0"), ("sim1.0:held=90", ""), ("sim1.0+sim1.1:peer-speed=0.5", ""),
-    ("sim1:fabric-manager-down", ""), ("sim1.2:power-limit=400", ""), ("sim1.0:mig=2 sim1.0:xid=48", ""),
+    ("sim1:fabric-manager-down", ""), ("sim1.2:power-limit=400", ""),
+    ("sim1.0:mig=2 sim1.0:xid=48", ""),
 ])
-def test_every_format_gives_a_gpu_one_status(faults: str, profile: str, tmp_path: Path) -> None:
-    (tmp_path / "profile").write_text(f"[any]\n{profile}\n")
-    outputs = [word for kind in ("csv", "prom", "xml") for word in ("-o", f"{tmp_path}/run.{kind}")]
-    counts = planted("--nodes 1", faults, "--profile", f"{tmp_path}/profile", *outputs).report["counts"]
-    tally = {key: counts["gpus"].get(key, 0) + counts.get("slices", {}).get(key, 0)
-             for key in ("passed", "warned", "not_run", "failed")}
-    expected = [tally["passed"] - tally["warned"], tally["warned"], tally["not_run"], tally["failed"]]
-    rows = [row["status"] for row in csv.DictReader((tmp_path / "run.csv").read_text().splitlines())]
-    gauges = re.findall(r"^mgpu_bench_gpu_status\{.* (\d)$", (tmp_path / "run.prom").read_text(), re.M)
-    cases = re.findall(r'name="GPU [^"]*">(?:<(failure|error))?', (tmp_path / "run.xml").read_text())
+def test_every_format_gives_a_gpu_one_status(faults: str, asked: str, tmp_path: Path) -> None:
+    profile, table, metrics, junit = (tmp_path / f"run.{kind}" for kind in
+                                      ("profile", "csv", "prom", "xml"))
+    profile.write_text(f"[any]\n{asked}\n")
+    counts = planted("--nodes 1", faults, "--profile", profile, "-o", table, "-o", metrics,
+                     "-o", junit).report["counts"]
+    passed, warned, not_run, failed = (counts["gpus"][key] + counts.get("slices", {}).get(key, 0)
+                                       for key in ("passed", "warned", "not_run", "failed"))
+    expected = [passed - warned, warned, not_run, failed]
+    rows = [row["status"] for row in csv.DictReader(table.read_text().splitlines())]
+    gauges = re.findall(r"^mgpu_bench_gpu_status\{.* (\d)$", metrics.read_text(), re.MULTILINE)
+    cases = re.findall(r'name="GPU [^"]*">(?:<(failure|error))?', junit.read_text())
     assert [rows.count(status) for status in ("pass", "warn", "incomplete", "fail")] == expected
     assert [gauges.count(status) for status in "0123"] == expected
     assert [cases.count("error"), cases.count("failure")] == expected[2:]
@@ -242,15 +249,18 @@ def test_one_fast_pair_does_not_set_the_standard() -> None:
 
 def test_a_profile_for_another_model_drains_nothing(tmp_path: Path) -> None:
     profile = tmp_path / "h100.profile"
-    mgpu_bench("report", save(simulate(EIGHT_GPUS), tmp_path / "run.json"), "--write-profile", profile)
-    for command in ([], ["health"]):
-        result = run([SIMULATE, "--nodes", "1", "--gpu", "a100", "--", *command, "--json", "--profile", profile])
+    saved = save(simulate(EIGHT_GPUS), tmp_path / "run.json")
+    mgpu_bench("report", saved, "--write-profile", profile)
+    for command in ("", "health"):
+        result = run([SIMULATE, *f"--nodes 1 --gpu a100 -- {command} --json".split(),
+                      "--profile", profile])
         assert (result.causes, result.report["exclude"]) == ({"profile-mismatch"}, "")
 
 
 def test_both_ends_of_a_bad_path_are_suspects(tmp_path: Path) -> None:
     saved = save(planted("--gpus-per-node 1", "sim1+sim2:network-corrupt"), tmp_path / "run.json")
-    assert [listed(saved, which) for which in ("suspect", "passed", "drain")] == [["sim1", "sim2"], [], []]
+    assert listed(saved, "suspect") == ["sim1", "sim2"]
+    assert listed(saved, "passed") == listed(saved, "drain") == []
 
 
 def test_without_nvml_a_refused_context_drains_nothing() -> None:

@@ -194,9 +194,9 @@ char *assessment_describe(const struct verdict *verdict, const struct measuremen
     static const char *const sources[] = {
         [PHYSICS_MEMORY_BUS] = "clock and bus width give",
         [PHYSICS_HOST_LINK] = "link carries",
-        [PHYSICS_TENSOR_RATE] = "SMs give at their top clock",
+        [PHYSICS_TENSOR_RATE] = "SMs, clock and power limit allow",
         [PHYSICS_TENSOR_CYCLE] = "model is built for",
-        [PHYSICS_CLOCK] = "SMs may run at, with power to spare",
+        [PHYSICS_CLOCK] = "top clock and power limit allow",
         [PHYSICS_PEER_LINK] = "links carry",
         [PHYSICS_PORT] = "link carries",
     };

@@ -61,6 +61,9 @@ static const struct explanation {
     {CAUSES(CAUSE_ECC_ERRORS), CAUSES(SLOW_GPU, CAUSE_LATENCY_HIGH, SLOW_PATH), ANY_CHECK,
      .only_failing = true},
     {CAUSES(CAUSE_THROTTLED), CAUSES(SLOW_GPU, SLOW_PATH), .only_in = ANY_CHECK},
+    /* Slow SMs cannot keep the memory busy. GEMM is compared only among equal settings. */
+    {CAUSES(CAUSE_POWER_LIMIT_LOW, CAUSE_CLOCK_LOCKED), CAUSES(CAUSE_MEMORY_SLOW),
+     .only_in = ANY_CHECK},
     {CAUSES(CAUSE_POWER_LIMIT_LOW, CAUSE_CLOCK_LOCKED), CAUSES(CAUSE_REGRESSED),
      .only_in = GEMM_CHECKS},
     {CAUSES(CAUSE_PCIE_DEGRADED), CAUSES(SLOW_PCIE, SLOW_PATH), ANY_CHECK, .over_pcie = true},

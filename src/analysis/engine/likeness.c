@@ -151,7 +151,7 @@ static void add_gpu_traits(struct like_key *key, const struct verdict *verdict, 
                    " MHz");
     if (alike & ALIKE_DEFAULT_POWER)
         add_number(key, "", fact_or(state->default_power_limit_w, 0), " W by default");
-    if ((alike & ALIKE_ECC) && fact_or(state->ecc_enabled, 1) == 0)
+    if ((alike & ALIKE_ECC) && fact_or(state->ecc_enabled, 1) == 0 && !gpu_has_hbm(gpu))
         add(key, "ECC off");
     if (alike & ALIKE_HOST_LINK)
         add_host_link(key, node, gpu);

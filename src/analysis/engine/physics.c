@@ -9,6 +9,8 @@
 static const double HBM_STACK_BITS = 1024;
 /* A lock is told from default application clocks, which lie a little under the maximum. */
 static const double LOCKED_SHARE = 0.75;
+/* At its power limit, a low-power card rightly runs at about this share of its top clock. */
+static const double CAPPED_SHARE = 0.5;
 /* Virtual bridges report links such as Gen1 x1. No design has an uplink under this share. */
 static const double LEAST_UPLINK_SHARE = 0.125;
 
@@ -53,6 +55,11 @@ bool power_is_under(double limit_w, double other_w)
     return limit_w < 0.98 * other_w;
 }
 
+bool gpu_has_hbm(const struct gpu *gpu)
+{
+    return fact_or(gpu->inventory.memory_bus_bits, 0) >= HBM_STACK_BITS;
+}
+
 bool gpu_clock_is_locked(const struct gpu *gpu)
 {
     bit_mask reasons = gpu->state.clocks.reasons;
@@ -61,13 +68,17 @@ bool gpu_clock_is_locked(const struct gpu *gpu)
                LOCKED_SHARE * fact_or(gpu->state.max_sm_clock_mhz, 0);
 }
 
-/* The top clock, unless the site has chosen a lower one or less power. */
+/* The top clock, less the share of power that the site has taken away; or the clock that it locked.
+ */
 static double clock_mhz(const struct gpu *gpu)
 {
     const struct device_state *state = &gpu->state;
-    bool capped = power_is_under(fact_or(state->power_limit_w, INFINITY),
-                                 fact_or(state->default_power_limit_w, 0));
-    return capped || gpu_clock_is_locked(gpu) ? 0 : fact_or(state->max_sm_clock_mhz, 0);
+    if (gpu_clock_is_locked(gpu))
+        return gpu->metrics[METRIC_GEMM_CLOCK].value;
+    double limit = fact_or(state->power_limit_w, INFINITY),
+           by_default = fact_or(state->default_power_limit_w, 0);
+    return fact_or(state->max_sm_clock_mhz, 0) *
+           (limit > 0 && power_is_under(limit, by_default) ? limit / by_default : 1);
 }
 
 double physics_of_gpu(enum metric_id metric, const struct gpu *gpu, const struct gpu_model *model,
@@ -78,7 +89,7 @@ double physics_of_gpu(enum metric_id metric, const struct gpu *gpu, const struct
         return 0;
     switch (metric_infos[metric].physics) {
     case PHYSICS_MEMORY_BUS:
-        *lesser = fact_or(inventory->memory_bus_bits, 0) < HBM_STACK_BITS;
+        *lesser = !gpu_has_hbm(gpu);
         /* Two transfers a clock. */
         return 2 * fact_or(inventory->memory_clock_khz, 0) *
                fact_or(inventory->memory_bus_bits, 0) / 8 / 1e6;
@@ -90,10 +101,10 @@ double physics_of_gpu(enum metric_id metric, const struct gpu *gpu, const struct
     case PHYSICS_TENSOR_CYCLE:
         return model->tensor_op_cycle;
     case PHYSICS_CLOCK:
-        /* At its power limit a low-power card rightly runs at under half its top clock. */
-        if ((gpu->state.clocks.reasons & CLOCKS_POWER_CAP) || gpu_clock_is_locked(gpu))
-            return 0;
-        return fact_or(gpu->state.max_sm_clock_mhz, 0);
+        return gpu_clock_is_locked(gpu)
+                   ? 0
+                   : clock_mhz(gpu) *
+                         (gpu->state.clocks.reasons & CLOCKS_POWER_CAP ? CAPPED_SHARE : 1);
     case PHYSICS_NONE:
     case PHYSICS_PEER_LINK:
     case PHYSICS_PORT:

@@ -32,6 +32,8 @@ struct wiring wiring_between_nodes(const struct node *from, const struct node *t
 /* The port that carried the node's MPI traffic. NULL if it went over none, or over several. */
 const struct rdma_port *mpi_carrier(const struct node *node);
 
+bool gpu_has_hbm(const struct gpu *gpu);
+
 /* Whether the site holds the SM clock far under its maximum. */
 bool gpu_clock_is_locked(const struct gpu *gpu);
 

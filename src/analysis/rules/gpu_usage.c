@@ -125,9 +125,11 @@ static void judge_node(struct verdict *verdict, const struct node *node)
         else if (gpu->checks[CHECK_CONTEXT].failure.kind)
             name_refusal(verdict, node, gpu);
         /* Some sites lock the GPUs that no job holds. */
-        else if (node->passive && gpu->state.compute_mode == COMPUTE_PROHIBITED)
+        if (gpu->state.compute_mode == COMPUTE_PROHIBITED &&
+            gpu->checks[CHECK_CONTEXT].outcome != OUTCOME_PASSED &&
+            !verdict_find(verdict, CAUSE_GPU_PROHIBITED, node, gpu))
             verdict_add(verdict, CAUSE_GPU_PROHIBITED, node, gpu, "Compute mode: prohibited.")
-                ->severity = SEVERITY_WARN;
+                ->severity = node->passive ? SEVERITY_WARN : SEVERITY_FAIL;
         name_leftovers(verdict, node, gpu);
     }
 }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "analysis/engine/physics.h"
 #include "analysis/rules/rules.h"
@@ -70,6 +71,12 @@ static void list_checks(struct verdict *verdict, const struct spread *spreads)
     }
 }
 
+/* If not, the node is only a name. */
+static bool was_asked(const struct node *node)
+{
+    return node->passive || memchr(node->settings.wanted, true, sizeof node->settings.wanted);
+}
+
 /* The deepest level whose own checks were asked of this GPU: a retest of others does not count. */
 static int level_reached(const struct node *node, const struct gpu *gpu)
 {
@@ -85,7 +92,7 @@ static struct extent find_extent(const struct record *record)
 {
     struct extent extent = {LEVEL_DEEP, -1, INFINITY};
     LIST_EACH(const struct node, node, record->nodes) {
-        if (!node->passive && !node->settings.wanted[CHECK_STATE])
+        if (!was_asked(node))
             continue;
         int level = node->passive ? LEVEL_QUICK : (int)node->settings.level;
         extent.highest_level = (int)fmax(extent.highest_level, node->passive ? -1 : level);
@@ -191,7 +198,7 @@ void rules_untested(struct verdict *verdict)
         passive |= node->passive;
         LIST_EACH(const struct gpu, gpu, node->gpus)
             count_subject(verdict, spreads, node, gpu);
-        if (node->passive || node->settings.wanted[CHECK_STATE])
+        if (was_asked(node))
             count_subject(verdict, spreads, node, NULL);
     }
     verdict->extent = find_extent(verdict->record);

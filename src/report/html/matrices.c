@@ -1,6 +1,7 @@
 /* Bandwidth between each pair of a node's GPUs, and between nodes. */
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/text.h"
 #include "report/html/grid.h"
@@ -111,7 +112,7 @@ static void put_paths(struct grid *grid, const struct page *page, size_t block)
 
 static void write_paths(const struct page *page)
 {
-    size_t count = page->record->nodes.count, block = 1 + (count - 1) / SIDE_LIMIT;
+    size_t count = page->record->nodes.count, block = MAX((count + SIDE_LIMIT - 1) / SIDE_LIMIT, 1);
     struct axis nodes = {0};
     for (size_t i = 0; i < count; i += block)
         axis_add(&nodes, "%s%s", host_of(&page->record->nodes.at[i]), block > 1 ? "+" : "");
