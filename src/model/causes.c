@@ -121,7 +121,7 @@ const struct cause causes[CAUSE_COUNT] = {
          "As root: nvidia-smi --power-limit=WATTS"},
     [CAUSE_CLOCK_LOCKED] =
         {"clock-locked", OWNER_SITE, SEVERITY_NOTE, 0, CHECK_BIT(CHECK_STATE),
-         "The SM clock is locked far under its maximum. It warns if like GPUs are not locked.",
+         "The site has set the SM clock under its maximum. It warns if like GPUs run faster.",
          "Unless that is meant, as root: nvidia-smi --reset-gpu-clocks; nvidia-smi "
          "--reset-applications-clocks"},
     [CAUSE_HOST_NAME_CLASH] = {"host-name-clash", OWNER_SITE, SEVERITY_WARN, 0, 0,

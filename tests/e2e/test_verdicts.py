@@ -267,3 +267,73 @@ def test_without_nvml_a_refused_context_drains_nothing() -> None:
     blind = planted(ONE_GPU, "all:no-nvml all:context-refused")
     assert (blind.causes, blind.report["exclude"]) == ({"gpu-crash"}, "")
     assert planted(ONE_GPU, "all:context-refused").report["exclude"] == "sim1"
+
+
+@pytest.mark.parametrize("cluster, faults, places", [
+    (FOUR_NODES, "sim1:network-speed=0.75 sim2:network-speed=0.75", {"sim1", "sim2"}),
+    ("--nodes 3 --gpus-per-node 1", "sim2:network-speed=0.75", {"sim2"}),
+    ("--nodes 1", "sim1.0:peer-speed=0.86 sim1.1:peer-speed=0.86", {"sim1.0", "sim1.1"}),
+])
+def test_one_sound_pair_casts_doubt_on_slower_ends(
+    cluster: str, faults: str, places: set[str]
+) -> None:
+    result = planted(cluster, faults, "--level", "deep", "--only", "peer,network")
+    assert {(severity, place) for _, severity, place in named(result)} == {
+        ("warn", place) for place in places}
+
+
+def test_a_dead_gpu_is_not_lost_among_slow_ones() -> None:
+    result = planted("--gpus-per-node 1", "sim1:memory-speed=0.15 sim2:memory-speed=0.8")
+    assert result.report["exclude"] == "sim1"
+    assert "Memory 459 GB/s" in result.alarms[0]["evidence"]
+
+
+@pytest.mark.parametrize("cluster, faults", [
+    ("--gpu a100", "sim1:clock-locked=1065"), ("", "sim1.1:clock-locked=900 sim1.1:power-cap")])
+def test_a_clock_that_the_site_set_drains_nothing(cluster: str, faults: str) -> None:
+    result = planted(cluster, faults, "--only", "gemm")
+    assert "clock-locked" in result.causes and result.report["exclude"] == ""
+
+
+def test_seven_gpus_beside_nvswitch_chips_warn() -> None:
+    result = planted(f"{EIGHT_GPUS} --ranks-per-node 1", "sim1.3:off-bus", "--level", "quick")
+    assert named(result) == {("gpu-missing", "warn", "sim1")}
+
+
+@pytest.mark.parametrize("reading", ["nvlinks_active", "ecc_enabled", "remap_failed"])
+def test_a_reading_that_gave_an_error_is_a_gap(reading: str, tmp_path: Path) -> None:
+    result = edited(simulate("--nodes 1", "--level", "quick"), tmp_path / "run.json",
+                    lambda node: node["gpus"][0]["state"].update({reading: {"error": 999}}))
+    assert "could not be read (NVML error 999)" in result.report["gaps"][0]["reason"]
+
+
+def test_a_stopped_worker_cancels_no_drain(tmp_path: Path) -> None:
+    def stop(node: Json) -> None:
+        node["gpus"][0]["checks"]["state"] = {"outcome": "failed", "failure": {
+            "kind": "hang", "call": "nvmlInit", "name": "the worker was stopped by a signal"}}
+
+    result = edited(planted(ONE_GPU, "all:ecc-uncorrected=3"), tmp_path / "run.json", stop)
+    assert (result.causes, result.report["exclude"]) == ({"ecc-errors", "gpu-hang"}, "sim1")
+
+
+def test_bridged_gpus_that_refuse_peer_access_do_not_pass(tmp_path: Path) -> None:
+    def refuse(node: Json) -> None:
+        for path in node["links"]["peers"]:
+            path.update(result={"outcome": "not-applicable"}, gb_s=None)
+
+    result = edited(planted("--nodes 1 --gpu a100", "all:bridged"), tmp_path / "run.json", refuse)
+    assert (result.verdict, len(result.report["gaps"])) == ("incomplete", 4)
+
+
+def test_a_power_cap_excuses_a_low_clock_only_at_a_high_draw(tmp_path: Path) -> None:
+    def judge(power_w: int) -> str:
+        def cap(node: Json) -> None:
+            gpu = node["gpus"][0]
+            gpu["metrics"]["gemm_clock_mhz"] = 660
+            gpu["state"]["clocks"]["reasons"] = "0x4"
+            gpu["state"]["peak_power_w"] = power_w
+
+        return edited(healthy, tmp_path / "run.json", cap).verdict
+
+    healthy = simulate(ONE_GPU)
+    assert (judge(690), judge(200)) == ("pass", "warn")

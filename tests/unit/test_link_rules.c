@@ -99,6 +99,8 @@ START_TEST(what_was_not_measured_alone_never_fails)
     struct node *nodes = cluster((struct synthetic){.nodes = 8, .gpus = 2});
     scale(&nodes[2], &nodes[3], 0.5, false);
     ck_assert_int_eq(judge(), 0);
+    LIST_EACH(const struct figure, figure, verdict->figures)
+        ck_assert_int_eq(figure->worst->severity, SEVERITY_NONE);
     scale(&nodes[2], &nodes[1], 0.5, false);
     only_alarm(CAUSE_NETWORK_SLOW, &nodes[2], SEVERITY_WARN);
     release();

@@ -126,7 +126,7 @@ END_TEST
 
 START_TEST(scatter_widens_a_limit_to_twice_its_tolerance_at_most)
 {
-    static const double speeds[] = {1.08, 1.04, 1.04, 1, 0.96, 0.92, 0.89};
+    static const double speeds[] = {1.08, 1.04, 1.04, 1, 0.96, 0.92, 0.89, 1};
     build(1, COUNT_OF(speeds));
     for (size_t i = 0; i < COUNT_OF(speeds); i++)
         synthetic_scale(gpu_at(1, (int)i), CHECK_MEMORY_BANDWIDTH, speeds[i]);

@@ -58,8 +58,13 @@ static struct limits like_limits(const struct measurement *measurement,
                             ? ALWAYS_FAILS
                             : least_share(tolerance->like.fail, scatter);
     double slow = tolerance->scatters ? 0 : OF_CONFIRMED * group->confirmed;
-    return (struct limits){fmax(group->median * least_share(tolerance->like.warn, scatter), slow),
-                           fmax(group->median * fail_share, slow)};
+    /* No single pair sets the standard, but where physics bears it out the others are in doubt. */
+    double doubtful = group->best_stands_alone && !tolerance->scatters
+                          ? (1 - tolerance->like.fail) * group->confirmed
+                          : slow;
+    return (struct limits){
+        fmax(group->median * least_share(tolerance->like.warn, scatter), doubtful),
+        fmax(group->median * fail_share, slow)};
 }
 
 /* Between two nodes, the milder of their profiles. */
@@ -149,7 +154,8 @@ static void mark_common_fault(const struct verdict *verdict, const struct like_g
     }
     if (several_hosts && group->parts)
         LIST_EACH(struct measurement *, member, group->members)
-            (*member)->common = assess(verdict, *member).by_basis[BASIS_LIKE] < SEVERITY_FAIL;
+            (*member)->common = assess(verdict, *member).by_basis[BASIS_LIKE] < SEVERITY_FAIL &&
+                                (*member)->compared >= OF_CONFIRMED * group->median;
 }
 
 void assess_all(struct verdict *verdict)

@@ -61,9 +61,10 @@ static const struct explanation {
     {CAUSES(CAUSE_ECC_ERRORS), CAUSES(SLOW_GPU, CAUSE_LATENCY_HIGH, SLOW_PATH), ANY_CHECK,
      .only_failing = true},
     {CAUSES(CAUSE_THROTTLED), CAUSES(SLOW_GPU, SLOW_PATH), .only_in = ANY_CHECK},
-    /* Slow SMs cannot keep the memory busy. GEMM is compared only among equal settings. */
+    /* Slow SMs cannot keep the memory busy. */
     {CAUSES(CAUSE_POWER_LIMIT_LOW, CAUSE_CLOCK_LOCKED), CAUSES(CAUSE_MEMORY_SLOW),
      .only_in = ANY_CHECK},
+    {CAUSES(CAUSE_CLOCK_LOCKED), CAUSES(CAUSE_COMPUTE_SLOW), .only_in = ANY_CHECK},
     {CAUSES(CAUSE_POWER_LIMIT_LOW, CAUSE_CLOCK_LOCKED), CAUSES(CAUSE_REGRESSED),
      .only_in = GEMM_CHECKS},
     {CAUSES(CAUSE_PCIE_DEGRADED), CAUSES(SLOW_PCIE, SLOW_PATH), ANY_CHECK, .over_pcie = true},
@@ -92,6 +93,11 @@ static const struct explanation *row_for(const struct finding *cause, const stru
         !subject_contains(&cause->on, &effect->on))
         return NULL;
     if (effect->wrong_data && !cause->wrong_data)
+        return NULL;
+    /* A symptom that is no evidence against the hardware, such as a killed worker, cancels no
+     * drain. */
+    if (causes[cause->cause].owner == OWNER_HARDWARE && !cause->drains && effect->drains &&
+        effect->severity == SEVERITY_FAIL)
         return NULL;
     for (const struct explanation *row = explanations; row < explanations + COUNT_OF(explanations);
          row++)

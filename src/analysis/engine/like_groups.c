@@ -7,7 +7,7 @@
 #include "base/statistics.h"
 
 /* A figure further over its physical limit than this had more hardware than the limit counts. */
-static const double MOST_OF_PEAK = 1.1;
+static const double MOST_OF_PEAK = 1.05;
 
 typedef LIST(double) value_list;
 
@@ -108,6 +108,9 @@ static void summarise(const struct verdict *verdict, struct like_group *group, d
         group->confirmed = first->value;
     else if (second && is_plausible(second))
         group->confirmed = second->value;
+    group->best_stands_alone =
+        second && subject_is_path(&first->on) &&
+        second->value < (1 - tolerance_of(first)->like.fail) * group->confirmed;
     free(values.at);
     free(ends);
 }

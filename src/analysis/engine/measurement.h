@@ -52,7 +52,8 @@ struct like_group {
     size_t parts;   /* GPUs, nodes or ports; 0 if there are too few to compare */
     size_t typical; /* the members that set the median: of paths, those between sound ends */
     double median;
-    double scatter;   /* the standard deviation, as a share of the median */
-    double confirmed; /* the best value that a second part, or physics, bears out; or 0 */
+    double scatter;         /* the standard deviation, as a share of the median */
+    double confirmed;       /* the best value that a second part, or physics, bears out; or 0 */
+    bool best_stands_alone; /* that value is of one pair, and far above all other paths */
     const struct measurement *middle; /* the member that stands for a fault of them all */
 };

@@ -81,6 +81,13 @@ static double clock_mhz(const struct gpu *gpu)
            (limit > 0 && power_is_under(limit, by_default) ? limit / by_default : 1);
 }
 
+/* NVML averages the draw over a second, so a short run shows only part of it. */
+static bool held_by_power(const struct device_state *state)
+{
+    return (state->clocks.reasons & CLOCKS_POWER_CAP) &&
+           fact_or(state->peak_power_w, INFINITY) >= fact_or(state->power_limit_w, 0) / 3;
+}
+
 double physics_of_gpu(enum metric_id metric, const struct gpu *gpu, const struct gpu_model *model,
                       bool *lesser)
 {
@@ -103,8 +110,7 @@ double physics_of_gpu(enum metric_id metric, const struct gpu *gpu, const struct
     case PHYSICS_CLOCK:
         return gpu_clock_is_locked(gpu)
                    ? 0
-                   : clock_mhz(gpu) *
-                         (gpu->state.clocks.reasons & CLOCKS_POWER_CAP ? CAPPED_SHARE : 1);
+                   : clock_mhz(gpu) * (held_by_power(&gpu->state) ? CAPPED_SHARE : 1);
     case PHYSICS_NONE:
     case PHYSICS_PEER_LINK:
     case PHYSICS_PORT:

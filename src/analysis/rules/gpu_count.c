@@ -115,6 +115,12 @@ static void count_on_bus(struct verdict *verdict, const struct poll *counts,
     if (expected.count <= 0 && !found && trace_of_gpus(&node->system))
         verdict_add(verdict, CAUSE_GPU_MISSING, node, NULL, "The PCI bus has no GPU, yet %s.",
                     trace_of_gpus(&node->system));
+    /* A board with NVSwitch chips holds eight. */
+    if (node->system.nvswitches > 0 && found % 8 == 7 && stated_expectation(node).count <= 0 &&
+        expected.count <= (double)found)
+        verdict_add(verdict, CAUSE_GPU_MISSING, node, NULL,
+                    "The PCI bus has %zu GPUs beside NVSwitch chips; such a board holds 8.", found)
+            ->severity = SEVERITY_WARN;
     if (expected.count > (double)found) {
         address_list empty = empty_places(node, example);
         for (size_t i = 0; i == 0 || i < empty.count; i++) {

@@ -131,18 +131,29 @@ static void judge_recovery(struct verdict *verdict, const struct node *node, con
         text_set(&finding->fix, "Drain the node and reboot it.");
 }
 
-/* A counter that gave an error may hide any number of errors. */
-static void require_counters(struct verdict *verdict, const struct node *node,
-                             const struct gpu *gpu)
+/* A reading that gave an error may hide any fault. A VM without NVSwitch answers so for its links.
+ */
+static void require_readings_of(struct verdict *verdict, const struct node *node,
+                                const struct gpu *gpu)
 {
     const struct device_state *state = &gpu->state;
-    const struct fact readings[] = {state->counters[COUNTER_ECC_UNCORRECTED], state->remap_failed,
-                                    state->remap_pending};
+    const struct {
+        const char *what;
+        struct fact fact;
+    } readings[] = {
+        {"ECC errors", state->counters[COUNTER_ECC_UNCORRECTED]},
+        {"ECC mode", state->ecc_enabled},
+        {"row remaps", state->remap_failed},
+        {"row remaps", state->remap_pending},
+        {"power limit", state->power_limit_w},
+        {"PCIe link", state->pcie.width},
+        {"PCIe link", state->pcie.generation},
+        {"NVLinks", state->on_nvswitch ? state->nvlinks_active : (struct fact){0}},
+    };
     for (size_t i = 0; i < COUNT_OF(readings) && !card_unreadable(gpu); i++)
-        if (readings[i].kind == FACT_ERROR) {
-            verdict_add_gap(verdict, node, gpu,
-                            "its memory errors could not be read (NVML error %d)",
-                            readings[i].code);
+        if (readings[i].fact.kind == FACT_ERROR) {
+            verdict_add_gap(verdict, node, gpu, "its %s could not be read (NVML error %d)",
+                            readings[i].what, readings[i].fact.code);
             return;
         }
 }
@@ -156,7 +167,7 @@ static void judge_errors(struct verdict *verdict, const struct node *node, const
     judge_xids(verdict, node, gpu);
     judge_recovery(verdict, node, gpu);
     note_ecc_history(verdict, node, gpu);
-    require_counters(verdict, node, gpu);
+    require_readings_of(verdict, node, gpu);
 }
 
 static bool hung(const struct gpu *gpu)

@@ -74,17 +74,32 @@ static void judge_power_limit(struct verdict *verdict, const struct card *card,
              odd ? "As" : "Unless that is meant, as", odd ? like->number : by_default);
 }
 
+/* A setting that is not far under the top clock matters only where GEMM is slow. */
+static bool slowed_by_setting(const struct verdict *verdict, const struct card *card)
+{
+    LIST_EACH(const struct slow_figure, slow, verdict_on(verdict, card->node)->slow)
+        if (slow->gpu == card->gpu && metric_infos[slow->metric].cause == CAUSE_COMPUTE_SLOW &&
+            slow->metric != METRIC_GEMM_PER_CYCLE)
+            return (card->gpu->state.clocks.reasons & CLOCKS_SET_BY_SITE) &&
+                   !gpu_clock_is_locked(card->gpu) &&
+                   fact_known(card->gpu->metrics[METRIC_GEMM_CLOCK]);
+    return false;
+}
+
 /* `like` counts 1 for a clock that is free. */
 static void judge_lock(struct verdict *verdict, const struct card *card,
                        const struct majority *like)
 {
     const struct gpu *gpu = card->gpu;
-    if (!gpu_clock_is_locked(gpu))
+    bool slowed = slowed_by_setting(verdict, card);
+    if (!gpu_clock_is_locked(gpu) && !slowed)
         return;
     struct finding *finding = verdict_add_on_card(
         verdict, CAUSE_CLOCK_LOCKED, card->node, gpu, "The SM clock is held near %.0f of %.0f MHz.",
         10 * round(gpu->metrics[METRIC_GEMM_CLOCK].value / 10), gpu->state.max_sm_clock_mhz.value);
-    if (majority_judge(like, 0)) {
+    if (slowed) {
+        finding->severity = SEVERITY_WARN;
+    } else if (majority_judge(like, 0)) {
         finding->severity = SEVERITY_WARN;
         text_append(&finding->evidence, " ", "It is free on %s.",
                     counted(like->count, "like GPU").text);

@@ -175,11 +175,25 @@ static void name_end(const struct search *search, const struct blame *blame, str
                     text_or(carrier->name, "a port"));
 }
 
+/* So that the figures show the link as its finding does. */
+static void lower_severity(const struct search *search, const struct subject *link,
+                           enum severity severity)
+{
+    const struct node *ends[] = {link->node, link->peer_node};
+    for (size_t i = 0; i < COUNT_OF(ends) && ends[i]; i++)
+        LIST_EACH(struct measurement, path, verdict_on(search->verdict, ends[i])->measurements)
+            if (path->metric == search->metric && path->severity > severity &&
+                subject_contains(link, &path->on))
+                path->severity = severity;
+}
+
 static void name_pair(const struct search *search, const struct blame *blame)
 {
     const struct measurement *path = blame->edge.path;
     enum severity severity = severity_of(search, blame->kind, &blame->edge);
     bool link = blame->kind == BLAME_LINK;
+    if (severity < blame->edge.severity)
+        lower_severity(search, &path->on, severity);
     if (!severity)
         return;
     /* If NCCL failed and neither port is cleared, its set-up is likelier at fault than they are. */

@@ -190,6 +190,24 @@ static void list_figures(struct verdict *verdict)
     list_metrics(verdict, by_nothing, "(compared with nothing)");
 }
 
+/* A timed check that passed and left no figure, as in a record that was cut down. */
+static void list_unrecorded(struct verdict *verdict)
+{
+    LIST_EACH(const struct node, node, verdict->record->nodes)
+        LIST_EACH(const struct gpu, gpu, node->gpus) {
+            check_set timed = 0, recorded = 0;
+            for (int metric = 0; metric < GPU_METRIC_COUNT; metric++) {
+                enum check_id check = metric_infos[metric].check;
+                timed |= gpu->checks[check].outcome == OUTCOME_PASSED ? CHECK_BIT(check) : 0;
+                recorded |= fact_known(gpu->metrics[metric]) ? CHECK_BIT(check) : 0;
+            }
+            for (int id = 0; timed & ~recorded && id < CHECK_COUNT; id++)
+                if (timed & ~recorded & CHECK_BIT(id))
+                    verdict_add_untested(verdict, "the speed in %s, where it left no figure",
+                                         check_name(id));
+        }
+}
+
 void rules_untested(struct verdict *verdict)
 {
     struct spread spreads[CHECK_COUNT] = {0};
@@ -212,4 +230,5 @@ void rules_untested(struct verdict *verdict)
     list_ports(verdict);
     list_node_pairs(verdict);
     list_figures(verdict);
+    list_unrecorded(verdict);
 }
