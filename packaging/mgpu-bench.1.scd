@@ -154,6 +154,19 @@ Merges the saved runs in the files and folders named, and judges them together.
 *--write-profile* _FILE_
 	Draft a profile from these runs, if they pass.
 
+## repaired
+
+*mgpu-bench repaired* _DIR_ _HOST_[:_PART_]
+
+Records a repair among the saved runs in _DIR_. Wrong data, a lost GPU, an
+uncorrected ECC error, a fatal Xid and a hardware failure that came back stand
+until the part is replaced, or until a repair is recorded and a rerun passes.
+_PART_ is a GPU's number, PCI address, UUID or serial, or a port's name. Without
+one, the repair is of the whole node.
+
+*--note* _TEXT_
+	What was done, such as a ticket's number.
+
 ## explain
 
 Says what the finding named means and what to do. With none, lists them all.

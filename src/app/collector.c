@@ -74,6 +74,7 @@ static void fill_in(struct node *node, const struct run_context *context, int in
         node->started = own->started;
         node->settings = own->settings;
         node->launch.job_id = xstrdup(own->launch.job_id);
+        schema_copy(&joined_job_schema, &own->launch.joined, &node->launch.joined);
     }
     node->silent = liveness_node_silent(context, index);
 }

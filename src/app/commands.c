@@ -17,6 +17,7 @@ static const struct {
     {"plan", command_plan, "show that mapping, with the srun and mpirun flags that give it"},
     {"health", command_health, "check this node passively, beside running jobs"},
     {"report", command_report, "merge saved runs, judge them together and render them"},
+    {"repaired", command_repaired, "record a repair among the saved runs"},
     {"explain", command_explain, "say what a finding means and what to do"},
 };
 

@@ -6,6 +6,7 @@ int command_exec(int argc, char **argv);
 int command_plan(int argc, char **argv);
 int command_health(int argc, char **argv);
 int command_report(int argc, char **argv);
+int command_repaired(int argc, char **argv);
 int command_explain(int argc, char **argv);
 
 /* Lists them, for --help. */

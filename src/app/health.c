@@ -84,6 +84,7 @@ static int examine(const struct choices *choices, struct run_context *context, s
 {
     double began = clock_now();
     node->started = clock_date();
+    node->uptime_s = clock_uptime();
     node->passive = true;
     node->settings.wanted[CHECK_STATE] = true;
     node->settings.timeout_s = choices->timeout_s;

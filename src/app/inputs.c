@@ -19,6 +19,8 @@ void inputs_add_sources(struct inputs *inputs, const struct archive *archive)
     LIST_EACH(const struct saved_file, file, archive->files) {
         struct source *source = LIST_ADD(inputs->sources);
         *source = (struct source){.path = xstrdup(file->path), .readable = !file->problem};
+        LIST_EACH(const struct repair, repair, file->record.repairs)
+            add_run(source, repair->host, repair->date, 0, true);
         LIST_EACH(const struct node, node, file->record.nodes) {
             source->merged |= node->history.runs.count > 0;
             LIST_EACH(const struct past_run, run, node->history.runs)

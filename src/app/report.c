@@ -32,7 +32,9 @@ static struct record read_runs(struct request *request, char **paths)
     inputs_add_sources(&request->output.inputs, &archive);
     struct record record = merge_archive(&archive, &request->expectations);
     node_list_apply(&request->node_list, &record);
-    if (!archive.files.count && !record.nodes.count)
+    if (record.repairs.count && !record.nodes.count)
+        complain("%s: there are repairs, and no saved run", paths[0]);
+    else if (!archive.files.count && !record.nodes.count)
         complain("%s: there is no .json file in it", paths[0]);
     archive_release(&archive);
     return record;

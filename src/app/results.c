@@ -1,8 +1,11 @@
 #include "app/results.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
+#include "base/hostlist.h"
 #include "base/status.h"
 #include "runtime/io_thread.h"
 #include "runtime/stop_signals.h"
@@ -61,6 +64,23 @@ static bool note_silent_ranks(const struct results *results)
     return news;
 }
 
+static void note_job(struct joined_job *joined, const struct job_layout *layout)
+{
+    /* Every node's record holds the list. */
+    static const size_t longest_hosts = 1024;
+    size_t count = layout->nodes.count;
+    if (joined->id || count < 2)
+        return;
+    const char **hosts = xcalloc(count, sizeof *hosts);
+    for (size_t i = 0; i < count; i++)
+        hosts[i] = layout->nodes.at[i].host;
+    char *list = hostlist_compress(hosts, count);
+    *joined = (struct joined_job){xstrdup(layout->id), (int)count,
+                                  strlen(list) <= longest_hosts ? xstrdup(list) : NULL};
+    free(list);
+    free(hosts);
+}
+
 static void note_mpi(struct node *node, const struct job *job)
 {
     if (job->library.name)
@@ -70,6 +90,7 @@ static void note_mpi(struct node *node, const struct job *job)
         return;
     if (job->library.name)
         text_set(&node->links.mpi_library, "%s", job->library.name);
+    note_job(&node->launch.joined, &job->layout);
     node->links.index = job->layout.node;
     node->links.device_mpi.claimed = job->layout.takes_device_buffers;
     if (node->launch.mpi_failure.kind == FAILURE_NONE)

@@ -30,8 +30,10 @@ struct run {
 
 static void describe_node(struct run *run)
 {
-    run->node = (struct node){
-        .host = launcher_host(), .started = clock_date(), .settings = run->request->settings};
+    run->node = (struct node){.host = launcher_host(),
+                              .started = clock_date(),
+                              .uptime_s = clock_uptime(),
+                              .settings = run->request->settings};
     launcher_describe(&run->node.launch);
     node_expectations_announce(&run->request->expectations, &run->node);
 }

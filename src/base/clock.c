@@ -19,6 +19,11 @@ double clock_date(void)
     return read_clock(CLOCK_REALTIME);
 }
 
+double clock_uptime(void)
+{
+    return read_clock(CLOCK_BOOTTIME);
+}
+
 void clock_sleep(double seconds)
 {
     time_t whole = (time_t)seconds;

@@ -6,6 +6,9 @@ double clock_now(void);
 /* Seconds since 1970. */
 double clock_date(void);
 
+/* Seconds since the machine booted. Setting the date does not move it. */
+double clock_uptime(void);
+
 void clock_sleep(double seconds);
 
 /*

@@ -262,7 +262,7 @@ const struct cause causes[CAUSE_COUNT] = {
                             "If that is meant, save a new baseline."},
     [CAUSE_FAILED_EARLIER] =
         {"failed-earlier", OWNER_HARDWARE, SEVERITY_NOTE, 0, 0,
-         "A check failed in an earlier run, and has since passed a rerun at least as long.",
+         "An earlier run found a fault, which a rerun, a repair or a new part has since cleared.",
          "If nothing was repaired in between, the fault comes and goes: run a long --burn."},
 };
 

@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/shelved.h"
-
 /* Schema 1 has two of the limits as fields of their own, too. They follow `limits`, which resets
  * all. */
 #define LIMIT_FIELD(key, metric, text)                                           \
@@ -46,50 +44,6 @@ static const struct field baseline_fields[] = {
              .names = counter_name, .kind = VALUE_FACT),
 };
 const struct schema baseline_schema = SCHEMA(baseline, baseline_fields);
-
-static const struct field past_run_fields[] = {
-    FIELD(struct past_run, started, "Seconds since 1970"),
-    FIELD(struct past_run, seconds, "How long it took"),
-    FIELD_SPARSE(struct past_run, finished, "It reached its end"),
-    FIELD_SPARSE(struct past_run, passive, "It only read, as the health command does"),
-    FIELD_SPARSE(struct past_run, multi_node, "Its job had other nodes"),
-    FIELD_STRUCT(struct past_run, settings, settings_schema, "What was asked"),
-};
-static const struct schema past_run_schema = SCHEMA(past_run, past_run_fields);
-
-static const struct field past_gpu_fields[] = {
-    FIELD(struct past_gpu, uuid, "Its UUID"),
-    FIELD(struct past_gpu, bus_id, "Where it was"),
-};
-static const struct schema past_gpu_schema = SCHEMA(past_gpu, past_gpu_fields);
-
-static const struct field shelved_fields[] = {
-    FIELD_ENUM(struct shelved, check, check_name, "The check that must be run again"),
-    FIELD_SPARSE(struct shelved, fails, "It was judged a failure"),
-    FIELD_SPARSE(struct shelved, warns, "It was judged a warning"),
-    FIELD_STRUCT(struct shelved, result, result_schema, "How it ended"),
-    FIELD_STRUCT(struct shelved, gpu, gpu_schema, "Its GPU, with what the check measured"),
-    FIELD_STRUCT(struct shelved, links, links_schema, "What a check of the node measured"),
-};
-static const struct schema shelved_schema = SCHEMA(shelved, shelved_fields);
-
-static const struct field history_fields[] = {
-    FIELD_LIST(struct history, runs, past_run_schema, "The runs that were merged, oldest first"),
-    FIELD_LIST(struct history, departed, past_gpu_schema,
-               "GPUs of an earlier run that a later run found gone"),
-    FIELD_LIST(struct history, baseline_only, past_gpu_schema,
-               "GPUs of the baseline that are gone"),
-    FIELD_LIST(struct history, shelved, shelved_schema,
-               "Results that no rerun has cleared, behind a graver one or of a GPU that has left"),
-    FIELD_SPARSE(struct history, wants_baseline, "The run was given a baseline"),
-    FIELD_SPARSE(struct history, has_baseline, "The node was compared with a baseline"),
-};
-const struct schema history_schema = SCHEMA(history, history_fields);
-
-bool history_lacks_baseline(const struct history *history)
-{
-    return history->wants_baseline && !history->has_baseline;
-}
 
 static bool allows_part(const char *patterns, const char *text, size_t length)
 {

@@ -1,4 +1,4 @@
-/* What a profile, a baseline and earlier runs expect, kept beside the measurements. */
+/* What a profile and a baseline expect, kept beside the measurements. */
 #pragma once
 
 #include "model/metrics.h"
@@ -34,34 +34,7 @@ struct baseline {
     struct fact counters[COUNTER_COUNT];
 };
 
-struct past_run {
-    double started;
-    double seconds;
-    bool finished;
-    bool passive;
-    bool multi_node;
-    struct settings settings;
-};
-
-struct past_gpu {
-    char *uuid;
-    pci_address bus_id;
-};
-typedef LIST(struct past_gpu) past_gpu_list;
-
-struct history {
-    LIST(struct past_run) runs;
-    past_gpu_list departed;
-    past_gpu_list baseline_only;
-    LIST(struct shelved) shelved;
-    bool wants_baseline;
-    bool has_baseline;
-};
-
-extern const struct schema contract_schema, baseline_schema, history_schema;
-
-/* Whether the run was given a baseline, and the node never learned what that says. */
-bool history_lacks_baseline(const struct history *history);
+extern const struct schema contract_schema, baseline_schema;
 
 /* Whether the text matches one of these shell patterns, parted by commas. NULL allows anything. */
 bool contract_allows(const char *patterns, const char *text);

@@ -7,6 +7,13 @@ const char *distance_name(int value)
     return NAME_AT(names, value);
 }
 
+static const struct field joined_job_fields[] = {
+    FIELD(struct joined_job, id, "The same on all its nodes, and in no other run"),
+    FIELD(struct joined_job, nodes, "How many nodes it had"),
+    FIELD(struct joined_job, hosts, "Those, as a Slurm host list, unless that is very long"),
+};
+const struct schema joined_job_schema = SCHEMA(joined_job, joined_job_fields);
+
 static const struct field launch_fields[] = {
     FIELD(struct launch, launcher, "mpirun (Open MPI's), mpiexec (any other), srun or none"),
     FIELD(struct launch, srun_plug_in, "The --mpi that srun needs to start this MPI library"),
@@ -14,6 +21,7 @@ static const struct field launch_fields[] = {
     FIELD(struct launch, partition, "The job's Slurm partition"),
     FIELD(struct launch, tasks, "How many processes the launcher started"),
     FIELD(struct launch, mpi_ranks, "How many of them MPI joined"),
+    FIELD_STRUCT(struct launch, joined, joined_job_schema, "The job, if MPI joined several nodes"),
     FIELD_STRUCT(struct launch, mpi_failure, failure_schema,
                  "How MPI hung or crashed on this node"),
     FIELD_SPARSE(struct launch, job_tasks, "How many tasks the Slurm job asked for"),

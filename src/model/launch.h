@@ -12,6 +12,13 @@ enum distance {
     DISTANCE_OTHER_SOCKET,
 };
 
+/* A job of several nodes, as MPI joined it. */
+struct joined_job {
+    char *id;
+    int nodes;
+    char *hosts;
+};
+
 struct launch {
     char *launcher;
     char *srun_plug_in;
@@ -19,6 +26,7 @@ struct launch {
     char *partition;
     int tasks;
     int mpi_ranks;
+    struct joined_job joined;
     struct failure mpi_failure;
     int job_tasks;
     int job_nodes;
@@ -83,6 +91,6 @@ struct locality {
     struct fact uplink_sharers;
 };
 
-extern const struct schema launch_schema, cuda_device_schema, view_schema, rank_schema,
-    locality_schema;
+extern const struct schema joined_job_schema, launch_schema, cuda_device_schema, view_schema,
+    rank_schema, locality_schema;
 name_function distance_name;

@@ -78,7 +78,7 @@ static const struct field collective_rank_fields[] = {
     FIELD_SPARSE(struct collective_rank, waited, "It arrived, and waited for others in vain"),
     FIELD_STRUCT(struct collective_rank, result, result_schema, "What went wrong"),
 };
-static const struct schema collective_rank_schema = SCHEMA(collective_rank, collective_rank_fields);
+const struct schema collective_rank_schema = SCHEMA(collective_rank, collective_rank_fields);
 
 static const struct field communicator_fields[] = {
     FIELD(struct communicator, ranks, "One for each GPU that took part"),

@@ -111,7 +111,8 @@ struct links {
     struct device_mpi device_mpi;
 };
 
-extern const struct schema peer_path_schema, node_path_schema, rdma_port_schema, links_schema;
+extern const struct schema peer_path_schema, node_path_schema, rdma_port_schema,
+    collective_rank_schema, links_schema;
 name_function transport_name, collective_kind_name;
 
 int links_active_ports(const struct links *links);

@@ -27,6 +27,7 @@ const struct schema gpu_schema = SCHEMA(gpu, gpu_fields);
 static const struct field node_fields[] = {
     FIELD(struct node, host, "Slurm's name for the node, else its host name"),
     FIELD(struct node, started, "Seconds since 1970"),
+    FIELD_SPARSE(struct node, uptime_s, "The same moment, in seconds since the node booted"),
     FIELD(struct node, seconds, "How long the run took"),
     FIELD_SPARSE(struct node, finished, "The run reached its end on this node"),
     FIELD_SPARSE(struct node, silent, "The node stopped answering, or never did"),
@@ -55,6 +56,8 @@ static const struct field record_fields[] = {
     FIELD_AT(struct record, nodes, "One for each node", .shape = SHAPE_LIST, .kind = VALUE_STRUCT,
              .schema = &node_schema),
     FIELD_VALUES(struct record, unread_files, "Each file that could not be merged, with the cause"),
+    FIELD_VALUES(struct record, absent_nodes, "For each job, its nodes that left no record"),
+    FIELD_LIST(struct record, repairs, repair_schema, "What mgpu-bench repaired has recorded"),
 };
 const struct schema record_schema = SCHEMA(record, record_fields);
 
@@ -84,6 +87,22 @@ struct gpu *node_add_other_gpu(struct node *node, pci_address bus_id)
         gpu[0] = gpu[-1];
     *gpu = (struct gpu){.bus_id = bus_id};
     return gpu;
+}
+
+const char *gpu_card(const struct gpu *gpu)
+{
+    return text_or(gpu->parent_uuid, gpu->uuid);
+}
+
+const struct gpu *node_find_card(const struct node *node, const char *card)
+{
+    LIST_EACH(const struct gpu, gpu, node->gpus)
+        if (card && text_equal(gpu_card(gpu), card))
+            return gpu;
+    LIST_EACH(const struct gpu, gpu, node->other_gpus)
+        if (card && text_equal(gpu_card(gpu), card))
+            return gpu;
+    return NULL;
 }
 
 enum outcome node_check_outcome(const struct node *node, const struct gpu *gpu, enum check_id check)

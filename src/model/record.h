@@ -3,6 +3,7 @@
 
 #include "model/checks.h"
 #include "model/contract.h"
+#include "model/history.h"
 #include "model/inventory.h"
 #include "model/launch.h"
 #include "model/links.h"
@@ -33,6 +34,7 @@ struct gpu {
 struct node {
     char *host;
     double started;
+    double uptime_s;
     double seconds;
     bool finished;
     bool silent;
@@ -55,6 +57,8 @@ struct node {
 struct record {
     LIST(struct node) nodes;
     LIST(char *) unread_files;
+    LIST(char *) absent_nodes;
+    repair_list repairs;
 };
 
 extern const struct schema gpu_schema, node_schema, record_schema;
@@ -71,6 +75,12 @@ const struct gpu *node_granted_gpu(const struct node *node, pci_address bus_id);
 
 /* Adds to node->other_gpus, in PCI order. */
 struct gpu *node_add_other_gpu(struct node *node, pci_address bus_id);
+
+/* The UUID of the whole GPU, also for a slice; NULL if it is not known. */
+const char *gpu_card(const struct gpu *gpu);
+
+/* That physical GPU, granted or not, or its first slice; NULL if the node has no such. */
+const struct gpu *node_find_card(const struct node *node, const char *card);
 
 /* Of the GPU, or with NULL of the node. A wanted check with no result was not run. */
 enum outcome node_check_outcome(const struct node *node, const struct gpu *gpu,

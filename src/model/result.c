@@ -52,7 +52,7 @@ static const struct field result_fields[] = {
     FIELD(struct result, reason, "Why it was not run or does not apply"),
     FIELD_SPARSE(struct result, seconds, "How long it ran"),
     FIELD_SPARSE(struct result, started, "Where runs were merged, the start of this result's run"),
-    FIELD_SPARSE(struct result, runs, "Merged runs that made this check"),
+    FIELD_SPARSE(struct result, runs, "From 0.1.0 only: merged runs that made this check"),
     FIELD_SPARSE(struct result, failed_runs, "Those in which it failed"),
     FIELD_STRUCT(struct result, failure, failure_schema, "The first call that failed"),
     FIELD_LIST(struct result, mismatches, mismatch_schema, "Wrong data"),

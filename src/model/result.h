@@ -51,8 +51,8 @@ struct result {
     enum outcome outcome;
     char *reason; /* why it was not run or does not apply */
     double seconds;
-    double started; /* this and the two counts are set only where saved runs were merged */
-    int runs, failed_runs;
+    double started;        /* set only where saved runs were merged */
+    int runs, failed_runs; /* set only where 0.1.0 merged them */
     struct failure failure;
     LIST(struct mismatch) mismatches;
 };

@@ -1,6 +1,6 @@
 /*
- * A result that no rerun has cleared and that a merged report does not show: a graver one stands in
- * its place, or its GPU has left. It is kept for the day when that report is merged again.
+ * A result that no rerun had cleared, and that a merged report of 0.1.0 did not show. Nothing makes
+ * these now: analysis/saved/migrate.c turns them into events.
  */
 #pragma once
 

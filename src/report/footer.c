@@ -22,7 +22,6 @@ static void note_incident(const struct found_struct *found, void *context)
 {
     struct incidents *incidents = context;
     const struct failure *failure = found->object;
-    const struct result *result = found->object;
     char *text = NULL;
     if (found->schema == &failure_schema && failure->kind != FAILURE_NONE) {
         /* Details hold sizes and times, which would keep equal calls apart. */
@@ -30,12 +29,27 @@ static void note_incident(const struct found_struct *found, void *context)
         shown.detail = incidents->detailed ? failure->detail : NULL;
         text = failure_describe(&shown);
         place_groups_add(&incidents->calls, text, found->place);
-    } else if (found->schema == &result_schema && result->failed_runs > 0 && result->runs > 1) {
-        text = xasprintf("%s failed %d of %d runs%s", found->name, result->failed_runs,
-                         result->runs, result->outcome == OUTCOME_PASSED ? ", then passed" : "");
-        place_groups_add(&incidents->reruns, text, found->place);
     }
     free(text);
+}
+
+static void note_reruns(const struct node *node, struct place_groups *reruns)
+{
+    const event_list *events = &node->history.events;
+    for (const struct event *first = events->at, *end; first && first < events->at + events->count;
+         first = end) {
+        end = events_end_of_fault(events, first);
+        const struct event *event = events_foremost(first, end);
+        if (event->severity < SEVERITY_FAIL || event->standing.runs < 2)
+            continue;
+        const struct gpu *gpu = event->uuid ? node_find_gpu(node, event->uuid) : NULL;
+        char *text = xasprintf(
+            "%s %s%s (%s)", text_or(event_check_name(event), "it"), event_tally(event).text,
+            event->standing.cleared_at > 0 ? ", then passed" : "", text_or(event->id, "?"));
+        place_groups_add(reruns, text,
+                         (struct subject){node, gpu, event->bus_id, .nic = event->nic});
+        free(text);
+    }
 }
 
 /* Releases the groups. */
@@ -57,8 +71,10 @@ static void add_groups(struct table *table, const char *label, struct place_grou
 static void add_incidents(struct table *table, const struct verdict *verdict, size_t limit)
 {
     struct incidents incidents = {.detailed = limit == UNLIMITED};
-    LIST_EACH(const struct node, node, verdict->record->nodes)
+    LIST_EACH(const struct node, node, verdict->record->nodes) {
         facts_visit(node, note_incident, &incidents);
+        note_reruns(node, &incidents.reruns);
+    }
     struct place_groups gaps = {0};
     LIST_EACH(const struct gap, gap, verdict->gaps)
         place_groups_add(&gaps, text_or(gap->reason, ""), subject_of(gap->node, gap->gpu));

@@ -31,6 +31,7 @@ static const struct field job_layout_fields[] = {
     MESSAGE_FIELD(struct job_layout, local_rank),
     MESSAGE_FIELD(struct job_layout, local_size),
     MESSAGE_FIELD(struct job_layout, node_key),
+    MESSAGE_FIELD(struct job_layout, id),
     MESSAGE_ENUM(struct job_layout, objection, objection_name),
     MESSAGE_FIELD(struct job_layout, takes_device_buffers),
 };

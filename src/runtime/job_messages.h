@@ -37,6 +37,7 @@ struct job_layout {
     LIST(struct job_node) nodes; /* in the order of their leaders' ranks */
     int local_rank, local_size;  /* these two and the key as MPI sees the node */
     char *node_key;
+    char *id; /* of this job alone */
     enum objection objection;
     struct fact takes_device_buffers; /* unsupported if the library cannot be asked */
 };

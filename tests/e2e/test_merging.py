@@ -47,17 +47,16 @@ def test_like_hardware_is_compared_across_files(tmp_path: Path) -> None:
     assert found == {("memory-slow", "sim2")}
 
 
-@pytest.mark.parametrize("fault, cause", [("bad-tensor", "wrong-result"), ("thermal", "throttled")])
-def test_a_short_retest_does_not_hide_a_failed_burn(fault: str, cause: str, tmp_path: Path) -> None:
+def test_a_short_retest_does_not_hide_a_failed_burn(tmp_path: Path) -> None:
     runs, merged = tmp_path / "runs", tmp_path / "merged.json"
 
     def burn(duration: str, faults: str = "") -> None:
         simulate(f"{SMALL} {faults}", "--only", "burn", "--burn", duration, "--spool", runs)
 
-    burn("1s", f"--fault sim1.1:{fault}")
+    burn("1s", "--fault sim1.1:thermal")
     burn("200ms")
     first = report(runs, "-o", merged)
-    assert first.causes == {cause} and "failed 1 of 2 runs" in first.alarms[0]["evidence"]
+    assert first.causes == {"throttled"} and "failed 1 of 2 runs" in first.alarms[0]["evidence"]
     assert report(merged).alarms == report(merged, runs).alarms == first.alarms
 
     for old in runs.iterdir():
@@ -70,7 +69,7 @@ def test_a_short_retest_does_not_hide_a_failed_burn(fault: str, cause: str, tmp_
 
 @pytest.mark.parametrize(
     "fault",
-    ["sim1:no-driver", "sim1.1:off-bus", "sim1.0:held=90", "sim1.0:crash", "sim1.1:xid=48"],
+    ["sim1:no-driver", "sim1.1:off-bus", "sim1.0:held=90", "sim1.0:crash"],
 )
 def test_the_latest_of_equal_runs_stands(fault: str, tmp_path: Path) -> None:
     saving = ("--expect-gpus", "2", "--spool", tmp_path)
@@ -192,12 +191,14 @@ def assert_kept(saved: Any, read: Any, path: str) -> None:
         assert saved == read, path
 
 
-@pytest.mark.parametrize("name", ["schema-1.json", "schema-1-faults.json"])
+@pytest.mark.parametrize("name", ["schema-1.json", "schema-1-faults.json", "merged-0.1.0.json"])
 def test_reports_of_schema_1_open_whole(name: str) -> None:
     saved, result = json.loads((FIXTURES / name).read_text()), report(FIXTURES / name)
     assert_kept(saved["nodes"], result.report["nodes"], "nodes")
     assert result.verdict == saved["verdict"]
-    assert result.causes == {f["id"] for f in saved["findings"] if f["severity"] != "note"}
+    shelved = {"xid"} if name.startswith("merged") else set()
+    listed = {f["id"] for f in saved["findings"] if f["severity"] != "note"}
+    assert result.causes == listed | shelved
 
 
 def test_the_saved_profile_opens_whole() -> None:

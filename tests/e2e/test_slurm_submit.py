@@ -58,9 +58,24 @@ def test_one_faulty_and_one_down_then_a_retry(start_lab: StartLab, tmp_path: Pat
     lab.ask("scontrol", "update", "nodename=n4", "state=resume")
     lab.wait(lambda: lab.ask("sinfo", "-h", "-n", "n4", "-o", "%T") == "idle")
     mended = simulated_program(tmp_path / "after", 4)
+    assert harness.mgpu_bench("repaired", results, "n2:1").status == 0
     second = submit(lab, mended, "--retry", results, "--", "--json")
     assert (second.status, len(second.gpus)) == (0, 8), second
     assert jobs(lab)[5:] == ["n2", "n4", "n[2,4]"]
+
+
+def test_its_own_rerun_does_not_clear_wrong_data(lab: Lab, tmp_path: Path) -> None:
+    faulty = simulated_program(tmp_path / "faulty", 2, "n1.1:kernel-noop", gpus=4)
+    sound, ran = simulated_program(tmp_path / "sound", 2, gpus=4), tmp_path / "ran"
+    fails_once = write_script(tmp_path / "wrapper", f"""
+        [[ -n ${{SLURM_JOB_ID:-}} && $1 != --version ]] || exec {sound} "$@"
+        [[ -e {ran} ]] || echo "$SLURM_JOB_ID" >{ran}
+        [[ $(<{ran}) == "$SLURM_JOB_ID" ]] && exec {faulty} "$@"
+        exec {sound} "$@" """)
+    done = submit(lab, fails_once, "-w", "n1", "-o", tmp_path / "results", *QUICK)
+    assert (done.status, alarms(done)) == (1, {("n1", "wrong-result")}), done
+    assert "failed 1 of 2 runs" in done.alarms[0]["evidence"]
+    assert "mgpu-bench repaired" in done.stderr
 
 
 def test_a_busy_node_is_queued_and_not_silent(start_lab: StartLab, tmp_path: Path) -> None:

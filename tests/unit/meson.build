@@ -6,6 +6,7 @@ unit_sources = files(
   'test_node_ranks.c',
   'test_operation.c', 'test_pairing.c', 'test_profile.c', 'test_reader.c', 'test_render.c',
   'test_results.c', 'test_series.c', 'test_speed.c', 'test_state.c', 'test_string_map.c',
+  'saved_runs.c', 'test_history.c', 'test_merge_orders.c',
   'test_workers.c', 'unit.c',
 )
 

@@ -99,6 +99,18 @@ START_TEST(refuses_what_is_past_a_limit)
 }
 END_TEST
 
-UNIT_SUITE(reader, finds_the_nodes_in_any_spelling_of_json,
-           no_part_of_a_report_passes_for_the_whole, errors_name_the_cause,
-           refuses_what_is_past_a_limit)
+START_TEST(refuses_more_gpus_than_the_size_of_the_file_allows)
+{
+    char *node = xstrdup("}, {\"host\": \"a\", \"gpus\": [{}");
+    for (int i = 1; i < READER_NODE_GPU_LIMIT; i++)
+        text_append(&node, ",", "{}");
+    text_append(&node, "", "]");
+    ck_assert_int_lt(parse_repeated("", node, READER_GPU_LIMIT / READER_NODE_GPU_LIMIT, ""), 0);
+    ck_assert_contains(error.text, "more GPUs than a report of its size can describe");
+    free(node);
+}
+END_TEST
+
+UNIT_SUITE(reader, refuses_more_gpus_than_the_size_of_the_file_allows,
+           finds_the_nodes_in_any_spelling_of_json, no_part_of_a_report_passes_for_the_whole,
+           errors_name_the_cause, refuses_what_is_past_a_limit)

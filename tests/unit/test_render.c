@@ -154,12 +154,15 @@ START_TEST(shows_calls_and_reruns_that_no_finding_quotes)
         corrupt_memory(&record.nodes.at[i].gpus.at[1], 1);
         fail_call(&record.nodes.at[i].gpus.at[1], CHECK_GEMM, 7);
     }
-    struct result *rerun = &record.nodes.at[2].gpus.at[0].checks[CHECK_SM];
-    rerun->runs = 7;
-    rerun->failed_runs = 2;
+    *LIST_ADD(record.nodes.at[2].history.events) = (struct event){
+        .id = xstrdup("gpu-hang"),
+        .severity = SEVERITY_FAIL,
+        .bus_id = record.nodes.at[2].gpus.at[0].bus_id,
+        .checks[CHECK_SM] = true,
+        .standing = {CLEARED_BY_RERUN, .cleared_at = 1, .runs = 7, .failed_runs = 2}};
     char *text = final_text(&record);
     ck_assert_contains(text, "n[00001-00002] GPU 1: cuLaunchKernel: CUDA_ERROR_X (7)\n");
-    ck_assert_contains(text, "n00003 GPU 0: sm failed 2 of 7 runs, then passed\n");
+    ck_assert_contains(text, "n00003 GPU 0: sm failed 2 of 7 runs, then passed (gpu-hang)\n");
     free(text);
 }
 END_TEST

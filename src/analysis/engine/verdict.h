@@ -20,6 +20,7 @@ struct finding {
     bool lasts; /* no rerun clears it: wrong data, a lost GPU, an uncorrected ECC error, a fatal Xid
                  */
     bool wrong_data;
+    bool either_end;  /* of a path: it cannot be told which end is at fault */
     bool over_nvlink; /* it is about traffic that does not cross PCIe */
     struct subject on;
     check_set checks; /* that showed it; none for what any run shows, such as a broken driver */

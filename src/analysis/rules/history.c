@@ -1,10 +1,10 @@
-/* What merged runs add: counts of failed runs, and GPUs that were replaced or removed. */
+/* Faults of earlier runs, standing or cleared, and GPUs that were replaced or removed. */
 
 #include <stdlib.h>
 
 #include "analysis/rules/rules.h"
+#include "base/string_map.h"
 #include "base/text.h"
-#include "model/shelved.h"
 
 static bool already_named(const struct verdict *verdict, const struct node *node,
                           pci_address bus_id)
@@ -28,7 +28,7 @@ static void name_removed_gpu(struct verdict *verdict, const struct node *node,
     const struct gpu *gpu = node_granted_gpu(node, past->bus_id);
     if (gpu) {
         verdict_add(verdict, CAUSE_GPU_REPLACED, node, gpu, "%s this slot held %s; now %s.", when,
-                    uuid, text_or(gpu->parent_uuid, text_or(gpu->uuid, "another")));
+                    uuid, text_or(gpu_card(gpu), "another"));
         return;
     }
     /* gpu_count.c has already compared the node with a stated count, or with like nodes. */
@@ -41,91 +41,193 @@ static void name_removed_gpu(struct verdict *verdict, const struct node *node,
         ->on.bus_id = past->bus_id;
 }
 
-/* New MIG slices have new UUIDs, but the card is the same, and so is its fault. */
-static void require_rerun_after_mig_change(struct verdict *verdict, const struct node *node,
-                                           const struct gpu *gpu)
+struct history_reader {
+    struct verdict *verdict;
+    struct string_map hosts; /* to the position of the node; filled when it is first needed */
+};
+
+static const struct node *find_host(struct history_reader *reader, const char *host)
 {
-    LIST_EACH(const struct shelved, shelved, node->history.shelved) {
-        const struct gpu *then = &shelved->gpu;
-        if (shelved->fails && then->uuid && !node_find_gpu(node, then->uuid) &&
-            text_equal(text_or(then->parent_uuid, then->uuid),
-                       text_or(gpu->parent_uuid, gpu->uuid))) {
-            verdict_add_gap(verdict, node, gpu,
-                            "%s failed under another MIG layout; run it as long on the whole card",
-                            check_name(shelved->check));
-            return;
+    const struct record *record = reader->verdict->record;
+    size_t position;
+    if (host && !string_map_count(&reader->hosts))
+        LIST_EACH(const struct node, node, record->nodes)
+            string_map_set(&reader->hosts, text_or(node->host, ""), node - record->nodes.at);
+    return string_map_get(&reader->hosts, host, &position) ? &record->nodes.at[position] : NULL;
+}
+
+/* Each end of a path has its own event, and is a suspect until that is cleared. */
+static const struct node *suspect_partner(struct history_reader *reader, const struct node *node,
+                                          const struct event *event)
+{
+    const struct node *partner = find_host(reader, event->peer);
+    for (size_t i = 0; partner && i < partner->history.events.count; i++) {
+        const struct event *other = &partner->history.events.at[i];
+        if (!other->standing.cleared_by && text_equal(other->id, event->id) &&
+            text_equal(other->peer, node->host) && text_equal(other->nic, event->nic))
+            return partner;
+    }
+    return NULL;
+}
+
+/* Where the event's part is now. A slice that is no more leaves its fault to its card. */
+static struct subject subject_now(struct history_reader *reader, const struct node *node,
+                                  const struct event *event)
+{
+    const struct node *home = find_host(reader, event->standing.moved_to);
+    struct subject on = {home ? home : node, .bus_id = event->bus_id, .nic = event->nic,
+                         .peer_gpu = event->peer_gpu, .peer = event->peer};
+    const struct gpu *card = node_find_card(on.node, event->card);
+    if (card) {
+        on.bus_id = card->bus_id;
+        on.gpu = event->uuid ? node_find_gpu(on.node, event->uuid) : NULL;
+        on.gpu = on.gpu || card->parent_uuid ? on.gpu : card;
+    }
+    if (!event->standing.cleared_by)
+        on.peer_node = suspect_partner(reader, node, event);
+    return on;
+}
+
+static bool same_place(const struct subject *a, const struct subject *b)
+{
+    if (a->node != b->node)
+        return a->peer_node == b->node && text_equal(b->peer, a->node->host) &&
+               text_equal(a->nic, b->nic);
+    return (a->gpu == b->gpu || !a->gpu || !b->gpu) && a->bus_id == b->bus_id &&
+           a->peer_gpu == b->peer_gpu && text_equal(a->nic, b->nic) && text_equal(a->peer, b->peer);
+}
+
+/* The finding that the shown results, or another event, have already made of this fault. */
+static struct finding *find_same(struct history_reader *reader, const struct event *event,
+                                 const struct subject *on)
+{
+    const struct node *nodes[] = {on->node, find_host(reader, on->peer)};
+    for (size_t i = 0; i < COUNT_OF(nodes) && nodes[i]; i++)
+        LIST_EACH(struct finding *, finding, verdict_on(reader->verdict, nodes[i])->all)
+            if (text_equal(cause_name((*finding)->cause), event->id) &&
+                (*finding)->severity >= SEVERITY_WARN && same_place(&(*finding)->on, on))
+                return *finding;
+    return NULL;
+}
+
+/* "On 2027-01-15 08:00 UTC, on n017: 512 wrong words." The caller frees it. */
+static char *recount(const struct node *node, const struct event *event, bool with_id)
+{
+    char *text = xasprintf("%s%s %s", with_id ? text_or(event->id, "?") : "",
+                           with_id ? " on" : "On", history_date(event->started).text);
+    if (event->standing.moved_to)
+        text_append(&text, ", ", "in %s", text_or(node->host, "another node"));
+    if (event->saved_by)
+        text_append(&text, ", ", "saved by version %s", event->saved_by);
+    text_append(&text, ": ", "%s", text_or(event->evidence, "it failed."));
+    return text;
+}
+
+static void say_how_to_clear(struct finding *finding, const struct event *event)
+{
+    const struct subject *on = &finding->on;
+    struct words address = words_of("%s", pci_format(on->bus_id).text);
+    const char *part = on->nic ? on->nic : on->bus_id ? address.text : NULL;
+    if (event->standing.repaired)
+        text_set(&finding->fix, "A repair is recorded. Run the same test again, for as long.");
+    else if (event_needs_repair(event))
+        text_append(
+            &finding->fix, " ",
+            "No rerun clears this until a repair is recorded: mgpu-bench repaired DIR %s%s%s",
+            text_or(on->node->host, "HOST"), part ? ":" : "", text_or(part, ""));
+}
+
+static void name_standing(struct history_reader *reader, const struct node *node,
+                          const struct event *event)
+{
+    struct subject on = subject_now(reader, node, event);
+    enum cause_id cause = event_cause(event);
+    struct finding *finding = find_same(reader, event, &on);
+    /* The other end of the path has had its turn. */
+    if (finding && event->peer && finding->on.node != node && on.peer_node)
+        return;
+    if (!finding) {
+        finding = verdict_add_on(reader->verdict, cause, on, "%s", "");
+        finding->severity = SEVERITY_NONE;
+        finding->checks = 0;
+    }
+    if (event->severity > finding->severity || event->lasts > finding->lasts) {
+        free(finding->evidence);
+        free(finding->group);
+        finding->evidence = recount(node, event, !text_equal(event->id, cause_name(cause)));
+        finding->group = xstrdup(event->group);
+        finding->drains = event->drains;
+        text_set(&finding->fix, "%s", text_or(event->fix, causes[cause].fix));
+    }
+    finding->severity = severity_graver(finding->severity, event->severity);
+    finding->lasts |= event_needs_repair(event);
+    finding->wrong_data |= event->wrong_data;
+    for (int check = 0; check < CHECK_COUNT; check++)
+        finding->checks |= event->checks[check] ? CHECK_BIT(check) : 0;
+
+    const char *check = event_check_name(event);
+    if (event->standing.runs > 1)
+        text_append(&finding->evidence, " ", "%s%s%s %s%s.", check ? "The " : "It",
+                    text_or(check, ""), check ? " check" : "", event_tally(event).text,
+                    event->standing.came_back ? ", and the fault came back after a pass" : "");
+    say_how_to_clear(finding, event);
+}
+
+static void note_cleared(struct history_reader *reader, const struct node *node,
+                         const struct event *event)
+{
+    static const char *const ways[] = {
+        [CLEARED_BY_RERUN] = "Passes now",
+        [CLEARED_BY_REPAIR] = "Repaired, and passes now",
+        [CLEARED_BY_REMOVAL] = "That GPU has left the node",
+        [CLEARED_BY_PARTNER] = "The other end was at fault",
+        [CLEARED_BY_OLD_RULE] = "Passes now",
+    };
+    struct subject on = subject_now(reader, node, event);
+    bool slight =
+        event->severity < SEVERITY_FAIL && causes[event_cause(event)].owner != OWNER_HARDWARE;
+    if (slight || find_same(reader, event, &on))
+        return;
+    char *seen = recount(node, event, true);
+    struct words tally =
+        words_of(", but %s %s", text_or(event_check_name(event), "it"), event_tally(event).text);
+    struct finding *note = verdict_add_on(reader->verdict, CAUSE_FAILED_EARLIER, on,
+                                          "%s%s. It was %s", ways[event->standing.cleared_by],
+                                          event->standing.runs > 1 ? tally.text : "", seen);
+    free(seen);
+    if (event->standing.cleared_by == CLEARED_BY_REMOVAL)
+        text_set(&note->fix, "The fault stands if that GPU turns up in any node.");
+    else if (event->standing.repaired || event->standing.cleared_by == CLEARED_BY_PARTNER)
+        text_set(&note->fix, "Nothing, unless it comes back.");
+}
+
+/* One call for each fault, with the event that speaks for it. */
+static void visit_faults(struct history_reader *reader, bool cleared,
+                         void (*visit)(struct history_reader *, const struct node *,
+                                       const struct event *))
+{
+    LIST_EACH(const struct node, node, reader->verdict->record->nodes) {
+        const event_list *events = &node->history.events;
+        for (const struct event *first = events->at, *end;
+             first && first < events->at + events->count; first = end) {
+            end = events_end_of_fault(events, first);
+            const struct event *event = events_foremost(first, end);
+            if ((event->standing.cleared_by != CLEARED_NOT) == cleared)
+                visit(reader, node, event);
         }
     }
 }
 
-static void name_removed_gpus(struct verdict *verdict, const struct node *node)
-{
-    LIST_EACH(const struct gpu, gpu, node->gpus)
-        require_rerun_after_mig_change(verdict, node, gpu);
-    LIST_EACH(const struct past_gpu, past, node->history.baseline_only)
-        name_removed_gpu(verdict, node, past, "In the baseline");
-    LIST_EACH(const struct past_gpu, past, node->history.departed)
-        name_removed_gpu(verdict, node, past, "In an earlier run");
-}
-
-static bool is_about(const struct finding *finding, const struct result *result,
-                     enum check_id check)
-{
-    if (finding->severity < SEVERITY_WARN)
-        return false;
-    if (finding->checks & CHECK_BIT(check))
-        return true;
-    return finding->severity == SEVERITY_FAIL && result->outcome == OUTCOME_FAILED;
-}
-
-/* The finding that reports this check: one on this GPU, or else one on the whole node. */
-static struct finding *finding_for_check(const struct verdict *verdict, const struct node *node,
-                                         const struct gpu *gpu, enum check_id check)
-{
-    const struct result *result = &(gpu ? gpu->checks : node->checks)[check];
-    struct finding *found = NULL;
-    LIST_EACH(struct finding *, each, verdict_on(verdict, node)->all) {
-        struct finding *finding = *each;
-        if (finding->on.gpu == gpu && is_about(finding, result, check))
-            return finding;
-        bool covers =
-            gpu && !finding->on.gpu && !finding->on.nic && is_about(finding, result, check);
-        /* A slow figure gets no finding of its own where another finding explains it. */
-        bool explains = gpu && finding->on.gpu == gpu && finding->severity == SEVERITY_FAIL;
-        found = covers || explains ? finding : found;
-    }
-    return found;
-}
-
-static void count_runs_of(struct verdict *verdict, const struct node *node, const struct gpu *gpu)
-{
-    char *cleared = NULL;
-    const struct finding *last_extended = NULL;
-    for (int check = 0; check < CHECK_COUNT; check++) {
-        const struct result *result = &(gpu ? gpu->checks : node->checks)[check];
-        if (result->failed_runs < 1 || result->runs < 2)
-            continue;
-        struct finding *finding = finding_for_check(verdict, node, gpu, check);
-        bool own = finding && finding->on.gpu == gpu && is_about(finding, result, check);
-        if (own && finding != last_extended)
-            text_append(&finding->evidence, " ", "The %s check failed %d of %d runs.",
-                        check_name(check), result->failed_runs, result->runs);
-        else if (!finding && result->outcome != OUTCOME_FAILED)
-            text_append(&cleared, "; ", "%s failed %d of %d runs", check_name(check),
-                        result->failed_runs, result->runs);
-        last_extended = own ? finding : last_extended;
-    }
-    if (cleared)
-        verdict_add(verdict, CAUSE_FAILED_EARLIER, node, gpu, "Passes now, but %s.", cleared);
-    free(cleared);
-}
-
 void rules_history(struct verdict *verdict)
 {
+    struct history_reader reader = {.verdict = verdict};
+    visit_faults(&reader, false, name_standing);
+    visit_faults(&reader, true, note_cleared);
+    string_map_release(&reader.hosts);
     LIST_EACH(const struct node, node, verdict->record->nodes) {
-        LIST_EACH(const struct gpu, gpu, node->gpus)
-            count_runs_of(verdict, node, gpu);
-        count_runs_of(verdict, node, NULL);
-        name_removed_gpus(verdict, node);
+        LIST_EACH(const struct past_gpu, past, node->history.baseline_only)
+            name_removed_gpu(verdict, node, past, "In the baseline");
+        LIST_EACH(const struct past_gpu, past, node->history.departed)
+            name_removed_gpu(verdict, node, past, "In an earlier run");
     }
 }

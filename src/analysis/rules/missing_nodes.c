@@ -80,4 +80,6 @@ void rules_missing_nodes(struct verdict *verdict)
                         count, uuid ? "; this one holds " : "", text_or(uuid, ""));
     }
     string_map_release(&names);
+    LIST_EACH(char *, absent, verdict->record->absent_nodes)
+        verdict_add_gap(verdict, NULL, NULL, "%s", text_or(*absent, "a node left no record"));
 }

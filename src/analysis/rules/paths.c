@@ -205,6 +205,7 @@ static void name_pair(const struct search *search, const struct blame *blame)
             &blame->edge,
             link ? "Between these two, which both do well with others"
                  : "Between these two; it cannot tell which end is at fault");
+    finding->either_end = !link;
     if (!path->on.peer)
         return;
     finding->drains = false;

@@ -46,7 +46,7 @@ rule_function rules_paths;
 rule_function rules_collectives;
 /* Each GPU against itself in the baseline. */
 rule_function rules_regressions;
-/* What merged runs add: counts of failed runs, and GPUs that were replaced or removed. */
+/* Faults of earlier runs, standing or cleared, and GPUs that were replaced or removed. */
 rule_function rules_history;
 /* The profile's models and versions. */
 rule_function rules_profile_versions;

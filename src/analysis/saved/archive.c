@@ -9,6 +9,7 @@
 
 #include "analysis/saved/json_arena.h"
 #include "analysis/saved/reader.h"
+#include "base/clock.h"
 #include "base/parallel.h"
 
 /* Files above this size are read one at a time, as the nodes within each are read in parallel. */
@@ -71,6 +72,7 @@ static void read_if_small(void *files, size_t index)
 
 void archive_read(struct archive *archive)
 {
+    archive->read_at = clock_date();
     json_arena_install();
     parallel_for(archive->files.count, read_if_small, archive->files.at);
     LIST_EACH(struct saved_file, file, archive->files)

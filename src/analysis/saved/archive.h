@@ -13,6 +13,7 @@ struct saved_file {
 
 struct archive {
     LIST(struct saved_file) files;
+    double read_at; /* seconds since 1970; a run that claims to be later has a wrong clock */
 };
 
 void archive_add(struct archive *archive, const char *path);

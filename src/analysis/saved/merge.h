@@ -1,26 +1,58 @@
-/* Many saved runs become one record, with one node for each machine. */
+/*
+ * Many saved runs become one record, with one node for each machine. Its history holds the faults
+ * of all its runs. Its results are, for each check, those of the latest run that asked the most.
+ */
 #pragma once
 
-#include "analysis/saved/archive.h"
 #include "analysis/saved/expectations.h"
-#include "analysis/saved/reruns.h"
+#include "analysis/saved/runs.h"
 
-/* Empties the archive's records. What could not be read is listed in the result. */
+/*
+ * Empties the archive's records. What could not be read is listed in the result. A node that has
+ * nothing to be merged with keeps its results as they are, and gets no events.
+ */
 struct record merge_archive(struct archive *archive, const struct expectations *expectations);
 
-/* The rest is what merge.c asks of merge_gpus.c and merge_links.c. */
+/* The same, but every node gets its events. */
+struct record merge_histories(struct archive *archive);
 
-/* Every GPU of every run, in the order of UUIDs, so that results follow a GPU that was moved. */
-typedef LIST(struct part_in_run) part_list;
+/* The rest is what merge.c shares with merge_gpus.c and merge_links.c. */
 
-part_list merge_index_gpus(const struct runs *runs);
+/* One saved result of a check. */
+struct attempt {
+    struct node *node;
+    struct gpu *gpu;            /* NULL for a check of the node */
+    const struct past_run *run; /* NULL if there is no attempt */
+    enum outcome outcome;
+};
 
-/* Whether another run, of any node, has one of this run's GPUs. */
-bool merge_seen_elsewhere(const part_list *index, const struct node *run);
+/* One machine, while its nodes are taken apart. */
+struct merging {
+    const struct machine *machine;
+    struct history log;
+    struct attempt shown[CHECK_COUNT]; /* of the node's own checks */
+};
 
-void merge_gpus(const struct run_verdicts *verdicts, const part_list *index,
-                const struct machine *machine, struct node *merged);
+/* Replaces *best if that node or GPU has a result that is more worth showing. */
+void attempt_consider(struct attempt *best, const struct history *log, struct node *node,
+                      struct gpu *gpu, enum check_id check);
 
-/* The node's own checks, its ports and its paths. The GPUs must have been merged. */
-void merge_links(const struct run_verdicts *verdicts, const struct machine *machine,
-                 struct node *merged);
+/* Sets *to, which may be the attempt's own result. */
+void attempt_show(const struct attempt *attempt, enum check_id check, struct result *to);
+
+/* Releases *to and makes it a deep copy, unless the two are one. */
+void copy_over(const struct schema *schema, const void *from, void *to);
+
+/*
+ * Drops what other nodes' faults left in a node's results, in each job that is no longer shown
+ * whole. `mergings` has an entry for each machine, and `jobs` is from jobs_number().
+ */
+void merge_drop_stale_paths(const struct runs *runs, const struct merging *mergings,
+                            const size_t *jobs);
+
+/* Both put their results into `merged`, which is one of the machine's nodes. The GPUs go first. */
+void merge_gpus(struct merging *merging, struct node *merged);
+void merge_links(const struct merging *merging, struct node *merged);
+
+/* Once the requests are merged: a retest of one GPU leaves no gap on the others. */
+void merge_excuse_other_gpus(const struct history *log, struct node *merged);

@@ -1,231 +1,187 @@
-/* Merges a machine's GPUs. Results follow a GPU's UUID, also when it was moved to another node. */
+/* Merges a machine's GPUs: which it has now, and the result to show for each check. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/saved/check_data.h"
+#include "analysis/engine/verdict.h"
 #include "analysis/saved/merge.h"
-#include "analysis/saved/runs.h"
 #include "base/text.h"
 #include "model/terms.h"
 
-static int compare_uuid(const void *uuid, const void *part)
+/* A GPU as the last run that had it saw it, and the results to show from all its runs. */
+struct entry {
+    struct gpu *gpu;
+    const struct past_run *run;
+    const struct baseline *baseline;
+    struct attempt shown[CHECK_COUNT];
+};
+typedef LIST(struct entry) entry_list;
+
+static bool same_gpu(const char *uuid, pci_address bus_id, const struct gpu *gpu)
 {
-    return strcmp(uuid, ((const struct part_in_run *)part)->gpu->uuid);
+    return text_equal(uuid, gpu->uuid) && (uuid || bus_id == gpu->bus_id);
 }
 
-static int compare_parts(const void *left, const void *right)
+/* Of the node's runs, the last that had the GPU. */
+static const struct past_run *last_seen(const struct history *log, const struct node *node,
+                                        const struct gpu *gpu)
 {
-    const struct part_in_run *a = left, *b = right;
-    int by_uuid = compare_uuid(a->gpu->uuid, b);
-    return by_uuid ? by_uuid : (a->run > b->run) - (a->run < b->run);
+    for (size_t i = node->history.runs.count; i-- > 0;)
+        LIST_EACH(const struct tested_gpu, tested, node->history.runs.at[i].gpus)
+            if (same_gpu(tested->uuid, tested->bus_id, gpu))
+                return history_find_run(log, node->history.runs.at[i].started);
+    return history_find_run(log, node->started);
 }
 
-static void add_gpus_of_run(part_list *list, const struct node *run)
+static void add_gpu(entry_list *entries, const struct history *log, struct node *node,
+                    struct gpu *gpu)
 {
-    LIST_EACH(const struct gpu, gpu, run->gpus)
-        if (gpu->uuid)
-            *LIST_ADD(*list) = (struct part_in_run){run, gpu, NULL};
-    LIST_EACH(const struct shelved, shelved, run->history.shelved)
-        if (shelved->gpu.uuid)
-            *LIST_ADD(*list) = (struct part_in_run){run, &shelved->gpu, shelved};
+    const struct past_run *run = last_seen(log, node, gpu);
+    struct entry *entry = NULL;
+    LIST_EACH(struct entry, known, *entries)
+        entry = same_gpu(known->gpu->uuid, known->gpu->bus_id, gpu) ? known : entry;
+    if (!entry || (run && (!entry->run || run >= entry->run))) {
+        entry = entry ? entry : LIST_ADD(*entries);
+        entry->gpu = gpu;
+        entry->run = run;
+    }
+    if (gpu->baseline.found)
+        entry->baseline = &gpu->baseline;
+    for (enum check_id check = 0; check < CHECK_COUNT; check++)
+        attempt_consider(&entry->shown[check], log, node, gpu, check);
 }
 
-part_list merge_index_gpus(const struct runs *runs)
+/* Whether a later run found another card in its slot, or none. */
+static bool has_left(const struct merging *merging, const entry_list *entries,
+                     const struct entry *entry)
 {
-    part_list index = {0};
-    LIST_EACH(const struct node, run, runs->record.nodes)
-        add_gpus_of_run(&index, run);
-    if (index.count)
-        qsort(index.at, index.count, sizeof *index.at, compare_parts);
-    return index;
+    const struct gpu *gpu = entry->gpu;
+    const char *card = gpu_card(gpu);
+    const struct past_run *last = entry->run;
+    bool left = false;
+    LIST_EACH(const struct entry, other, *entries) {
+        const char *other_card = gpu_card(other->gpu);
+        bool same_card = text_equal(card, other_card);
+        if (card && other_card && other->run > last &&
+            (same_card || other->gpu->bus_id == gpu->bus_id)) {
+            last = other->run;
+            left = !same_card;
+        }
+    }
+    LIST_EACH(const struct node, node, merging->machine->saved) {
+        double described = node_is_merged(node) ? node->history.described_by : node->started;
+        left |= !node_granted_gpu(node, gpu->bus_id) && card_is_gone(node, gpu) &&
+                history_find_run(&merging->log, described) > last;
+    }
+    return left;
 }
 
-/* The entries of the index that have this UUID. */
-static part_list find_uuid(const part_list *index, const char *uuid)
+/* MIG slices share a slot, and only a run of the whole node shows all the current ones. */
+static bool is_superseded(const entry_list *entries, const struct entry *entry)
 {
-    struct part_in_run *first = bsearch(uuid, index->at, index->count, sizeof *first, compare_uuid);
-    if (!first)
-        return (part_list){0};
-    struct part_in_run *end = first;
-    while (first > index->at && compare_uuid(uuid, first - 1) == 0)
-        first--;
-    while (end < index->at + index->count && compare_uuid(uuid, end) == 0)
-        end++;
-    return (part_list){first, end - first};
-}
-
-static double seen_at(const struct part_in_run *part)
-{
-    return part->shelved ? part->shelved->result.started : part->run->started;
-}
-
-/* One UUID on two hosts at the same time is not a GPU that was moved. */
-static bool came_before(const struct part_in_run *earlier, const struct part_in_run *later)
-{
-    return (earlier->shelved ? seen_at(earlier) : node_ended(earlier->run)) < seen_at(later);
-}
-
-bool merge_seen_elsewhere(const part_list *index, const struct node *run)
-{
-    LIST_EACH(const struct gpu, gpu, run->gpus) {
-        part_list all = gpu->uuid ? find_uuid(index, gpu->uuid) : (part_list){0};
-        LIST_EACH(const struct part_in_run, other, all)
-            if (other->run != run && came_before(other, &(struct part_in_run){run, gpu, NULL}))
-                return true;
+    LIST_EACH(const struct entry, other, *entries) {
+        if (other->gpu->bus_id != entry->gpu->bus_id || !other->gpu->uuid)
+            continue;
+        /* A GPU that could not give its UUID is still the one that was there. */
+        if (!entry->gpu->uuid || (other->run > entry->run && other->run->breadth == BREADTH_WHOLE))
+            return true;
     }
     return false;
 }
 
-/* Whether a GPU of an earlier run keeps its own entry beside those of this run. */
-static bool keeps_entry(const struct gpu *gpu, const struct node *run, struct node *merged)
+static void take_free_memory(const struct coverage *from, struct coverage *to)
 {
-    if (card_is_gone(run, gpu)) {
-        past_gpus_add(&merged->history.departed, gpu);
-        return false;
-    }
-    LIST_EACH(const struct gpu, own, run->gpus) {
-        bool same_slot = own->bus_id == gpu->bus_id;
-        bool both_named = own->uuid && gpu->uuid;
-        /* MIG slices share a slot, and only a run of the whole node shows all the current ones. */
-        if (both_named ? strcmp(own->uuid, gpu->uuid) == 0 || (same_slot && run->launch.whole_node)
-                       : same_slot)
-            return false;
-    }
-    return true;
+    to->free_bytes = from->free_bytes;
+    free(to->headroom_reason);
+    to->headroom_reason = xstrdup(from->headroom_reason);
 }
 
-/* The GPUs that the node has now, each as it was last seen. */
-static part_list current_gpus(const struct machine *machine, struct node *merged)
+/* A result comes with the figures and readings of its own run. */
+static void take_readings(const struct gpu *from, enum check_id check, struct gpu *to)
 {
-    part_list current = {0};
-    LIST_EACH(const struct node, run, machine->runs) {
-        LIST_EACH(const struct past_gpu, past, run->history.departed)
-            past_gpus_add(&merged->history.departed,
-                          &(struct gpu){.uuid = past->uuid, .bus_id = past->bus_id});
-        size_t kept = 0;
-        LIST_EACH(const struct part_in_run, earlier, current)
-            if (keeps_entry(earlier->gpu, run, merged))
-                current.at[kept++] = *earlier;
-        current.count = kept;
-        LIST_EACH(const struct gpu, gpu, run->gpus)
-            *LIST_ADD(current) = (struct part_in_run){run, gpu, NULL};
-    }
-    return current;
-}
-
-/* A retest of one GPU leaves no gap on the others. */
-static bool asked_only_of_others(const struct machine *machine, enum check_id check)
-{
-    LIST_EACH(const struct node, run, machine->runs)
-        if (run->settings.wanted[check] && (run->launch.whole_node || !run->gpus.count))
-            return false;
-    return true;
-}
-
-static void merge_checks(const struct run_verdicts *verdicts, const part_list *parts,
-                         const struct machine *machine, struct node *merged, struct gpu *gpu)
-{
-    for (int check = 0; check < CHECK_COUNT; check++) {
-        struct merged_check check_result = reruns_merge(verdicts, parts->at, parts->count, check);
-        schema_release(&result_schema, &gpu->checks[check]);
-        gpu->checks[check] = check_result.result;
-        shelve_hidden_attempts(&check_result, check, merged);
-        free(check_result.open.at);
-        if (check_result.from.run) {
-            check_data_copy_gpu(check_result.from.gpu, check, gpu);
-            history_add_run(merged, result_origin(check_result.from.run, &check_result.result));
-        } else if (merged->settings.wanted[check] && check_infos[check].subject == SUBJECT_GPU &&
-                   asked_only_of_others(machine, check)) {
-            result_skip(&gpu->checks[check], OUTCOME_NOT_APPLICABLE, REASON_ASKED_OF_OTHERS);
-        }
+    for (int metric = 0; metric < GPU_METRIC_COUNT; metric++)
+        if (metric_infos[metric].check == check)
+            to->metrics[metric] = from->metrics[metric];
+    if (check == CHECK_STATE) {
+        copy_over(&device_state_schema, &from->state, &to->state);
+    } else if (check == CHECK_CONTEXT && fact_known(from->inventory.sms)) {
+        copy_over(&inventory_schema, &from->inventory, &to->inventory);
+    } else if (check == CHECK_ALLOCATION) {
+        take_free_memory(&from->coverage, &to->coverage);
+        to->coverage.allocated_bytes = from->coverage.allocated_bytes;
+    } else if (check == CHECK_MEMORY_SWEEP) {
+        take_free_memory(&from->coverage, &to->coverage);
+        to->coverage.swept_bytes = from->coverage.swept_bytes;
+    } else if (check == CHECK_HOST_BANDWIDTH) {
+        to->locality.cores = from->locality.cores;
+    } else if (check == CHECK_SM) {
+        to->coverage.sms_tested = from->coverage.sms_tested;
+    } else if ((check == CHECK_SUSTAINED || check == CHECK_BURN) && from->series.count) {
+        to->series.count = 0;
+        LIST_EACH(const struct state_sample, sample, from->series)
+            *LIST_ADD(to->series) = *sample;
     }
 }
 
-/* Adds the runs of that UUID on this machine, and those on others before the GPU came here. */
-static void add_past(part_list *past, const struct run_verdicts *verdicts, const part_list *index,
-                     const char *uuid, const struct part_in_run *last)
+/* Under MPS a GPU gives a share of its speed, which would look slow beside a later inventory. */
+static void drop_shared_figures(struct gpu *gpu, check_set shared)
 {
-    part_list all = find_uuid(index, uuid);
-    LIST_EACH(const struct part_in_run, other, all)
-        if (run_machine(verdicts, other->run) == run_machine(verdicts, last->run) ||
-            came_before(other, last))
-            *LIST_ADD(*past) = *other;
+    for (int metric = 0; metric < GPU_METRIC_COUNT && !gpu->inventory.mps_client; metric++)
+        if (shared & CHECK_BIT(metric_infos[metric].check))
+            gpu->metrics[metric] = (struct fact){0};
 }
 
-static void merge_gpu(const struct run_verdicts *verdicts, const part_list *index,
-                      const struct machine *machine, struct part_in_run last, struct node *merged)
+/* Moves the result out of its node. */
+static struct gpu merge_gpu(const struct entry *entry)
 {
-    part_list past = {0};
-    if (last.gpu->uuid)
-        add_past(&past, verdicts, index, last.gpu->uuid, &last);
-    else
-        *LIST_ADD(past) = last;
-    struct gpu *gpu = LIST_ADD(merged->gpus);
-    schema_copy(&gpu_schema, last.gpu, gpu);
-    LIST_EACH(const struct part_in_run, other, past)
-        if (!gpu->baseline.found && other->gpu->baseline.found)
-            copy_over(&baseline_schema, &other->gpu->baseline, &gpu->baseline);
-    merge_checks(verdicts, &past, machine, merged, gpu);
-    free(past.at);
-}
-
-static void shelve_gpu(const struct run_verdicts *verdicts, const part_list *index,
-                       const struct part_in_run *last, struct node *merged)
-{
-    part_list past = {0};
-    add_past(&past, verdicts, index, last->gpu->uuid, last);
-    /* A rerun of the whole card clears its slices. */
-    if (last->gpu->parent_uuid)
-        add_past(&past, verdicts, index, last->gpu->parent_uuid, last);
-    for (int check = 0; check < CHECK_COUNT; check++) {
-        struct merged_check check_result = reruns_merge(verdicts, past.at, past.count, check);
-        struct shelved *shelved = NULL;
-        LIST_EACH(const struct attempt, attempt, check_result.open)
-            if (attempt->severity && text_equal(attempt->from.gpu->uuid, last->gpu->uuid))
-                shelved = shelve_attempt(attempt, check, merged);
-        if (shelved && !last->gpu->parent_uuid) {
-            shelved->result.runs = check_result.result.runs;
-            shelved->result.failed_runs = check_result.result.failed_runs;
-        }
-        schema_release(&result_schema, &check_result.result);
-        free(check_result.open.at);
+    struct gpu *gpu = entry->gpu;
+    check_set shared = 0;
+    for (enum check_id check = 0; check < CHECK_COUNT; check++)
+        if (entry->shown[check].run && entry->shown[check].gpu->inventory.mps_client)
+            shared |= CHECK_BIT(check);
+    for (enum check_id check = 0; check < CHECK_COUNT; check++) {
+        const struct attempt *shown = &entry->shown[check];
+        attempt_show(shown, check, &gpu->checks[check]);
+        if (shown->run && shown->gpu != gpu)
+            take_readings(shown->gpu, check, gpu);
     }
-    free(past.at);
-}
-
-static bool is_latest(const part_list *index, const struct part_in_run *part)
-{
-    part_list all = find_uuid(index, part->gpu->uuid);
-    const struct part_in_run *latest = all.at;
-    LIST_EACH(const struct part_in_run, other, all)
-        latest = seen_at(other) > seen_at(latest) ? other : latest;
-    return latest && latest->gpu == part->gpu;
-}
-
-/* The node that last had a removed GPU keeps its failures, in case the GPU turns up again. */
-static void shelve_absent(const struct run_verdicts *verdicts, const part_list *index,
-                          const struct machine *machine, struct node *merged)
-{
-    part_list own = {0};
-    LIST_EACH(const struct node, run, machine->runs)
-        add_gpus_of_run(&own, run);
-    LIST_EACH(const struct part_in_run, part, own) {
-        bool present = false;
-        LIST_EACH(const struct gpu, gpu, merged->gpus)
-            present |= text_equal(gpu->uuid, part->gpu->uuid);
-        if (!present && is_latest(index, part))
-            shelve_gpu(verdicts, index, part, merged);
-    }
-    free(own.at);
+    drop_shared_figures(gpu, shared);
+    if (!gpu->baseline.found && entry->baseline)
+        copy_over(&baseline_schema, entry->baseline, &gpu->baseline);
+    struct gpu merged = *gpu;
+    *gpu = (struct gpu){0};
+    return merged;
 }
 
 static int compare_places(const void *left, const void *right)
 {
-    const struct gpu *a = ((const struct part_in_run *)left)->gpu;
-    const struct gpu *b = ((const struct part_in_run *)right)->gpu;
+    const struct entry *one = left, *other = right;
+    const struct gpu *a = one->gpu, *b = other->gpu;
     if (a->bus_id != b->bus_id)
         return a->bus_id < b->bus_id ? -1 : 1;
     return strcmp(text_or(a->uuid, ""), text_or(b->uuid, ""));
+}
+
+/* The GPUs that the node has now, in PCI order. Those that have left join the log's departed. */
+static entry_list find_current(struct merging *merging)
+{
+    entry_list all = {0}, current = {0};
+    LIST_EACH(struct node, node, merging->machine->saved) {
+        LIST_EACH(struct gpu, gpu, node->gpus)
+            add_gpu(&all, &merging->log, node, gpu);
+        LIST_EACH(const struct past_gpu, past, node->history.departed)
+            past_gpus_add(&merging->log.departed,
+                          &(struct gpu){.uuid = past->uuid, .bus_id = past->bus_id});
+    }
+    if (all.count)
+        qsort(all.at, all.count, sizeof *all.at, compare_places);
+    LIST_EACH(const struct entry, entry, all) {
+        if (has_left(merging, &all, entry))
+            past_gpus_add(&merging->log.departed, entry->gpu);
+        else if (!is_superseded(&all, entry))
+            *LIST_ADD(current) = *entry;
+    }
+    free(all.at);
+    return current;
 }
 
 static void drop_tested_from_others(struct node *merged)
@@ -240,28 +196,48 @@ static void drop_tested_from_others(struct node *merged)
     merged->other_gpus.count = kept;
 }
 
-static void forget_those_that_are_back(struct node *merged)
+static void forget_those_that_are_back(past_gpu_list *departed, const struct node *merged)
 {
     size_t kept = 0;
-    LIST_EACH(struct past_gpu, past, merged->history.departed) {
-        if (node_has_card(merged, &(struct gpu){.uuid = past->uuid}))
+    LIST_EACH(struct past_gpu, past, *departed) {
+        const struct gpu *gpu = node_find_card(merged, past->uuid);
+        if (gpu && if_granted(merged, gpu))
             free(past->uuid);
         else
-            merged->history.departed.at[kept++] = *past;
+            departed->at[kept++] = *past;
     }
-    merged->history.departed.count = kept;
+    departed->count = kept;
 }
 
-void merge_gpus(const struct run_verdicts *verdicts, const part_list *index,
-                const struct machine *machine, struct node *merged)
+void merge_gpus(struct merging *merging, struct node *merged)
 {
-    part_list current = current_gpus(machine, merged);
-    if (current.count)
-        qsort(current.at, current.count, sizeof *current.at, compare_places);
-    LIST_EACH(const struct part_in_run, last, current)
-        merge_gpu(verdicts, index, machine, *last, merged);
+    entry_list current = find_current(merging);
+    LIST(struct gpu) gpus = {0};
+    LIST_EACH(const struct entry, entry, current)
+        *LIST_ADD(gpus) = merge_gpu(entry);
     free(current.at);
-    shelve_absent(verdicts, index, machine, merged);
+    LIST_EACH(struct gpu, gpu, merged->gpus)
+        schema_release(&gpu_schema, gpu);
+    free(merged->gpus.at);
+    merged->gpus.at = gpus.at;
+    merged->gpus.count = gpus.count;
     drop_tested_from_others(merged);
-    forget_those_that_are_back(merged);
+    forget_those_that_are_back(&merging->log.departed, merged);
+}
+
+static bool asked_only_of_part(const struct history *log, enum check_id check)
+{
+    LIST_EACH(const struct past_run, run, log->runs)
+        if (run->settings.wanted[check] && run->breadth != BREADTH_PART)
+            return false;
+    return true;
+}
+
+void merge_excuse_other_gpus(const struct history *log, struct node *merged)
+{
+    LIST_EACH(struct gpu, gpu, merged->gpus)
+        for (enum check_id check = 0; check < CHECK_COUNT; check++)
+            if (gpu->checks[check].outcome == OUTCOME_NONE && merged->settings.wanted[check] &&
+                check_infos[check].subject == SUBJECT_GPU && asked_only_of_part(log, check))
+                result_skip(&gpu->checks[check], OUTCOME_NOT_APPLICABLE, REASON_ASKED_OF_OTHERS);
 }

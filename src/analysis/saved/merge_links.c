@@ -1,38 +1,17 @@
 /* Merges a machine's own checks, its ports and its paths. */
 #include <stdlib.h>
 
-#include "analysis/saved/check_data.h"
+#include "analysis/saved/jobs.h"
 #include "analysis/saved/merge.h"
+#include "analysis/saved/reruns.h"
+#include "analysis/saved/run_log.h"
 #include "base/string_map.h"
 #include "base/text.h"
+#include "model/terms.h"
 
 static bool completed(const struct result *result)
 {
     return result->outcome == OUTCOME_PASSED || result->outcome == OUTCOME_FAILED;
-}
-
-/* Copies between two GPUs are the same work at any level, so the latest completed one is kept. */
-static void merge_peers(const struct machine *machine, struct node *merged)
-{
-    struct string_map positions = {0};
-    LIST_EACH(const struct node, run, machine->runs)
-        LIST_EACH(const struct peer_path, path, run->links.peers) {
-            if (!node_find_gpu(merged, path->from) || !node_find_gpu(merged, path->to))
-                continue;
-            char *key = xasprintf("%s %s", text_or(path->from, ""), text_or(path->to, ""));
-            size_t position = string_map_intern(&positions, key);
-            struct peer_path *kept = position < merged->links.peers.count
-                                         ? &merged->links.peers.at[position]
-                                         : LIST_ADD(merged->links.peers);
-            struct past_run origin = result_origin(run, &path->result);
-            if (!completed(&kept->result) ||
-                (completed(&path->result) && origin.started >= kept->result.started)) {
-                copy_over(&peer_path_schema, path, kept);
-                kept->result.started = origin.started;
-            }
-            free(key);
-        }
-    string_map_release(&positions);
 }
 
 static enum check_id check_of(const struct node_path *path)
@@ -40,138 +19,227 @@ static enum check_id check_of(const struct node_path *path)
     return path->nic ? CHECK_NIC : CHECK_NETWORK;
 }
 
-static bool same_route(const struct node_path *a, const struct node_path *b)
-{
-    return text_equal(a->peer, b->peer) && text_equal(a->nic, b->nic);
-}
-
-static bool measured(const struct node *run, const struct node_path *path)
-{
-    LIST_EACH(const struct node_path, other, run->links.paths)
-        if (same_route(other, path) && completed(&other->result))
-            return true;
-    return false;
-}
-
-/* Whether this end has since run the check as fully; if `again` is given, over that very path. */
-static bool was_rerun(const struct run_verdicts *verdicts, const struct node *end,
-                      const struct past_run *origin, enum check_id check,
-                      const struct node_path *again)
-{
-    const struct machine *machine = run_machine(verdicts, end);
-    LIST_EACH(const struct node, run, machine->runs) {
-        struct past_run later = result_origin(run, &run->checks[check]);
-        if (run != end && completed(&run->checks[check]) && later.started > origin->started &&
-            rerun_covers(&later, origin, check) && (!again || measured(run, again)))
-            return true;
-    }
-    return false;
-}
-
-enum path_role {
-    PATH_ORDINARY, /* it is kept if its run's result is the one shown */
-    PATH_EVIDENCE, /* it shows an open fault, and is kept even if this end was rerun */
-    PATH_CLEARED,  /* it was evidence, and the part at fault has been rerun */
+/* Which jobs the merged record still shows whole. */
+struct view_of_jobs {
+    const struct runs *runs;
+    const struct merging **mergings; /* by node */
+    const size_t *jobs;              /* by node, for jobs that have no id */
+    struct string_map broken;        /* each job and check that one of its nodes has run again */
 };
 
-static enum path_role role_of(const struct run_verdicts *verdicts, const struct node *run,
-                              const struct node_path *path)
+/* Whether the node at the path's other end goes on showing that job. One with no record does. */
+static bool partner_stays(const struct view_of_jobs *view, const struct node *node,
+                          const struct node_path *path, const struct past_run *run)
 {
-    enum check_id check = check_of(path);
-    struct past_run origin = result_origin(run, &path->result);
-    const struct node *ends[] = {run, run_partner(verdicts, run, path)};
-    enum path_role role = PATH_ORDINARY;
-    for (size_t i = 0; i < COUNT_OF(ends) && role != PATH_EVIDENCE; i++)
-        if (ends[i] && run_blamed_for_traffic(verdicts, ends[i], check))
-            role =
-                was_rerun(verdicts, ends[i], &origin, check, NULL) ? PATH_CLEARED : PATH_EVIDENCE;
-    if (role == PATH_ORDINARY && ends[1] && run_link_blamed(verdicts, run, ends[1]))
-        role = was_rerun(verdicts, run, &origin, check, path) ? PATH_CLEARED : PATH_EVIDENCE;
-    return role;
+    const struct node *partner = jobs_find_partner(view->runs, node, path);
+    if (!partner)
+        return true;
+    const struct attempt *shown =
+        &view->mergings[partner - view->runs->record.nodes.at]->shown[check_of(path)];
+    if (!shown->run)
+        return false;
+    return run->job.id ? text_equal(shown->run->job.id, run->job.id) : shown->node == partner;
 }
 
-static bool worse(const struct node_path *a, const struct node_path *b)
+/* The caller frees it. */
+static char *key_of(const struct view_of_jobs *view, const struct node *node,
+                    const struct past_run *run, enum check_id check)
 {
-    if (a->result.outcome != b->result.outcome)
-        return a->result.outcome == OUTCOME_FAILED;
-    return fact_or(a->gb_s, 0) < fact_or(b->gb_s, 0);
+    size_t number = view->jobs[node - view->runs->record.nodes.at];
+    return run->job.id ? xasprintf("%d %s", check, run->job.id)
+                       : xasprintf("%d:%zu", check, number);
 }
 
-static void keep_path(struct node *merged, const struct node *run, const struct node_path *path)
+static void mark_broken(struct view_of_jobs *view, const struct node *node,
+                        const struct past_run *run, enum check_id check)
 {
-    double started = result_origin(run, &path->result).started;
-    struct node_path *kept = NULL;
-    LIST_EACH(struct node_path, known, merged->links.paths)
-        if (known->result.started != started && same_route(known, path))
-            kept = known;
-    if (kept && !worse(path, kept))
+    char *key = key_of(view, node, run, check);
+    string_map_increment(&view->broken, key);
+    free(key);
+}
+
+static bool is_broken(const struct view_of_jobs *view, const struct attempt *shown,
+                      enum check_id check)
+{
+    char *key = key_of(view, shown->node, shown->run, check);
+    bool broken = string_map_get(&view->broken, key, NULL);
+    free(key);
+    return broken;
+}
+
+static void find_broken_jobs(struct view_of_jobs *view, const struct merging *merging,
+                             const struct node *node)
+{
+    LIST_EACH(const struct past_run, own, node->history.runs) {
+        const struct past_run *run = history_find_run(&merging->log, own->started);
+        for (enum check_id check = 0; run && run->multi_node && check < CHECK_COUNT; check++)
+            if (check_infos[check].subject == SUBJECT_NODE && run->settings.wanted[check] &&
+                merging->shown[check].run != run && (run->job.id || !node_is_merged(node)))
+                mark_broken(view, node, run, check);
+    }
+    LIST_EACH(const struct node_path, path, node->links.paths) {
+        const struct past_run *run = run_log_origin(&merging->log, node, &path->result);
+        if (run && !partner_stays(view, node, path, run))
+            mark_broken(view, node, run, check_of(path));
+    }
+}
+
+static void skip_failure(struct result *result, bool did_well)
+{
+    if (result->outcome != OUTCOME_FAILED)
         return;
-    kept = kept ? kept : LIST_ADD(merged->links.paths);
-    copy_over(&node_path_schema, path, kept);
-    kept->result.started = started;
+    struct result rest = {OUTCOME_PASSED, .seconds = result->seconds, .started = result->started};
+    schema_release(&result_schema, result);
+    *result = rest;
+    if (!did_well)
+        result_skip(result, OUTCOME_NOT_RUN, REASON_JOB_BROKEN_UP);
 }
 
-/*
- * Whether the partner was found at fault in a later run. This older, good path would then clear it.
- */
-static bool partner_went_bad(const struct run_verdicts *verdicts, const struct node *run,
-                             const struct node_path *path)
+/* With some ends gone, the blame for the rest would fall wrongly. The events hold the right one. */
+static void keep_good_paths(const struct view_of_jobs *view, const struct attempt *shown,
+                            enum check_id check)
 {
-    const struct node *partner = run_partner(verdicts, run, path);
-    const struct machine *machine = partner ? run_machine(verdicts, partner) : NULL;
-    for (size_t i = 0; machine && i < machine->runs.count; i++)
-        if (&machine->runs.at[i] > partner &&
-            run_blamed_for_traffic(verdicts, &machine->runs.at[i], check_of(path)))
-            return true;
-    return false;
-}
-
-static void merge_paths(const struct run_verdicts *verdicts, const struct machine *machine,
-                        const struct node *shown_run, enum check_id check, struct node *merged)
-{
-    bool failure_cleared = false, failure_kept = false;
-    LIST_EACH(const struct node, run, machine->runs)
-        LIST_EACH(const struct node_path, path, run->links.paths) {
-            if (check_of(path) != check)
-                continue;
-            enum path_role role = role_of(verdicts, run, path);
-            bool keep = role == PATH_EVIDENCE || (role == PATH_ORDINARY && run == shown_run &&
-                                                  !partner_went_bad(verdicts, run, path));
-            if (keep)
-                keep_path(merged, run, path);
-            if (path->result.outcome == OUTCOME_FAILED) {
-                failure_kept |= keep;
-                failure_cleared |= role == PATH_CLEARED && run == shown_run;
-            }
+    struct node *node = shown->node;
+    size_t kept = 0;
+    bool any_failed = false;
+    LIST_EACH(struct node_path, path, node->links.paths) {
+        if (check_of(path) != check || (run_has_good_path(shown->run, path->nic, path->peer) &&
+                                        partner_stays(view, node, path, shown->run))) {
+            node->links.paths.at[kept++] = *path;
+            continue;
         }
-    struct result *result = &merged->checks[check];
-    if (failure_cleared && !failure_kept && result->outcome == OUTCOME_FAILED) {
-        result_skip(result, OUTCOME_NOT_RUN, "its partner was at fault; run it again");
-        result->failed_runs = 0;
+        any_failed |= path->result.outcome == OUTCOME_FAILED;
+        schema_release(&node_path_schema, path);
+    }
+    node->links.paths.count = kept;
+    bool did_well = check == CHECK_NIC || run_has_good_path(shown->run, NULL, NULL);
+    LIST_EACH(struct rdma_port, port, node->links.ports)
+        if (check == CHECK_NIC && any_failed)
+            skip_failure(&port->result, run_has_good_path(shown->run, port->name, NULL));
+    if (any_failed)
+        skip_failure(&node->checks[check], did_well);
+}
+
+/* One bad rank fails a collective on every node. */
+static void drop_job_trouble(struct node *node)
+{
+    struct links *links = &node->links;
+    if (!links->nccl_job.troubled.count)
+        return;
+    LIST_EACH(struct collective_rank, rank, links->nccl_job.troubled)
+        schema_release(&collective_rank_schema, rank);
+    links->nccl_job.troubled.count = 0;
+    if (!links->nccl_node.troubled.count)
+        skip_failure(&node->checks[CHECK_NCCL], false);
+}
+
+void merge_drop_stale_paths(const struct runs *runs, const struct merging *mergings,
+                            const size_t *jobs)
+{
+    const struct node *nodes = runs->record.nodes.at;
+    size_t count = runs->record.nodes.count;
+    struct view_of_jobs view = {runs, xcalloc(count, sizeof *view.mergings), jobs, {0}};
+    const struct merging *end = mergings + runs->machines.count;
+    for (const struct merging *merging = mergings; merging < end; merging++)
+        LIST_EACH(const struct node, node, merging->machine->saved)
+            view.mergings[node - nodes] = merging;
+    for (size_t i = 0; i < count; i++)
+        if (view.mergings[i]->log.runs.count)
+            find_broken_jobs(&view, view.mergings[i], &nodes[i]);
+
+    for (const struct merging *merging = mergings; merging < end; merging++)
+        for (enum check_id check = 0; check < CHECK_COUNT; check++) {
+            const struct attempt *shown = &merging->shown[check];
+            if (!shown->run || !is_broken(&view, shown, check))
+                continue;
+            if (check == CHECK_NETWORK || check == CHECK_NIC)
+                keep_good_paths(&view, shown, check);
+            else if (check == CHECK_NCCL)
+                drop_job_trouble(shown->node);
+        }
+    free(view.mergings);
+    string_map_release(&view.broken);
+}
+
+/* Copies between two GPUs are the same work at any level, so the latest completed one is kept. */
+static void take_peers(const struct merging *merging, const struct node *merged, struct links *to)
+{
+    const struct history *log = &merging->log;
+    struct string_map positions = {0};
+    LIST_EACH(struct node, node, merging->machine->saved)
+        LIST_EACH(struct peer_path, path, node->links.peers) {
+            const struct past_run *run = run_log_origin(log, node, &path->result);
+            if (!run || !node_find_gpu(merged, path->from) || !node_find_gpu(merged, path->to))
+                continue;
+            size_t position = to->peers.count;
+            if (merging->machine->saved.count > 1) {
+                char *key = xasprintf("%s %s", text_or(path->from, ""), text_or(path->to, ""));
+                position = string_map_intern(&positions, key);
+                free(key);
+            }
+            struct peer_path *kept =
+                position < to->peers.count ? &to->peers.at[position] : LIST_ADD(to->peers);
+            if (completed(&kept->result) &&
+                (!completed(&path->result) || run < history_find_run(log, kept->result.started)))
+                continue;
+            struct peer_path older = *kept;
+            *kept = *path;
+            *path = older;
+            kept->result.started = run->started;
+        }
+    string_map_release(&positions);
+}
+
+static void take_paths(const struct attempt *shown, enum check_id check, struct links *to)
+{
+    LIST_EACH(const struct node_path, path, shown->node->links.paths) {
+        if (check_of(path) != check)
+            continue;
+        struct node_path *copy = LIST_ADD(to->paths);
+        schema_copy(&node_path_schema, path, copy);
+        copy->result.started = shown->run->started;
     }
 }
 
-void merge_links(const struct run_verdicts *verdicts, const struct machine *machine,
-                 struct node *merged)
+static void take_ports(const struct links *from, const struct attempt *driven, struct links *to)
 {
-    part_list parts = {0};
-    LIST_EACH(const struct node, run, machine->runs) {
-        LIST_ADD(parts)->run = run;
-        LIST_EACH(const struct shelved, shelved, run->history.shelved)
-            if (!shelved->gpu.uuid)
-                *LIST_ADD(parts) = (struct part_in_run){.run = run, .shelved = shelved};
+    LIST_EACH(const struct rdma_port, port, from->ports) {
+        struct rdma_port copy = *port;
+        const struct rdma_port *tested =
+            driven->run ? links_find_port(&driven->node->links, port->name) : NULL;
+        if (tested) {
+            copy.result = tested->result;
+            copy.sent_bytes = tested->sent_bytes;
+            copy.gpu = tested->gpu;
+        }
+        schema_copy(&rdma_port_schema, &copy, LIST_ADD(to->ports));
     }
-    for (int check = 0; check < CHECK_COUNT; check++) {
-        struct merged_check check_result = reruns_merge(verdicts, parts.at, parts.count, check);
-        schema_release(&result_schema, &merged->checks[check]);
-        merged->checks[check] = check_result.result;
-        if (check_result.from.run)
-            check_data_copy_links(links_of_part(check_result.from), check, &merged->links);
-        shelve_hidden_attempts(&check_result, check, merged);
-        free(check_result.open.at);
-        if (check == CHECK_NETWORK || check == CHECK_NIC)
-            merge_paths(verdicts, machine, check_result.from.run, check, merged);
+}
+
+static const struct links *links_of(const struct attempt *shown, const struct node *otherwise)
+{
+    return &(shown->run ? shown->node : otherwise)->links;
+}
+
+void merge_links(const struct merging *merging, struct node *merged)
+{
+    const struct attempt *shown = merging->shown;
+    const struct links *nccl = links_of(&shown[CHECK_NCCL], merged);
+    struct links borrowed = merged->links, links = {0};
+    borrowed.peers.count = borrowed.paths.count = borrowed.ports.count = 0;
+    borrowed.nccl_version = nccl->nccl_version;
+    borrowed.nccl_node = nccl->nccl_node;
+    borrowed.nccl_job = nccl->nccl_job;
+    borrowed.device_mpi = links_of(&shown[CHECK_MPI_GPU], merged)->device_mpi;
+    schema_copy(&links_schema, &borrowed, &links);
+
+    take_ports(links_of(&shown[CHECK_STATE], merged), &shown[CHECK_NIC], &links);
+    take_peers(merging, merged, &links);
+    for (enum check_id check = 0; check < CHECK_COUNT; check++) {
+        attempt_show(&shown[check], check, &merged->checks[check]);
+        if (shown[check].run)
+            take_paths(&shown[check], check, &links);
     }
-    free(parts.at);
-    merge_peers(machine, merged);
+    schema_release(&links_schema, &merged->links);
+    merged->links = links;
 }

@@ -8,28 +8,26 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "analysis/engine/status.h"
-#include "analysis/engine/verdict.h"
+#include "analysis/saved/foreign.h"
 #include "analysis/saved/json_arena.h"
 #include "analysis/saved/json_split.h"
 #include "base/parallel.h"
-#include "base/string_map.h"
 #include "base/text.h"
 
 static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
 
-/* A failure, warning or gap that the report itself lists. */
-struct listed_problem {
-    char *host, *id;
-    enum verdict_kind kind;
+/* An empty GPU is 3 bytes of JSON and some kilobytes of memory. A real one has far more bytes. */
+enum {
+    LEAST_BYTES_PER_GPU = 128,
+    GPUS_IN_ANY_FILE = 1024,
 };
-typedef LIST(struct listed_problem) problem_list;
 
 struct parse {
     const char *text;
     struct report_split split;
     struct record *record;
-    problem_list listed;
+    struct listed listed;
+    size_t size;
     atomic_size_t gpus;
     atomic_bool failed;
     char **problems; /* by node */
@@ -51,8 +49,11 @@ static int check_limits(struct parse *parse, const json_t *node, struct error *e
     if (gpus > READER_NODE_GPU_LIMIT)
         return error_set(error, "it has more GPUs than the limit of %d", READER_NODE_GPU_LIMIT);
     gpus += json_array_size(json_object_get(json_object_get(node, "history"), "shelved"));
-    if (atomic_fetch_add(&parse->gpus, gpus) + gpus > READER_GPU_LIMIT)
+    gpus += atomic_fetch_add(&parse->gpus, gpus);
+    if (gpus > READER_GPU_LIMIT)
         return error_set(error, "the file has more GPUs than the limit of %d", READER_GPU_LIMIT);
+    if (gpus > GPUS_IN_ANY_FILE + parse->size / LEAST_BYTES_PER_GPU)
+        return error_set(error, "the file has more GPUs than a report of its size can describe");
     return 0;
 }
 
@@ -77,7 +78,10 @@ static int parse_node(struct parse *parse, struct span span, struct node *node, 
     if (check_limits(parse, json, error) < 0 || check_whole(json, error) < 0 ||
         schema_decode(&node_schema, json, node, error) < 0)
         return -1;
-    return node->host && *node->host ? 0 : error_set(error, "it has no host");
+    if (!node->host || !*node->host)
+        return error_set(error, "it has no host");
+    foreign_keep_failed_checks(json, parse->listed.version, node);
+    return 0;
 }
 
 static void read_node(void *context, size_t index)
@@ -110,80 +114,6 @@ static int read_nodes(struct parse *parse, struct error *error)
     }
     free(parse->problems);
     return parse->failed ? -1 : 0;
-}
-
-static const char *text_at(const json_t *object, const char *key, const char *if_absent)
-{
-    return text_or(json_string_value(json_object_get(object, key)), if_absent);
-}
-
-static void add_listed(problem_list *listed, const json_t *entry, enum verdict_kind kind)
-{
-    *LIST_ADD(*listed) =
-        (struct listed_problem){text_clean(xstrdup(text_at(entry, "host", ""))),
-                                text_clean(xstrdup(text_at(entry, "id", "a gap"))), kind};
-}
-
-/* A report by another version gives none, as its rules may differ. */
-static problem_list gather_listed(const json_t *report)
-{
-    problem_list listed = {0};
-    if (!text_equal(text_at(report, "version", MGPU_VERSION), MGPU_VERSION))
-        return listed;
-    const json_t *findings = json_object_get(report, "findings"), *entry;
-    const json_t *gaps = json_object_get(report, "gaps");
-    size_t index;
-    json_array_foreach(findings, index, entry) {
-        int severity = name_find(severity_name, text_at(entry, "severity", ""));
-        if (severity >= SEVERITY_WARN)
-            add_listed(&listed, entry, severity == SEVERITY_FAIL ? VERDICT_FAIL : VERDICT_WARN);
-    }
-    json_array_foreach(gaps, index, entry)
-        add_listed(&listed, entry, VERDICT_INCOMPLETE);
-    return listed;
-}
-
-/* From each host's name to its status; of two nodes with one name, the worse. */
-static struct string_map judge_hosts(const struct record *record)
-{
-    struct verdict *verdict = diagnose(record);
-    struct string_map hosts = {0};
-    LIST_EACH(const struct node, node, record->nodes) {
-        size_t kind = verdict_status(verdict, node, NULL), known = VERDICT_PASS;
-        string_map_get(&hosts, node->host, &known);
-        string_map_set(&hosts, node->host, kind > known ? kind : known);
-    }
-    verdict_destroy(verdict);
-    return hosts;
-}
-
-/* A report is judged afresh from its record, so one that has lost part of its record could pass. */
-static int check_listed(const problem_list *listed, const struct record *record,
-                        struct error *error)
-{
-    if (!listed->count)
-        return 0;
-    struct string_map hosts = judge_hosts(record);
-    int status = 0;
-    LIST_EACH(const struct listed_problem, problem, *listed) {
-        size_t now;
-        if (status == 0 && string_map_get(&hosts, problem->host, &now) && now < problem->kind)
-            status = error_set(error,
-                               "it lists %.32s on %.64s, which its nodes do not show: "
-                               "it was edited or cut down; use the file as it was saved",
-                               problem->id, problem->host);
-    }
-    string_map_release(&hosts);
-    return status;
-}
-
-static void release_listed(problem_list *listed)
-{
-    LIST_EACH(struct listed_problem, problem, *listed) {
-        free(problem->host);
-        free(problem->id);
-    }
-    free(listed->at);
 }
 
 /* The report with an empty list of nodes. */
@@ -219,25 +149,25 @@ static int read_summary(struct parse *parse, size_t size, struct error *error)
                            schema, RECORD_SCHEMA);
     else if (schema < 1 || !json_is_array(json_object_get(json, "nodes")))
         status = error_set(error, "it is JSON, but not a report of mgpu-bench");
-    else if (!parse->split.nodes.count)
+    else if (!parse->split.nodes.count && !json_array_size(json_object_get(json, "repairs")))
         status = error_set(error, "it holds no node");
     else
         status = schema_decode(&record_schema, json, parse->record, error);
-    parse->listed = gather_listed(json);
+    parse->listed = listed_gather(json);
     return status;
 }
 
 int reader_parse(const char *text, size_t size, struct record *record, struct error *error)
 {
-    struct parse parse = {.text = text, .record = record};
+    struct parse parse = {.text = text, .record = record, .size = size};
     json_arena_install();
     json_arena_begin();
     bool failed =
         split_report(text, &parse.split, error) < 0 || read_summary(&parse, size, error) < 0;
     json_arena_end();
-    failed =
-        failed || read_nodes(&parse, error) < 0 || check_listed(&parse.listed, record, error) < 0;
-    release_listed(&parse.listed);
+    failed = failed || read_nodes(&parse, error) < 0 ||
+             listed_reconcile(&parse.listed, record, error) < 0;
+    listed_release(&parse.listed);
     free(parse.split.nodes.at);
     if (failed)
         schema_release(&record_schema, record);

@@ -1,233 +1,268 @@
-/* Decides which attempts at a check a rerun has cleared, and which result is shown. */
 #include "analysis/saved/reruns.h"
 
-#include <stdlib.h>
+#include "base/text.h"
+#include "model/metrics.h"
 
 /* A rerun with this share of the memory counts as having swept the same. */
 static const double SAME_SWEEP = 0.95;
 
-struct past_run result_origin(const struct node *run, const struct result *result)
+bool run_follows(const struct past_run *later, const struct past_run *earlier)
 {
-    double started = result->started ? result->started : run->started;
-    LIST_EACH(const struct past_run, past, run->history.runs)
-        if (past->started == started)
-            return *past;
-    return (struct past_run){
-        .started = started, .seconds = run->seconds, .settings = run->settings};
+    bool timed = later->boot_id && earlier->boot_id && later->uptime_s > 0 && earlier->uptime_s > 0;
+    bool same_boot = timed && text_equal(later->boot_id, earlier->boot_id);
+    if (same_boot && later->uptime_s != earlier->uptime_s)
+        return later->uptime_s > earlier->uptime_s;
+    /* Boots do not overlap. If the dates say that these did, their middles must agree too. */
+    if (timed && !same_boot &&
+        later->started - later->uptime_s / 2 <= earlier->started - earlier->uptime_s / 2)
+        return false;
+    return later->started > earlier->started;
 }
 
-static bool asks_for_all(const struct settings *later, const struct settings *earlier)
+double run_demand(const struct past_run *run, enum check_id check)
 {
+    bool deep = run->settings.level == LEVEL_DEEP;
+    if (check == CHECK_BURN)
+        return run->settings.burn_s;
+    if (check == CHECK_STATE)
+        return !run->passive;
+    if (check_infos[check].subject == SUBJECT_NODE)
+        return 2 * run->multi_node + (check == CHECK_NETWORK && deep);
+    if (check_infos[check].phase == PHASE_MEMORY)
+        return run->settings.memory_limit_bytes == 0;
+    return check == CHECK_GEMM && deep;
+}
+
+static bool burns_as_long(const struct past_run *later, const struct past_run *earlier)
+{
+    double burn_s = earlier->settings.burn_s;
+    return later->settings.burn_s >= burn_s && later->seconds >= burn_s;
+}
+
+static bool outlasts(const struct past_run *later, const struct past_run *earlier)
+{
+    return later->settings.burn_s >= earlier->seconds + 1;
+}
+
+/* A burn stands for any other load if there was one before, or if it outlasts that whole run. */
+static bool asks_as_much(const struct past_run *later, const struct past_run *earlier)
+{
+    if (earlier->settings.burn_s > 0 || outlasts(later, earlier))
+        return burns_as_long(later, earlier);
     for (int check = 0; check < CHECK_COUNT; check++)
-        if (earlier->wanted[check] && !later->wanted[check] &&
-            check_infos[check].level != LEVEL_ON_REQUEST)
+        if (earlier->settings.wanted[check] && !later->settings.wanted[check])
             return false;
     return true;
 }
 
-/* A GPU's state is monitored under load, so a rerun must apply as much load. */
-static bool monitors_as_long(const struct past_run *later, const struct past_run *earlier)
+static bool uses_as_much_memory(const struct past_run *later, const struct past_run *earlier)
 {
-    if (earlier->passive)
+    double limit = later->settings.memory_limit_bytes,
+           before = earlier->settings.memory_limit_bytes;
+    return limit == 0 || (before > 0 && limit >= before);
+}
+
+bool run_repeats(const struct past_run *later, const struct past_run *earlier)
+{
+    if (!later->finished || earlier->passive)
         return later->finished;
-    if (later->passive || !later->finished || later->settings.burn_s < earlier->settings.burn_s)
-        return false;
-    return earlier->settings.burn_s > 0 || later->settings.burn_s >= earlier->seconds + 1 ||
-           asks_for_all(&later->settings, &earlier->settings);
+    return !later->passive && asks_as_much(later, earlier) && uses_as_much_memory(later, earlier);
 }
 
-bool rerun_covers(const struct past_run *later, const struct past_run *earlier, enum check_id check)
+const char *tested_card(const struct tested_gpu *gpu)
 {
-    const struct settings *now = &later->settings, *then = &earlier->settings;
-    if (now->memory_limit_bytes > 0 && then->memory_limit_bytes == 0)
-        return false;
-    switch (check) {
-    case CHECK_STATE:
-        return monitors_as_long(later, earlier);
-    case CHECK_BURN:
-        return now->burn_s >= then->burn_s;
-    case CHECK_GEMM:
-    case CHECK_NETWORK:
-        return now->level == LEVEL_DEEP || then->level != LEVEL_DEEP;
-    case CHECK_NCCL:
-    case CHECK_MPI_GPU:
-        return later->multi_node || !earlier->multi_node;
-    default:
-        return true;
-    }
+    return text_or(gpu->parent_uuid, gpu->uuid);
 }
 
-static bool completed(const struct attempt *attempt)
+const struct tested_gpu *run_gpu_at(const struct past_run *run, pci_address bus_id)
 {
-    return attempt->outcome == OUTCOME_PASSED || attempt->outcome == OUTCOME_FAILED;
+    LIST_EACH(const struct tested_gpu, gpu, run->gpus)
+        if (gpu->bus_id == bus_id)
+            return gpu;
+    return NULL;
 }
 
-static bool covers(const struct attempt *a, const struct attempt *b, enum check_id check)
+/* The whole card stands for its slices. A slice stands only for what is found on a whole card. */
+static const struct tested_gpu *find_gpu(const struct past_run *run, const struct event *event)
 {
-    if (check == CHECK_MEMORY_SWEEP && a->from.gpu && b->from.gpu &&
-        fact_or(a->from.gpu->coverage.swept_bytes, 0) <
-            SAME_SWEEP * fact_or(b->from.gpu->coverage.swept_bytes, 0))
-        return false;
-    return rerun_covers(&a->origin, &b->origin, check);
+    if (!event->card)
+        return run_gpu_at(run, event->bus_id);
+    LIST_EACH(const struct tested_gpu, gpu, run->gpus)
+        if (text_equal(event->card, event->uuid ? gpu->uuid : tested_card(gpu)) ||
+            (event->uuid && text_equal(event->uuid, gpu->uuid)))
+            return gpu;
+    return NULL;
 }
 
-/* Whether `other` makes a rerun of `attempt` needless. Both are in one array, oldest first. */
-static bool clears(const struct attempt *other, const struct attempt *attempt, enum check_id check)
+static const struct tested_port *find_port(const struct past_run *run, const char *name)
 {
-    bool later = other > attempt;
-    if (attempt->severity)
-        return later && other->outcome == OUTCOME_PASSED && covers(other, attempt, check);
-    /* An attempt that was not run is cleared by one that completed, even an earlier one. */
-    if (completed(other))
-        return covers(other, attempt, check);
-    /*
-     * A later "not applicable" clears it too, unless that was said of a check between nodes by a
-     * node that ran alone.
-     */
-    return later && other->outcome != OUTCOME_NOT_RUN &&
-           (check_infos[check].subject == SUBJECT_GPU || other->origin.multi_node ||
-            !attempt->origin.multi_node);
+    LIST_EACH(const struct tested_port, port, run->ports)
+        if (text_equal(port->name, name))
+            return port;
+    return NULL;
 }
 
-/* 0 if the attempt needs no rerun; otherwise higher the graver it is. */
-static int open_rank(const struct attempt *attempt, const struct attempt *first,
-                     const struct attempt *end, enum check_id check)
+bool run_has_good_path(const struct past_run *run, const char *nic, const char *peer)
 {
-    if (!attempt->severity && attempt->outcome != OUTCOME_NOT_RUN)
-        return 0;
-    for (const struct attempt *other = end; other-- > first;)
-        if (other != attempt && clears(other, attempt, check))
-            return 0;
-    if (!attempt->severity)
-        return 1;
-    /* Wrong data says more than a later run that could not even start. */
-    return 1 + (int)attempt->severity + (attempt->result->mismatches.count > 0);
-}
-
-/* Whether to show `later` instead of `earlier`, when both have the same open_rank(). */
-static bool displaces(const struct attempt *later, const struct attempt *earlier, bool open,
-                      enum check_id check)
-{
-    if (!open && (earlier->severity || earlier->outcome == OUTCOME_NOT_RUN))
-        return true;
-    if (!open && (later->outcome == OUTCOME_NOT_RUN || !completed(earlier) != !completed(later)))
-        return completed(later);
-    /* Show the latest state of a healthy GPU, but prefer one that was read under load. */
-    if (!open && check == CHECK_STATE)
-        return !later->origin.passive || earlier->origin.passive;
-    return covers(later, earlier, check) || !covers(earlier, later, check);
-}
-
-/*
- * Whether a later open attempt is at least as grave and asked at least as much. Any rerun that
- * clears that one clears this one too, so this one need not be kept.
- */
-static bool is_redundant(const struct attempt *attempt, const struct attempt *first,
-                         const struct attempt *end, enum check_id check)
-{
-    for (const struct attempt *later = attempt + 1; later < end; later++)
-        if (later->severity >= attempt->severity && covers(later, attempt, check) &&
-            open_rank(later, first, end, check) >= open_rank(attempt, first, end, check))
+    LIST_EACH(const struct good_path, path, run->paths)
+        if (text_equal(path->nic, nic) && (!peer || text_equal(path->peer, peer)))
             return true;
     return false;
 }
 
-/* The attempt to show. */
-static const struct attempt *choose(const struct attempt *first, const struct attempt *end,
-                                    enum check_id check)
+static bool is_on_gpu(const struct event *event)
 {
-    const struct attempt *chosen = first;
-    int gravest = open_rank(first, first, end, check);
-    for (const struct attempt *attempt = first + 1; attempt < end; attempt++) {
-        int own = open_rank(attempt, first, end, check);
-        bool cleared = !own && attempt->severity;
-        if (own > gravest ||
-            (own == gravest && !cleared && displaces(attempt, chosen, own > 0, check))) {
-            chosen = attempt;
-            gravest = own;
-        }
-    }
-    return chosen;
+    return event->bus_id || event->card;
 }
 
-static int compare_attempts(const void *left, const void *right)
+bool run_tries(const struct past_run *run, const struct event *event)
 {
-    const struct attempt *a = left, *b = right;
-    if (a->origin.started != b->origin.started)
-        return a->origin.started < b->origin.started ? -1 : 1;
-    return (a->from.run > b->from.run) - (a->from.run < b->from.run);
+    for (int check = 0; check < CHECK_COUNT; check++)
+        if (event->checks[check] && check != CHECK_STATE && !run->settings.wanted[check])
+            return false;
+    if (event->peer_gpu && !run_gpu_at(run, event->peer_gpu))
+        return false;
+    if (is_on_gpu(event))
+        return find_gpu(run, event);
+    return !event->nic || find_port(run, event->nic);
 }
 
-static enum outcome outcome_of(struct part_in_run from, const struct result *result,
-                               enum check_id check)
+/* One event, and a later run that may clear it. */
+struct retest {
+    const struct past_run *later, *earlier;
+    const struct event *event;
+    bool of_figure;
+};
+
+static bool is_about_figure(const struct event *event)
 {
-    /* The state of a node is that of its ports, and has no result of its own. */
-    if (!from.gpu && check == CHECK_STATE && result->outcome == OUTCOME_NONE)
-        return from.run->links.ports.count || from.run->finished ? OUTCOME_PASSED : OUTCOME_NONE;
-    return node_check_outcome(from.run, from.gpu, check);
+    enum cause_id cause = event_cause(event);
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        if (metric_infos[metric].cause == cause)
+            return true;
+    return cause == CAUSE_REGRESSED;
 }
 
-static void count_runs(struct result *total, const struct attempt *first, const struct attempt *end)
+static bool passed(const struct retest *retest, const struct shortfall *shortfall,
+                   enum check_id check)
 {
-    enum {
-        COUNT_LIMIT = 1 << 29
-    };
-    unsigned runs = 0, failed = 0;
-    for (const struct attempt *attempt = first; attempt < end; attempt++) {
-        const struct result *result = attempt->result;
-        bool counted = result->runs > 0;
-        if (attempt->from.shelved && !counted)
-            continue; /* it is in the counts of the result that was shown instead */
-        unsigned failed_here = counted ? result->failed_runs : 0;
-        runs += counted ? result->runs : completed(attempt);
-        failed += failed_here ? failed_here : attempt->severity == SEVERITY_FAIL;
-    }
-    total->runs = (int)(runs % COUNT_LIMIT);
-    total->failed_runs = (int)(failed % COUNT_LIMIT);
+    return !shortfall->missed[check] && !(retest->of_figure && shortfall->unjudged[check]);
 }
 
-static struct attempt attempt_of(const struct run_verdicts *verdicts, struct part_in_run from,
-                                 enum check_id check)
+/* A state shows under load, so each check that passed beside it must have passed again. */
+static bool bore_the_load(const struct retest *retest, const struct shortfall *now,
+                          const struct shortfall *then)
 {
-    const struct shelved *shelved = from.shelved;
-    struct attempt attempt = {.from = from};
-    if (!shelved) {
-        attempt.result = &(from.gpu ? from.gpu->checks : from.run->checks)[check];
-        attempt.outcome = outcome_of(from, attempt.result, check);
-        attempt.severity = run_check_severity(verdicts, from.run, from.gpu, check);
-    } else {
-        attempt.result = &shelved->result;
-        attempt.outcome = shelved->check == check ? shelved->result.outcome : OUTCOME_NONE;
-        attempt.severity = shelved->fails   ? SEVERITY_FAIL
-                           : shelved->warns ? SEVERITY_WARN
-                                            : SEVERITY_NONE;
-    }
-    attempt.origin = result_origin(from.run, attempt.result);
-    return attempt;
+    const struct settings *later = &retest->later->settings, *earlier = &retest->earlier->settings;
+    for (int check = 0; check < CHECK_COUNT; check++)
+        if (later->wanted[check] && now->missed[check] &&
+            (check == CHECK_BURN || (earlier->wanted[check] && !(then && then->missed[check]))))
+            return false;
+    return true;
 }
 
-struct merged_check reruns_merge(const struct run_verdicts *verdicts,
-                                 const struct part_in_run *parts, size_t count, enum check_id check)
+static bool gpu_passed(const struct retest *retest, const struct tested_gpu *now,
+                       const struct tested_gpu *then, enum check_id check)
 {
-    struct attempt *first = xcalloc(count, sizeof *first), *end = first;
-    for (const struct part_in_run *from = parts; from < parts + count; from++) {
-        *end = attempt_of(verdicts, *from, check);
-        end += end->outcome != OUTCOME_NONE;
-    }
-    struct merged_check check_result = {0};
-    if (end > first) {
-        qsort(first, end - first, sizeof *first, compare_attempts);
-        const struct attempt *chosen = choose(first, end, check);
-        check_result.from = chosen->from;
-        schema_copy(&result_schema, chosen->result, &check_result.result);
-        if (chosen->outcome == OUTCOME_NOT_RUN)
-            check_result.result.outcome = OUTCOME_NOT_RUN;
-        check_result.result.started = chosen->origin.started;
-        count_runs(&check_result.result, first, end);
-        for (const struct attempt *attempt = first; attempt < end; attempt++)
-            if (open_rank(attempt, first, end, check) && !is_redundant(attempt, first, end, check))
-                *LIST_ADD(check_result.open) = *attempt;
-    }
-    free(first);
-    return check_result;
+    if (!now || !passed(retest, &now->shortfall, check))
+        return false;
+    if (check == CHECK_STATE)
+        return bore_the_load(retest, &now->shortfall, then ? &then->shortfall : NULL);
+    return check != CHECK_MEMORY_SWEEP || !then ||
+           now->swept_bytes >= SAME_SWEEP * then->swept_bytes;
+}
+
+/* For what the node's GPUs did together. */
+static bool has_same_slots(const struct retest *retest)
+{
+    LIST_EACH(const struct tested_gpu, then, retest->earlier->gpus)
+        if (!run_gpu_at(retest->later, then->bus_id))
+            return false;
+    return true;
+}
+
+static bool gpus_passed(const struct retest *retest, enum check_id check)
+{
+    const struct past_run *later = retest->later, *earlier = retest->earlier;
+    if (is_on_gpu(retest->event))
+        return gpu_passed(retest, find_gpu(later, retest->event), find_gpu(earlier, retest->event),
+                          check);
+    LIST_EACH(const struct tested_gpu, now, later->gpus)
+        if (!gpu_passed(retest, now, run_gpu_at(earlier, now->bus_id), check))
+            return false;
+    return later->gpus.count && has_same_slots(retest);
+}
+
+/* A check between nodes fails at both ends of a bad path, so it is the paths that count. */
+static bool paths_passed(const struct retest *retest, enum check_id check)
+{
+    const struct event *event = retest->event;
+    const struct past_run *later = retest->later;
+    if (retest->of_figure && later->shortfall.unjudged[check])
+        return false;
+    if (check == CHECK_NIC && !event->nic)
+        return !later->shortfall.missed[check] && has_same_slots(retest);
+    if (check == CHECK_NIC && !retest->earlier->multi_node)
+        return find_port(later, event->nic)->driven;
+    return run_has_good_path(later, check == CHECK_NIC ? event->nic : NULL,
+                             event->either_end ? NULL : event->peer);
+}
+
+static bool ports_passed(const struct retest *retest)
+{
+    const struct past_run *later = retest->later, *earlier = retest->earlier;
+    if (later->multi_node < earlier->multi_node)
+        return false;
+    if (earlier->settings.wanted[CHECK_NETWORK] && !later->settings.wanted[CHECK_NETWORK])
+        return false;
+    return later->paths.count || !earlier->paths.count;
+}
+
+static bool check_passed(const struct retest *retest, enum check_id check)
+{
+    const struct past_run *later = retest->later, *earlier = retest->earlier;
+    const struct event *event = retest->event;
+    bool in_burn = check == CHECK_BURN || (check_infos[check].runs & RUNS_IN_BURN);
+    if (run_demand(later, check) < run_demand(earlier, check) ||
+        (in_burn && !burns_as_long(later, earlier)))
+        return false;
+    if (check == CHECK_STATE && !run_repeats(later, earlier))
+        return false;
+    if (check == CHECK_STATE && !is_on_gpu(event) &&
+        (event->nic || event_cause(event) == CAUSE_NIC_DOWN))
+        return ports_passed(retest);
+    if (check == CHECK_NETWORK || check == CHECK_NIC)
+        return paths_passed(retest, check);
+    if (check_infos[check].subject == SUBJECT_NODE)
+        return passed(retest, &later->shortfall, check) && has_same_slots(retest);
+    return gpus_passed(retest, check);
+}
+
+/* For what any run shows, such as a broken driver or a bad launch. */
+static bool sees_as_much(const struct retest *retest)
+{
+    const struct past_run *later = retest->later, *earlier = retest->earlier;
+    enum cause_id cause = event_cause(retest->event);
+    if (cause == CAUSE_NODE_SILENT || retest->event->saved_by)
+        return run_repeats(later, earlier) && later->breadth >= earlier->breadth;
+    if (cause == CAUSE_MPI_FAILED && (!later->used_mpi || later->multi_node < earlier->multi_node))
+        return false;
+    return is_on_gpu(retest->event) ? later->passive <= earlier->passive
+                                    : later->breadth >= earlier->breadth;
+}
+
+bool run_retests(const struct past_run *later, const struct past_run *earlier,
+                 const struct event *event)
+{
+    struct retest retest = {later, earlier, event, is_about_figure(event)};
+    if (!later->finished || !run_tries(later, event))
+        return false;
+    if (!event_check_name(event) || event_cause(event) == CAUSE_MPI_FAILED)
+        if (!sees_as_much(&retest))
+            return false;
+    for (enum check_id check = 0; check < CHECK_COUNT; check++)
+        if (event->checks[check] &&
+            !(uses_as_much_memory(later, earlier) && check_passed(&retest, check)))
+            return false;
+    return true;
 }

@@ -1,45 +1,32 @@
-/*
- * A check may have been attempted on one GPU or node in several runs. An attempt that failed,
- * warned or was not run stays open until a rerun that asked at least as much clears it. The merged
- * report shows the gravest open attempt, or else the fullest good one.
- */
+/* Which of two runs came later, and whether the later one could have shown a fault again. */
 #pragma once
 
-#include "analysis/saved/run_verdicts.h"
-#include "model/shelved.h"
+#include "model/history.h"
 
-/* A GPU in one run; with a NULL GPU, the node itself. */
-struct part_in_run {
-    const struct node *run;
-    const struct gpu *gpu;
-    const struct shelved *shelved; /* if it is only a result that an earlier merge kept unshown */
-};
+/* Whether `later` is known to have begun after `earlier` did. False where that cannot be told. */
+bool run_follows(const struct past_run *later, const struct past_run *earlier);
 
-struct attempt {
-    struct part_in_run from;
-    const struct result *result;
-    enum outcome outcome;
-    enum severity severity;
-    struct past_run origin;
-};
+/* How much the run asked of a check. Only two runs' values for the same check compare. */
+double run_demand(const struct past_run *run, enum check_id check);
 
-struct merged_check {
-    struct part_in_run from;   /* the attempt shown; its run is NULL if there is none */
-    struct result result;      /* a copy, with the counts and the run's start */
-    LIST(struct attempt) open; /* attempts that need a rerun; the caller frees the list */
-};
+/* Whether `later` reached its end, and asked for all the load that `earlier` did. */
+bool run_repeats(const struct past_run *later, const struct past_run *earlier);
 
-/* `parts` are the runs of one GPU or node. The caller owns the result. */
-struct merged_check reruns_merge(const struct run_verdicts *verdicts,
-                                 const struct part_in_run *parts, size_t count,
-                                 enum check_id check);
-
-/* The run that a result is from. */
-struct past_run result_origin(const struct node *run, const struct result *result);
+/* Whether the run had the event's part, and asked for the checks that showed it. */
+bool run_tries(const struct past_run *run, const struct event *event);
 
 /*
- * Whether `later` asked at least as much of that check. What was asked counts, not the time taken:
- * a faulty GPU may take longer than a healthy one, or stop at once.
+ * Whether `later` loaded the event's part as `earlier` did, for as long, and its checks passed and
+ * were judged. Whether it found the fault again is for the caller to see.
  */
-bool rerun_covers(const struct past_run *later, const struct past_run *earlier,
-                  enum check_id check);
+bool run_retests(const struct past_run *later, const struct past_run *earlier,
+                 const struct event *event);
+
+/* Whether a path through that port, or with NULL MPI's own, did well. A NULL peer means any. */
+bool run_has_good_path(const struct past_run *run, const char *nic, const char *peer);
+
+/* The GPU or first slice that the run had in that slot, or NULL. */
+const struct tested_gpu *run_gpu_at(const struct past_run *run, pci_address bus_id);
+
+/* As gpu_card(). */
+const char *tested_card(const struct tested_gpu *gpu);

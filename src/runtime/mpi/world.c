@@ -36,6 +36,7 @@ struct transfer {
 
 struct node_entry {
     int rank;
+    double joined_at;
     char host[HOSTLIST_NAME_LIMIT + 1];
 };
 
@@ -91,7 +92,7 @@ static void find_local_ranks(const struct mpi_world *world, struct job_layout *l
 static void find_nodes(struct mpi_world *world, const char *host, bool leads,
                        struct job_layout *layout)
 {
-    struct node_entry own = {.rank = layout->rank};
+    struct node_entry own = {.rank = layout->rank, .joined_at = clock_date()};
     snprintf(own.host, sizeof own.host, "%s", host);
     MPI(world, MPI_Comm_split, MPI_COMM_WORLD, leads ? 0 : MPI_UNDEFINED, layout->rank,
         &world->leaders);
@@ -105,6 +106,7 @@ static void find_nodes(struct mpi_world *world, const char *host, bool leads,
     MPI(world, MPI_Bcast, world->nodes, world->node_count * (int)sizeof own, MPI_BYTE, 0,
         MPI_COMM_WORLD);
 
+    layout->id = xasprintf("%s-%.6f", world->nodes[0].host, world->nodes[0].joined_at);
     for (int i = 0; i < world->node_count; i++) {
         const struct node_entry *node = &world->nodes[i];
         *LIST_ADD(layout->nodes) = (struct job_node){node->rank, xstrdup(node->host)};

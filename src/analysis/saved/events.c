@@ -1,0 +1,258 @@
+#include "analysis/saved/events.h"
+
+#include <stdlib.h>
+
+#include "analysis/engine/measurements.h"
+#include "analysis/saved/jobs.h"
+#include "analysis/saved/run_log.h"
+#include "base/parallel.h"
+#include "base/string_map.h"
+#include "base/text.h"
+
+/* The place in the job of a partner that left no record. */
+enum {
+    NO_PLACE = -1
+};
+
+/*
+ * The engine finds a path's other end by its host, and if several nodes have that name by its place
+ * in the job. So each node gets a place of its own, and an absent partner an empty namesake.
+ */
+static node_path_list direct_paths(const struct runs *runs, const struct node *node,
+                                   const node_path_list *paths, struct string_map *absent,
+                                   struct record *all)
+{
+    node_path_list directed = {0};
+    LIST_EACH(const struct node_path, path, *paths) {
+        const struct node *partner = jobs_find_partner(runs, node, path);
+        struct node_path *copy = LIST_ADD(directed);
+        *copy = *path;
+        copy->peer_index = partner ? (int)(partner - runs->record.nodes.at) : NO_PLACE;
+        if (!partner && path->peer && string_map_increment(absent, path->peer) == 1)
+            for (int i = 0; i < 2; i++)
+                *LIST_ADD(all->nodes) = (struct node){.host = path->peer};
+    }
+    return directed;
+}
+
+/* It owns only its array of nodes and their arrays of paths. */
+static struct record side_by_side(const struct runs *runs)
+{
+    struct record all = {0};
+    struct string_map absent = {0};
+    LIST_EACH(const struct node, node, runs->record.nodes) {
+        struct node *copy = LIST_ADD(all.nodes);
+        *copy = *node;
+        copy->links.index = (int)(node - runs->record.nodes.at);
+        copy->history.events.count = copy->history.departed.count = 0;
+    }
+    for (size_t i = 0; i < runs->record.nodes.count; i++) {
+        const struct node *node = &runs->record.nodes.at[i];
+        node_path_list paths = direct_paths(runs, node, &node->links.paths, &absent, &all);
+        all.nodes.at[i].links.paths = paths;
+    }
+    string_map_release(&absent);
+    return all;
+}
+
+/* A merged node of 0.1.0 has results of several runs. */
+static bool is_from(const struct node *node, const struct result *result,
+                    const struct past_run *run)
+{
+    return (result->started ? result->started : node->started) == run->started;
+}
+
+static bool was_judged(const struct measurement *figure)
+{
+    return figure->bases && figure->conditions <= CONDITIONS_SHARED;
+}
+
+/* Of a GPU, or with NULL of the node. */
+static struct shortfall shortfall_of(const struct verdict *verdict, const struct node *node,
+                                     const struct gpu *gpu, const struct past_run *run)
+{
+    struct shortfall shortfall = {0};
+    check_set measured = 0, judged = 0;
+    LIST_EACH(const struct measurement, figure, verdict_on(verdict, node)->measurements) {
+        check_set check = CHECK_BIT(metric_infos[figure->metric].check);
+        measured |= figure->on.gpu == gpu ? check : 0;
+        judged |= figure->on.gpu == gpu && was_judged(figure) ? check : 0;
+    }
+    for (enum check_id check = 0; check < CHECK_COUNT; check++) {
+        const struct result *result = &(gpu ? gpu->checks : node->checks)[check];
+        bool of_node = check_infos[check].subject == SUBJECT_NODE;
+        if (!(run->settings.wanted[check] || check == CHECK_STATE) || of_node != !gpu)
+            continue;
+        shortfall.missed[check] = result->outcome != OUTCOME_PASSED || !is_from(node, result, run);
+        bool has_figures = of_node || (measured & CHECK_BIT(check));
+        shortfall.unjudged[check] = has_figures && !(judged & CHECK_BIT(check));
+    }
+    return shortfall;
+}
+
+static enum breadth breadth_of(const struct node *node, const struct past_run *run)
+{
+    if (!node->finished && !node->ranks.count)
+        return BREADTH_NOTHING;
+    if (run->passive)
+        return BREADTH_PASSIVE;
+    if (!node->gpus.count)
+        return BREADTH_NO_GPU;
+    return node->launch.whole_node && run->started == node->started ? BREADTH_WHOLE : BREADTH_PART;
+}
+
+static void list_paths(const struct verdict *verdict, const struct runs *runs,
+                       const struct node *node, struct past_run *run)
+{
+    LIST_EACH(const struct node_path, path, node->links.paths) {
+        if (!is_from(node, &path->result, run))
+            continue;
+        run->without_partners |= path->peer_index == NO_PLACE ||
+                                 node_is_merged(&runs->record.nodes.at[path->peer_index]);
+        const struct measurement *figure = measurement_of_result(verdict, node, &path->result);
+        if (path->result.outcome == OUTCOME_PASSED && !(figure && figure->severity))
+            *LIST_ADD(run->paths) = (struct good_path){xstrdup(path->peer), xstrdup(path->nic)};
+    }
+}
+
+static void describe_run(const struct verdict *verdict, const struct runs *runs,
+                         const struct node *node, struct past_run *run)
+{
+    run->judged = true;
+    run->breadth = breadth_of(node, run);
+    run->shortfall = shortfall_of(verdict, node, NULL, run);
+    LIST_EACH(const struct gpu, gpu, node->gpus)
+        *LIST_ADD(run->gpus) = (struct tested_gpu){
+            gpu->bus_id, xstrdup(gpu->uuid), xstrdup(gpu->parent_uuid),
+            fact_or(gpu->coverage.swept_bytes, 0), shortfall_of(verdict, node, gpu, run)};
+    LIST_EACH(const struct rdma_port, port, node->links.ports)
+        *LIST_ADD(run->ports) =
+            (struct tested_port){xstrdup(port->name), port->result.outcome == OUTCOME_PASSED};
+    list_paths(verdict, runs, node, run);
+}
+
+struct event *events_add(event_list *events, const struct finding *finding, double started)
+{
+    const struct subject *on = &finding->on;
+    const struct gpu *gpu =
+        on->gpu || !on->bus_id ? on->gpu : node_granted_gpu(on->node, on->bus_id);
+    struct event *event = LIST_ADD(*events);
+    *event = (struct event){
+        .id = xstrdup(cause_name(finding->cause)),
+        .severity = finding->severity,
+        .started = started,
+        .bus_id = on->bus_id,
+        .uuid = on->gpu ? xstrdup(on->gpu->uuid) : NULL,
+        .card = gpu ? xstrdup(gpu_card(gpu)) : NULL,
+        .nic = xstrdup(on->nic),
+        .peer_gpu = on->peer_gpu,
+        .peer = xstrdup(on->peer),
+        .either_end = finding->either_end,
+        .drains = finding->drains,
+        .lasts = finding->lasts && finding->severity == SEVERITY_FAIL,
+        .wrong_data = finding->wrong_data,
+        .group = xstrdup(finding->group),
+        .evidence = xstrdup(finding->evidence),
+        .fix = xstrdup(finding->fix),
+    };
+    for (int check = 0; check < CHECK_COUNT; check++)
+        event->checks[check] = finding->checks & CHECK_BIT(check);
+    for (int cause = 0; cause < CAUSE_COUNT; cause++)
+        if (finding->explains[cause])
+            *LIST_ADD(event->explains) = xstrdup(cause_name(cause));
+    return event;
+}
+
+/* These two compare nodes as they are now, which the merged record shows. */
+static bool is_event(const struct finding *finding)
+{
+    return finding->severity >= SEVERITY_WARN && finding->cause != CAUSE_HOST_NAME_CLASH &&
+           finding->cause != CAUSE_CONFIG_DRIFT;
+}
+
+/* What a finding hides must be tested again with it. */
+static check_set checks_to_rerun(const struct verdict *verdict, const struct finding *finding)
+{
+    const struct node *node = finding->on.node;
+    check_set checks = finding->checks;
+    if (finding->cause == CAUSE_MPI_FAILED && node->checks[CHECK_MPI_GPU].failure.kind)
+        checks |= CHECK_BIT(CHECK_MPI_GPU);
+    LIST_EACH(struct finding *, hidden, verdict_on(verdict, node)->hidden)
+        if ((*hidden)->wrong_data && subject_equal(&finding->on, &(*hidden)->on) &&
+            finding->explains[(*hidden)->cause])
+            checks |= (*hidden)->checks;
+    return checks;
+}
+
+/* The start of the run whose result showed it. */
+static double date_of(const struct finding *finding)
+{
+    const struct subject *on = &finding->on;
+    double started = 0;
+    for (enum check_id check = 0; check < CHECK_COUNT && started == 0; check++) {
+        bool of_gpu = on->gpu && check_infos[check].subject != SUBJECT_NODE;
+        if (finding->checks & CHECK_BIT(check))
+            started = (of_gpu ? on->gpu->checks : on->node->checks)[check].started;
+    }
+    return history_find_run(&on->node->history, started) ? started : on->node->started;
+}
+
+static void judge_node(const struct verdict *verdict, const struct runs *runs,
+                       const struct node *node, struct history *history)
+{
+    LIST_EACH(struct past_run, run, history->runs)
+        if (!run->judged)
+            describe_run(verdict, runs, node, run);
+    LIST_EACH(struct finding *, each, verdict_on(verdict, node)->all) {
+        struct finding finding = **each;
+        if (!is_event(&finding))
+            continue;
+        finding.checks = checks_to_rerun(verdict, &finding);
+        if (finding.on.node != node)
+            finding.on = subject_reversed(&finding.on);
+        events_add(&history->events, &finding, date_of(&finding));
+    }
+}
+
+static bool needs_judging(const struct node *node)
+{
+    LIST_EACH(const struct past_run, run, node->history.runs)
+        if (!run->judged)
+            return true;
+    return false;
+}
+
+struct judging {
+    struct runs *runs;
+    const bool *wanted;
+    const struct verdict *verdict;
+};
+
+static void judge_if_wanted(void *context, size_t index)
+{
+    const struct judging *judging = context;
+    struct node *node = &judging->runs->record.nodes.at[index];
+    if (judging->wanted[index] && needs_judging(node))
+        judge_node(judging->verdict, judging->runs, &judging->verdict->record->nodes.at[index],
+                   &node->history);
+}
+
+void events_judge(struct runs *runs, const bool *wanted)
+{
+    bool any = false;
+    for (size_t i = 0; i < runs->record.nodes.count; i++) {
+        if (wanted[i])
+            run_log_begin(&runs->record.nodes.at[i]);
+        any |= wanted[i] && needs_judging(&runs->record.nodes.at[i]);
+    }
+    if (!any)
+        return;
+    struct record all = side_by_side(runs);
+    struct verdict *verdict = diagnose(&all);
+    parallel_for(runs->record.nodes.count, judge_if_wanted,
+                 &(struct judging){runs, wanted, verdict});
+    verdict_destroy(verdict);
+    LIST_EACH(struct node, node, all.nodes)
+        free(node->links.paths.at);
+    free(all.nodes.at);
+}

@@ -1,0 +1,96 @@
+/*
+ * A repair is recorded on another machine than the runs, so their clocks cannot order them. It
+ * lists the runs that were there instead.
+ */
+#include "analysis/saved/repairs.h"
+
+#include "analysis/saved/reruns.h"
+#include "analysis/saved/run_log.h"
+#include "base/text.h"
+
+void repairs_add(repair_list *repairs, const struct repair *repair)
+{
+    LIST_EACH(const struct repair, known, *repairs)
+        if (known->date == repair->date && text_equal(known->host, repair->host) &&
+            known->bus_id == repair->bus_id && text_equal(known->nic, repair->nic))
+            return;
+    struct repair *place = LIST_ADD(*repairs);
+    for (; place > repairs->at && place[-1].date > repair->date; place--)
+        place[0] = place[-1];
+    *place = (struct repair){0};
+    schema_copy(&repair_schema, repair, place);
+}
+
+/* A path belongs to both its ends, and a GPU to the node that has it now. */
+static bool is_on_part(const struct repair *repair, const struct node *node,
+                       const struct event *event)
+{
+    bool here = text_equal(repair->host, node->host);
+    if (repair->nic)
+        return (here || text_equal(repair->host, event->peer)) &&
+               text_equal(repair->nic, event->nic);
+    if (!repair->card && !repair->bus_id)
+        return here || text_equal(repair->host, event->peer) ||
+               text_equal(repair->host, event->standing.moved_to);
+    if (here && event->peer_gpu && repair->bus_id == event->peer_gpu)
+        return true;
+    return repair->card && event->card ? text_equal(repair->card, event->card)
+                                       : here && event->bus_id && repair->bus_id == event->bus_id;
+}
+
+static bool lists(const struct repair *repair, double started)
+{
+    LIST_EACH(const double, listed, repair->runs)
+        if (*listed == started)
+            return true;
+    return false;
+}
+
+static void list_run(struct repair *repair, double started)
+{
+    if (!lists(repair, started))
+        *LIST_ADD(repair->runs) = started;
+}
+
+void repair_list_runs(struct repair *repair, const struct record *record)
+{
+    /* Partners, and nodes that had the card before, have their own runs and clocks. */
+    LIST_EACH(const struct node, node, record->nodes) {
+        bool concerned = false;
+        LIST_EACH(const struct event, event, node->history.events)
+            concerned |= is_on_part(repair, node, event);
+        if (concerned && !text_equal(node->host, repair->host))
+            LIST_EACH(const struct past_run, run, node->history.runs)
+                list_run(repair, run->started);
+    }
+    LIST_EACH(const struct node, node, record->nodes)
+        if (text_equal(node->host, repair->host))
+            LIST_EACH(const struct past_run, run, node->history.runs)
+                *LIST_ADD(repair->runs) = run->started;
+}
+
+static bool precedes_last_listed(const struct repair *repair, const struct history *history,
+                                 const struct past_run *run)
+{
+    const struct past_run *last =
+        repair->runs.count ? history_find_run(history, repair->runs.at[repair->runs.count - 1])
+                           : NULL;
+    return run && last && run_follows(last, run);
+}
+
+bool repair_covers(const struct repair *repair, const struct node *node, const struct event *event)
+{
+    const struct history *history = &node->history;
+    if (!is_on_part(repair, node, event))
+        return false;
+    /* So long a list may lack the oldest runs. */
+    return (repair->runs.count >= RUN_LOG_LIMIT &&
+            precedes_last_listed(repair, history, history_find_run(history, event->started))) ||
+           lists(repair, event->started);
+}
+
+bool repair_precedes(const struct repair *repair, const struct history *history,
+                     const struct past_run *run)
+{
+    return !precedes_last_listed(repair, history, run) && !lists(repair, run->started);
+}

@@ -1,0 +1,219 @@
+/* mgpu-bench repaired: records a repair in a small file beside the saved runs. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "analysis/saved/merge.h"
+#include "analysis/saved/repairs.h"
+#include "app/commands.h"
+#include "app/publish.h"
+#include "base/clock.h"
+#include "base/duration.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "report/places.h"
+
+struct request {
+    const char *note;
+};
+
+static const struct option_row rows[] = {
+    {"note", 0, "TEXT", option_text, offsetof(struct request, note),
+     "what was done, such as a ticket's number"},
+};
+
+/* A file that cannot be read may hold a run from before the repair, which would pass as a rerun. */
+static struct record read_folder(const char *folder)
+{
+    struct stat status;
+    if (stat(folder, &status) < 0 || !S_ISDIR(status.st_mode))
+        usage_error("%s is not a folder; give the one that holds the saved runs", folder);
+    struct archive archive = {0};
+    archive_add(&archive, folder);
+    archive_read(&archive);
+    LIST_EACH(const struct saved_file, file, archive.files)
+        if (file->problem)
+            usage_error("%s: %s; mend or move it first", file->path, file->problem);
+    struct record record = merge_histories(&archive);
+    archive_release(&archive);
+    if (!record.nodes.count)
+        usage_error("%s: there is no saved run in it", folder);
+    return record;
+}
+
+static bool is_called(const struct node *node, const struct gpu *gpu, const char *part)
+{
+    return text_equal(part, words_of("%d", gpu_number(node, gpu->bus_id)).text) ||
+           text_equal(part, gpu->uuid) || text_equal(part, gpu->parent_uuid) ||
+           text_equal(part, gpu->serial) || (gpu->bus_id && pci_parse(part) == gpu->bus_id);
+}
+
+static const struct gpu *find_gpu(const struct node *node, const char *part)
+{
+    LIST_EACH(const struct gpu, gpu, node->gpus)
+        if (is_called(node, gpu, part))
+            return gpu;
+    LIST_EACH(const struct gpu, gpu, node->other_gpus)
+        if (is_called(node, gpu, part))
+            return gpu;
+    return NULL;
+}
+
+/* A NIC's name does for its first port. */
+static bool names_port(const char *part, const char *port)
+{
+    size_t length = strlen(part);
+    return port && strncmp(part, port, length) == 0 &&
+           (!port[length] || strcmp(port + length, ":1") == 0);
+}
+
+/* Sets the repair's part. One that has gone from the node may still be named by an event. */
+static bool find_part(const struct node *node, const char *part, struct repair *repair)
+{
+    const struct gpu *gpu = find_gpu(node, part);
+    if (gpu) {
+        repair->bus_id = gpu->bus_id;
+        repair->card = xstrdup(gpu_card(gpu));
+        return true;
+    }
+    LIST_EACH(const struct rdma_port, port, node->links.ports)
+        if (names_port(part, port->name))
+            return (repair->nic = xstrdup(port->name));
+    LIST_EACH(const struct event, event, node->history.events) {
+        if (names_port(part, event->nic))
+            return (repair->nic = xstrdup(event->nic));
+        if (text_equal(part, event->card) || (event->bus_id && pci_parse(part) == event->bus_id)) {
+            repair->bus_id = event->bus_id;
+            repair->card = xstrdup(event->card);
+            return true;
+        }
+    }
+    return false;
+}
+
+static _Noreturn void refuse_part(const struct node *node, const char *part)
+{
+    char *parts = NULL;
+    LIST_EACH(const struct gpu, gpu, node->gpus)
+        if (gpu == node_granted_gpu(node, gpu->bus_id))
+            text_append(&parts, ", ", "%d (%s)", gpu_number(node, gpu->bus_id),
+                        pci_format(gpu->bus_id).text);
+    LIST_EACH(const struct rdma_port, port, node->links.ports)
+        text_append(&parts, ", ", "%s", text_or(port->name, "?"));
+    usage_error("%s has no part '%s'; it has %s", node->host, part, text_or(parts, "none"));
+}
+
+/* Sets the repair's host and part from HOST[:PART], and gives that node. */
+static const struct node *find_target(const struct record *record, const char *folder,
+                                      const char *target, struct repair *repair)
+{
+    const char *colon = strchr(target, ':');
+    const struct node *namesake = NULL;
+    repair->host = xasprintf("%.*s", (int)strcspn(target, ":"), target);
+    LIST_EACH(const struct node, node, record->nodes) {
+        if (!text_equal(node->host, repair->host) || node_is_stub(node))
+            continue;
+        if (!colon || find_part(node, colon + 1, repair))
+            return node;
+        namesake = node;
+    }
+    if (namesake)
+        refuse_part(namesake, colon + 1);
+    usage_error("%s holds no run of a node '%s'", folder, repair->host);
+}
+
+static void render_repair(FILE *out, const void *repair)
+{
+    json_t *json = json_pack("{si ss s[o] s[]}", "schema", RECORD_SCHEMA, "version", MGPU_VERSION,
+                             "repairs", schema_encode(&repair_schema, repair), "nodes");
+    json_dumpf(json, out, JSON_INDENT(1) | JSON_REAL_PRECISION(15));
+    fputc('\n', out);
+    json_decref(json);
+}
+
+static void print_fault(const struct node *node, const struct event *event)
+{
+    const struct past_run *run = history_find_run(&node->history, event->started);
+    char *rerun = NULL;
+    for (int check = 0; check < CHECK_COUNT; check++)
+        if (event->checks[check] && check != CHECK_STATE)
+            text_append(&rerun, ", ", "%s", check_name(check));
+    if (run && !run->passive)
+        text_append(&rerun, " at ", "the %s level", level_name(run->settings.level));
+    if (run && run->settings.burn_s > 0)
+        text_append(&rerun, ", ", "with a burn of %s", duration_format(run->settings.burn_s).text);
+    if (run && run->multi_node && !event->bus_id)
+        text_append(&rerun, ", ", "with other nodes");
+    char *where =
+        place_identify(&(struct subject){node, .bus_id = event->bus_id, .nic = event->nic});
+    printf("  %s on %s, of %s; run again: %s\n", text_or(event->id, "?"), where,
+           history_date(event->started).text, text_or(rerun, "any test, or mgpu-bench health"));
+    free(where);
+    free(rerun);
+}
+
+static void print_covered(const struct record *record, const struct repair *repair)
+{
+    size_t covered = 0, others = 0;
+    LIST_EACH(const struct node, node, record->nodes) {
+        const event_list *events = &node->history.events;
+        for (const struct event *first = events->at, *end;
+             first && first < events->at + events->count; first = end) {
+            end = events_end_of_fault(events, first);
+            const struct event *event = events_foremost(first, end);
+            if (event->standing.cleared_by)
+                continue;
+            if (!repair_covers(repair, node, event)) {
+                others += text_equal(node->host, repair->host) && event_needs_repair(event) &&
+                          !event->standing.repaired;
+                continue;
+            }
+            if (!covered++)
+                puts("It covers these faults, which stand until a rerun passes:");
+            print_fault(node, event);
+        }
+    }
+    if (!covered)
+        puts("No fault stands on that part.");
+    if (others)
+        printf("It does not cover %s elsewhere in %s.\n", counted(others, "lasting fault").text,
+               repair->host);
+}
+
+int command_repaired(int argc, char **argv)
+{
+    static const struct usage usage = {
+        .command = "repaired",
+        .operands = "DIR HOST[:PART]",
+        .summary = "Records a repair among the saved runs in DIR, so that a rerun can clear a "
+                   "lasting fault.\nPART is a GPU's number, PCI address, UUID or serial, or a "
+                   "port's name.",
+    };
+    struct request request = {0};
+    int first = options_parse(&usage, &OPTION_GROUP(rows, &request), 1, argc, argv);
+    if (argc - first != 2)
+        usage_error("repaired needs a folder of saved runs and HOST[:PART]; see --help");
+
+    const char *folder = argv[first];
+    struct record record = read_folder(folder);
+    struct repair repair = {.date = clock_date(), .note = xstrdup(request.note)};
+    const struct node *node = find_target(&record, folder, argv[first + 1], &repair);
+    repair_list_runs(&repair, &record);
+
+    commands_survive_failed_writes();
+    char *path = xasprintf("%s/repaired-%.0f-%d.json", folder, repair.date, getpid());
+    double deadline = output_deadline(settings_deadline(&(struct settings){0}, DEADLINE_STEP), 1);
+    int status = output_file_write_once(path, render_repair, &repair, deadline);
+    if (status == 0) {
+        const struct gpu *gpu = node_find_card(node, repair.card);
+        char *part = place_identify(&(struct subject){node, gpu, repair.bus_id, .nic = repair.nic});
+        printf("Recorded the repair of %s in %s.\n", part, path);
+        print_covered(&record, &repair);
+        free(part);
+    }
+    free(path);
+    schema_release(&repair_schema, &repair);
+    schema_release(&record_schema, &record);
+    return status < 0 || publish_flush() < 0 ? STATUS_USAGE : STATUS_PASS;
+}

@@ -1,0 +1,175 @@
+/*
+ * What a merged node keeps of its runs: what each tested, and what each found. That is all that a
+ * later merge needs of them. The fields' meanings are in history.c.
+ */
+#pragma once
+
+#include "base/words.h"
+#include "model/causes.h"
+#include "model/launch.h"
+#include "model/settings.h"
+
+/* How much of its node a run saw, from least to most. */
+enum breadth {
+    BREADTH_NOTHING,
+    BREADTH_PASSIVE,
+    BREADTH_NO_GPU,
+    BREADTH_PART,
+    BREADTH_WHOLE,
+};
+
+/* Of the checks that a run asked for, those that cannot clear a fault of one part. */
+struct shortfall {
+    bool missed[CHECK_COUNT];
+    bool unjudged[CHECK_COUNT];
+};
+
+struct tested_gpu {
+    pci_address bus_id;
+    char *uuid;
+    char *parent_uuid;
+    double swept_bytes;
+    struct shortfall shortfall;
+};
+
+struct tested_port {
+    char *name;
+    bool driven;
+};
+
+struct good_path {
+    char *peer;
+    char *nic;
+};
+
+struct past_run {
+    double started;
+    double seconds;
+    char *boot_id;
+    double uptime_s;
+    struct joined_job job;
+    bool finished;
+    bool silent;
+    char *interruption;
+    bool passive;
+    bool multi_node;
+    bool used_mpi;
+    struct settings settings;
+
+    bool judged; /* the rest is set only then */
+    bool without_partners;
+    enum breadth breadth;
+    struct shortfall shortfall;
+    LIST(struct tested_gpu) gpus;
+    LIST(struct tested_port) ports;
+    LIST(struct good_path) paths;
+};
+
+enum clearance {
+    CLEARED_NOT,
+    CLEARED_BY_RERUN,
+    CLEARED_BY_REPAIR,
+    CLEARED_BY_REMOVAL,
+    CLEARED_BY_PARTNER,
+    CLEARED_BY_OLD_RULE, /* 0.1.0 cleared it, and kept too little to judge it again */
+};
+
+/* What a merge made of an event. Each merge works it out afresh. */
+struct standing {
+    enum clearance cleared_by;
+    double cleared_at;
+    bool came_back;
+    bool repaired;
+    char *moved_to;
+    int runs, failed_runs;
+};
+
+/* A failure or warning of one run. Its part is named so that it can be found in any other run. */
+struct event {
+    char *id;
+    enum severity severity;
+    double started;
+    pci_address bus_id;
+    char *uuid;
+    char *card;
+    char *nic;
+    pci_address peer_gpu;
+    char *peer;
+    bool either_end;
+    bool checks[CHECK_COUNT];
+    bool drains;
+    bool lasts;
+    bool wrong_data;
+    char *group;
+    LIST(char *) explains;
+    char *evidence;
+    char *fix;
+    char *saved_by;
+    struct standing standing;
+};
+typedef LIST(struct event) event_list;
+
+struct past_gpu {
+    char *uuid;
+    pci_address bus_id;
+};
+typedef LIST(struct past_gpu) past_gpu_list;
+
+struct history {
+    LIST(struct past_run) runs;
+    double described_by;
+    event_list events;
+    past_gpu_list departed;
+    past_gpu_list baseline_only;
+    LIST(struct shelved) shelved;
+    bool wants_baseline;
+    bool has_baseline;
+};
+
+/* What `mgpu-bench repaired` records. With no card, address or port it is of the whole node. */
+struct repair {
+    char *host;
+    pci_address bus_id;
+    char *card;
+    char *nic;
+    double date;
+    char *note;
+    LIST(double) runs;
+};
+typedef LIST(struct repair) repair_list;
+
+extern const struct schema past_run_schema, event_schema, standing_schema, history_schema,
+    repair_schema;
+
+/* Whether the run was given a baseline, and the node never learned what that says. */
+bool history_lacks_baseline(const struct history *history);
+
+/* The run that began then, or NULL. */
+struct past_run *history_find_run(const struct history *history, double started);
+
+/* Gives 0 for two events of one fault: the same id on the same part. */
+int event_compare_faults(const struct event *a, const struct event *b);
+
+/*
+ * The end of the events of the same fault as `first`. A history keeps them together, oldest first.
+ */
+const struct event *events_end_of_fault(const event_list *events, const struct event *first);
+
+/* Of one fault's events, the gravest that stands; if none does, the gravest. Of equals, the last.
+ */
+const struct event *events_foremost(const struct event *first, const struct event *end);
+
+/* Whether only a repair or a new part can clear it. */
+bool event_needs_repair(const struct event *event);
+
+/* CAUSE_CHECK_FAILED for an id of another version. */
+enum cause_id event_cause(const struct event *event);
+
+/* The name of the first check that showed it, or NULL. */
+const char *event_check_name(const struct event *event);
+
+/* "failed 2 of 7 runs", "warned in 1 of 2 runs". */
+struct words event_tally(const struct event *event);
+
+/* "2027-01-15 08:00 UTC". */
+struct words history_date(double seconds);
