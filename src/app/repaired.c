@@ -157,11 +157,9 @@ static void print_covered(const struct record *record, const struct repair *repa
 {
     size_t covered = 0, others = 0;
     LIST_EACH(const struct node, node, record->nodes) {
-        const event_list *events = &node->history.events;
-        for (const struct event *first = events->at, *end;
-             first && first < events->at + events->count; first = end) {
-            end = events_end_of_fault(events, first);
-            const struct event *event = events_foremost(first, end);
+        size_t next = 0;
+        for (const struct event *event;
+             (event = events_next_fault(&node->history.events, &next));) {
             if (event->standing.cleared_by)
                 continue;
             if (!repair_covers(repair, node, event)) {

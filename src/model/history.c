@@ -193,24 +193,20 @@ int event_compare_faults(const struct event *a, const struct event *b)
     return (a->peer_gpu > b->peer_gpu) - (a->peer_gpu < b->peer_gpu);
 }
 
-const struct event *events_end_of_fault(const event_list *events, const struct event *first)
-{
-    const struct event *end = first + 1;
-    while (end < events->at + events->count && event_compare_faults(first, end) == 0)
-        end++;
-    return end;
-}
-
 static int weight_of(const struct event *event)
 {
     return 16 * !event->standing.cleared_by + 2 * (int)event->severity + event_needs_repair(event);
 }
 
-const struct event *events_foremost(const struct event *first, const struct event *end)
+const struct event *events_next_fault(const event_list *events, size_t *next)
 {
-    const struct event *foremost = first;
-    for (const struct event *event = first; event < end; event++)
-        foremost = weight_of(event) >= weight_of(foremost) ? event : foremost;
+    const struct event *foremost = NULL;
+    for (; *next < events->count; ++*next) {
+        const struct event *event = &events->at[*next];
+        if (foremost && event_compare_faults(foremost, event))
+            break;
+        foremost = foremost && weight_of(foremost) > weight_of(event) ? foremost : event;
+    }
     return foremost;
 }
 

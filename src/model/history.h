@@ -151,13 +151,11 @@ struct past_run *history_find_run(const struct history *history, double started)
 int event_compare_faults(const struct event *a, const struct event *b);
 
 /*
- * The end of the events of the same fault as `first`. A history keeps them together, oldest first.
+ * A history keeps each fault's events together, oldest first. This moves *next past those of one
+ * fault, and gives the one that speaks for it: the gravest that stands, or else the gravest, and of
+ * equals the last. NULL at the end.
  */
-const struct event *events_end_of_fault(const event_list *events, const struct event *first);
-
-/* Of one fault's events, the gravest that stands; if none does, the gravest. Of equals, the last.
- */
-const struct event *events_foremost(const struct event *first, const struct event *end);
+const struct event *events_next_fault(const event_list *events, size_t *next);
 
 /* Whether only a repair or a new part can clear it. */
 bool event_needs_repair(const struct event *event);

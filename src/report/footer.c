@@ -35,11 +35,8 @@ static void note_incident(const struct found_struct *found, void *context)
 
 static void note_reruns(const struct node *node, struct place_groups *reruns)
 {
-    const event_list *events = &node->history.events;
-    for (const struct event *first = events->at, *end; first && first < events->at + events->count;
-         first = end) {
-        end = events_end_of_fault(events, first);
-        const struct event *event = events_foremost(first, end);
+    size_t next = 0;
+    for (const struct event *event; (event = events_next_fault(&node->history.events, &next));) {
         if (event->severity < SEVERITY_FAIL || event->standing.runs < 2)
             continue;
         const struct gpu *gpu = event->uuid ? node_find_gpu(node, event->uuid) : NULL;

@@ -108,10 +108,11 @@ void add_repair(int node, int gpu)
 const char *merge(void)
 {
     struct record *records[FILE_LIMIT];
-    for (size_t i = 0; i < file_count; i++)
-        records[i] = &files[file_count - 1 - i];
+    size_t count = file_count;
+    for (size_t i = 0; i < count; i++)
+        records[i] = &files[count - 1 - i];
     schema_release(&record_schema, &merged);
-    merged = merge_some(records, file_count);
+    merged = merge_some(records, count);
     return judged(&merged);
 }
 

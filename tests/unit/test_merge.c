@@ -155,6 +155,16 @@ START_TEST(a_node_that_left_no_record_is_a_gap_until_it_runs_again)
 }
 END_TEST
 
+START_TEST(a_node_that_broke_off_before_it_joined_its_job_has_left_a_record)
+{
+    struct node *node = &add_standard_run()->nodes.at[1];
+    node->finished = false;
+    schema_release(&joined_job_schema, &node->launch.joined);
+    ck_assert_str_eq(merge(), "incomplete");
+    ck_assert_uint_eq(merged.absent_nodes.count, 0);
+}
+END_TEST
+
 START_TEST(a_job_without_an_id_names_absent_nodes_by_its_paths)
 {
     struct record *job = add_run((struct synthetic){.nodes = 3});
@@ -208,7 +218,8 @@ START_TEST(figures_of_separate_jobs_are_compared_after_a_merge_too)
 }
 END_TEST
 
-UNIT_SUITE(merge, copies_of_one_run_count_once, a_node_that_died_in_a_burn_needs_a_burn,
+UNIT_SUITE(merge, a_node_that_broke_off_before_it_joined_its_job_has_left_a_record,
+           copies_of_one_run_count_once, a_node_that_died_in_a_burn_needs_a_burn,
            running_alone_does_not_excuse_a_network_check_that_never_ran,
            a_gpu_that_is_gone_is_missing, a_repaired_node_takes_its_partners_slow_paths_with_it,
            a_slow_node_is_not_cleared_by_reruns_of_its_partners,

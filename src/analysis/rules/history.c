@@ -207,11 +207,9 @@ static void visit_faults(struct history_reader *reader, bool cleared,
                                        const struct event *))
 {
     LIST_EACH(const struct node, node, reader->verdict->record->nodes) {
-        const event_list *events = &node->history.events;
-        for (const struct event *first = events->at, *end;
-             first && first < events->at + events->count; first = end) {
-            end = events_end_of_fault(events, first);
-            const struct event *event = events_foremost(first, end);
+        size_t next = 0;
+        for (const struct event *event;
+             (event = events_next_fault(&node->history.events, &next));) {
             if ((event->standing.cleared_by != CLEARED_NOT) == cleared)
                 visit(reader, node, event);
         }

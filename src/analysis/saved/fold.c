@@ -323,11 +323,8 @@ void fold_events(struct record *record, double now)
         const event_list *events = &node->history.events;
         if (events->count && !string_map_count(&fold.hosts))
             index_nodes(&fold);
-        for (struct event *first = events->at, *end; first && first < events->at + events->count;
-             first = end) {
-            end = first + (events_end_of_fault(events, first) - first);
-            fold_fault(&fold, &(struct fault){node, first, .end = end});
-        }
+        for (size_t first = 0, next = 0; events_next_fault(events, &next); first = next)
+            fold_fault(&fold, &(struct fault){node, events->at + first, .end = events->at + next});
     }
     LIST_EACH(const struct node, node, record->nodes)
         follow_moved_cards(&fold, node);

@@ -20,14 +20,18 @@ static run_list runs_of(const struct node *node, struct past_run *single)
     return (run_list){single, 1};
 }
 
+static bool began_together(const struct past_run *own, const struct past_run *other)
+{
+    return fabs(own->started - other->started) < settings_deadline(&own->settings, DEADLINE_START);
+}
+
 /* How far apart two runs began, if they may be of one job; else infinity. */
 static double apart(const struct past_run *own, const struct past_run *other)
 {
     double seconds = fabs(own->started - other->started);
     if (own->job.id || other->job.id)
         return text_equal(own->job.id, other->job.id) ? seconds : INFINITY;
-    bool near = seconds < settings_deadline(&own->settings, DEADLINE_START);
-    return other->multi_node && near ? seconds : INFINITY;
+    return other->multi_node && began_together(own, other) ? seconds : INFINITY;
 }
 
 static int compare_host(const void *host, const void *machine)
@@ -110,18 +114,23 @@ struct job {
     LIST(const char *) reported;
 };
 
-/* Whether the host has since run in another job of several nodes, asking as much. */
-static bool ran_since(const struct record *record, const struct string_map *hosts, const char *host,
-                      const struct past_run *job)
+/*
+ * Whether the host has since run in another job of several nodes, asking as much. Or whether it did
+ * leave a record, and broke off before it learned the job's id.
+ */
+static bool is_accounted_for(const struct record *record, const struct string_map *hosts,
+                             const char *host, const struct past_run *job)
 {
     size_t position;
     struct past_run single;
     if (!string_map_get(hosts, host, &position))
         return false;
     run_list own = runs_of(&record->nodes.at[position], &single);
-    LIST_EACH(const struct past_run, run, own)
-        if (run->multi_node && run->started > job->started && run_repeats(run, job))
+    LIST_EACH(const struct past_run, run, own) {
+        bool broke_off = !run->finished && !run->job.id && began_together(job, run);
+        if (broke_off || (run->multi_node && run->started > job->started && run_repeats(run, job)))
             return true;
+    }
     return false;
 }
 
@@ -137,7 +146,7 @@ static void note_job(struct record *record, const struct string_map *hosts, cons
     LIST_EACH(char *, host, all) {
         if (string_map_get(&reported, *host, NULL))
             continue;
-        if (count && ran_since(record, hosts, *host, &job->run))
+        if (count && is_accounted_for(record, hosts, *host, &job->run))
             count--;
         else
             *LIST_ADD(absent) = *host;
@@ -187,7 +196,7 @@ void jobs_note_absent(struct record *record)
             if (!run->job.id)
                 continue;
             size_t position = string_map_intern(&ids, run->job.id);
-            if (position == jobs.count)
+            if (position >= jobs.count)
                 LIST_ADD(jobs)->run = *run;
             *LIST_ADD(jobs.at[position].reported) = node->host;
         }

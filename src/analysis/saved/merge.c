@@ -1,185 +1,16 @@
-/* Merges the runs of each machine into one node: what was asked, and whether each run finished. */
 #include "analysis/saved/merge.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #include "analysis/saved/events.h"
 #include "analysis/saved/fold.h"
 #include "analysis/saved/jobs.h"
+#include "analysis/saved/merging.h"
 #include "analysis/saved/migrate.h"
-#include "analysis/saved/reruns.h"
 #include "analysis/saved/run_log.h"
 #include "base/parallel.h"
 #include "base/string_map.h"
 #include "base/text.h"
-#include "model/terms.h"
-
-void copy_over(const struct schema *schema, const void *from, void *to)
-{
-    if (from == to)
-        return;
-    schema_release(schema, to);
-    schema_copy(schema, from, to);
-}
-
-static bool completed(const struct attempt *attempt, enum check_id check)
-{
-    const struct result *results = attempt->gpu ? attempt->gpu->checks : attempt->node->checks;
-    return attempt->outcome == OUTCOME_PASSED || attempt->outcome == OUTCOME_FAILED ||
-           text_equal(results[check].reason, REASON_JOB_BROKEN_UP);
-}
-
-/*
- * A rerun that clears a fault is always shown in its place. And a check that was not run stays in
- * view, as a gap, until a run that asked as much completes it.
- */
-static bool outranks(const struct attempt *a, const struct attempt *b, enum check_id check)
-{
-    double demand = run_demand(a->run, check), other = run_demand(b->run, check);
-    if (demand != other)
-        return demand > other;
-    if (completed(a, check) != completed(b, check))
-        return completed(a, check);
-    return a->run != b->run ? a->run > b->run : !node_is_merged(a->node);
-}
-
-void attempt_consider(struct attempt *best, const struct history *log, struct node *node,
-                      struct gpu *gpu, enum check_id check)
-{
-    const struct result *result = &(gpu ? gpu->checks : node->checks)[check];
-    struct attempt attempt = {node, gpu, NULL, node_check_outcome(node, gpu, check)};
-    /* The state of a node is that of its ports, and has no result of its own. */
-    if (!gpu && check == CHECK_STATE && (node->links.ports.count || node->finished))
-        attempt.outcome = OUTCOME_PASSED;
-    if (attempt.outcome == OUTCOME_NONE)
-        return;
-    attempt.run = run_log_origin(log, node, result);
-    if (attempt.run && (!best->run || outranks(&attempt, best, check)))
-        *best = attempt;
-}
-
-void attempt_show(const struct attempt *attempt, enum check_id check, struct result *to)
-{
-    if (!attempt->run) {
-        schema_release(&result_schema, to);
-        return;
-    }
-    const struct result *results = attempt->gpu ? attempt->gpu->checks : attempt->node->checks;
-    copy_over(&result_schema, &results[check], to);
-    if (attempt->outcome == OUTCOME_NOT_RUN && to->outcome != OUTCOME_PASSED)
-        to->outcome = OUTCOME_NOT_RUN;
-    to->started = attempt->run->started;
-    to->runs = to->failed_runs = 0;
-}
-
-static const struct past_run *describing_run(const struct history *log, const struct node *node)
-{
-    return history_find_run(log, node_is_merged(node) ? node->history.described_by : node->started);
-}
-
-/* The node and its launch are described by the latest of the runs that saw the most of it. */
-static struct node *choose_base(const struct merging *merging)
-{
-    struct node *base = merging->machine->saved.at;
-    const struct past_run *best = NULL;
-    LIST_EACH(struct node, node, merging->machine->saved) {
-        const struct past_run *run = describing_run(&merging->log, node);
-        if (!run || (run == best && node_is_merged(node)))
-            continue;
-        if (!best || run->breadth > best->breadth ||
-            (run->breadth == best->breadth && run >= best)) {
-            best = run;
-            base = node;
-        }
-    }
-    return base;
-}
-
-/* A check that any run asked for stays wanted, or a retest could pass by asking for less. */
-static void merge_requests(const struct machine *machine, struct node *merged)
-{
-    struct settings all = merged->settings;
-    const struct contract *contract = &merged->contract;
-    LIST_EACH(const struct node, node, machine->saved) {
-        const struct settings *own = &node->settings;
-        all.level = own->level > all.level ? own->level : all.level;
-        all.burn_s = fmax(all.burn_s, own->burn_s);
-        all.strict |= own->strict;
-        all.expect_gpus = own->expect_gpus ? own->expect_gpus : all.expect_gpus;
-        for (int check = 0; check < CHECK_COUNT; check++) {
-            all.wanted[check] |= own->wanted[check];
-            all.named[check] |= own->named[check];
-        }
-        if (node->contract.name || node->contract.unmatched || node->contract.unread)
-            contract = &node->contract;
-        merged->seconds = fmax(merged->seconds, node->seconds);
-        merged->simulated |= node->simulated;
-        merged->passive &= node->passive;
-    }
-    merged->settings = all;
-    copy_over(&contract_schema, contract, &merged->contract);
-}
-
-static bool was_repeated(const struct history *log, const struct past_run *broken)
-{
-    for (const struct past_run *later = broken + 1; later < log->runs.at + log->runs.count; later++)
-        if (run_follows(later, broken) && run_repeats(later, broken))
-            return true;
-    return false;
-}
-
-/* A run that broke off, as when a node dies in a burn, leaves the node unfinished until a rerun. */
-static void merge_endings(const struct merging *merging, struct node *merged)
-{
-    const struct history *log = &merging->log;
-    const struct node *latest = &merging->machine->saved.at[merging->machine->saved.count - 1];
-    /* If all its runs finished, --unfinished-nodes marked it. That holds until the next run. */
-    bool marked = !latest->finished;
-    LIST_EACH(const struct past_run, run, latest->history.runs)
-        marked &= run->finished;
-    char *interruption = marked ? xstrdup(latest->interruption) : NULL;
-    merged->queued = latest->queued;
-    merged->finished = !marked;
-    merged->silent = false;
-    LIST_EACH(const struct past_run, run, log->runs) {
-        if (run->finished || was_repeated(log, run))
-            continue;
-        merged->finished = false;
-        merged->silent |= run->silent;
-        if (run->interruption)
-            text_set(&interruption, "%s", run->interruption);
-    }
-    free(merged->interruption);
-    merged->interruption = interruption;
-}
-
-/* Moves the result out of the machine's nodes. */
-static struct node merge_machine(struct merging *merging)
-{
-    struct history *log = &merging->log;
-    struct node *base = choose_base(merging);
-    const struct past_run *describing = describing_run(log, base);
-    const struct past_run *latest = &log->runs.at[log->runs.count - 1];
-    merge_gpus(merging, base);
-    merge_links(merging, base);
-    merge_requests(merging->machine, base);
-    merge_endings(merging, base);
-    merge_excuse_other_gpus(log, base);
-    base->started = latest->started;
-    base->uptime_s = text_equal(latest->boot_id, base->system.boot_id) ? latest->uptime_s : 0;
-
-    log->described_by = (describing ? describing : latest)->started;
-    log->baseline_only = base->history.baseline_only;
-    log->wants_baseline = base->history.wants_baseline;
-    log->has_baseline = base->history.has_baseline;
-    base->history.baseline_only = (past_gpu_list){0};
-    schema_release(&history_schema, &base->history);
-    struct node merged = *base;
-    merged.history = *log;
-    *base = (struct node){0};
-    return merged;
-}
 
 /* Marks each node that has a card which another has too, or had. */
 static void mark_shared_cards(const struct record *record, bool *marks)
@@ -245,7 +76,7 @@ static void take_machine(void *context, size_t index)
     struct merging *merging = &merge->mergings[index];
     struct node *first = merging->machine->saved.at, *result = &merge->result.nodes.at[index];
     if (merging->log.runs.count) {
-        *result = merge_machine(merging);
+        *result = merge_node(merging);
         LIST_EACH(struct node, node, merging->machine->saved)
             schema_release(&node_schema, node);
     } else {

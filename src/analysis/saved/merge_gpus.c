@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "analysis/engine/verdict.h"
-#include "analysis/saved/merge.h"
+#include "analysis/saved/merging.h"
 #include "base/text.h"
 #include "model/terms.h"
 

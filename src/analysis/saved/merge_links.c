@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "analysis/saved/jobs.h"
-#include "analysis/saved/merge.h"
+#include "analysis/saved/merging.h"
 #include "analysis/saved/reruns.h"
 #include "analysis/saved/run_log.h"
 #include "base/string_map.h"
