@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -120,6 +121,8 @@ int command_report(int argc, char **argv)
     if (expectations_load(&request.expectations, &error) < 0)
         usage_error("%s", error.text);
 
+    /* A large fleet would grow the heap by thousands of small steps, which adds a twentieth. */
+    mallopt(M_TOP_PAD, 16 << 20);
     /* Left to the exit: releasing a large fleet would add a twentieth to the time. */
     static struct record record;
     record = read_runs(&request, argv + first);

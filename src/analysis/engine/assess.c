@@ -158,23 +158,26 @@ static void mark_common_fault(const struct verdict *verdict, const struct like_g
                                 (*member)->compared >= OF_CONFIRMED * group->median;
 }
 
+static void assess_node(const struct verdict *verdict, struct node_findings *here)
+{
+    LIST_EACH(struct measurement, each, here->measurements) {
+        struct assessment assessment = assess(verdict, each);
+        each->severity = assessment.severity;
+        each->bases = bases_of(&assessment);
+        here->any_bad |= each->severity || !each->group;
+        if (each->severity && metric_infos[each->metric].subject == SUBJECT_GPU)
+            *LIST_ADD(here->slow) =
+                (struct slow_figure){each->on.gpu, each->metric, each->severity};
+    }
+}
+
 void assess_all(struct verdict *verdict)
 {
     likeness_prepare(verdict);
     measurements_read(verdict);
     like_groups_summarise(verdict);
-    LIST_EACH(const struct node, node, verdict->record->nodes) {
-        struct node_findings *here = verdict_on(verdict, node);
-        LIST_EACH(struct measurement, each, here->measurements) {
-            struct assessment assessment = assess(verdict, each);
-            each->severity = assessment.severity;
-            each->bases = bases_of(&assessment);
-            here->any_bad |= each->severity || !each->group;
-            if (each->severity && metric_infos[each->metric].subject == SUBJECT_GPU)
-                *LIST_ADD(here->slow) =
-                    (struct slow_figure){each->on.gpu, each->metric, each->severity};
-        }
-    }
+    LIST_EACH(const struct node, node, verdict->record->nodes)
+        assess_node(verdict, verdict_on(verdict, node));
     LIST_EACH(struct like_group *, group, verdict->like_groups)
         mark_common_fault(verdict, *group);
 }

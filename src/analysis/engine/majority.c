@@ -20,7 +20,8 @@ void poll_add(struct poll *poll, const struct like_key *kind, const struct node 
     majority->count = count;
     if (majority->usual && strcmp(majority->usual, value) == 0)
         return;
-    text_set(&majority->usual, "%s", value);
+    free(majority->usual);
+    majority->usual = xstrdup(value);
     majority->number = strtod(value, NULL);
     majority->node = node;
 }

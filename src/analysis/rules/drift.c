@@ -61,13 +61,6 @@ static const struct setting settings[] = {
      .fix = "As root: nvidia-smi -mig 0 (or 1)"},
 };
 
-static struct like_key key_of(const struct verdict *verdict, const struct setting *setting,
-                              const struct card *card)
-{
-    return card_key(verdict, ALIKE_MODEL | (setting->by_slot ? ALIKE_SERVER | ALIKE_SLOT : 0),
-                    card);
-}
-
 static void judge_card(struct verdict *verdict, const struct setting *setting,
                        const struct card *card, const struct majority *like)
 {
@@ -91,24 +84,22 @@ static void judge_card(struct verdict *verdict, const struct setting *setting,
     text_set(&finding->fix, "%s", setting->fix);
 }
 
-static void judge_setting(struct verdict *verdict, const struct setting *setting)
-{
-    struct poll poll = {0};
-    for (int judging = 0; judging < 2; judging++)
-        LIST_EACH(const struct card, card, verdict->cards) {
-            if (!setting->value(card))
-                continue;
-            struct like_key key = key_of(verdict, setting, card);
-            if (judging)
-                judge_card(verdict, setting, card, poll_result(&poll, &key));
-            else
-                poll_add(&poll, &key, card->node, setting->value(card));
-        }
-    poll_release(&poll);
-}
-
 void rules_drift(struct verdict *verdict)
 {
+    struct poll polls[COUNT_OF(settings)] = {0};
+    for (int judging = 0; judging < 2; judging++)
+        LIST_EACH(const struct card, card, verdict->cards) {
+            struct like_key model = card_key(verdict, ALIKE_MODEL, card);
+            struct like_key slot = card_key(verdict, ALIKE_MODEL | ALIKE_SERVER | ALIKE_SLOT, card);
+            for (size_t i = 0; i < COUNT_OF(settings); i++) {
+                const struct like_key *key = settings[i].by_slot ? &slot : &model;
+                const char *value = settings[i].value(card);
+                if (value && judging)
+                    judge_card(verdict, &settings[i], card, poll_result(&polls[i], key));
+                else if (value)
+                    poll_add(&polls[i], key, card->node, value);
+            }
+        }
     for (size_t i = 0; i < COUNT_OF(settings); i++)
-        judge_setting(verdict, &settings[i]);
+        poll_release(&polls[i]);
 }
