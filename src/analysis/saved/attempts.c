@@ -1,5 +1,6 @@
 #include "analysis/saved/attempts.h"
 
+#include "analysis/engine/likeness.h"
 #include "analysis/saved/reruns.h"
 #include "analysis/saved/run_log.h"
 #include "base/text.h"
@@ -21,6 +22,21 @@ static bool completed(const struct attempt *attempt, enum check_id check)
 }
 
 /*
+ * Whether it passed with figures that can be compared with those of other jobs, as the other's
+ * cannot. Such a comparison leaves no event, so only a figure in view can fail it.
+ */
+static bool says_more(const struct attempt *attempt, const struct attempt *other,
+                      enum check_id check)
+{
+    if (!attempt->gpu || !other->gpu || check == CHECK_STATE || attempt->outcome != OUTCOME_PASSED)
+        return false;
+    if (other->gpu->inventory.mps_client != attempt->gpu->inventory.mps_client)
+        return other->gpu->inventory.mps_client;
+    return check == CHECK_HOST_BANDWIDTH && gpu_is_remote(other->node, other->gpu) &&
+           !gpu_is_remote(attempt->node, attempt->gpu);
+}
+
+/*
  * A rerun that clears a fault is always shown in its place. And a check that was not run stays in
  * view, as a gap, until a run that asked as much completes it.
  */
@@ -31,6 +47,8 @@ static bool outranks(const struct attempt *a, const struct attempt *b, enum chec
         return demand > other;
     if (completed(a, check) != completed(b, check))
         return completed(a, check);
+    if (says_more(a, b, check) || says_more(b, a, check))
+        return says_more(a, b, check);
     return a->run != b->run ? a->run > b->run : !node_is_merged(a->node);
 }
 

@@ -35,24 +35,28 @@ static node_path_list direct_paths(const struct runs *runs, const struct node *n
     return directed;
 }
 
-/* It owns only its array of nodes and their arrays of paths. */
-static struct record side_by_side(const struct runs *runs)
+/* The nodes of one job, as a record that owns only its array of nodes and their arrays of paths. */
+struct job_record {
+    LIST(struct node *) saved;
+    bool unjudged;
+    struct record record;
+};
+
+static void assemble(const struct runs *runs, struct job_record *job)
 {
-    struct record all = {0};
     struct string_map absent = {0};
-    LIST_EACH(const struct node, node, runs->record.nodes) {
-        struct node *copy = LIST_ADD(all.nodes);
-        *copy = *node;
-        copy->links.index = (int)(node - runs->record.nodes.at);
+    LIST_EACH(struct node *, node, job->saved) {
+        struct node *copy = LIST_ADD(job->record.nodes);
+        *copy = **node;
+        copy->links.index = (int)(*node - runs->record.nodes.at);
         copy->history.events.count = copy->history.departed.count = 0;
     }
-    for (size_t i = 0; i < runs->record.nodes.count; i++) {
-        const struct node *node = &runs->record.nodes.at[i];
-        node_path_list paths = direct_paths(runs, node, &node->links.paths, &absent, &all);
-        all.nodes.at[i].links.paths = paths;
+    for (size_t i = 0; i < job->saved.count; i++) {
+        const struct node *node = job->saved.at[i];
+        node_path_list paths = direct_paths(runs, node, &node->links.paths, &absent, &job->record);
+        job->record.nodes.at[i].links.paths = paths;
     }
     string_map_release(&absent);
-    return all;
 }
 
 /* A merged node of 0.1.0 has results of several runs. */
@@ -223,36 +227,47 @@ static bool needs_judging(const struct node *node)
 }
 
 struct judging {
-    struct runs *runs;
+    const struct runs *runs;
     const bool *wanted;
-    const struct verdict *verdict;
+    LIST(struct job_record *) jobs;
 };
 
-static void judge_if_wanted(void *context, size_t index)
+static void judge_job(void *context, size_t index)
 {
     const struct judging *judging = context;
-    struct node *node = &judging->runs->record.nodes.at[index];
-    if (judging->wanted[index] && needs_judging(node))
-        judge_node(judging->verdict, judging->runs, &judging->verdict->record->nodes.at[index],
-                   &node->history);
+    struct job_record *job = judging->jobs.at[index];
+    struct verdict *verdict = diagnose(&job->record);
+    for (size_t i = 0; i < job->saved.count; i++)
+        if (judging->wanted[job->saved.at[i] - judging->runs->record.nodes.at] &&
+            needs_judging(job->saved.at[i]))
+            judge_node(verdict, judging->runs, &job->record.nodes.at[i],
+                       &job->saved.at[i]->history);
+    verdict_destroy(verdict);
+    LIST_EACH(struct node, node, job->record.nodes)
+        free(node->links.paths.at);
+    free(job->record.nodes.at);
 }
 
-void events_judge(struct runs *runs, const bool *wanted)
+void events_judge(struct runs *runs, const size_t *jobs, const bool *wanted)
 {
-    bool any = false;
-    for (size_t i = 0; i < runs->record.nodes.count; i++) {
+    size_t count = runs->record.nodes.count;
+    struct job_record *by_number = xcalloc(count, sizeof *by_number);
+    for (size_t i = 0; i < count; i++) {
+        struct node *node = &runs->record.nodes.at[i];
         if (wanted[i])
-            run_log_begin(&runs->record.nodes.at[i]);
-        any |= wanted[i] && needs_judging(&runs->record.nodes.at[i]);
+            run_log_begin(node);
+        *LIST_ADD(by_number[jobs[i]].saved) = node;
+        by_number[jobs[i]].unjudged |= wanted[i] && needs_judging(node);
     }
-    if (!any)
-        return;
-    struct record all = side_by_side(runs);
-    struct verdict *verdict = diagnose(&all);
-    parallel_for(runs->record.nodes.count, judge_if_wanted,
-                 &(struct judging){runs, wanted, verdict});
-    verdict_destroy(verdict);
-    LIST_EACH(struct node, node, all.nodes)
-        free(node->links.paths.at);
-    free(all.nodes.at);
+    struct judging judging = {.runs = runs, .wanted = wanted};
+    for (struct job_record *job = by_number; job < by_number + count; job++)
+        if (job->unjudged) {
+            assemble(runs, job);
+            *LIST_ADD(judging.jobs) = job;
+        }
+    parallel_for(judging.jobs.count, judge_job, &judging);
+    for (size_t i = 0; i < count; i++)
+        free(by_number[i].saved.at);
+    free(judging.jobs.at);
+    free(by_number);
 }

@@ -5,10 +5,11 @@
 #include "analysis/saved/runs.h"
 
 /*
- * Judges the nodes that `wanted` marks, unless an earlier merge has. A figure is slow only beside
- * others, so all the nodes are diagnosed together.
+ * Judges the nodes that `wanted` marks, unless an earlier merge has. Each job, as `jobs`
+ * numbers them, is judged by itself. So its events are the same whatever it is merged with, and a
+ * part's other runs never count as like parts.
  */
-void events_judge(struct runs *runs, const bool *wanted);
+void events_judge(struct runs *runs, const size_t *jobs, const bool *wanted);
 
 /* Adds the finding to the list, as an event of the run that began then. */
 struct event *events_add(event_list *events, const struct finding *finding, double started);

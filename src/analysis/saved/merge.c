@@ -90,7 +90,7 @@ static struct record merge_runs(struct runs *runs, double now, bool all)
 {
     size_t *jobs = jobs_number(runs), count = runs->machines.count;
     bool *wanted = find_nodes_to_merge(runs, jobs, all);
-    events_judge(runs, wanted);
+    events_judge(runs, jobs, wanted);
     struct merge merge = {runs, wanted, xcalloc(count, sizeof *merge.mergings),
                           .result.repairs = runs->record.repairs};
     runs->record.repairs = (repair_list){0};

@@ -152,7 +152,10 @@ void migrate_in_place(struct record *record, double now)
         *LIST_ADD(runs.machines) = (struct machine){{node, 1}};
         wanted[node - record->nodes.at] = node_is_merged(node);
     }
-    events_judge(&runs, wanted);
+    /* They were judged together when they were merged. */
+    size_t *one_job = xcalloc(record->nodes.count, sizeof *one_job);
+    events_judge(&runs, one_job, wanted);
+    free(one_job);
     LIST_EACH(struct node, node, record->nodes)
         run_log_sort_events(&node->history);
     fold_events(record, now);
