@@ -173,6 +173,26 @@ START_TEST(without_a_switch_a_pair_is_held_against_the_same_pair_elsewhere)
 }
 END_TEST
 
+START_TEST(a_path_with_no_like_does_not_clear_a_slow_gpu)
+{
+    struct node *nodes = cluster((struct synthetic){.nodes = 2, .gpus = 4});
+    LIST_EACH(struct node, node, record.nodes)
+        for (size_t a = 0; a < 4; a++) {
+            node->gpus.at[a].state.on_nvswitch = false;
+            node->gpus.at[a].state.nvlinks_active = fact_unsupported();
+            for (size_t b = 0; b < a; b++)
+                scale_peers(node, a, b, node == nodes && a == 3 ? 0.06 : 0.12);
+        }
+    LIST_EACH(struct peer_path, path, nodes[1].links.peers)
+        if (text_equal(path->from, nodes[1].gpus.at[0].uuid) ||
+            text_equal(path->to, nodes[1].gpus.at[0].uuid))
+            path->gb_s = (struct fact){0};
+    const struct finding *finding = only_alarm(CAUSE_PEER_SLOW, nodes, SEVERITY_FAIL);
+    ck_assert(finding->on.gpu == &nodes->gpus.at[3] && !finding->on.peer_gpu);
+    release();
+}
+END_TEST
+
 START_TEST(the_profile_catches_what_every_node_lacks)
 {
     struct node *node = cluster((struct synthetic){.gpus = 2});
@@ -367,7 +387,8 @@ START_TEST(a_slow_bridge_or_direct_link_is_one_finding_even_on_one_node)
 }
 END_TEST
 
-UNIT_SUITE(link_rules, tcp_warns_only_beside_ports_that_are_meant_for_rdma,
+UNIT_SUITE(link_rules, a_path_with_no_like_does_not_clear_a_slow_gpu,
+           tcp_warns_only_beside_ports_that_are_meant_for_rdma,
            bonds_and_efa_are_not_held_to_their_rate,
            a_rail_that_is_down_explains_why_striped_traffic_is_slow,
            without_a_switch_a_sound_gpu_is_never_named, without_a_switch_a_slow_gpu_is_named,

@@ -81,6 +81,26 @@ static bool weigh(const struct search *search, const struct measurement *path,
     return about_data || path->bases;
 }
 
+static bool met_like_paths(const struct edge *edge)
+{
+    return edge->path->bases & 1U << BASIS_LIKE;
+}
+
+/* A path that only reached its floor does not clear an end that is slow beside like paths. */
+static void drop_weak_edges(edge_list *edges, size_t part_count)
+{
+    bool *slow = xcalloc(part_count, sizeof *slow);
+    LIST_EACH(const struct edge, edge, *edges)
+        if (edge->severity && met_like_paths(edge))
+            slow[edge->from] = slow[edge->to] = true;
+    size_t kept = 0;
+    LIST_EACH(const struct edge, edge, *edges)
+        if (edge->severity || met_like_paths(edge) || !(slow[edge->from] || slow[edge->to]))
+            edges->at[kept++] = *edge;
+    edges->count = kept;
+    free(slow);
+}
+
 static edge_list edges_of(const struct search *search)
 {
     const struct verdict *verdict = search->verdict;
@@ -103,6 +123,8 @@ static edge_list edges_of(const struct search *search)
                                              path->alone,
                                              path};
         }
+    if (edges.count)
+        drop_weak_edges(&edges, verdict->part_count);
     return edges;
 }
 
