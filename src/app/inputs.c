@@ -127,12 +127,30 @@ static int check_sources(const struct inputs *inputs, struct targets targets, st
     return status;
 }
 
+static int check_addition(const struct inputs *inputs, const char *option, const char *path,
+                          bool is_folder, struct error *error)
+{
+    const char *baseline = inputs->expectations ? inputs->expectations->baseline_path : NULL;
+    if (!baseline || !archive_would_read(baseline, path, is_folder))
+        return 0;
+    return error_set(error, "%s %s would add to %s, which --baseline reads; choose another folder",
+                     option, path, baseline);
+}
+
+int inputs_check_spool(const struct inputs *inputs, const char *folder, struct error *error)
+{
+    return check_addition(inputs, "--spool", folder, true, error);
+}
+
 int inputs_check_targets(const struct inputs *inputs, const struct target *targets, size_t count,
                          struct error *error)
 {
     bool any_exists = false;
     for (const struct target *a = targets; a < targets + count; a++) {
         any_exists |= a->id.kind == FILE_REGULAR;
+        if (a->id.kind == FILE_MISSING &&
+            check_addition(inputs, a->option, a->path, false, error) < 0)
+            return -1;
         for (const struct target *b = a + 1; b < targets + count; b++)
             if (file_same(&a->id, &b->id))
                 return error_set(error, "%s %s and %s %s are the same file", a->option, a->path,

@@ -33,10 +33,13 @@ struct target {
 void inputs_add_sources(struct inputs *inputs, const struct archive *archive);
 
 /*
- * Gives -1 if two targets are one file, or if one is an input. A JSON report may replace an earlier
- * result of merging the same files, as nothing is lost by that.
+ * Gives -1 if two targets are one file, or if one is an input or would join the baseline. A JSON
+ * report may replace an earlier result of merging the same files, as nothing is lost by that.
  */
 int inputs_check_targets(const struct inputs *inputs, const struct target *targets, size_t count,
                          struct error *error);
+
+/* Gives -1 if the records saved there would join the baseline. */
+int inputs_check_spool(const struct inputs *inputs, const char *folder, struct error *error);
 
 void inputs_release(struct inputs *inputs);

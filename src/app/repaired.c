@@ -1,4 +1,5 @@
 /* mgpu-bench repaired: records a repair in a small file beside the saved runs. */
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,6 +11,7 @@
 #include "app/publish.h"
 #include "base/clock.h"
 #include "base/duration.h"
+#include "base/hostlist.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "report/places.h"
@@ -42,11 +44,20 @@ static struct record read_folder(const char *folder)
     return record;
 }
 
+/* lspci leaves out a domain of 0. */
+static bool is_address(const char *part, pci_address bus_id)
+{
+    char *full = xasprintf("0000:%s", part);
+    bool same = bus_id && (pci_parse(part) == bus_id || pci_parse(full) == bus_id);
+    free(full);
+    return same;
+}
+
 static bool is_called(const struct node *node, const struct gpu *gpu, const char *part)
 {
     return text_equal(part, words_of("%d", gpu_number(node, gpu->bus_id)).text) ||
            text_equal(part, gpu->uuid) || text_equal(part, gpu->parent_uuid) ||
-           text_equal(part, gpu->serial) || (gpu->bus_id && pci_parse(part) == gpu->bus_id);
+           text_equal(part, gpu->serial) || is_address(part, gpu->bus_id);
 }
 
 static const struct gpu *find_gpu(const struct node *node, const char *part)
@@ -83,7 +94,7 @@ static bool find_part(const struct node *node, const char *part, struct repair *
     LIST_EACH(const struct event, event, node->history.events) {
         if (names_port(part, event->nic))
             return (repair->nic = xstrdup(event->nic));
-        if (text_equal(part, event->card) || (event->bus_id && pci_parse(part) == event->bus_id)) {
+        if (text_equal(part, event->card) || is_address(part, event->bus_id)) {
             repair->bus_id = event->bus_id;
             repair->card = xstrdup(event->card);
             return true;
@@ -104,32 +115,78 @@ static _Noreturn void refuse_part(const struct node *node, const char *part)
     usage_error("%s has no part '%s'; it has %s", node->host, part, text_or(parts, "none"));
 }
 
-/* Sets the repair's host and part from HOST[:PART], and gives that node. */
-static const struct node *find_target(const struct record *record, const char *folder,
-                                      const char *target, struct repair *repair)
+/* The node of that name, with the part if one is given. It sets the repair's part. */
+static const struct node *find_node(const struct record *record, const char *folder,
+                                    const char *part, struct repair *repair)
 {
-    const char *colon = strchr(target, ':');
     const struct node *namesake = NULL;
-    repair->host = xasprintf("%.*s", (int)strcspn(target, ":"), target);
     LIST_EACH(const struct node, node, record->nodes) {
         if (!text_equal(node->host, repair->host) || node_is_stub(node))
             continue;
-        if (!colon || find_part(node, colon + 1, repair))
+        if (!part || find_part(node, part, repair))
             return node;
         namesake = node;
     }
     if (namesake)
-        refuse_part(namesake, colon + 1);
+        refuse_part(namesake, part);
     usage_error("%s holds no run of a node '%s'", folder, repair->host);
 }
 
-static void render_repair(FILE *out, const void *repair)
+/* Of HOST[:PART]. One host's name may have characters that a list may not. */
+static host_list hosts_of(const char *target)
 {
-    json_t *json = json_pack("{si ss s[o] s[]}", "schema", RECORD_SCHEMA, "version", MGPU_VERSION,
-                             "repairs", schema_encode(&repair_schema, repair), "nodes");
+    host_list hosts = {0};
+    struct error error;
+    char *text = xasprintf("%.*s", (int)strcspn(target, ":"), target);
+    if (!strpbrk(text, "[],"))
+        *LIST_ADD(hosts) = xstrdup(text);
+    else if (hostlist_expand(text, &hosts, &error) < 0)
+        usage_error("'%s' is not a host list: %s", text, error.text);
+    if (!hosts.count)
+        usage_error("'%s' names no host", text);
+    free(text);
+    return hosts;
+}
+
+/* One repair for each host. Gives the names of their parts, for the caller to free. */
+static char *add_repairs(const struct record *record, const char *folder, const char *target,
+                         const char *note, repair_list *repairs)
+{
+    const char *colon = strchr(target, ':');
+    host_list hosts = hosts_of(target);
+    double date = clock_date();
+    char *parts = NULL;
+    LIST_EACH(char *, host, hosts) {
+        struct repair *repair = LIST_ADD(*repairs);
+        *repair = (struct repair){xstrdup(*host), .date = date, .note = xstrdup(note)};
+        const struct node *node = find_node(record, folder, colon ? colon + 1 : NULL, repair);
+        repair_list_runs(repair, record);
+        const struct gpu *gpu = node_find_card(node, repair->card);
+        char *part =
+            place_identify(&(struct subject){node, gpu, repair->bus_id, .nic = repair->nic});
+        text_append(&parts, ", ", "%s", part);
+        free(part);
+    }
+    hostlist_release(&hosts);
+    return parts;
+}
+
+static void render_repairs(FILE *out, const void *repairs)
+{
+    json_t *list = json_array();
+    LIST_EACH(const struct repair, repair, *(const repair_list *)repairs)
+        json_array_append_new(list, schema_encode(&repair_schema, repair));
+    json_t *json = json_pack("{si ss so s[]}", "schema", RECORD_SCHEMA, "version", MGPU_VERSION,
+                             "repairs", list, "nodes");
     json_dumpf(json, out, JSON_INDENT(1) | JSON_REAL_PRECISION(15));
     fputc('\n', out);
     json_decref(json);
+}
+
+static struct subject place_of(const struct node *node, const struct event *event)
+{
+    return (struct subject){node, .bus_id = event->bus_id, .nic = event->nic,
+                            .peer_gpu = event->peer_gpu, .peer = event->peer};
 }
 
 static void print_fault(const struct node *node, const struct event *event)
@@ -145,38 +202,82 @@ static void print_fault(const struct node *node, const struct event *event)
         text_append(&rerun, ", ", "with a burn of %s", duration_format(run->settings.burn_s).text);
     if (run && run->multi_node && !event->bus_id)
         text_append(&rerun, ", ", "with other nodes");
-    char *where =
-        place_identify(&(struct subject){node, .bus_id = event->bus_id, .nic = event->nic});
+    struct subject place = place_of(node, event);
+    char *where = place_identify(&place);
     printf("  %s on %s, of %s; run again: %s\n", text_or(event->id, "?"), where,
            history_date(event->started).text, text_or(rerun, "any test, or mgpu-bench health"));
     free(where);
     free(rerun);
 }
 
-static void print_covered(const struct record *record, const struct repair *repair)
+/* As one word for a shell. */
+static void print_word(const char *word)
 {
-    size_t covered = 0, others = 0;
+    bool plain = true;
+    for (const char *at = word; *at; at++)
+        plain &= isalnum((unsigned char)*at) || strchr("/._:-", *at);
+    fputs(plain ? " " : " '", stdout);
+    for (const char *at = word; *at; at++)
+        printf(*at == '\'' ? "'\\%c'" : "%c", *at);
+    fputs(plain ? "" : "'", stdout);
+}
+
+static void print_command(const char *folder, const struct node *node, const struct event *event)
+{
+    struct subject place = place_of(node, event);
+    char *target = event->standing.moved_to
+                       ? xasprintf("%s:%s", event->standing.moved_to, event->card)
+                       : subject_repair_target(&place);
+    fputs("    mgpu-bench repaired", stdout);
+    print_word(folder);
+    print_word(target);
+    putchar('\n');
+    free(target);
+}
+
+enum bearing {
+    UNRELATED,
+    COVERED,
+    LEFT_LASTING, /* on a repaired host, and still in need of a repair */
+};
+
+static enum bearing bearing_of(const repair_list *repairs, const struct node *node,
+                               const struct event *event)
+{
+    bool on_host = false;
+    if (event->standing.cleared_by)
+        return UNRELATED;
+    LIST_EACH(const struct repair, repair, *repairs) {
+        if (repair_covers(repair, node, event))
+            return COVERED;
+        on_host |= text_equal(repair->host, text_or(event->standing.moved_to, node->host));
+    }
+    return on_host && event_needs_repair(event) && !event->standing.repaired ? LEFT_LASTING
+                                                                             : UNRELATED;
+}
+
+/* False if there is none. */
+static bool print_faults(const struct record *record, const repair_list *repairs,
+                         const char *folder, enum bearing bearing)
+{
+    size_t count = 0;
     LIST_EACH(const struct node, node, record->nodes) {
         size_t next = 0;
         for (const struct event *event;
              (event = events_next_fault(&node->history.events, &next));) {
-            if (event->standing.cleared_by)
+            if (bearing_of(repairs, node, event) != bearing)
                 continue;
-            if (!repair_covers(repair, node, event)) {
-                others += text_equal(node->host, repair->host) && event_needs_repair(event) &&
-                          !event->standing.repaired;
-                continue;
-            }
-            if (!covered++)
-                puts("It covers these faults, which stand until a rerun passes:");
+            if (!count++)
+                puts(bearing == COVERED
+                         ? "It covers these faults, which stand until a rerun passes:"
+                         : "It does not cover these lasting faults. Once each is repaired, give "
+                           "the command below it:");
             print_fault(node, event);
+            if (bearing == LEFT_LASTING)
+                print_command(folder, node, event);
         }
     }
-    if (!covered)
-        puts("No fault stands on that part.");
-    if (others)
-        printf("It does not cover %s elsewhere in %s.\n", counted(others, "lasting fault").text,
-               repair->host);
+    return count;
 }
 
 int command_repaired(int argc, char **argv)
@@ -186,7 +287,7 @@ int command_repaired(int argc, char **argv)
         .operands = "DIR HOST[:PART]",
         .summary = "Records a repair among the saved runs in DIR, so that a rerun can clear a "
                    "lasting fault.\nPART is a GPU's number, PCI address, UUID or serial, or a "
-                   "port's name.",
+                   "port's name.\nHOST may be a list, such as n[017-018].",
     };
     struct request request = {0};
     int first = options_parse(&usage, &OPTION_GROUP(rows, &request), 1, argc, argv);
@@ -195,23 +296,22 @@ int command_repaired(int argc, char **argv)
 
     const char *folder = argv[first];
     struct record record = read_folder(folder);
-    struct repair repair = {.date = clock_date(), .note = xstrdup(request.note)};
-    const struct node *node = find_target(&record, folder, argv[first + 1], &repair);
-    repair_list_runs(&repair, &record);
+    struct record added = {0};
+    char *parts = add_repairs(&record, folder, argv[first + 1], request.note, &added.repairs);
 
     commands_survive_failed_writes();
-    char *path = xasprintf("%s/repaired-%.0f-%d.json", folder, repair.date, getpid());
+    char *path = xasprintf("%s/repaired-%.0f-%d.json", folder, clock_date(), getpid());
     double deadline = output_deadline(settings_deadline(&(struct settings){0}, DEADLINE_STEP), 1);
-    int status = output_file_write_once(path, render_repair, &repair, deadline);
+    int status = output_file_write_once(path, render_repairs, &added.repairs, deadline);
     if (status == 0) {
-        const struct gpu *gpu = node_find_card(node, repair.card);
-        char *part = place_identify(&(struct subject){node, gpu, repair.bus_id, .nic = repair.nic});
-        printf("Recorded the repair of %s in %s.\n", part, path);
-        print_covered(&record, &repair);
-        free(part);
+        printf("Recorded the repair of %s in %s.\n", parts, path);
+        if (!print_faults(&record, &added.repairs, folder, COVERED))
+            puts("No fault stands on that part.");
+        print_faults(&record, &added.repairs, folder, LEFT_LASTING);
     }
     free(path);
-    schema_release(&repair_schema, &repair);
+    free(parts);
+    schema_release(&record_schema, &added);
     schema_release(&record_schema, &record);
     return status < 0 || publish_flush() < 0 ? STATUS_USAGE : STATUS_PASS;
 }

@@ -58,6 +58,14 @@ static enum objection find_objection(struct run *run)
         !save_check_reports(&run->context, &run->request->output, &run->node))
         return OBJECTION_BAD_INPUT;
     bool leads = run->launcher.rank <= 0 || run->launcher.local_rank == LEADER;
+    /* Each node writes to the spool before it can hear of another's objection. */
+    if (leads && run->request->spool && run->request->expectations.baseline_path &&
+        !save_check_spool(&run->context, &run->request->output, run->request->spool, &run->node,
+                          &error)) {
+        if (run->launcher.rank <= 0)
+            complain("%s", error.text);
+        return OBJECTION_BAD_INPUT;
+    }
     bool is_long = settings->level == LEVEL_DEEP || settings->burn_s > 0;
     return leads && !results_try_files(&run->results) && is_long ? OBJECTION_CANNOT_SAVE
                                                                  : OBJECTION_NONE;

@@ -1,6 +1,7 @@
 #include "app/save.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 
@@ -11,6 +12,8 @@ struct saving {
     struct output *output;
     struct output_file *file;
     const struct record *record;
+    const char *folder;
+    struct error *error;
     double deadline;
     int status;
 };
@@ -52,6 +55,45 @@ bool save_spool(struct run_context *context, struct output_file *file, const cha
         *file = (struct output_file){.path = choose_path(folder, node), .make_folders = true};
     return save(context, write_spool,
                 (struct saving){.file = file, .record = &(struct record){.nodes = {node, 1}}});
+}
+
+struct spool_check {
+    struct task task;
+    const struct inputs *inputs;
+    const char *folder;
+    int status;
+    struct error error;
+};
+
+static void *look_at_spool(void *argument)
+{
+    struct spool_check *check = argument;
+    check->status = inputs_check_spool(check->inputs, check->folder, &check->error);
+    return NULL;
+}
+
+/* A file system that hangs must not keep the node from its checks. */
+static void check_spool(void *argument)
+{
+    struct saving *saving = argument;
+    struct spool_check *check = xcalloc(1, sizeof *check);
+    *check = (struct spool_check){.inputs = &saving->output->inputs, .folder = saving->folder};
+    task_start(&check->task, look_at_spool, check);
+    if (!task_await(&check->task, &saving->deadline))
+        return; /* NOLINT(clang-analyzer-unix.Malloc): the thread keeps it. */
+    saving->status = check->status;
+    *saving->error = check->error;
+    free(check);
+}
+
+bool save_check_spool(struct run_context *context, struct output *output, const char *folder,
+                      struct node *node, struct error *error)
+{
+    return save(context, check_spool,
+                (struct saving){.output = output,
+                                .record = &(struct record){.nodes = {node, 1}},
+                                .folder = folder,
+                                .error = error});
 }
 
 static void check_reports(void *argument)

@@ -12,6 +12,10 @@ struct run_context;
 bool save_spool(struct run_context *context, struct output_file *file, const char *folder,
                 struct node *node);
 
+/* Before the first save. Gives false, and the reason, if the spool lies in the baseline. */
+bool save_check_spool(struct run_context *context, struct output *output, const char *folder,
+                      struct node *node, struct error *error);
+
 /* Before the first check. Complains and gives false if an -o file would replace an input. */
 bool save_check_reports(struct run_context *context, struct output *output, struct node *node);
 

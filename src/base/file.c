@@ -151,6 +151,23 @@ static char *follow_links(const char *path)
     return end;
 }
 
+char *file_resolve(const char *path)
+{
+    size_t known = strlen(path);
+    char *full = realpath(path, NULL);
+    while (!full && known) {
+        do
+            known--;
+        while (known && path[known - 1] != '/');
+        char *folder = xasprintf("%.*s.", (int)known, path);
+        full = realpath(folder, NULL);
+        free(folder);
+    }
+    if (full && path[known])
+        text_append(&full, "/", "%s", path + known);
+    return full;
+}
+
 struct file_id file_identify(const char *path)
 {
     struct stat status;

@@ -22,6 +22,9 @@ int file_replace(const char *path, const char *text, size_t size, struct error *
 /* Makes the folders that lead to the file. A failure shows, with its cause, when it is written. */
 void file_make_folders(const char *path);
 
+/* As realpath(), but its last parts need not exist yet. NULL if it leads nowhere. */
+char *file_resolve(const char *path);
+
 /* Which file a path leads to, whatever links are on the way. */
 struct file_id {
     enum {

@@ -25,7 +25,7 @@ static const struct error_code {
     {CUDA, 100, ERROR_NO_DEVICE},             /* NO_DEVICE */
     {CUDA, 101, ERROR_INVALID_DEVICE},        /* INVALID_DEVICE */
     {CUDA, 209, ERROR_NO_KERNEL_IMAGE},       /* NO_BINARY_FOR_GPU */
-    {CUDA, 214, ERROR_STICKY},                /* ECC_UNCORRECTABLE */
+    {CUDA, 214, ERROR_UNCORRECTED_ECC},       /* ECC_UNCORRECTABLE */
     {CUDA, 217, ERROR_UNSUPPORTED},           /* PEER_ACCESS_UNSUPPORTED */
     {CUDA, 220, ERROR_STICKY},                /* NVLINK_UNCORRECTABLE */
     {CUDA, 222, ERROR_NO_KERNEL_IMAGE},       /* UNSUPPORTED_PTX_VERSION */
@@ -94,7 +94,13 @@ enum error_class failure_class(const struct failure *failure)
 bool failure_is_sticky(const struct failure *failure)
 {
     enum error_class class = failure_class(failure);
-    return class == ERROR_STICKY || class == ERROR_UNKNOWN;
+    return class == ERROR_STICKY || class == ERROR_UNKNOWN || class == ERROR_UNCORRECTED_ECC;
+}
+
+bool failure_lasts(const struct failure *failure)
+{
+    enum error_class class = failure_class(failure);
+    return class == ERROR_UNCORRECTED_ECC || class == ERROR_LOST;
 }
 
 bool failure_in_driver_start(const struct failure *failure)

@@ -10,6 +10,7 @@ enum error_class {
     ERROR_LIBRARY_OUT_OF_MEMORY, /* a math library could not allocate for itself */
     ERROR_STICKY,                /* the context is of no further use */
     ERROR_UNKNOWN,               /* sticky too; as CUDA starts, often a missing kernel module */
+    ERROR_UNCORRECTED_ECC,       /* sticky too */
     ERROR_LOST,
     ERROR_RESET_REQUIRED,
     ERROR_UNSUPPORTED,
@@ -31,6 +32,9 @@ enum error_class failure_class(const struct failure *failure);
 
 /* Whether every later call in the context fails too. */
 bool failure_is_sticky(const struct failure *failure);
+
+/* Whether it tells of an uncorrected ECC error or a lost GPU, which no rerun alone clears. */
+bool failure_lasts(const struct failure *failure);
 
 /* Whether the call is the one that starts the driver, or the one that creates a context. */
 bool failure_in_driver_start(const struct failure *failure);

@@ -22,9 +22,18 @@ static const char *clearance_name(int value)
     return NAME_AT(names, value);
 }
 
+static const char *reading_name(int value)
+{
+    static const char *const names[] = {"ecc",    "xids", "remaps", "power_limit",
+                                        "clocks", "pcie", "nvlinks"};
+    return NAME_AT(names, value);
+}
+
 static const struct field shortfall_fields[] = {
     FIELD_CHECKS(struct shortfall, missed, "Checks that were asked for and did not pass"),
     FIELD_CHECKS(struct shortfall, unjudged, "Checks whose figures were held to no limit"),
+    FIELD_AT(struct shortfall, unread, "Readings of a GPU's state that were off or not to be had",
+             .shape = SHAPE_KEYED, .names = reading_name, .kind = VALUE_BOOL),
 };
 static const struct schema shortfall_schema = SCHEMA(shortfall, shortfall_fields);
 
@@ -54,6 +63,8 @@ static const struct field past_run_fields[] = {
     FIELD(struct past_run, seconds, "How long it took"),
     FIELD(struct past_run, boot_id, "The boot that it ran in"),
     FIELD_SPARSE(struct past_run, uptime_s, "Its start, in seconds since that boot"),
+    FIELD_SPARSE(struct past_run, began_before,
+                 "If it is dated after a repair that it came before, the date of that repair"),
     FIELD_STRUCT(struct past_run, job, joined_job_schema, "The job, if it had several nodes"),
     FIELD_SPARSE(struct past_run, finished, "It reached its end"),
     FIELD_SPARSE(struct past_run, silent, "The node stopped answering, or never did"),
@@ -78,6 +89,7 @@ static const struct field standing_fields[] = {
     FIELD_SPARSE(struct standing, cleared_at, "The start of the rerun that cleared it"),
     FIELD_SPARSE(struct standing, came_back, "It had been cleared before, with no repair since"),
     FIELD_SPARSE(struct standing, repaired, "A repair that covers it is recorded"),
+    FIELD_SPARSE(struct standing, in_future, "Its run is dated after the merge"),
     FIELD(struct standing, moved_to, "The host that has its GPU now"),
     FIELD_SPARSE(struct standing, runs, "The runs that could have shown this fault"),
     FIELD_SPARSE(struct standing, failed_runs, "Those that did"),
@@ -208,6 +220,14 @@ const struct event *events_next_fault(const event_list *events, size_t *next)
         foremost = foremost && weight_of(foremost) > weight_of(event) ? foremost : event;
     }
     return foremost;
+}
+
+bool event_names(const struct event *event, const char *id)
+{
+    LIST_EACH(char *const, explained, event->explains)
+        if (text_equal(*explained, id))
+            return true;
+    return text_equal(event->id, id);
 }
 
 bool event_needs_repair(const struct event *event)

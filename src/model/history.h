@@ -18,10 +18,23 @@ enum breadth {
     BREADTH_WHOLE,
 };
 
-/* Of the checks that a run asked for, those that cannot clear a fault of one part. */
+/* What a GPU's state is read for. A run without one cannot show the faults that it would. */
+enum state_reading {
+    READING_ECC,
+    READING_XIDS,
+    READING_REMAPS,
+    READING_POWER_LIMIT,
+    READING_CLOCKS,
+    READING_PCIE,
+    READING_NVLINKS,
+    READING_COUNT,
+};
+
+/* Of the checks and readings that a run asked for, those that cannot clear a fault of one part. */
 struct shortfall {
     bool missed[CHECK_COUNT];
     bool unjudged[CHECK_COUNT];
+    bool unread[READING_COUNT];
 };
 
 struct tested_gpu {
@@ -47,6 +60,7 @@ struct past_run {
     double seconds;
     char *boot_id;
     double uptime_s;
+    double began_before;
     struct joined_job job;
     bool finished;
     bool silent;
@@ -80,6 +94,7 @@ struct standing {
     double cleared_at;
     bool came_back;
     bool repaired;
+    bool in_future;
     char *moved_to;
     int runs, failed_runs;
 };
@@ -156,6 +171,9 @@ int event_compare_faults(const struct event *a, const struct event *b);
  * equals the last. NULL at the end.
  */
 const struct event *events_next_fault(const event_list *events, size_t *next);
+
+/* Whether it has that id, or accounted for a finding that had. */
+bool event_names(const struct event *event, const char *id);
 
 /* Whether only a repair or a new part can clear it. */
 bool event_needs_repair(const struct event *event);

@@ -77,3 +77,11 @@ struct subject subject_reversed(const struct subject *path)
     reversed.peer_node = path->peer ? path->node : NULL;
     return reversed;
 }
+
+char *subject_repair_target(const struct subject *subject)
+{
+    char *target = xstrdup(text_or(subject->node->host, "HOST"));
+    if (subject->nic || subject->bus_id)
+        text_append(&target, ":", "%s", text_or(subject->nic, pci_format(subject->bus_id).text));
+    return target;
+}

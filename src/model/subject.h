@@ -40,3 +40,6 @@ struct subject subject_end(const struct subject *path, int end);
 
 /* The same path from its other end, which must be in the record. */
 struct subject subject_reversed(const struct subject *path);
+
+/* HOST[:PART], as `mgpu-bench repaired` takes it. The caller frees it. */
+char *subject_repair_target(const struct subject *subject);

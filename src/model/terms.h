@@ -21,4 +21,5 @@
 #define FAILURE_EXITED "exit status"
 
 /* A merge says this of a check between nodes that failed, once some of them have run without it. */
+#define REASON_PEER_GONE "it failed with a GPU that has since left the node"
 #define REASON_JOB_BROKEN_UP "it failed in a job of which only some nodes have run again"

@@ -1,6 +1,8 @@
 """Faults have a history: what clears them in a merge, and mgpu-bench repaired."""
 
 import json
+import shlex
+import shutil
 import signal
 import subprocess
 import time
@@ -56,7 +58,8 @@ def test_wrong_data_takes_a_repair_and_a_rerun(fault: str, cause: str, tmp_path:
         assert cause in page.read_text()
 
 
-@pytest.mark.parametrize("fault", ["xid=48", "xid=79", "lost", "ecc-uncorrected=1"])
+@pytest.mark.parametrize("fault", ["xid=48", "xid=79", "lost", "ecc-uncorrected=1",
+                                   "sticky-error=214"])
 def test_a_fatal_state_stands_until_the_gpu_is_replaced(fault: str, tmp_path: Path) -> None:
     causes = spool(tmp_path, f"{SMALL} --fault sim1.1:{fault}", *QUICK).causes
     spool(tmp_path, SMALL, *QUICK)
@@ -68,7 +71,8 @@ def test_a_fatal_state_stands_until_the_gpu_is_replaced(fault: str, tmp_path: Pa
 def test_a_part_is_named_as_reports_name_it(tmp_path: Path) -> None:
     node = spool(tmp_path, f"{SMALL} --fault sim1.1:kernel-noop", *QUICK).node("sim1")
     gpu, port = node["gpus"][1], node["links"]["ports"][0]["name"]
-    for part in ("", ":1", f":{gpu['bus_id']}", f":{gpu['uuid']}", f":{gpu['serial']}"):
+    names = (1, gpu["bus_id"], gpu["bus_id"].split(":", 1)[1], gpu["uuid"], gpu["serial"])
+    for part in ("", *(f":{name}" for name in names)):
         done = mgpu_bench("repaired", tmp_path, f"sim1{part}")
         assert "wrong-result on sim1 GPU 1" in done.stdout
     for part in ("0", port, port.split(":")[0]):
@@ -83,6 +87,8 @@ def test_a_repair_of_nothing_known_is_refused(tmp_path: Path) -> None:
     (saved,) = runs.iterdir()
     cases: dict[str, list[Word]] = {
         "no run of a node 'sim9'": [runs, "sim9"],
+        "no run of a node 'sim2'": [runs, "sim[1-2]"],
+        "is not a host list": [runs, "sim[1-"],
         "sim1 has no part '7'; it has 0 (": [runs, "sim1:7"],
         "sim1 has no part ''": [runs, "sim1:"],
         "is not a folder": [saved, "sim1"],
@@ -93,6 +99,81 @@ def test_a_repair_of_nothing_known_is_refused(tmp_path: Path) -> None:
         done = mgpu_bench("repaired", *arguments)
         assert done.status == 2 and message in done.stderr
     assert list(runs.iterdir()) == [saved]
+
+
+def test_one_command_repairs_a_list_of_hosts(tmp_path: Path) -> None:
+    cluster = "--nodes 2 --gpus-per-node 1"
+    spool(tmp_path, f"{cluster} --fault all:kernel-noop", *QUICK)
+    done = mgpu_bench("repaired", tmp_path, "sim[1-2]:0")
+    assert all(f"wrong-result on sim{n} GPU 0" in done.stdout for n in (1, 2)), done
+    spool(tmp_path, cluster, *QUICK)
+    assert report(tmp_path).verdict == "pass"
+
+
+def test_a_repair_says_how_to_cover_what_it_does_not(tmp_path: Path) -> None:
+    runs, nccl = tmp_path / "it's here", ("--only", "nccl")
+    (cause,) = spool(runs, f"{SMALL} --fault sim1.1:nccl-corrupt", *nccl).causes
+    *_, fault, command = mgpu_bench("repaired", runs, "sim1:1").stdout.splitlines()
+    assert fault.startswith(f"  {cause} on sim1")
+    assert "not cover" not in mgpu_bench(*shlex.split(command)[1:]).stdout
+    spool(runs, SMALL, *nccl)
+    assert report(runs).verdict == "pass"
+
+
+def test_a_pass_from_before_the_repair_is_not_its_rerun(tmp_path: Path) -> None:
+    runs, lucky = tmp_path / "runs", tmp_path / "lucky.json"
+    spool(runs, f"{SMALL} --fault sim1.1:kernel-noop", *QUICK)
+    simulate(SMALL, *QUICK, "-o", lucky)
+    mgpu_bench("repaired", runs, "sim1:1")
+    merged = report(runs, lucky)
+    assert merged.causes == {"wrong-result"} and "clock" in merged.alarms[0]["fix"]
+    date = merged.report["repairs"][0]["date"]
+    for started, status in ((date - 1, 1), (int(date), 0), (date + 0.001, 0)):
+        rewrite(lucky, started=started)
+        assert report(runs, lucky).status == status
+
+
+@pytest.mark.parametrize("fault", ["kernel-noop", "crash"])
+def test_a_repair_covers_a_failure_dated_in_the_future(fault: str, tmp_path: Path) -> None:
+    runs, kept = tmp_path / "runs", tmp_path / "kept.json"
+    node = spool(runs, f"{SMALL} --fault sim1.1:{fault}", *QUICK).node("sim1")
+    (path,) = runs.iterdir()
+    rewrite(path, started=time.time() + 365 * 86400, system={**node["system"], "boot_id": "other"})
+    spool(runs, SMALL, *QUICK)
+    assert "dated in the future" in report(runs).alarms[0]["fix"]
+    mgpu_bench("repaired", runs, "sim1:1")
+    assert report(runs, "-o", kept).status == 1
+    spool(tmp_path / "later", SMALL, *QUICK)
+    for earlier in (runs, kept):
+        assert report(earlier, tmp_path / "later").verdict == "pass"
+
+
+@pytest.mark.parametrize("fault", ["ecc-storm", "ecc-uncorrected=1", "sticky-error=214"])
+def test_a_rerun_with_ecc_off_clears_no_ecc_error(fault: str, tmp_path: Path) -> None:
+    causes = spool(tmp_path, f"{SMALL} --fault sim1.1:{fault}").causes
+    mgpu_bench("repaired", tmp_path, "sim1:1")
+    spool(tmp_path, f"{SMALL} --fault sim1.1:ecc-off")
+    assert causes and causes <= report(tmp_path).causes
+    spool(tmp_path, SMALL)
+    assert report(tmp_path).verdict == "pass"
+
+
+@pytest.mark.parametrize("replaced", ["sim1.0", "sim1.1"])
+def test_wrong_data_between_two_gpus_outlasts_one_of_them(replaced: str, tmp_path: Path) -> None:
+    one, both = tmp_path / "one", tmp_path / "both"
+    spool(one, f"{SMALL} --fault sim1.1:peer-corrupt")
+    shutil.copytree(one, both)
+    for level in ("quick", "standard"):
+        spool(one, f"{SMALL} --fault {replaced}:replaced", "--level", level)
+        assert report(one).causes == {"peer-corrupt"}
+    covered = mgpu_bench("repaired", one, replaced.replace(".", ":")).stdout.splitlines()[-1]
+    assert "peer-corrupt" in covered and "GPU 0" in covered and "GPU 1" in covered
+    spool(one, f"{SMALL} --fault {replaced}:replaced")
+    assert report(one).verdict == "pass"
+
+    for level, causes in (("quick", {"peer-corrupt"}), ("standard", set())):
+        spool(both, f"{SMALL} --fault all:replaced", "--level", level)
+        assert report(both).causes == causes
 
 
 def test_no_report_replaces_a_repair(tmp_path: Path) -> None:
@@ -178,6 +259,9 @@ def test_the_spool_of_a_job_less_one_file_does_not_pass(tmp_path: Path) -> None:
         result = report(source)
         (gap,) = result.report["gaps"]
         assert result.status == 3 and gap["reason"].endswith(f"left no record: {absent}")
+    shutil.copy(first, second)
+    rewrite(second, started=json.loads(first.read_text())["nodes"][0]["started"] + 1)
+    assert report(tmp_path).status == 3
 
 
 def with_unknown_check(saved: Json) -> None:

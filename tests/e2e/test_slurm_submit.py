@@ -64,6 +64,31 @@ def test_one_faulty_and_one_down_then_a_retry(start_lab: StartLab, tmp_path: Pat
     assert jobs(lab)[5:] == ["n2", "n4", "n[2,4]"]
 
 
+def test_a_retry_clears_a_repaired_fault_that_came_back_in_a_group(
+    start_lab: StartLab, tmp_path: Path
+) -> None:
+    lab, results = start_lab(nodes=2, gpus=2), tmp_path / "results"
+    hot = simulated_program(tmp_path / "hot", 2, "n1.1:thermal")
+    sound = simulated_program(tmp_path / "sound", 2)
+    # The first job has n1 alone, and the fourth is the group.
+    at_times = write_script(tmp_path / "wrapper", f"""
+        [[ ${{SLURM_JOB_ID:-}} == [14] && $1 != --version ]] || exec {sound} "$@"
+        exec {hot} "$@" """)
+    first = submit(lab, at_times, "-p", "lab", "-o", results, "--", "--json", "--level", "standard")
+    assert "came back" in first.alarms[0]["evidence"]
+    retry = ("--retry", results, "--", "--json")
+    assert alarms(submit(lab, sound, *retry)) == {("n1", "throttled")}
+    assert harness.mgpu_bench("repaired", results, "n1:1").status == 0
+    before = len(jobs(lab))
+    assert (submit(lab, sound, *retry).status, jobs(lab)[before:]) == (0, ["n1"])
+
+
+def test_its_records_do_not_join_the_baseline(lab: Lab, tmp_path: Path) -> None:
+    results = tmp_path / "results"
+    done = submit(lab, harness.BINARY, "-p", "lab", "-o", results, "--", "--baseline", tmp_path)
+    assert done.status == 2 and "would join the baseline" in done.stderr and not results.exists()
+
+
 def test_its_own_rerun_does_not_clear_wrong_data(lab: Lab, tmp_path: Path) -> None:
     faulty = simulated_program(tmp_path / "faulty", 2, "n1.1:kernel-noop", gpus=4)
     sound, ran = simulated_program(tmp_path / "sound", 2, gpus=4), tmp_path / "ran"

@@ -209,7 +209,52 @@ START_TEST(a_repair_covers_the_runs_that_were_there_whatever_the_clocks_say)
     ck_assert_str_eq(merge(), "fail; fail wrong-result n00001.0");
     files[2].repairs.at->date += 90 * DAY;
     add_run(ALONE);
+    ck_assert_str_eq(merge(), "fail; fail wrong-result n00001.0");
+    add_repair(1, 0);
+    add_run(ALONE);
     ck_assert_str_eq(merge(), "pass");
+}
+END_TEST
+
+START_TEST(a_rerun_without_the_reading_clears_nothing)
+{
+    const struct fact unsupported = {.kind = FACT_UNSUPPORTED};
+    struct record *failed = add_run(ALONE);
+    state_add_xid(&gpu_of(failed, 1, 0)->state, 48, false);
+    fail_remap(gpu_of(failed, 1, 1));
+    gpu_of(failed, 1, 2)->state.grown[COUNTER_ECC_UNCORRECTED] = fact_of(1);
+    add_repair(1, -1);
+    struct record *blind = add_run(ALONE);
+    gpu_of(blind, 1, 0)->state.xids_watched = false;
+    gpu_of(blind, 1, 1)->state.remap_failed = unsupported;
+    gpu_of(blind, 1, 1)->state.remap_pending = unsupported;
+    gpu_of(blind, 1, 2)->state.counters[COUNTER_ECC_UNCORRECTED] = unsupported;
+    keep_only_the_report();
+    ck_assert_contains(merge(), "fail xid n00001.0");
+    ck_assert_contains(merge(), "fail row-remap n00001.1");
+    ck_assert_contains(merge(), "fail ecc-errors n00001.2");
+    add_run(ALONE);
+    ck_assert_str_eq(merge(), "pass");
+}
+END_TEST
+
+START_TEST(an_uncorrected_ecc_error_lasts_whichever_call_returns_it)
+{
+    static const char *const calls[] = {"cuInit", "cuDevicePrimaryCtxRetain", "cuMemcpyDtoH"};
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        struct gpu *gpu = gpu_of(add_run(ALONE), 1, 0);
+        gpu->inventory.mps_client = true;
+        if (i == 2)
+            hang(gpu, CHECK_CONTEXT);
+        result_fail(&gpu->checks[i == 2 ? CHECK_SM : CHECK_CONTEXT],
+                    (struct failure){FAILURE_ERROR, xstrdup(calls[i]), .code = 214});
+        add_run(ALONE);
+        ck_assert_contains(merge(), "fail; fail ");
+        add_repair(1, 0);
+        add_run(ALONE);
+        ck_assert_str_eq(merge(), "pass");
+        remove_files();
+    }
 }
 END_TEST
 
@@ -358,6 +403,8 @@ UNIT_SUITE(history, wrong_data_stands_until_a_repair_and_then_a_rerun,
            a_pass_of_an_earlier_boot_clears_nothing_whatever_its_date,
            a_pass_dated_in_the_future_clears_nothing,
            a_repair_covers_the_runs_that_were_there_whatever_the_clocks_say,
+           a_rerun_without_the_reading_clears_nothing,
+           an_uncorrected_ecc_error_lasts_whichever_call_returns_it,
            a_fault_leaves_with_its_gpu_and_follows_it, cutting_a_card_into_slices_clears_nothing,
            both_ends_of_a_slow_path_are_suspects_until_each_does_well,
            wrong_data_on_a_path_stays_on_both_ends_until_one_is_found_out,

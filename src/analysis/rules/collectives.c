@@ -3,6 +3,7 @@
 
 #include "analysis/rules/rules.h"
 #include "base/text.h"
+#include "model/error_codes.h"
 
 /* The ranks of one communicator, over all its nodes. */
 struct trouble {
@@ -33,7 +34,8 @@ static void name_absent_rank(struct verdict *verdict, const struct node *node,
     verdict_add(
         verdict, CAUSE_COLLECTIVE_FAILED, node, rank->gpu ? node_find_gpu(node, rank->gpu) : NULL,
         "NCCL rank %d of %d %s %s %s: %s.", rank->rank, ranks,
-        hung ? "never arrived at" : "failed in", text_or(rank->step, "a collective"), scope, seen);
+        hung ? "never arrived at" : "failed in", text_or(rank->step, "a collective"), scope, seen)
+        ->lasts = failure_lasts(&rank->result.failure);
     free(seen);
 }
 
@@ -56,7 +58,8 @@ static void judge(struct verdict *verdict, const struct node *node,
     struct finding *finding = verdict_add(verdict, CAUSE_COLLECTIVE_FAILED, node, NULL,
                                           "All %d ranks arrived at %s %s: %s.", communicator->ranks,
                                           text_or(unexplained->step, "a collective"), scope, seen);
-    finding->lasts = finding->wrong_data = unexplained->result.mismatches.count;
+    finding->wrong_data = unexplained->result.mismatches.count;
+    finding->lasts = finding->wrong_data || failure_lasts(&unexplained->result.failure);
     free(seen);
 }
 

@@ -32,31 +32,35 @@ static enum cause_id cause_of(const struct failure *failure, const struct gpu *g
 {
     if (lost_worker(failure))
         return failure->kind == FAILURE_HANG ? CAUSE_GPU_HANG : CAUSE_GPU_CRASH;
+    if (failure_lasts(failure))
+        return CAUSE_GPU_CRASH;
     enum error_class class = failure_class(failure);
     if (class == ERROR_OUT_OF_MEMORY || class == ERROR_LIBRARY_OUT_OF_MEMORY)
         return CAUSE_ALLOCATION_FAILED;
     if (failure_in_driver_start(failure))
         return CAUSE_CHECK_FAILED;
-    if (failure_in_context_creation(failure))
+    if (gpu && failure_in_context_creation(failure))
         return gpu->state.compute_mode <= COMPUTE_DEFAULT ? CAUSE_GPU_CRASH : CAUSE_CHECK_FAILED;
     return failure_is_sticky(failure) ? CAUSE_GPU_CRASH : CAUSE_CHECK_FAILED;
 }
 
-/* The first hang or crash; failing that, the first allocation that was refused. */
+/* The first error that lasts; failing that, the first hang or crash, or refused allocation. */
 static struct failed_call find_failed_call(const struct gpu *gpu)
 {
-    struct failed_call refusal = {0};
+    struct failed_call breakdown = {0}, refusal = {0};
     for (enum check_id id = CHECK_CONTEXT; id < CHECK_COUNT; id++) {
         const struct failure *failure = &gpu->checks[id].failure;
         if (check_infos[id].subject == SUBJECT_NODE || failure->kind == FAILURE_NONE)
             continue;
         struct failed_call call = {failure, id, cause_of(failure, gpu)};
-        if (call.cause == CAUSE_GPU_HANG || call.cause == CAUSE_GPU_CRASH)
+        if (failure_lasts(failure))
             return call;
+        if ((call.cause == CAUSE_GPU_HANG || call.cause == CAUSE_GPU_CRASH) && !breakdown.failure)
+            breakdown = call;
         if (call.cause == CAUSE_ALLOCATION_FAILED && !refusal.failure)
             refusal = call;
     }
-    return refusal;
+    return breakdown.failure ? breakdown : refusal;
 }
 
 static void add(struct verdict *verdict, const struct node *node, const struct gpu *gpu,
@@ -68,6 +72,9 @@ static void add(struct verdict *verdict, const struct node *node, const struct g
                                           check_name(call.check), seen);
     free(seen);
     finding->checks = CHECK_BIT(call.check);
+    finding->lasts = failure_lasts(failure);
+    if (finding->lasts)
+        return;
     /* A killed worker, or a crash under MPS, is no evidence against the hardware. */
     if (failure_was_imposed(failure)) {
         finding_set_imposed(finding);
@@ -135,7 +142,7 @@ static void judge_enumerators(struct verdict *verdict, const struct node *node)
 {
     LIST_EACH(const struct rank, rank, node->ranks) {
         const struct failure *failure = &rank->view.failure;
-        if (!lost_worker(failure))
+        if (!lost_worker(failure) && !failure_lasts(failure))
             continue;
         struct failed_call call = {failure, CHECK_CONTEXT, cause_of(failure, NULL)};
         bool by_a_gpu = false;

@@ -6,6 +6,7 @@
 #include "analysis/engine/measurements.h"
 #include "analysis/rules/rules.h"
 #include "base/text.h"
+#include "model/error_codes.h"
 
 /* Only a finding of wrong data accounts for wrong data. */
 static bool is_named(const struct verdict *verdict, struct subject on, enum check_id check,
@@ -32,7 +33,8 @@ static void require_finding(struct verdict *verdict, struct subject on, enum che
     struct finding *finding =
         verdict_add_on(verdict, CAUSE_CHECK_FAILED, on, "%s: %s.", check_name(check), seen);
     finding->checks = CHECK_BIT(check);
-    finding->lasts = finding->wrong_data = result->mismatches.count;
+    finding->wrong_data = result->mismatches.count;
+    finding->lasts = finding->wrong_data || failure_lasts(&result->failure);
     free(seen);
 }
 

@@ -125,16 +125,22 @@ static char *recount(const struct node *node, const struct event *event, bool wi
 
 static void say_how_to_clear(struct finding *finding, const struct event *event)
 {
-    const struct subject *on = &finding->on;
-    struct words address = words_of("%s", pci_format(on->bus_id).text);
-    const char *part = on->nic ? on->nic : on->bus_id ? address.text : NULL;
+    char *target = subject_repair_target(&finding->on);
     if (event->standing.repaired)
-        text_set(&finding->fix, "A repair is recorded. Run the same test again, for as long.");
+        text_set(
+            &finding->fix,
+            "A repair is recorded. Run the same test again, for as long. A run dated before "
+            "the repair does not count: if the clocks disagree, set them and record it again.");
+    else if (event->standing.in_future)
+        text_append(&finding->fix, " ",
+                    "Its run is dated in the future. Set the node's clock, and before the rerun: "
+                    "mgpu-bench repaired DIR %s",
+                    target);
     else if (event_needs_repair(event))
-        text_append(
-            &finding->fix, " ",
-            "No rerun clears this until a repair is recorded: mgpu-bench repaired DIR %s%s%s",
-            text_or(on->node->host, "HOST"), part ? ":" : "", text_or(part, ""));
+        text_append(&finding->fix, " ",
+                    "No rerun clears this until a repair is recorded: mgpu-bench repaired DIR %s",
+                    target);
+    free(target);
 }
 
 static void name_standing(struct history_reader *reader, const struct node *node,

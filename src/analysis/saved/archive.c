@@ -10,6 +10,7 @@
 #include "analysis/saved/json_arena.h"
 #include "analysis/saved/reader.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/parallel.h"
 
 /* Files above this size are read one at a time, as the nodes within each are read in parallel. */
@@ -26,11 +27,16 @@ static int compare_names(const FTSENT **a, const FTSENT **b)
     return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
+static bool has_json_name(const char *path)
+{
+    const char *extension = strrchr(path, '.');
+    return extension && strcasecmp(extension, ".json") == 0;
+}
+
 static void visit(struct archive *archive, FTS *walk, FTSENT *entry)
 {
-    const char *extension = strrchr(entry->fts_name, '.');
     bool named = entry->fts_level == FTS_ROOTLEVEL;
-    bool wanted = named || (extension && strcasecmp(extension, ".json") == 0);
+    bool wanted = named || has_json_name(entry->fts_name);
     if (!named && entry->fts_name[0] == '.')
         fts_set(walk, entry, FTS_SKIP);
     else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR ||
@@ -54,6 +60,20 @@ void archive_add(struct archive *archive, const char *path)
     for (FTSENT *entry; (entry = fts_read(walk));)
         visit(archive, walk, entry);
     fts_close(walk);
+}
+
+bool archive_would_read(const char *folder, const char *path, bool is_folder)
+{
+    if (!is_folder && !has_json_name(path))
+        return false;
+    char *root = realpath(folder, NULL), *full = root ? file_resolve(path) : NULL;
+    size_t length = root && root[1] ? strlen(root) : 0;
+    bool inside = full && strncmp(full, root, length) == 0 &&
+                  (full[length] == '/' || (is_folder && !full[length])) &&
+                  !strstr(full + length, "/.");
+    free(root);
+    free(full);
+    return inside;
 }
 
 static void read_file(struct saved_file *file)

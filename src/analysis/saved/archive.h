@@ -22,3 +22,7 @@ void archive_add(struct archive *archive, const char *path);
 void archive_read(struct archive *archive);
 
 void archive_release(struct archive *archive);
+
+/* Whether archive_add() of that folder would find a file at `path`, or the files in a folder there.
+ */
+bool archive_would_read(const char *folder, const char *path, bool is_folder);

@@ -75,15 +75,43 @@ static bool has_departed(const struct history *history, const char *card)
     return false;
 }
 
-static bool lost_its_gpu(const struct history *history, const struct event *event)
+/* How many of the event's GPUs have left the node: of a path, none, one or both. */
+static int count_departed(const struct history *history, const struct event *event)
 {
     const struct past_run *run = history_find_run(history, event->started);
     /* An empty slot is a fault of the slot. */
     if (!history->departed.count || event_cause(event) == CAUSE_GPU_MISSING)
-        return false;
-    return has_departed(history,
-                        event->card ? event->card : card_at(history, run, event->bus_id)) ||
+        return 0;
+    return has_departed(history, event->card ? event->card : card_at(history, run, event->bus_id)) +
            has_departed(history, card_at(history, run, event->peer_gpu));
+}
+
+/* Whether there is nothing left to test again: the GPU has left, or a path's slot is empty. */
+static bool is_gone(const struct node *node, const struct event *event)
+{
+    int departed = count_departed(&node->history, event);
+    if (!departed || !event->peer_gpu)
+        return departed;
+    if (node_granted_gpu(node, event->bus_id) && node_granted_gpu(node, event->peer_gpu))
+        return false;
+    /* The end that is left may be the bad one. */
+    return departed == 2 || !event_needs_repair(event) || event->standing.repaired;
+}
+
+/* Whether the later run had other GPUs at both ends of the event's path. */
+static bool has_new_ends(const struct history *history, const struct event *event,
+                         const struct past_run *later)
+{
+    const struct past_run *run = history_find_run(history, event->started);
+    const char *const before[] = {card_at(history, run, event->bus_id),
+                                  card_at(history, run, event->peer_gpu)};
+    const pci_address ends[] = {event->bus_id, event->peer_gpu};
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        const char *card = card_at(history, later, ends[i]);
+        if (text_equal(card, before[0]) || text_equal(card, before[1]))
+            return false;
+    }
+    return true;
 }
 
 /* The other node that has the event's card now, or NULL. */
@@ -99,18 +127,10 @@ static const struct node *new_home(const struct fold *fold, const struct node *n
     return later || has_departed(&node->history, event->card) ? home : NULL;
 }
 
-static bool names(const struct event *event, const char *id)
-{
-    LIST_EACH(char *const, explained, event->explains)
-        if (text_equal(*explained, id))
-            return true;
-    return text_equal(event->id, id);
-}
-
 /* Whether `other` may be the same trouble, though its run blamed a larger or a smaller part. */
 static bool overlaps(const struct event *fault, const struct event *other)
 {
-    if (!names(other, fault->id) || other->standing.cleared_by == CLEARED_BY_OLD_RULE)
+    if (!event_names(other, fault->id) || other->standing.cleared_by == CLEARED_BY_OLD_RULE)
         return false;
     if (other->peer && fault->peer ? !text_equal(other->peer, fault->peer)
                                    : other->peer && !other->either_end)
@@ -143,13 +163,18 @@ static void add_trials(struct fault *fault, const struct node *node)
     free(seen);
 }
 
+static bool is_in_future(const struct fold *fold, double date)
+{
+    return date > fold->now + CLOCK_SLACK_SECONDS;
+}
+
 static bool clears(const struct fold *fold, const struct trial *trial, const struct past_run *run,
                    const struct event *event)
 {
     /* Beside other jobs, a figure only warns however bad it is. */
     if (trial->seen >= event->severity || (trial->seen && trial->run->breadth < run->breadth))
         return false;
-    return trial->run->started <= fold->now + CLOCK_SLACK_SECONDS && run_follows(trial->run, run) &&
+    return !is_in_future(fold, trial->run->started) && run_follows(trial->run, run) &&
            run_retests(trial->run, run, event);
 }
 
@@ -197,7 +222,7 @@ static bool partner_is_at_fault(const struct fold *fold, const struct fault *fau
     for (; run < history->runs.at + history->runs.count; run++)
         does_well |= run_has_good_path(run, event->nic, NULL);
     LIST_EACH(const struct event, other, partner->history.events)
-        blamed |= (other->wrong_data ? event->wrong_data : names(other, event->id)) &&
+        blamed |= (other->wrong_data ? event->wrong_data : event_names(other, event->id)) &&
                   other->severity >= event->severity &&
                   !text_equal(other->peer, fault->node->host) &&
                   (!other->peer || other->either_end);
@@ -217,12 +242,28 @@ static const struct trial *first_after(const struct fold *fold, const struct fau
     return *first = trial;
 }
 
+/* Of a path within the node: the first rerun with both its GPUs replaced. */
+static const struct trial *find_rerun_with_new_ends(const struct fold *fold,
+                                                    const struct fault *fault,
+                                                    const struct trial *next,
+                                                    const struct event *event)
+{
+    const struct history *history = &fault->node->history;
+    if (count_departed(history, event) < 2)
+        return NULL;
+    const struct trial *rerun = find_rerun(fold, fault, next, event, NULL);
+    while (rerun && !has_new_ends(history, event, rerun->run))
+        rerun = find_rerun(fold, fault, rerun + 1, event, NULL);
+    return rerun;
+}
+
 static void settle(const struct fold *fold, const struct fault *fault, const struct trial *next,
                    struct event *event)
 {
     struct standing *standing = &event->standing;
     bool needs_repair = event_needs_repair(event);
-    const struct trial *rerun = needs_repair ? NULL : find_rerun(fold, fault, next, event, NULL);
+    const struct trial *rerun = needs_repair ? find_rerun_with_new_ends(fold, fault, next, event)
+                                             : find_rerun(fold, fault, next, event, NULL);
     LIST_EACH(const struct repair, repair, fold->record->repairs) {
         if (!repair_covers(repair, fault->node, event))
             continue;
@@ -234,7 +275,7 @@ static void settle(const struct fold *fold, const struct fault *fault, const str
     if (rerun) {
         standing->cleared_by = needs_repair ? CLEARED_BY_REPAIR : CLEARED_BY_RERUN;
         standing->cleared_at = rerun->run->started;
-    } else if (!standing->moved_to && lost_its_gpu(&fault->node->history, event)) {
+    } else if (!standing->moved_to && is_gone(fault->node, event)) {
         standing->cleared_by = CLEARED_BY_REMOVAL;
     } else if (partner_is_at_fault(fold, fault, event)) {
         standing->cleared_by = CLEARED_BY_PARTNER;
@@ -272,6 +313,7 @@ static void fold_fault(const struct fold *fold, struct fault *fault)
             continue;
         schema_release(&standing_schema, &event->standing);
         event->standing = (struct standing){.moved_to = home ? xstrdup(home->host) : NULL,
+                                            .in_future = is_in_future(fold, event->started),
                                             .runs = (int)fault->trials.count,
                                             .failed_runs = failed_runs};
         event->standing.came_back = gone && !event->lasts && is_hardware_failure(event) && run &&

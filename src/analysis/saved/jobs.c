@@ -110,8 +110,8 @@ size_t *jobs_number(const struct runs *runs)
 }
 
 struct job {
-    struct past_run run; /* of one of its nodes; its texts are borrowed */
-    LIST(const char *) reported;
+    struct past_run run;                /* of one of its nodes; its texts are borrowed */
+    LIST(const struct node *) reported; /* each machine once */
 };
 
 /*
@@ -140,8 +140,8 @@ static void note_job(struct record *record, const struct string_map *hosts, cons
     LIST(const char *) absent = {0};
     host_list all = {0};
     size_t count = (size_t)job->run.job.nodes - job->reported.count;
-    LIST_EACH(const char *, host, job->reported)
-        string_map_increment(&reported, *host);
+    LIST_EACH(const struct node *, node, job->reported)
+        string_map_increment(&reported, (*node)->host);
     hostlist_expand(text_or(job->run.job.hosts, ""), &all, &(struct error){0});
     LIST_EACH(char *, host, all) {
         if (string_map_get(&reported, *host, NULL))
@@ -198,7 +198,9 @@ void jobs_note_absent(struct record *record)
             size_t position = string_map_intern(&ids, run->job.id);
             if (position >= jobs.count)
                 LIST_ADD(jobs)->run = *run;
-            *LIST_ADD(jobs.at[position].reported) = node->host;
+            struct job *job = &jobs.at[position];
+            if (!job->reported.count || job->reported.at[job->reported.count - 1] != node)
+                *LIST_ADD(job->reported) = node;
         }
     }
     LIST_EACH(struct job, job, jobs) {

@@ -64,7 +64,7 @@ static void join_logs(void *context, size_t index)
     merging->machine = &merge->runs->machines.at[index];
     if (!merge->wanted[merging->machine->saved.at - merge->runs->record.nodes.at])
         return;
-    merging->log = run_log_join(merging->machine);
+    merging->log = run_log_join(merging->machine, &merge->result.repairs);
     LIST_EACH(struct node, node, merging->machine->saved)
         for (enum check_id check = 0; check < CHECK_COUNT; check++)
             attempt_consider(&merging->shown[check], &merging->log, node, NULL, check);

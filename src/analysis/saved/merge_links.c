@@ -84,7 +84,8 @@ static void find_broken_jobs(struct view_of_jobs *view, const struct merging *me
     }
 }
 
-static void skip_failure(struct result *result, bool did_well)
+/* It passes if the part did well otherwise, and else counts as not run for that reason. */
+static void skip_failure(struct result *result, bool did_well, const char *reason)
 {
     if (result->outcome != OUTCOME_FAILED)
         return;
@@ -92,7 +93,7 @@ static void skip_failure(struct result *result, bool did_well)
     schema_release(&result_schema, result);
     *result = rest;
     if (!did_well)
-        result_skip(result, OUTCOME_NOT_RUN, REASON_JOB_BROKEN_UP);
+        result_skip(result, OUTCOME_NOT_RUN, "%s", reason);
 }
 
 /* With some ends gone, the blame for the rest would fall wrongly. The events hold the right one. */
@@ -115,9 +116,10 @@ static void keep_good_paths(const struct view_of_jobs *view, const struct attemp
     bool did_well = check == CHECK_NIC || run_has_good_path(shown->run, NULL, NULL);
     LIST_EACH(struct rdma_port, port, node->links.ports)
         if (check == CHECK_NIC && any_failed)
-            skip_failure(&port->result, run_has_good_path(shown->run, port->name, NULL));
+            skip_failure(&port->result, run_has_good_path(shown->run, port->name, NULL),
+                         REASON_JOB_BROKEN_UP);
     if (any_failed)
-        skip_failure(&node->checks[check], did_well);
+        skip_failure(&node->checks[check], did_well, REASON_JOB_BROKEN_UP);
 }
 
 /* One bad rank fails a collective on every node. */
@@ -130,7 +132,7 @@ static void drop_job_trouble(struct node *node)
         schema_release(&collective_rank_schema, rank);
     links->nccl_job.troubled.count = 0;
     if (!links->nccl_node.troubled.count)
-        skip_failure(&node->checks[CHECK_NCCL], false);
+        skip_failure(&node->checks[CHECK_NCCL], false, REASON_JOB_BROKEN_UP);
 }
 
 void merge_drop_stale_paths(const struct runs *runs, const struct merging *mergings,
@@ -190,6 +192,24 @@ static void take_peers(const struct merging *merging, const struct node *merged,
     string_map_release(&positions);
 }
 
+static bool has_peer_path(const struct links *links, const struct gpu *gpu, enum outcome outcome)
+{
+    LIST_EACH(const struct peer_path, path, links->peers)
+        if (path->result.outcome == outcome &&
+            (text_equal(path->from, gpu->uuid) || text_equal(path->to, gpu->uuid)))
+            return true;
+    return false;
+}
+
+/* A bad path fails the check at both ends. If the other end has left, the event speaks for it. */
+static void drop_failures_with_departed(const struct history *log, struct node *merged)
+{
+    LIST_EACH(struct gpu, gpu, merged->gpus)
+        if (log->departed.count && !has_peer_path(&merged->links, gpu, OUTCOME_FAILED))
+            skip_failure(&gpu->checks[CHECK_PEER],
+                         has_peer_path(&merged->links, gpu, OUTCOME_PASSED), REASON_PEER_GONE);
+}
+
 static void take_paths(const struct attempt *shown, enum check_id check, struct links *to)
 {
     LIST_EACH(const struct node_path, path, shown->node->links.paths) {
@@ -242,4 +262,5 @@ void merge_links(const struct merging *merging, struct node *merged)
     }
     schema_release(&links_schema, &merged->links);
     merged->links = links;
+    drop_failures_with_departed(&merging->log, merged);
 }

@@ -1,12 +1,17 @@
 /*
- * A repair is recorded on another machine than the runs, so their clocks cannot order them. It
- * lists the runs that were there instead.
+ * A repair is recorded on another machine than the runs, and their clocks may differ. So it lists
+ * the runs that it covers. A rerun must be later by the dates as well.
  */
 #include "analysis/saved/repairs.h"
+
+#include <math.h>
 
 #include "analysis/saved/reruns.h"
 #include "analysis/saved/run_log.h"
 #include "base/text.h"
+
+/* Dates are saved to the millisecond, and a record that a script made may have more digits. */
+static const double ROUNDING_SECONDS = 0.00075;
 
 void repairs_add(repair_list *repairs, const struct repair *repair)
 {
@@ -32,7 +37,8 @@ static bool is_on_part(const struct repair *repair, const struct node *node,
     if (!repair->card && !repair->bus_id)
         return here || text_equal(repair->host, event->peer) ||
                text_equal(repair->host, event->standing.moved_to);
-    if (here && event->peer_gpu && repair->bus_id == event->peer_gpu)
+    if (here && event->peer_gpu &&
+        (repair->bus_id == event->peer_gpu || repair->bus_id == event->bus_id))
         return true;
     return repair->card && event->card ? text_equal(repair->card, event->card)
                                        : here && event->bus_id && repair->bus_id == event->bus_id;
@@ -41,7 +47,7 @@ static bool is_on_part(const struct repair *repair, const struct node *node,
 static bool lists(const struct repair *repair, double started)
 {
     LIST_EACH(const double, listed, repair->runs)
-        if (*listed == started)
+        if (fabs(*listed - started) < ROUNDING_SECONDS)
             return true;
     return false;
 }
@@ -92,5 +98,20 @@ bool repair_covers(const struct repair *repair, const struct node *node, const s
 bool repair_precedes(const struct repair *repair, const struct history *history,
                      const struct past_run *run)
 {
-    return !precedes_last_listed(repair, history, run) && !lists(repair, run->started);
+    if (!run_is_dated_after(run, repair->date) || lists(repair, run->started))
+        return false;
+    LIST_EACH(const double, started, repair->runs) {
+        const struct past_run *listed = history_find_run(history, *started);
+        if (listed && run_shares_boot(listed, run) && listed->uptime_s > run->uptime_s)
+            return false;
+    }
+    return true;
+}
+
+double repairs_find_date(const repair_list *repairs, const struct past_run *run)
+{
+    LIST_EACH(const struct repair, repair, *repairs)
+        if (run->started > repair->date && lists(repair, run->started))
+            return repair->date;
+    return 0;
 }

@@ -15,3 +15,6 @@ bool repair_covers(const struct repair *repair, const struct node *node, const s
 /* Whether that run, which is in the history, was made after the repair. */
 bool repair_precedes(const struct repair *repair, const struct history *history,
                      const struct past_run *run);
+
+/* The date of the first repair that the run came before though it is dated after; or 0. */
+double repairs_find_date(const repair_list *repairs, const struct past_run *run);

@@ -1,17 +1,43 @@
 #include "analysis/saved/reruns.h"
 
+#include <math.h>
+
 #include "base/text.h"
 #include "model/metrics.h"
 
 /* A rerun with this share of the memory counts as having swept the same. */
 static const double SAME_SWEEP = 0.95;
 
+bool run_is_dated_after(const struct past_run *run, double date)
+{
+    /* A start in whole seconds may have been cut short. */
+    return run->started >= date || run->started == floor(date);
+}
+
+/* Whether a repair lies between a run that is dated too late and the other. */
+static bool repair_separates(const struct past_run *misdated, const struct past_run *other)
+{
+    return misdated->began_before > 0 && run_is_dated_after(other, misdated->began_before) &&
+           (other->began_before == 0 || other->began_before > misdated->began_before);
+}
+
+static bool have_uptimes(const struct past_run *a, const struct past_run *b)
+{
+    return a->boot_id && b->boot_id && a->uptime_s > 0 && b->uptime_s > 0;
+}
+
+bool run_shares_boot(const struct past_run *a, const struct past_run *b)
+{
+    return have_uptimes(a, b) && text_equal(a->boot_id, b->boot_id);
+}
+
 bool run_follows(const struct past_run *later, const struct past_run *earlier)
 {
-    bool timed = later->boot_id && earlier->boot_id && later->uptime_s > 0 && earlier->uptime_s > 0;
-    bool same_boot = timed && text_equal(later->boot_id, earlier->boot_id);
+    bool timed = have_uptimes(later, earlier), same_boot = run_shares_boot(later, earlier);
     if (same_boot && later->uptime_s != earlier->uptime_s)
         return later->uptime_s > earlier->uptime_s;
+    if (repair_separates(earlier, later) || repair_separates(later, earlier))
+        return repair_separates(earlier, later);
     /* Boots do not overlap. If the dates say that these did, their middles must agree too. */
     if (timed && !same_boot &&
         later->started - later->uptime_s / 2 <= earlier->started - earlier->uptime_s / 2)
@@ -85,7 +111,8 @@ const struct tested_gpu *run_gpu_at(const struct past_run *run, pci_address bus_
 /* The whole card stands for its slices. A slice stands only for what is found on a whole card. */
 static const struct tested_gpu *find_gpu(const struct past_run *run, const struct event *event)
 {
-    if (!event->card)
+    /* A path lies between two slots, whatever they hold. */
+    if (!event->card || event->peer_gpu)
         return run_gpu_at(run, event->bus_id);
     LIST_EACH(const struct tested_gpu, gpu, run->gpus)
         if (text_equal(event->card, event->uuid ? gpu->uuid : tested_card(gpu)) ||
@@ -251,11 +278,46 @@ static bool sees_as_much(const struct retest *retest)
                                     : later->breadth >= earlier->breadth;
 }
 
+static bool rests_on(const struct event *event, enum state_reading reading)
+{
+    static const enum cause_id shown_by[READING_COUNT] = {
+        [READING_ECC] = CAUSE_ECC_ERRORS,      [READING_XIDS] = CAUSE_XID,
+        [READING_REMAPS] = CAUSE_ROW_REMAP,    [READING_POWER_LIMIT] = CAUSE_POWER_LIMIT_LOW,
+        [READING_CLOCKS] = CAUSE_THROTTLED,    [READING_PCIE] = CAUSE_PCIE_DEGRADED,
+        [READING_NVLINKS] = CAUSE_NVLINK_DOWN,
+    };
+    return event_names(event, cause_name(shown_by[reading]));
+}
+
+static bool reads_as_much(const struct event *event, const struct tested_gpu *now,
+                          const struct tested_gpu *then)
+{
+    /* An uncorrected ECC error may have shown only as an Xid, or as a call that failed. */
+    bool may_be_ecc = then && event->lasts && !event->wrong_data;
+    for (enum state_reading reading = 0; reading < READING_COUNT; reading++)
+        if (now->shortfall.unread[reading] && !(then && then->shortfall.unread[reading]) &&
+            (rests_on(event, reading) || (reading == READING_ECC && may_be_ecc)))
+            return false;
+    return true;
+}
+
+static bool has_the_readings(const struct retest *retest)
+{
+    const struct event *event = retest->event;
+    if (is_on_gpu(event))
+        return reads_as_much(event, find_gpu(retest->later, event),
+                             find_gpu(retest->earlier, event));
+    LIST_EACH(const struct tested_gpu, now, retest->later->gpus)
+        if (!reads_as_much(event, now, run_gpu_at(retest->earlier, now->bus_id)))
+            return false;
+    return true;
+}
+
 bool run_retests(const struct past_run *later, const struct past_run *earlier,
                  const struct event *event)
 {
     struct retest retest = {later, earlier, event, is_about_figure(event)};
-    if (!later->finished || !run_tries(later, event))
+    if (!later->finished || !run_tries(later, event) || !has_the_readings(&retest))
         return false;
     if (!event_check_name(event) || event_cause(event) == CAUSE_MPI_FAILED)
         if (!sees_as_much(&retest))

@@ -3,6 +3,11 @@
 
 #include "model/history.h"
 
+bool run_is_dated_after(const struct past_run *run, double date);
+
+/* Whether their uptimes compare. */
+bool run_shares_boot(const struct past_run *a, const struct past_run *b);
+
 /* Whether `later` is known to have begun after `earlier` did. False where that cannot be told. */
 bool run_follows(const struct past_run *later, const struct past_run *earlier);
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/saved/repairs.h"
 #include "analysis/saved/reruns.h"
 #include "base/text.h"
 
@@ -114,6 +115,19 @@ static void order_by_uptime(struct history *log)
     free(runs.at);
 }
 
+/* A run that a repair lists goes before those that followed the repair, whatever its own date. */
+static void order_by_repairs(struct history *log, const repair_list *repairs)
+{
+    LIST_EACH(struct past_run, run, log->runs) {
+        run->began_before = repairs_find_date(repairs, run);
+        struct past_run moved = *run, *place = run;
+        for (; moved.began_before > 0 && place > log->runs.at && run_follows(place - 1, &moved);
+             place--)
+            place[0] = place[-1];
+        *place = moved;
+    }
+}
+
 /* What another version judged is in only some copies of a run, so it is taken from all. */
 static void take_events(struct history *log, const struct copy *copy, bool only_foreign)
 {
@@ -122,7 +136,32 @@ static void take_events(struct history *log, const struct copy *copy, bool only_
             schema_copy(&event_schema, event, LIST_ADD(log->events));
 }
 
-struct history run_log_join(const struct machine *machine)
+static void note_unread(const struct device_state *state, bool *unread)
+{
+    unread[READING_ECC] = fact_or(state->ecc_enabled, 1) == 0 ||
+                          !fact_known(state->counters[COUNTER_ECC_UNCORRECTED]);
+    unread[READING_XIDS] = !state->xids_watched;
+    unread[READING_REMAPS] = !fact_known(state->remap_failed) && !fact_known(state->remap_pending);
+    unread[READING_POWER_LIMIT] = !fact_known(state->power_limit_w);
+    unread[READING_CLOCKS] = !state->clocks.samples;
+    unread[READING_PCIE] = !fact_known(state->pcie.width);
+    unread[READING_NVLINKS] = !fact_known(state->nvlinks_active);
+}
+
+/* A merged node has the state of only one of its runs. The others have been through here before. */
+static void take_run(struct history *log, const struct copy *copy)
+{
+    const struct node *node = copy->node;
+    struct past_run *run = LIST_ADD(log->runs);
+    schema_copy(&past_run_schema, copy->run, run);
+    LIST_EACH(struct tested_gpu, tested, run->gpus) {
+        const struct gpu *gpu = node_granted_gpu(node, tested->bus_id);
+        if (gpu && run_log_origin(&node->history, node, &gpu->checks[CHECK_STATE]) == copy->run)
+            note_unread(&gpu->state, tested->shortfall.unread);
+    }
+}
+
+struct history run_log_join(const struct machine *machine, const repair_list *repairs)
 {
     LIST(struct copy) copies = {0};
     LIST_EACH(struct node, node, machine->saved)
@@ -139,10 +178,11 @@ struct history run_log_join(const struct machine *machine)
             log.runs.count && log.runs.at[log.runs.count - 1].started == copy->run->started;
         take_events(&log, copy, again);
         if (!again)
-            schema_copy(&past_run_schema, copy->run, LIST_ADD(log.runs));
+            take_run(&log, copy);
     }
     free(copies.at);
     order_by_uptime(&log);
+    order_by_repairs(&log, repairs);
     run_log_sort_events(&log);
     return log;
 }

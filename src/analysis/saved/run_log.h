@@ -14,7 +14,7 @@ struct past_run run_log_entry(const struct node *node);
 void run_log_begin(struct node *node);
 
 /* Takes the runs and events out of the machine's nodes, each once and in their order. */
-struct history run_log_join(const struct machine *machine);
+struct history run_log_join(const struct machine *machine, const repair_list *repairs);
 
 /* Brings each fault's events together, oldest first, and drops any that is there twice. */
 void run_log_sort_events(struct history *history);
