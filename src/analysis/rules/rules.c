@@ -5,22 +5,36 @@
 #include "analysis/engine/assess.h"
 #include "analysis/engine/figures.h"
 #include "analysis/engine/status.h"
+#include "base/parallel.h"
 
-static rule_function *const rules[] = {
-    rules_missing_nodes, rules_driver,       rules_gpu_usage,        rules_gpu_count,
-    rules_job_launch,    rules_gpu_errors,   rules_gpu_power,        rules_pcie_links,
-    rules_drift,         rules_failed_calls, rules_wrong_data,       rules_speed,
-    rules_nvlinks,       rules_rdma_ports,   rules_transports,       rules_paths,
-    rules_collectives,   rules_regressions,  rules_profile_versions, rules_failed_results,
-    rules_history,       rules_coverage,     rules_untested,
+static rule_function *const state_rules[] = {
+    rules_missing_nodes, rules_driver,     rules_gpu_usage,  rules_gpu_count,
+    rules_job_launch,    rules_gpu_errors, rules_pcie_links, rules_drift,
+    rules_failed_calls,  rules_wrong_data, rules_nvlinks,    rules_rdma_ports,
 };
+
+/* These read the assessed figures, or the findings of the rules above. */
+static rule_function *const later_rules[] = {
+    rules_gpu_power,   rules_speed,       rules_transports,       rules_paths,
+    rules_collectives, rules_regressions, rules_profile_versions, rules_failed_results,
+    rules_history,     rules_coverage,    rules_untested,
+};
+
+/* The two halves share nothing that either writes, and take about as long on a large fleet. */
+static void judge_half(void *verdict, size_t half)
+{
+    if (half == 0)
+        assess_all(verdict);
+    for (size_t i = 0; half == 1 && i < COUNT_OF(state_rules); i++)
+        state_rules[i](verdict);
+}
 
 struct verdict *diagnose(const struct record *record)
 {
     struct verdict *verdict = verdict_create(record);
-    assess_all(verdict);
-    for (size_t i = 0; i < COUNT_OF(rules); i++)
-        rules[i](verdict);
+    parallel_for(2, judge_half, verdict);
+    for (size_t i = 0; i < COUNT_OF(later_rules); i++)
+        later_rules[i](verdict);
     explanations_apply(verdict);
     findings_gather(verdict);
     status_conclude(verdict);

@@ -35,15 +35,24 @@ static node_path_list direct_paths(const struct runs *runs, const struct node *n
     return directed;
 }
 
+/* Jobs of more nodes are judged one at a time, as the work within each is parallel. */
+enum {
+    LARGE_JOB = 64
+};
+
 /* The nodes of one job, as a record that owns only its array of nodes and their arrays of paths. */
 struct job_record {
+    const struct runs *runs;
+    const bool *wanted; /* by node of the runs */
     LIST(struct node *) saved;
     bool unjudged;
     struct record record;
+    struct verdict *verdict;
 };
 
-static void assemble(const struct runs *runs, struct job_record *job)
+static void assemble(struct job_record *job)
 {
+    const struct runs *runs = job->runs;
     struct string_map absent = {0};
     LIST_EACH(struct node *, node, job->saved) {
         struct node *copy = LIST_ADD(job->record.nodes);
@@ -226,48 +235,53 @@ static bool needs_judging(const struct node *node)
     return false;
 }
 
-struct judging {
-    const struct runs *runs;
-    const bool *wanted;
-    LIST(struct job_record *) jobs;
-};
-
-static void judge_job(void *context, size_t index)
+static void judge_member(void *context, size_t index)
 {
-    const struct judging *judging = context;
-    struct job_record *job = judging->jobs.at[index];
-    struct verdict *verdict = diagnose(&job->record);
-    for (size_t i = 0; i < job->saved.count; i++)
-        if (judging->wanted[job->saved.at[i] - judging->runs->record.nodes.at] &&
-            needs_judging(job->saved.at[i]))
-            judge_node(verdict, judging->runs, &job->record.nodes.at[i],
-                       &job->saved.at[i]->history);
-    verdict_destroy(verdict);
+    const struct job_record *job = context;
+    struct node *saved = job->saved.at[index];
+    if (job->wanted[saved - job->runs->record.nodes.at] && needs_judging(saved))
+        judge_node(job->verdict, job->runs, &job->record.nodes.at[index], &saved->history);
+}
+
+static void judge_job(struct job_record *job)
+{
+    job->verdict = diagnose(&job->record);
+    parallel_for(job->saved.count, judge_member, job);
+    verdict_destroy(job->verdict);
     LIST_EACH(struct node, node, job->record.nodes)
         free(node->links.paths.at);
     free(job->record.nodes.at);
 }
 
+static void judge_if_small(void *jobs, size_t index)
+{
+    struct job_record *job = (struct job_record *)jobs + index;
+    if (job->unjudged && job->saved.count <= LARGE_JOB)
+        judge_job(job);
+}
+
 void events_judge(struct runs *runs, const size_t *jobs, const bool *wanted)
 {
     size_t count = runs->record.nodes.count;
-    struct job_record *by_number = xcalloc(count, sizeof *by_number);
+    struct job_record *first = xcalloc(count, sizeof *first), *end = first + count;
     for (size_t i = 0; i < count; i++) {
         struct node *node = &runs->record.nodes.at[i];
+        struct job_record *job = &first[jobs[i]];
         if (wanted[i])
             run_log_begin(node);
-        *LIST_ADD(by_number[jobs[i]].saved) = node;
-        by_number[jobs[i]].unjudged |= wanted[i] && needs_judging(node);
+        *LIST_ADD(job->saved) = node;
+        job->unjudged |= wanted[i] && needs_judging(node);
+        job->runs = runs;
+        job->wanted = wanted;
     }
-    struct judging judging = {.runs = runs, .wanted = wanted};
-    for (struct job_record *job = by_number; job < by_number + count; job++)
-        if (job->unjudged) {
-            assemble(runs, job);
-            *LIST_ADD(judging.jobs) = job;
-        }
-    parallel_for(judging.jobs.count, judge_job, &judging);
-    for (size_t i = 0; i < count; i++)
-        free(by_number[i].saved.at);
-    free(judging.jobs.at);
-    free(by_number);
+    for (struct job_record *job = first; job < end; job++)
+        if (job->unjudged)
+            assemble(job);
+    parallel_for(count, judge_if_small, first);
+    for (struct job_record *job = first; job < end; job++) {
+        if (job->unjudged && job->saved.count > LARGE_JOB)
+            judge_job(job);
+        free(job->saved.at);
+    }
+    free(first);
 }
