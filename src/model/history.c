@@ -43,6 +43,8 @@ static const struct field tested_gpu_fields[] = {
     FIELD(struct tested_gpu, parent_uuid, "Of a MIG slice, the GPU that held it"),
     FIELD_SPARSE(struct tested_gpu, swept_bytes, "How much of its memory was swept"),
     FIELD_STRUCT(struct tested_gpu, shortfall, shortfall_schema, "What the run does not show"),
+    FIELD_AT(struct tested_gpu, metrics, "Its figures that like parts judge", .shape = SHAPE_KEYED,
+             .names = gpu_metric_name, .kind = VALUE_FACT),
 };
 static const struct schema tested_gpu_schema = SCHEMA(tested_gpu, tested_gpu_fields);
 
@@ -55,6 +57,7 @@ static const struct schema tested_port_schema = SCHEMA(tested_port, tested_port_
 static const struct field good_path_fields[] = {
     FIELD(struct good_path, peer, "The other host"),
     FIELD(struct good_path, nic, "The port, if the path was pinned to one"),
+    FIELD_SPARSE(struct good_path, gb_s, "Its speed"),
 };
 static const struct schema good_path_schema = SCHEMA(good_path, good_path_fields);
 
@@ -112,6 +115,9 @@ static const struct field event_fields[] = {
     FIELD_SPARSE(struct event, lasts, "It is of a kind that no rerun alone clears"),
     FIELD_SPARSE(struct event, wrong_data, "Data was wrong"),
     FIELD(struct event, group, "Shared by the events of a slowness that all like parts had"),
+    FIELD_AT(struct event, limits,
+             "The limits that like parts set and it broke, which a rerun must meet",
+             .shape = SHAPE_KEYED, .names = metric_name, .kind = VALUE_FACT),
     FIELD_VALUES(struct event, explains, "The ids of other findings that it accounted for"),
     FIELD(struct event, evidence, "What was seen"),
     FIELD(struct event, fix, "What to do"),

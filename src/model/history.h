@@ -7,6 +7,7 @@
 #include "base/words.h"
 #include "model/causes.h"
 #include "model/launch.h"
+#include "model/metrics.h"
 #include "model/settings.h"
 
 /* How much of its node a run saw, from least to most. */
@@ -43,6 +44,7 @@ struct tested_gpu {
     char *parent_uuid;
     double swept_bytes;
     struct shortfall shortfall;
+    struct fact metrics[GPU_METRIC_COUNT];
 };
 
 struct tested_port {
@@ -53,6 +55,7 @@ struct tested_port {
 struct good_path {
     char *peer;
     char *nic;
+    double gb_s;
 };
 
 struct past_run {
@@ -116,6 +119,7 @@ struct event {
     bool lasts;
     bool wrong_data;
     char *group;
+    struct fact limits[METRIC_COUNT];
     LIST(char *) explains;
     char *evidence;
     char *fix;

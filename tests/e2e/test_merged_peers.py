@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness import Run, mgpu_bench, simulate
+from harness import SIMULATE, Run, mgpu_bench, run, simulate
 
 MEMORY = ("--only", "memory-bandwidth")
 
@@ -42,3 +42,34 @@ def test_a_node_that_is_slow_beside_other_jobs_stays_so(tmp_path: Path) -> None:
     mgpu_bench("report", slow, "-o", merged)
     assert report(fleet, slow).report["exclude"] == "sim4"
     assert report(fleet, merged).report["exclude"] == "sim4"
+
+
+def test_a_smaller_rerun_that_is_as_slow_clears_nothing(tmp_path: Path) -> None:
+    def merged(cluster: str, faults: str) -> Run:
+        simulate(f"{cluster} --gpus-per-node 1 {faults}", "--only", "network", "--spool", tmp_path)
+        return report(tmp_path)
+
+    slow = "--fault sim2:network-speed=0.75"
+    merged("--nodes 4", slow)
+    for partner in ("sim1", "sim3", "sim4"):
+        assert merged(f"--hosts {partner},sim2", slow).report["exclude"] == "sim2"
+    assert merged("--hosts sim1,sim2", "").verdict == "pass"
+
+
+def test_a_steady_fault_does_not_come_back(tmp_path: Path) -> None:
+    job = "--nodes 4 --gpus-per-node 1"
+    slow = f"{job} --fault sim2:memory-speed=0.85"
+    for cluster in (slow, f"{slow} --on sim2", slow, f"{job} --on sim2"):
+        assert "then passed" not in mgpu_bench("report", tmp_path).stdout
+        simulate(cluster, *MEMORY, "--spool", tmp_path)
+    assert report(tmp_path).verdict == "pass"
+
+
+def test_a_figure_from_part_of_a_node_drains_nothing_in_a_merge(tmp_path: Path) -> None:
+    job = "--nodes 4 --gpus-per-node 2"
+    simulate(job, "--spool", tmp_path)
+    grant = "SLURM_JOB_ID=7 SLURM_GPUS_ON_NODE=1 SLURM_JOB_GPUS=0 CUDA_VISIBLE_DEVICES=0"
+    run([SIMULATE, *f"{job} --fault sim2.0:host-speed=0.75 --on sim2 --command --".split(),
+         "env", *grant.split(), "mgpu-bench", "--spool", tmp_path])
+    merged = report(tmp_path)
+    assert (merged.verdict, merged.causes) == ("warn", {"host-copy-slow"})

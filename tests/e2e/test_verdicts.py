@@ -337,3 +337,9 @@ def test_a_power_cap_excuses_a_low_clock_only_at_a_high_draw(tmp_path: Path) -> 
 
     healthy = simulate(ONE_GPU)
     assert (judge(690), judge(200)) == ("pass", "warn")
+
+
+@pytest.mark.parametrize("lock", ["all:clock-locked=1700", "sim2.1:clock-locked=900"])
+def test_a_locked_clock_does_not_excuse_little_work_per_cycle(lock: str) -> None:
+    result = planted("--gpus-per-node 2", f"sim2.1:compute-speed=0.3 {lock}", "--only", "gemm")
+    assert result.report["exclude"] == "sim2"

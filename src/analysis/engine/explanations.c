@@ -32,6 +32,7 @@ static const struct explanation {
     struct cause_list causes, effects;
     check_set only_in; /* the checks in which it can have that effect */
     bool only_failing; /* a warning of these causes is too slight to have it */
+    bool by_clock;     /* it has no effect on the work per cycle */
     bool over_pcie;    /* it has no effect on NVLink */
     bool quoted;       /* the effect is on the very same part, and joins the evidence */
 } explanations[] = {
@@ -64,7 +65,7 @@ static const struct explanation {
     /* Slow SMs cannot keep the memory busy. */
     {CAUSES(CAUSE_POWER_LIMIT_LOW, CAUSE_CLOCK_LOCKED), CAUSES(CAUSE_MEMORY_SLOW),
      .only_in = ANY_CHECK},
-    {CAUSES(CAUSE_CLOCK_LOCKED), CAUSES(CAUSE_COMPUTE_SLOW), .only_in = ANY_CHECK},
+    {CAUSES(CAUSE_CLOCK_LOCKED), CAUSES(CAUSE_COMPUTE_SLOW), ANY_CHECK, .by_clock = true},
     {CAUSES(CAUSE_POWER_LIMIT_LOW, CAUSE_CLOCK_LOCKED), CAUSES(CAUSE_REGRESSED),
      .only_in = GEMM_CHECKS},
     {CAUSES(CAUSE_PCIE_DEGRADED), CAUSES(SLOW_PCIE, SLOW_PATH), ANY_CHECK, .over_pcie = true},
@@ -104,7 +105,7 @@ static const struct explanation *row_for(const struct finding *cause, const stru
         if (has(row->effects, effect->cause) && has(row->causes, cause->cause) &&
             !(effect->checks & ~row->only_in) &&
             !(row->only_failing && cause->severity < SEVERITY_FAIL) &&
-            !(row->over_pcie && effect->over_nvlink) &&
+            !(row->by_clock && effect->at_any_clock) && !(row->over_pcie && effect->over_nvlink) &&
             !(row->quoted && !subject_equal(&cause->on, &effect->on)))
             return row;
     return NULL;

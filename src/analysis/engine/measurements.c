@@ -59,6 +59,14 @@ static bool gets_a_share(const struct gpu *gpu)
     return gpu->parent_uuid || gpu->inventory.mps_client;
 }
 
+/* A merged node has results of several runs, and some may have had only a part of it. */
+static bool was_shared(const struct node *node, const struct result *result)
+{
+    const struct past_run *run =
+        result->started ? history_find_run(&node->history, result->started) : NULL;
+    return node_is_shared(node) || (run && run->breadth == BREADTH_PART);
+}
+
 static enum conditions conditions_of(enum metric_id metric, const struct node *node,
                                      const struct gpu *gpu)
 {
@@ -68,7 +76,8 @@ static enum conditions conditions_of(enum metric_id metric, const struct node *n
         return CONDITIONS_CLEAN;
     if (gpu_is_remote(node, gpu))
         return CONDITIONS_FAR;
-    return node_is_shared(node) ? CONDITIONS_SHARED : CONDITIONS_CLEAN;
+    return was_shared(node, &gpu->checks[metric_infos[metric].check]) ? CONDITIONS_SHARED
+                                                                      : CONDITIONS_CLEAN;
 }
 
 /* Switches and hosts divide bandwidth unevenly, and what one GPU loses there another gains. */
@@ -146,7 +155,7 @@ static void read_peer(struct reader *reader, const struct node *node, const stru
     added->alone = path->alone;
     if (gets_a_share(from) || gets_a_share(to))
         added->conditions = CONDITIONS_UNFIT;
-    else if (wiring.lesser && node_is_shared(node))
+    else if (wiring.lesser && was_shared(node, &path->result))
         added->conditions = CONDITIONS_SHARED;
     /* A baseline holds each GPU's best path. */
     if (node->launch.whole_node && added->value >= fact_or(from->metrics[METRIC_PEER], INFINITY))
@@ -179,7 +188,8 @@ static const struct node *find_peer(const struct reader *reader, const struct no
 /* Whether anything in the node but its port may have slowed the path. */
 static bool may_slow_path(const struct node *node, const struct node_path *path)
 {
-    return node_is_shared(node) || (path->nic && links_lack_gpudirect(&node->links));
+    return was_shared(node, &node->checks[path->nic ? CHECK_NIC : CHECK_NETWORK]) ||
+           (path->nic && links_lack_gpudirect(&node->links));
 }
 
 static void read_path(struct reader *reader, const struct node *node, const struct node_path *path)

@@ -20,8 +20,9 @@ struct finding {
     bool lasts; /* no rerun clears it: wrong data, a lost GPU, an uncorrected ECC error, a fatal Xid
                  */
     bool wrong_data;
-    bool either_end;  /* of a path: it cannot be told which end is at fault */
-    bool over_nvlink; /* it is about traffic that does not cross PCIe */
+    bool either_end;   /* of a path: it cannot be told which end is at fault */
+    bool at_any_clock; /* it is about the work per cycle */
+    bool over_nvlink;  /* it is about traffic that does not cross PCIe */
     struct subject on;
     check_set checks; /* that showed it; none for what any run shows, such as a broken driver */
     char *group;      /* where all like parts have it, which drains none: "all like nodes" */

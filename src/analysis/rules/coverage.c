@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
+#include "analysis/engine/physics.h"
 #include "analysis/rules/rules.h"
 #include "base/text.h"
 #include "base/words.h"
-#include "src/analysis/engine/physics.h"
 
 static bool ran(enum outcome outcome)
 {

@@ -77,13 +77,13 @@ static void judge_power_limit(struct verdict *verdict, const struct card *card,
 /* A setting that is not far under the top clock matters only where GEMM is slow. */
 static bool slowed_by_setting(const struct verdict *verdict, const struct card *card)
 {
+    const struct gpu *gpu = card->gpu;
+    bool slow_rate = false, slow_cycle = false;
     LIST_EACH(const struct slow_figure, slow, verdict_on(verdict, card->node)->slow)
-        if (slow->gpu == card->gpu && metric_infos[slow->metric].cause == CAUSE_COMPUTE_SLOW &&
-            slow->metric != METRIC_GEMM_PER_CYCLE)
-            return (card->gpu->state.clocks.reasons & CLOCKS_SET_BY_SITE) &&
-                   !gpu_clock_is_locked(card->gpu) &&
-                   fact_known(card->gpu->metrics[METRIC_GEMM_CLOCK]);
-    return false;
+        if (slow->gpu == gpu && metric_infos[slow->metric].cause == CAUSE_COMPUTE_SLOW)
+            *(slow->metric == METRIC_GEMM_PER_CYCLE ? &slow_cycle : &slow_rate) = true;
+    return slow_rate && !slow_cycle && (gpu->state.clocks.reasons & CLOCKS_SET_BY_SITE) &&
+           !gpu_clock_is_locked(gpu) && fact_known(gpu->metrics[METRIC_GEMM_CLOCK]);
 }
 
 /* `like` counts 1 for a clock that is free. */

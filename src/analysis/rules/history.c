@@ -203,7 +203,8 @@ static void note_cleared(struct history_reader *reader, const struct node *node,
     free(seen);
     if (event->standing.cleared_by == CLEARED_BY_REMOVAL)
         text_set(&note->fix, "The fault stands if that GPU turns up in any node.");
-    else if (event->standing.repaired || event->standing.cleared_by == CLEARED_BY_PARTNER)
+    else if (event->standing.repaired || event->standing.cleared_by == CLEARED_BY_PARTNER ||
+             causes[event_cause(event)].owner != OWNER_HARDWARE)
         text_set(&note->fix, "Nothing, unless it comes back.");
 }
 

@@ -54,6 +54,7 @@ static void name_slowness(struct verdict *verdict, const struct measurement *fir
                 quote(finding, verdict, figure);
             finding->severity = severity_graver(finding->severity, severity);
             finding->checks |= CHECK_BIT(metric_infos[figure->metric].check);
+            finding->at_any_clock |= figure->metric == METRIC_GEMM_PER_CYCLE;
             softened |= assess(verdict, figure).softened;
         }
     if (count > FIGURES_QUOTED)

@@ -1,5 +1,6 @@
 #include "analysis/saved/events.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "analysis/engine/measurements.h"
@@ -8,6 +9,7 @@
 #include "base/parallel.h"
 #include "base/string_map.h"
 #include "base/text.h"
+#include "src/analysis/engine/assess.h"
 
 /* The place in the job of a partner that left no record. */
 enum {
@@ -75,6 +77,13 @@ static bool is_from(const struct node *node, const struct result *result,
     return (result->started ? result->started : node->started) == run->started;
 }
 
+/* Copies of all GPUs together depend on which took part. */
+static bool compares_between_runs(enum metric_id metric)
+{
+    const struct metric_info *info = &metric_infos[metric];
+    return info->tolerance && info->tolerance->like.warn > 0 && !(info->alike & ALIKE_SHARERS);
+}
+
 static bool was_judged(const struct measurement *figure)
 {
     return figure->bases && figure->conditions <= CONDITIONS_SHARED;
@@ -124,8 +133,21 @@ static void list_paths(const struct verdict *verdict, const struct runs *runs,
                                  node_is_merged(&runs->record.nodes.at[path->peer_index]);
         const struct measurement *figure = measurement_of_result(verdict, node, &path->result);
         if (path->result.outcome == OUTCOME_PASSED && !(figure && figure->severity))
-            *LIST_ADD(run->paths) = (struct good_path){xstrdup(path->peer), xstrdup(path->nic)};
+            *LIST_ADD(run->paths) =
+                (struct good_path){xstrdup(path->peer), xstrdup(path->nic), fact_or(path->gb_s, 0)};
     }
+}
+
+static struct tested_gpu describe_gpu(const struct verdict *verdict, const struct node *node,
+                                      const struct gpu *gpu, const struct past_run *run)
+{
+    struct tested_gpu tested = {gpu->bus_id, xstrdup(gpu->uuid), xstrdup(gpu->parent_uuid),
+                                fact_or(gpu->coverage.swept_bytes, 0),
+                                .shortfall = shortfall_of(verdict, node, gpu, run)};
+    for (int metric = 0; metric < GPU_METRIC_COUNT; metric++)
+        if (compares_between_runs(metric))
+            tested.metrics[metric] = gpu->metrics[metric];
+    return tested;
 }
 
 static void describe_run(const struct verdict *verdict, const struct runs *runs,
@@ -135,9 +157,7 @@ static void describe_run(const struct verdict *verdict, const struct runs *runs,
     run->breadth = breadth_of(node, run);
     run->shortfall = shortfall_of(verdict, node, NULL, run);
     LIST_EACH(const struct gpu, gpu, node->gpus)
-        *LIST_ADD(run->gpus) = (struct tested_gpu){
-            gpu->bus_id, xstrdup(gpu->uuid), xstrdup(gpu->parent_uuid),
-            fact_or(gpu->coverage.swept_bytes, 0), shortfall_of(verdict, node, gpu, run)};
+        *LIST_ADD(run->gpus) = describe_gpu(verdict, node, gpu, run);
     LIST_EACH(const struct rdma_port, port, node->links.ports)
         *LIST_ADD(run->ports) =
             (struct tested_port){xstrdup(port->name), port->result.outcome == OUTCOME_PASSED};
@@ -210,6 +230,26 @@ static double date_of(const struct finding *finding)
     return history_find_run(&on->node->history, started) ? started : on->node->started;
 }
 
+/* A smaller rerun has no like parts, and a figure that is still as slow would pass in it. */
+static void keep_limits(const struct verdict *verdict, const struct finding *finding,
+                        struct event *event)
+{
+    const struct node *ends[] = {finding->on.node, finding->on.peer_node};
+    for (size_t i = 0; i < COUNT_OF(ends) && ends[i]; i++)
+        LIST_EACH(const struct measurement, figure, verdict_on(verdict, ends[i])->measurements) {
+            enum metric_id metric = figure->metric;
+            if (!figure->severity || metric_infos[metric].cause != finding->cause ||
+                !compares_between_runs(metric) ||
+                !(finding->checks & CHECK_BIT(metric_infos[metric].check)) ||
+                !subject_contains(&finding->on, &figure->on))
+                continue;
+            struct limits like = assess(verdict, figure).limits[BASIS_LIKE];
+            double limit = finding->severity == SEVERITY_FAIL ? like.fail : like.warn;
+            if (figure->value < limit)
+                event->limits[metric] = fact_of(fmin(fact_or(event->limits[metric], limit), limit));
+        }
+}
+
 static void judge_node(const struct verdict *verdict, const struct runs *runs,
                        const struct node *node, struct history *history)
 {
@@ -223,7 +263,7 @@ static void judge_node(const struct verdict *verdict, const struct runs *runs,
         finding.checks = checks_to_rerun(verdict, &finding);
         if (finding.on.node != node)
             finding.on = subject_reversed(&finding.on);
-        events_add(&history->events, &finding, date_of(&finding));
+        keep_limits(verdict, &finding, events_add(&history->events, &finding, date_of(&finding)));
     }
 }
 

@@ -171,7 +171,7 @@ static bool is_in_future(const struct fold *fold, double date)
 static bool clears(const struct fold *fold, const struct trial *trial, const struct past_run *run,
                    const struct event *event)
 {
-    /* Beside other jobs, a figure only warns however bad it is. */
+    /* On part of a node, a figure only warns however bad it is. */
     if (trial->seen >= event->severity || (trial->seen && trial->run->breadth < run->breadth))
         return false;
     return !is_in_future(fold, trial->run->started) && run_follows(trial->run, run) &&
@@ -179,7 +179,7 @@ static bool clears(const struct fold *fold, const struct trial *trial, const str
 }
 
 /* The first trial from `next` on that clears the event, and comes after the repair if one is given.
- */
+ * A repair may have changed what is usual, so after one the event's own limits no longer hold. */
 static const struct trial *find_rerun(const struct fold *fold, const struct fault *fault,
                                       const struct trial *next, const struct event *event,
                                       const struct repair *repair)
@@ -187,7 +187,8 @@ static const struct trial *find_rerun(const struct fold *fold, const struct faul
     const struct past_run *run = history_find_run(&fault->node->history, event->started);
     for (; run && next < fault->trials.at + fault->trials.count; next++)
         if (clears(fold, next, run, event) &&
-            (!repair || repair_precedes(repair, &next->node->history, next->run)))
+            (repair ? repair_precedes(repair, &next->node->history, next->run)
+                    : run_meets_limits(next->run, event)))
             return next;
     return NULL;
 }
@@ -268,7 +269,7 @@ static void settle(const struct fold *fold, const struct fault *fault, const str
         if (!repair_covers(repair, fault->node, event))
             continue;
         standing->repaired = true;
-        if (!rerun && needs_repair)
+        if (!rerun)
             rerun =
                 find_rerun(fold, fault, MAX(next, first_after(fold, fault, repair)), event, repair);
     }

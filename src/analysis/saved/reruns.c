@@ -328,3 +328,37 @@ bool run_retests(const struct past_run *later, const struct past_run *earlier,
             return false;
     return true;
 }
+
+/* Of the paths that would clear the event, the fastest. */
+static double best_path(const struct past_run *run, const struct event *event, bool pinned)
+{
+    double best = 0;
+    LIST_EACH(const struct good_path, path, run->paths)
+        if (!path->nic == !pinned &&
+            (!pinned || !event->nic || text_equal(path->nic, event->nic)) &&
+            (!event->peer || event->either_end || text_equal(path->peer, event->peer)))
+            best = fmax(best, path->gb_s);
+    return best;
+}
+
+static double worst_figure(const struct past_run *run, const struct event *event,
+                           enum metric_id metric)
+{
+    if (metric >= GPU_METRIC_COUNT)
+        return best_path(run, event, metric == METRIC_GPU_RDMA);
+    const struct tested_gpu *own = is_on_gpu(event) ? find_gpu(run, event) : NULL;
+    double worst = INFINITY;
+    LIST_EACH(const struct tested_gpu, gpu, run->gpus)
+        if (!own || gpu == own)
+            worst = fmin(worst, fact_or(gpu->metrics[metric], 0));
+    return worst;
+}
+
+bool run_meets_limits(const struct past_run *run, const struct event *event)
+{
+    for (enum metric_id metric = 0; metric < METRIC_COUNT; metric++)
+        if (fact_known(event->limits[metric]) &&
+            worst_figure(run, event, metric) < event->limits[metric].value)
+            return false;
+    return true;
+}

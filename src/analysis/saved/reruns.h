@@ -27,6 +27,10 @@ bool run_tries(const struct past_run *run, const struct event *event);
 bool run_retests(const struct past_run *later, const struct past_run *earlier,
                  const struct event *event);
 
+/* Whether the run's figures reach the limits that the event broke. It must have retested the event.
+ */
+bool run_meets_limits(const struct past_run *run, const struct event *event);
+
 /* Whether a path through that port, or with NULL MPI's own, did well. A NULL peer means any. */
 bool run_has_good_path(const struct past_run *run, const char *nic, const char *peer);
 
