@@ -124,7 +124,9 @@ def test_a_node_that_dies_under_its_job_is_silent(start_lab: StartLab, tmp_path:
     lab, program = start_lab(gpus=2), simulated_program(tmp_path, 2)
     dies = write_script(tmp_path / "wrapper", f"""
         [[ $SLURMD_NODENAME == n2 ]] || exec {program} "$@"
-        echo last words; scontrol update nodename=n2 state=down reason=gone; sleep 60""")
+        echo last words
+        until grep -rq "last words" {tmp_path}/results/logs; do sleep 0.1; done
+        scontrol update nodename=n2 state=down reason=gone; sleep 60""")
     done = submit(lab, dies, "-p", "lab", "-o", tmp_path / "results", "--drain", *QUICK)
     assert (done.status, alarms(done)) == (1, {("n2", "node-silent")}), done
     assert "last words" in done.stderr and lab.drained() == {}
