@@ -119,7 +119,7 @@ void health_state_compare(struct health_state *saved, struct node *node)
     LIST_EACH(struct gpu, gpu, node->gpus) {
         if (!gpu->uuid)
             continue;
-        struct health_gpu *entry = entry_for(saved, text_or(gpu->parent_uuid, gpu->uuid));
+        struct health_gpu *entry = entry_for(saved, gpu_card(gpu));
         struct device_state *state = &gpu->state;
         for (int id = 0; id < COUNTER_COUNT; id++)
             compare(&entry->counters[id], same_boot || counter_infos[id].lifetime,

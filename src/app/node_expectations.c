@@ -58,12 +58,6 @@ static void answer_requests(const struct expectations *all, struct run_context *
     }
 }
 
-static void replace(const struct schema *schema, const void *from, void *to)
-{
-    schema_release(schema, to);
-    schema_copy(schema, from, to);
-}
-
 /* The checks have gone on meanwhile, so this takes only what expectations_apply() writes. */
 static bool take_answer(struct node *own, struct run_context *context)
 {
@@ -72,10 +66,11 @@ static bool take_answer(struct node *own, struct run_context *context)
     bool taken = message && message_unpack(message, &answer_schema, &answer, NULL) == 0 &&
                  answer.node.gpus.count == own->gpus.count;
     if (taken) {
-        replace(&contract_schema, &answer.node.contract, &own->contract);
-        replace(&history_schema, &answer.node.history, &own->history);
+        schema_replace(&contract_schema, &answer.node.contract, &own->contract);
+        schema_replace(&history_schema, &answer.node.history, &own->history);
         for (size_t i = 0; i < own->gpus.count; i++)
-            replace(&baseline_schema, &answer.node.gpus.at[i].baseline, &own->gpus.at[i].baseline);
+            schema_replace(&baseline_schema, &answer.node.gpus.at[i].baseline,
+                           &own->gpus.at[i].baseline);
     }
     schema_release(&answer_schema, &answer);
     json_decref(message);

@@ -106,10 +106,8 @@ void slot_order(const struct node_run *run, struct gpu_slot *slot, enum check_id
 
 static void replace_if_sent(const struct schema *schema, const void *sent, void *kept)
 {
-    if (schema_all_zero(sent, schema->size))
-        return;
-    schema_release(schema, kept);
-    schema_copy(schema, sent, kept);
+    if (!schema_all_zero(sent, schema->size))
+        schema_replace(schema, sent, kept);
 }
 
 void slot_collect(struct gpu_slot *slot, void *answer)

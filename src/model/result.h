@@ -60,6 +60,12 @@ struct result {
 extern const struct schema failure_schema, result_schema;
 name_function outcome_name;
 
+/* The check ran to its end, whatever it found. */
+static inline bool outcome_completed(enum outcome outcome)
+{
+    return outcome == OUTCOME_PASSED || outcome == OUTCOME_FAILED;
+}
+
 /* Ends the result without a pass or a failure. */
 void result_skip(struct result *result, enum outcome outcome, const char *format, ...)
     PRINTF_LIKE(3, 4);

@@ -75,6 +75,14 @@ void schema_copy(const struct schema *schema, const void *from, void *to)
     }
 }
 
+void schema_replace(const struct schema *schema, const void *from, void *to)
+{
+    if (from == to)
+        return;
+    schema_release(schema, to);
+    schema_copy(schema, from, to);
+}
+
 static void release_values(const struct field *field, char *values, size_t count)
 {
     size_t size = field_value_size(field);

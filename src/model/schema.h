@@ -109,6 +109,9 @@ int schema_decode(const struct schema *schema, const json_t *json, void *object,
 /* Makes `to`, which must own nothing, a deep copy. */
 void schema_copy(const struct schema *schema, const void *from, void *to);
 
+/* Releases `to` and makes it a deep copy, unless the two are one. */
+void schema_replace(const struct schema *schema, const void *from, void *to);
+
 /* Frees what the schema's fields own, and zeroes them. */
 void schema_release(const struct schema *schema, void *object);
 

@@ -20,6 +20,8 @@
 /* The name of a crash in which the worker exited, so that its code is no signal. */
 #define FAILURE_EXITED "exit status"
 
-/* A merge says this of a check between nodes that failed, once some of them have run without it. */
+/* A merge says this of a check between GPUs that failed, once one of them is gone. */
 #define REASON_PEER_GONE "it failed with a GPU that has since left the node"
+
+/* A merge says this of a check between nodes that failed, once some of them have run without it. */
 #define REASON_JOB_BROKEN_UP "it failed in a job of which only some nodes have run again"

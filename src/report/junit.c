@@ -34,8 +34,7 @@ struct totals {
 static void add_finding(struct test_case *test, const struct finding *finding)
 {
     const char *id = causes[finding->cause].id;
-    struct subject place = finding->on;
-    char *where = place_identify(&place);
+    char *where = place_identify(&finding->on);
     *LIST_ADD(test->lines) = xasprintf("%s %s: %s", severity_name(finding->severity), id, where);
     *LIST_ADD(test->lines) = xasprintf("Seen: %s", finding->evidence);
     *LIST_ADD(test->lines) = xasprintf("Do: %s", finding->fix);

@@ -166,8 +166,7 @@ static void assess_node(const struct verdict *verdict, struct node_findings *her
         each->bases = bases_of(&assessment);
         here->any_bad |= each->severity || !each->group;
         if (each->severity && metric_infos[each->metric].subject == SUBJECT_GPU)
-            *LIST_ADD(here->slow) =
-                (struct slow_figure){each->on.gpu, each->metric, each->severity};
+            *LIST_ADD(here->slow) = (struct slow_figure){each->on.gpu, each->metric};
     }
 }
 

@@ -89,7 +89,6 @@ struct verdict {
 struct slow_figure {
     const struct gpu *gpu;
     enum metric_id metric;
-    enum severity severity;
 };
 
 /* What was found on one node and its parts. */

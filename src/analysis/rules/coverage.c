@@ -7,11 +7,6 @@
 #include "base/text.h"
 #include "base/words.h"
 
-static bool ran(enum outcome outcome)
-{
-    return outcome == OUTCOME_PASSED || outcome == OUTCOME_FAILED;
-}
-
 /* Of a GPU, or with NULL of the node itself. */
 static void require_wanted(struct verdict *verdict, const struct node *node, const struct gpu *gpu)
 {
@@ -21,7 +16,7 @@ static void require_wanted(struct verdict *verdict, const struct node *node, con
     bool any_ran = false;
     for (int id = 0; id < CHECK_COUNT; id++) {
         enum outcome outcome = node_check_outcome(node, gpu, id);
-        any_ran |= ran(outcome);
+        any_ran |= outcome_completed(outcome);
         if (outcome == OUTCOME_NOT_RUN) {
             text_append(&missed, ", ", "%s", check_name(id));
             reason = text_or(reason, results[id].reason);
@@ -95,14 +90,15 @@ static size_t require_pairs(struct verdict *verdict, const struct node *node)
 {
     size_t gpus = 0, met = 0;
     LIST_EACH(const struct gpu, gpu, node->gpus)
-        gpus += ran(gpu->checks[CHECK_PEER].outcome);
+        gpus += outcome_completed(gpu->checks[CHECK_PEER].outcome);
     LIST_EACH(const struct peer_path, path, node->links.peers)
         met += has_result(path);
     size_t unmet = gpus && gpus * (gpus - 1) > met ? gpus * (gpus - 1) - met : 0;
     if (!unmet || !node->links.peers.count || node->history.runs.count > 1)
         return unmet;
     LIST_EACH(const struct gpu, gpu, node->gpus)
-        if (ran(gpu->checks[CHECK_PEER].outcome) && count_paths_of(node, gpu) < 2 * (gpus - 1))
+        if (outcome_completed(gpu->checks[CHECK_PEER].outcome) &&
+            count_paths_of(node, gpu) < 2 * (gpus - 1))
             verdict_add_gap(verdict, node, gpu, "peer has no result for some of its paths");
     return 0;
 }

@@ -6,18 +6,10 @@
 #include "base/text.h"
 #include "model/terms.h"
 
-void copy_over(const struct schema *schema, const void *from, void *to)
-{
-    if (from == to)
-        return;
-    schema_release(schema, to);
-    schema_copy(schema, from, to);
-}
-
 static bool completed(const struct attempt *attempt, enum check_id check)
 {
     const struct result *results = attempt->gpu ? attempt->gpu->checks : attempt->node->checks;
-    return attempt->outcome == OUTCOME_PASSED || attempt->outcome == OUTCOME_FAILED ||
+    return outcome_completed(attempt->outcome) ||
            text_equal(results[check].reason, REASON_JOB_BROKEN_UP);
 }
 
@@ -74,7 +66,7 @@ void attempt_show(const struct attempt *attempt, enum check_id check, struct res
         return;
     }
     const struct result *results = attempt->gpu ? attempt->gpu->checks : attempt->node->checks;
-    copy_over(&result_schema, &results[check], to);
+    schema_replace(&result_schema, &results[check], to);
     if (attempt->outcome == OUTCOME_NOT_RUN && to->outcome != OUTCOME_PASSED)
         to->outcome = OUTCOME_NOT_RUN;
     to->started = attempt->run->started;

@@ -17,6 +17,3 @@ void attempt_consider(struct attempt *best, const struct history *log, struct no
 
 /* Sets *to, which may be the attempt's own result. */
 void attempt_show(const struct attempt *attempt, enum check_id check, struct result *to);
-
-/* Releases *to and makes it a deep copy, unless the two are one. */
-void copy_over(const struct schema *schema, const void *from, void *to);

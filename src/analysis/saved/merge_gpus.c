@@ -102,9 +102,9 @@ static void take_readings(const struct gpu *from, enum check_id check, struct gp
         if (metric_infos[metric].check == check)
             to->metrics[metric] = from->metrics[metric];
     if (check == CHECK_STATE) {
-        copy_over(&device_state_schema, &from->state, &to->state);
+        schema_replace(&device_state_schema, &from->state, &to->state);
     } else if (check == CHECK_CONTEXT && fact_known(from->inventory.sms)) {
-        copy_over(&inventory_schema, &from->inventory, &to->inventory);
+        schema_replace(&inventory_schema, &from->inventory, &to->inventory);
     } else if (check == CHECK_ALLOCATION) {
         take_free_memory(&from->coverage, &to->coverage);
         to->coverage.allocated_bytes = from->coverage.allocated_bytes;
@@ -146,7 +146,7 @@ static struct gpu merge_gpu(const struct entry *entry)
     }
     drop_shared_figures(gpu, shared);
     if (!gpu->baseline.found && entry->baseline)
-        copy_over(&baseline_schema, entry->baseline, &gpu->baseline);
+        schema_replace(&baseline_schema, entry->baseline, &gpu->baseline);
     struct gpu merged = *gpu;
     *gpu = (struct gpu){0};
     return merged;

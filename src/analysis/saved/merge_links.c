@@ -9,11 +9,6 @@
 #include "base/text.h"
 #include "model/terms.h"
 
-static bool completed(const struct result *result)
-{
-    return result->outcome == OUTCOME_PASSED || result->outcome == OUTCOME_FAILED;
-}
-
 static enum check_id check_of(const struct node_path *path)
 {
     return path->nic ? CHECK_NIC : CHECK_NETWORK;
@@ -181,8 +176,9 @@ static void take_peers(const struct merging *merging, const struct node *merged,
             }
             struct peer_path *kept =
                 position < to->peers.count ? &to->peers.at[position] : LIST_ADD(to->peers);
-            if (completed(&kept->result) &&
-                (!completed(&path->result) || run < history_find_run(log, kept->result.started)))
+            if (outcome_completed(kept->result.outcome) &&
+                (!outcome_completed(path->result.outcome) ||
+                 run < history_find_run(log, kept->result.started)))
                 continue;
             struct peer_path older = *kept;
             *kept = *path;

@@ -51,7 +51,7 @@ static void merge_requests(const struct machine *machine, struct node *merged)
         merged->passive &= node->passive;
     }
     merged->settings = all;
-    copy_over(&contract_schema, contract, &merged->contract);
+    schema_replace(&contract_schema, contract, &merged->contract);
 }
 
 static bool was_repeated(const struct history *log, const struct past_run *broken)

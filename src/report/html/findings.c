@@ -94,7 +94,7 @@ static struct table describe_case(const struct page *page, const struct finding 
         add_known(&table, "Model", first->on.gpu->name);
         add_known(&table, "Serial number", first->on.gpu->serial);
         add_known(&table, "Part number", first->on.gpu->state.part_number);
-        add_known(&table, "UUID", text_or(first->on.gpu->parent_uuid, first->on.gpu->uuid));
+        add_known(&table, "UUID", gpu_card(first->on.gpu));
         add_known(&table, "VBIOS", first->on.gpu->state.vbios);
     }
     add_known(&table, "Server", node->system.product);
@@ -126,8 +126,7 @@ static void write_remaining(const struct page *page, const finding_list *failed)
            counted(failed->count - DETAILED_GPU_LIMIT, "more failed GPU").text);
     for (size_t i = DETAILED_GPU_LIMIT; i < failed->count; i++) {
         const struct finding *finding = failed->at[i];
-        struct subject place = finding->on;
-        char *where = place_identify(&place);
+        char *where = place_identify(&finding->on);
         markup(page->out, "%s %s %s\n", where,
                finding->on.gpu ? text_or(finding->on.gpu->uuid, "") : "",
                causes[finding->cause].id);
